@@ -1,0 +1,21 @@
+"""accy's own exceptions. Bad arguments raise Python's and NumPy's instead."""
+
+
+class AccyError(Exception):
+    """The base of accy's own errors."""
+
+
+class DeviceUnavailable(AccyError):
+    """The device, or a library or program that it needs, is not there."""
+
+
+class DeviceLimitExceeded(AccyError):
+    """The call needs more than the device can hold, bind or launch."""
+
+
+class InvalidArtifact(AccyError):
+    """A kernel or pipeline breaks a rule of the pipeline model."""
+
+
+class LaunchArgumentMismatch(AccyError):
+    """A call's scalars do not fit its pipeline."""

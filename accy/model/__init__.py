@@ -1,0 +1,1 @@
+"""Kernels, pipelines and plans as frozen values. Knows no operation and no back end."""

@@ -1,0 +1,67 @@
+"""Writes a pipeline down in the order in which it runs."""
+
+import threading
+from collections.abc import Sequence
+
+from accy.model.derivation import Derivation, Scalar
+from accy.model.kernel import Kernel
+from accy.model.pipeline import Bound, Buffer, Pipeline, Reference, Role, Stage
+from accy.model.registry import Registry
+
+_registering = threading.Lock()
+
+
+class PipelineBuilder:
+    def __init__(self) -> None:
+        self._buffers: dict[Role, list[Buffer]] = {role: [] for role in Role}
+        self._scalar_count = 0
+        self._bounds: list[Bound] = []
+        self._stages: list[Stage] = []
+        self._kernels: list[Kernel] = []
+
+    def scalar(self, bound: int | None = None) -> Scalar:
+        scalar = Scalar(self._scalar_count)
+        self._scalar_count += 1
+        if bound is not None:
+            self._bounds.append(Bound(scalar.index, bound))
+        return scalar
+
+    def operand(self, dtype: str, extent: Derivation) -> Reference:
+        return self._add(Role.OPERAND, Buffer(dtype, extent))
+
+    def result(self, dtype: str, extent: Derivation) -> Reference:
+        return self._add(Role.RESULT, Buffer(dtype, extent))
+
+    def intermediate(self, dtype: str, extent: Derivation, *, zeroed: bool = False) -> Reference:
+        return self._add(Role.INTERMEDIATE, Buffer(dtype, extent, zeroed))
+
+    def stage(
+        self, kernel: Kernel, buffers: Sequence[Reference], scalars: Sequence[Derivation]
+    ) -> None:
+        self._kernels.append(kernel)
+        self._stages.append(Stage(kernel.target, kernel.version, tuple(buffers), tuple(scalars)))
+
+    def register(self, registry: Registry, target: str, version: int) -> Pipeline:
+        """The pipeline, with it and its kernels in the registry. Equal entries are shared."""
+        operands, results, intermediates = (tuple(self._buffers[role]) for role in Role)
+        pipeline = Pipeline(
+            target,
+            version,
+            operands,
+            results,
+            intermediates,
+            self._scalar_count,
+            tuple(self._stages),
+            tuple(self._bounds),
+        )
+        with _registering:
+            for kernel in self._kernels:
+                if registry.kernel(kernel.target, kernel.version, kernel.format) != kernel:
+                    registry.add_kernel(kernel)
+            if registry.pipeline(target, version) != pipeline:
+                registry.add_pipeline(pipeline)
+        return pipeline
+
+    def _add(self, role: Role, buffer: Buffer) -> Reference:
+        self._buffers[role].append(buffer)
+        return Reference(role, len(self._buffers[role]) - 1)

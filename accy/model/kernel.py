@@ -1,0 +1,37 @@
+"""A kernel's declaration. Back ends generate its parameters and bindings from this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from accy.model.device import ArtifactFormat
+from accy.model.launch import Launch
+
+Access = Literal["read", "write", "update"]
+
+
+@dataclass(frozen=True)
+class BufferParameter:
+    name: str
+    dtype: str
+    access: Access = "read"
+    quads: bool = False  # GLSL indexes it four elements at a time.
+
+
+@dataclass(frozen=True)
+class ScalarParameter:
+    name: str
+    dtype: Literal["uint32", "int32", "float32"] = "uint32"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    target: str
+    version: int
+    format: ArtifactFormat
+    source: str  # The file, without its suffix, in the back end's folder of sources.
+    entry: str  # Which of the file's kernels.
+    buffers: tuple[BufferParameter, ...]
+    scalars: tuple[ScalarParameter, ...]
+    launch: Launch
+    constants: tuple[tuple[str, int | str], ...] = ()  # Defined as macros.
+    shared_bytes: int = 0  # An upper bound.

@@ -1,0 +1,47 @@
+"""A kernel's grid and thread shape, and how they resolve on a device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from accy.errors import DeviceLimitExceeded
+from accy.model.derivation import Derivation, ceil_div, extent
+from accy.model.device import Triple
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Each grid axis is a constant, or is derived from the kernel's own scalars."""
+
+    grid: tuple[Derivation, Derivation, Derivation]
+    threads: Triple
+
+    @classmethod
+    def fixed(cls, elements: Sequence[int], threads: Sequence[int]) -> Launch:
+        """The smallest grid that gives every element a thread."""
+        grid = [extent(ceil_div(*pair), ()) for pair in zip(elements, threads, strict=True)]
+        return cls(_three_axes(grid), _three_axes(threads))
+
+    @classmethod
+    def derived(cls, groups: Derivation, threads: int) -> Launch:
+        """A row of groups, each a row of threads."""
+        return cls((groups, 1, 1), (threads, 1, 1))
+
+    def resolve(self, scalars: Sequence[float], limit: Triple) -> Triple:
+        """The grid. A row that is too long is folded, and the kernel guards the excess."""
+        x, y, z = (extent(axis, scalars) for axis in self.grid)
+        if x > limit[0] and y == 1:
+            y = -(-x // limit[0])
+            x = -(-x // y)
+        if x > limit[0] or y > limit[1] or z > limit[2]:
+            raise DeviceLimitExceeded(
+                f"a grid of {(x, y, z)} groups is past the device's limit of {limit}; "
+                "split the input"
+            )
+        return x, y, z
+
+
+def _three_axes(axes: Sequence[int]) -> Triple:
+    x, y, z = (*axes, *[1] * (3 - len(axes)))
+    return x, y, z

@@ -1,0 +1,74 @@
+"""A plan: a pipeline resolved for one call, as plain data."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from accy.model.device import ArtifactFormat, Triple
+from accy.model.kernel import Kernel
+from accy.model.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class PlannedBuffer:
+    dtype: str
+    length: int
+    zeroed: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return self.length * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class PlannedStage:
+    kernel: Kernel = field(repr=False)
+    grid: Triple
+    buffers: tuple[int, ...]  # Positions among the operands, results and intermediates.
+    scalars: tuple[np.generic, ...]
+
+    @property
+    def target(self) -> str:
+        return self.kernel.target
+
+    @property
+    def threads(self) -> Triple:
+        return self.kernel.launch.threads
+
+
+# Compared by identity, which makes a plan a cheap key for what a back end prepares from it.
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """What a call launches. It prints as a table."""
+
+    target: str
+    format: ArtifactFormat
+    operands: tuple[PlannedBuffer, ...]
+    results: tuple[PlannedBuffer, ...]
+    intermediates: tuple[PlannedBuffer, ...]
+    stages: tuple[PlannedStage, ...]
+    schedule: Schedule | None = None
+    tuned: bool = False
+
+    @property
+    def scratch_bytes(self) -> int:
+        return sum(buffer.nbytes for buffer in self.intermediates)
+
+    def __repr__(self) -> str:
+        rows = [("stage", "target", "grid", "threads")] + [
+            (str(position), stage.target, _shape(stage.grid), _shape(stage.threads))
+            for position, stage in enumerate(self.stages)
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join(
+            [
+                f"{self.format.name}, schedule {self.schedule}{' (tuned)' if self.tuned else ''}, "
+                f"{self.scratch_bytes:,} bytes of scratch",
+                *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+            ]
+        )
+
+
+def _shape(axes: Triple) -> str:
+    return str(axes[0]) if math.prod(axes[1:]) == 1 else " x ".join(map(str, axes))

@@ -1,0 +1,1 @@
+"""Which schedule won, for each kind of call on each device."""
