@@ -1,0 +1,42 @@
+"""Prefix sums and segment reductions at memory speed, on CUDA and Vulkan GPUs.
+
+The names in `__all__` are the public interface. Every submodule is private.
+"""
+
+from accy.api.arrays import asarray, devices, to_numpy
+from accy.api.inspection import explain, schedules
+from accy.api.scan import cumsum
+from accy.api.segment import segment_sum
+from accy.errors import (
+    AccyError,
+    DeviceLimitExceeded,
+    DeviceUnavailable,
+    InvalidArtifact,
+    LaunchArgumentMismatch,
+)
+from accy.model.device import ArtifactFormat, Device
+from accy.model.plan import Plan
+from accy.model.schedule import Schedule
+from accy.vulkan.array import VulkanArray
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AccyError",
+    "ArtifactFormat",
+    "Device",
+    "DeviceLimitExceeded",
+    "DeviceUnavailable",
+    "InvalidArtifact",
+    "LaunchArgumentMismatch",
+    "Plan",
+    "Schedule",
+    "VulkanArray",
+    "asarray",
+    "cumsum",
+    "devices",
+    "explain",
+    "schedules",
+    "segment_sum",
+    "to_numpy",
+]

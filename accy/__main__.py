@@ -1,0 +1,5 @@
+import sys
+
+from accy.cli import main
+
+sys.exit(main())

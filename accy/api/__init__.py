@@ -1,0 +1,1 @@
+"""The public functions: NumPy's conventions, checks and messages."""

@@ -1,0 +1,44 @@
+"""Shows what a call would launch, without launching it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from accy.api.call import Call
+from accy.api.naming import public
+from accy.api.scan import check_cumsum, cumsum
+from accy.api.segment import check_segment_sum, segment_sum
+from accy.model.plan import Plan
+from accy.model.schedule import Schedule
+
+_CHECKS: dict[Callable[..., Any], Callable[..., Call]] = {
+    cumsum: check_cumsum,
+    segment_sum: check_segment_sum,
+}
+
+
+@public
+def explain(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
+    """The plan that `operation(*args, **kwargs)` would run. It prints as a table.
+
+    Nothing is launched, so resident offsets are not checked, and their check is not listed.
+    """
+    return _call(operation, args, kwargs).plan()
+
+
+@public
+def schedules(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Schedule]:
+    """The values that `operation(*args, **kwargs)` takes for `schedule=`, the default first.
+
+    The CPU has none.
+    """
+    return _call(operation, args, kwargs).schedules()
+
+
+def _call(operation: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    if not callable(operation) or operation not in _CHECKS:
+        known = " or ".join(f"accy.{function.__name__}" for function in _CHECKS)
+        raise TypeError(f"the first argument must be {known}, not {operation!r}")
+    bound = inspect.signature(operation).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return _CHECKS[operation](**bound.arguments)

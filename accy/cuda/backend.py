@@ -1,0 +1,79 @@
+"""Runs plans on one CUDA device, on its current stream."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.cuda.probe import INSTALL
+from accy.cuda.source import OPTIONS, function_name, source
+from accy.errors import DeviceLimitExceeded, DeviceUnavailable, InvalidArtifact
+from accy.model.device import Gpu
+from accy.model.kernel import Kernel
+from accy.model.plan import Plan
+
+
+def is_cupy_array(x: object) -> bool:
+    cupy = sys.modules.get("cupy")  # No one holds a CuPy array without having imported CuPy.
+    return isinstance(x, getattr(cupy, "ndarray", ()))
+
+
+class CudaBackend:
+    def __init__(self, device: Gpu) -> None:
+        import cupy
+
+        self.device = device
+        self._cupy = cupy
+        self._functions: dict[tuple[str, int], Any] = {}
+
+    def upload(self, array: NDArray[Any]) -> Any:
+        with self._current():
+            return self._cupy.asarray(array)
+
+    def download(self, array: Any) -> NDArray[Any]:
+        with self._current():
+            return np.asarray(self._cupy.asnumpy(array))
+
+    def run(self, plan: Plan, operands: Sequence[Any], *, download: bool = False) -> list[Any]:
+        cupy = self._cupy
+        with self._current():
+            functions = [self._function(stage.kernel) for stage in plan.stages]
+            arrays = [cupy.ascontiguousarray(operand) for operand in operands]
+            # Scratch is new on every call: kept between calls, two streams would race on it.
+            arrays += [
+                (cupy.zeros if buffer.zeroed else cupy.empty)(buffer.length, buffer.dtype)
+                for buffer in plan.results + plan.intermediates
+            ]
+            for function, stage in zip(functions, plan.stages, strict=True):
+                arguments = (*(arrays[position] for position in stage.buffers), *stage.scalars)
+                function(stage.grid, stage.threads, arguments)
+        results = arrays[len(operands) :][: len(plan.results)]
+        return [self.download(result) for result in results] if download else results
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        try:
+            with self._cupy.cuda.Device(self.device.index):
+                yield
+        except self._cupy.cuda.memory.OutOfMemoryError as error:
+            raise DeviceLimitExceeded(
+                f"{self.device} is out of memory ({error}); free some arrays, or split the input"
+            ) from error
+
+    def _function(self, kernel: Kernel) -> Any:
+        key = kernel.target, kernel.version
+        if key not in self._functions:
+            module = self._cupy.RawModule(code=source(kernel), options=OPTIONS)
+            try:
+                self._functions[key] = module.get_function(function_name(kernel))
+            except self._cupy.cuda.compiler.CompileException as error:
+                raise InvalidArtifact(f"{kernel.target} does not compile:\n{error}") from error
+            except (ImportError, OSError, RuntimeError) as error:
+                raise DeviceUnavailable(
+                    f"CuPy cannot build or load kernels ({error}); for NVRTC and the CUDA "
+                    f"headers, run: {INSTALL}"
+                ) from error
+        return self._functions[key]

@@ -1,0 +1,146 @@
+// A segment reduction whose cost does not depend on the segments' lengths.
+//
+// Rows and segment ends are merged into one sequence, in which segment s ends at position
+// offsets[s + 1] + s. Each tile takes SHARE positions. The first segment to end in a tile may
+// have begun earlier, so the tile leaves its part in `heads`, and what follows its last end in
+// `tails`. `join_tiles` puts those together.
+
+#include "operators.cuh"
+#include "clip.cuh"
+
+__device__ inline uint32 position_of(uint32 tile, uint32 positions) {
+    return lesser(tile * SHARE, positions);
+}
+
+#ifdef SPLIT
+// splits[t] is the number of segments that end before tile t.
+KERNEL {
+    uint32 tile = block_index() * THREADS + threadIdx.x;
+    if (tile > ceil_div(rows + segments, SHARE)) return;
+    uint32 position = position_of(tile, rows + segments), low = 0, high = segments;
+#if HAS_FLAG
+    if (*flag != 0) high = 0;  // The offsets decrease: no tile gets a segment.
+#endif
+    while (low < high) {
+        uint32 middle = low + (high - low) / 2;
+        if (offset_at(offsets, middle + 1, rows) + middle < position) low = middle + 1;
+        else high = middle;
+    }
+    splits[tile] = low;
+}
+#endif
+
+#if defined(REDUCE_TILES) || defined(JOIN_TILES)
+#include "group.cuh"
+
+// A stretch of the sequence: whether a segment ends in it, and the total since the last end.
+struct Link {
+    uint32 ends;
+    Acc total;
+};
+__device__ inline Link no_link() { return {0, identity()}; }
+__device__ inline Link combine(Link a, Link b) {
+    return {a.ends | b.ends, b.ends ? b.total : combine(a.total, b.total)};
+}
+__device__ inline Link shuffle(Link link, uint32 from_lane) {
+    return {__shfl_sync(ALL_LANES, link.ends, from_lane % 32), shuffle(link.total, from_lane)};
+}
+#endif
+
+#ifdef REDUCE_TILES
+constexpr uint32 TILE = THREADS * ITEMS;
+constexpr int ROUNDS = ITEMS / 4;
+
+KERNEL {
+    // A byte for each row, set if it is the last of a segment.
+    __shared__ uint32 last_rows[TILE / 4];
+    // At such a row, the total of the segment's rows in this tile.
+    __shared__ Vector<Acc, 4> sums[TILE / 4];
+
+    uint32 tile = block_index(), positions = rows + segments;
+    if (tile >= ceil_div(positions, SHARE)) return;
+    uint32 first_segment = splits[tile], end_segment = splits[tile + 1];
+    uint32 end_row = lesser(position_of(tile + 1, positions) - end_segment, rows);
+    // Rows before the first offset are in no segment.
+    uint32 first_row = greater(tile * SHARE - first_segment, offset_at(offsets, 0, rows));
+    first_row = lesser(first_row, end_row);
+    uint32 origin = first_row & ~3u;
+
+    Acc values[ROUNDS][4];
+    load_tile(x, origin, first_row, end_row, values);
+
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++) last_rows[r * THREADS + threadIdx.x] = 0;
+    __syncthreads();
+#pragma unroll 4
+    for (uint32 s = first_segment + threadIdx.x; s < end_segment; s += THREADS) {
+        uint32 begin = greater(offset_at(offsets, s, rows), first_row);
+        uint32 end = offset_at(offsets, s + 1, rows);
+        if (end > begin) reinterpret_cast<uint8*>(last_rows)[end - 1 - origin] = 1;
+    }
+    __syncthreads();
+
+    uint32 marks[ROUNDS];
+    Link links[ROUNDS];
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++) {
+        marks[r] = last_rows[slot_of<ROUNDS, 1>(r)];
+        Acc total = identity();
+#pragma unroll
+        for (int k = 0; k < 4; k++) {
+            total = marks[r] >> 8 * k & 1 ? identity() : combine(total, values[r][k]);
+        }
+        links[r] = {marks[r], total};
+    }
+    Link whole = scan_rounds(links, no_link());
+    if (threadIdx.x == 0) tails[tile] = whole.total;
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++) {
+        Vector<Acc, 4> running;
+        Acc total = links[r].total;
+#pragma unroll
+        for (int k = 0; k < 4; k++) {
+            running.at[k] = combine(total, values[r][k]);
+            total = marks[r] >> 8 * k & 1 ? identity() : running.at[k];
+        }
+        if (marks[r]) sums[slot_of<ROUNDS, 1>(r)] = running;
+    }
+    __syncthreads();
+
+#pragma unroll 4
+    for (uint32 s = first_segment + threadIdx.x; s < end_segment; s += THREADS) {
+        uint32 begin = greater(offset_at(offsets, s, rows), first_row);
+        uint32 end = offset_at(offsets, s + 1, rows), last = end - 1 - origin;
+        Acc total = end > begin ? sums[last / 4].at[last % 4] : identity();
+        if (s == first_segment) heads[tile] = total;
+        else y[s] = static_cast<y_Element>(total);
+    }
+}
+#endif
+
+#ifdef JOIN_TILES
+// A thread for each tile.
+KERNEL {
+    uint32 tiles = ceil_div(rows + segments, SHARE);
+    if (block_index() >= ceil_div(tiles, THREADS)) return;
+    uint32 first_tile = block_index() * THREADS, tile = first_tile + threadIdx.x;
+
+    // One segment at most ends among this block's tiles and begins before them.
+    uint32 open = splits[first_tile];
+    Link own[1] = {no_link()};
+    if (splits[lesser(first_tile + THREADS, tiles)] > open) {
+        uint32 opening_tile = (offset_at(offsets, open, rows) + open) / SHARE;
+        own[0].total = fold<THREADS>(tails, opening_tile + threadIdx.x, first_tile);
+    }
+    Link earlier = scan_rounds(own, no_link());
+    __syncthreads();
+
+    bool ends = tile < tiles && splits[tile + 1] > splits[tile];
+    Link before[1] = {{ends, tile < tiles ? tails[tile] : identity()}};
+    scan_rounds(before, no_link());
+    if (ends) {
+        Acc total = combine(combine(earlier, before[0]).total, heads[tile]);
+        y[splits[tile]] = static_cast<y_Element>(total);
+    }
+}
+#endif

@@ -1,0 +1,37 @@
+// Checks of CSR offsets.
+
+#include "clip.cuh"
+
+// Whether this thread's offsets decrease; if STRICT, or leave the rows, or miss either end.
+template <bool STRICT>
+__device__ inline bool finds_fault(const offsets_Element* offsets, uint32 rows, uint32 segments) {
+    bool fault = false;
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        // Past the end, look at the last offset again: no branch then stands between the loads.
+        uint32 i = lesser((block_index() * ITEMS + item) * THREADS + threadIdx.x, segments);
+        uint32 offset = offset_at(offsets, i, rows);
+        fault |= offset < offset_at(offsets, greater(i, 1) - 1, rows);
+        if (STRICT) {
+            fault |= static_cast<uint64>(offsets[i]) != offset;
+            fault |= (i == 0 && offset != 0) || (i == segments && offset != rows);
+        }
+    }
+    return fault;
+}
+
+#ifdef CHECK_OFFSETS
+KERNEL {
+    if (block_index() >= ceil_div(segments + 1, THREADS * ITEMS)) return;
+    int verdict = __syncthreads_or(finds_fault<true>(offsets, rows, segments));
+    if (threadIdx.x == 0) verdicts[block_index()] = verdict;
+}
+#endif
+
+#ifdef FLAG_DECREASE
+KERNEL {
+    if (block_index() >= ceil_div(segments + 1, THREADS * ITEMS)) return;
+    int decreases = __syncthreads_or(finds_fault<false>(offsets, rows, segments));
+    if (threadIdx.x == 0 && decreases) atomicOr(flag, 1u);
+}
+#endif

@@ -1,0 +1,69 @@
+"""Finds the CUDA devices that CuPy can reach."""
+
+from typing import Any
+
+from accy.errors import DeviceUnavailable
+from accy.model.device import ArtifactFormat, Gpu, Limits
+
+INSTALL = "pip install 'cupy-cuda13x[ctk]' (or 'cupy-cuda12x[ctk]', for a CUDA 12 driver)"
+
+_NVIDIA = 0x10DE
+_OLDEST_CAPABILITY = 7  # Look-back needs lanes that can wait apart.
+
+
+def find_devices() -> list[Gpu]:
+    """At least one device. Otherwise DeviceUnavailable says why not, and what to do."""
+    try:
+        import cupy
+    except ImportError as error:
+        raise DeviceUnavailable(
+            f"CuPy cannot be imported ({error}); on a machine with an NVIDIA GPU, run: {INSTALL}"
+        ) from error
+    runtime = cupy.cuda.runtime
+    if runtime.is_hip:
+        raise DeviceUnavailable("this CuPy is built for ROCm; use device='vulkan' on an AMD GPU")
+    try:
+        found = [runtime.getDeviceProperties(i) for i in range(runtime.getDeviceCount())]
+        driver = str(runtime.driverGetVersion())
+    except runtime.CUDARuntimeError as error:
+        raise DeviceUnavailable(
+            f"CuPy finds no usable GPU ({error}); install or update the NVIDIA driver, and "
+            "check it with: nvidia-smi"
+        ) from error
+    devices = [
+        _describe(index, properties, driver)
+        for index, properties in enumerate(found)
+        if properties["major"] >= _OLDEST_CAPABILITY
+    ]
+    if not devices:
+        raise DeviceUnavailable(
+            f"no GPU has compute capability {_OLDEST_CAPABILITY}.0 or later; use device='vulkan'"
+        )
+    return devices
+
+
+def _describe(index: int, properties: dict[str, Any], driver: str) -> Gpu:
+    return Gpu(
+        kind="cuda",
+        index=index,
+        name=properties["name"].decode(),
+        format=ArtifactFormat.CUDA_PTX,
+        family=f"sm_{properties['major']}{properties['minor']}",
+        vendor_id=_NVIDIA,
+        device_id=0,  # CUDA gives a card's slot on the bus, and no id for its model.
+        driver=driver,
+        software=False,
+        limits=Limits(
+            threads=properties["maxThreadsPerBlock"],
+            shared_bytes=properties["sharedMemPerBlock"],
+            grid=properties["maxGridSize"],
+            buffers=256,  # Half of the 4 KiB that a launch's parameters may take.
+            buffer_bytes=properties["totalGlobalMem"],
+        ),
+    )
+
+
+def current_index() -> int:
+    import cupy
+
+    return int(cupy.cuda.runtime.getDevice())

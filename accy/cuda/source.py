@@ -1,0 +1,42 @@
+"""The source and options that CuPy compiles for a kernel."""
+
+from pathlib import Path
+
+from accy.model.kernel import BufferParameter, Kernel
+from accy.model.source import definitions, read_with_includes
+
+FOLDER = Path(__file__).with_name("kernels")
+OPTIONS = ("--std=c++17",)
+
+_TYPES = {"bool": "Bool", "float16": "__half"}  # storage.cuh gives the rest NumPy's names.
+
+
+def function_name(kernel: Kernel) -> str:
+    return f"accy_{kernel.entry}"
+
+
+def source(kernel: Kernel) -> str:
+    parameters = [
+        *map(_pointer, kernel.buffers),
+        *(f"{scalar.dtype} {scalar.name}" for scalar in kernel.scalars),
+    ]
+    x, y, z = kernel.launch.threads
+    uses_half = any(buffer.dtype == "float16" for buffer in kernel.buffers)
+    return "\n".join(
+        [
+            *(["#include <cuda_fp16.h>"] if uses_half else []),
+            *definitions(kernel),
+            read_with_includes(FOLDER / "storage.cuh", FOLDER),
+            *(f"using {b.name}_Element = {_TYPES.get(b.dtype, b.dtype)};" for b in kernel.buffers),
+            f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}) '
+            f"{function_name(kernel)}({', '.join(parameters)})",
+            read_with_includes(FOLDER / f"{kernel.source}.cu", FOLDER),
+        ]
+    )
+
+
+def _pointer(buffer: BufferParameter) -> str:
+    # Other blocks may write to what a kernel updates, so that alone is not __restrict__.
+    const = "const " if buffer.access == "read" else ""
+    restrict = "" if buffer.access == "update" else " __restrict__"
+    return f"{const}{buffer.name}_Element*{restrict} {buffer.name}"

@@ -1,0 +1,1 @@
+"""The CPU back end: whole operations in NumPy."""

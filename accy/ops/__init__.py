@@ -1,0 +1,1 @@
+"""Each family's kernel declarations, candidate schedules and pipelines."""

@@ -1,0 +1,102 @@
+"""What a family of operations tells the planner, and what the families share."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from accy.model.derivation import Derivation
+from accy.model.device import ArtifactFormat, Gpu
+from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
+from accy.model.launch import Launch
+from accy.model.pipeline import Pipeline
+from accy.model.registry import Registry
+from accy.model.schedule import Schedule
+
+REGISTRY = Registry()
+
+# Kernels count elements in 32 bits. This leaves room for the tiles that hang over the end.
+MAX_LENGTH = 2**32 - 2**21
+
+
+class Problem(Protocol):
+    """One call, less its data. Frozen, so that it can key a cache."""
+
+    family: ClassVar[str]
+    version: ClassVar[int]
+
+    @property
+    def operation(self) -> str: ...
+
+    @property
+    def types(self) -> str:
+        """The input's and the result's dtypes, as a tag."""
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        """The sizes that decide which schedule is best. They sum to at most MAX_LENGTH."""
+
+    @property
+    def scalars(self) -> tuple[int, ...]: ...
+
+    def candidates(self, device: Gpu) -> list[Schedule]:
+        """Every schedule that is right for this problem, the default first."""
+
+    def pipeline(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
+        """The schedule's pipeline, with its kernels in REGISTRY."""
+
+
+def accumulator(result: str) -> str:
+    """The dtype that partial results are kept in. Unsigned, because that wraps in C++ too."""
+    dtype = np.dtype(result)
+    kind = "float" if dtype.kind == "f" else "uint"
+    return f"{kind}{8 * max(dtype.itemsize, 4)}"
+
+
+def itemsize(dtype: str) -> int:
+    return np.dtype(dtype).itemsize
+
+
+def tag(*dtypes: str) -> str:
+    """Short names for a target: f32, i32_i64."""
+    return "_".join(f"{np.dtype(dtype).kind}{8 * itemsize(dtype)}" for dtype in dtypes)
+
+
+def declare(
+    format: ArtifactFormat,
+    name: str,
+    variant: str,
+    buffers: Sequence[BufferParameter],
+    scalars: Sequence[str],
+    *,
+    groups: Derivation,
+    threads: int,
+    constants: Mapping[str, int],
+    shared_bytes: int = 0,
+) -> Kernel:
+    """The kernel `name`, given as source.entry, with unsigned scalars."""
+    source, entry = name.split(".")
+    return Kernel(
+        target=f"accy.kernel.{name}_{variant}",
+        version=1,
+        format=format,
+        source=source,
+        entry=entry,
+        buffers=tuple(buffers),
+        scalars=tuple(map(ScalarParameter, scalars)),
+        launch=Launch.derived(groups, threads),
+        constants=tuple(constants.items()),
+        shared_bytes=shared_bytes,
+    )
+
+
+def arithmetic(operator: str, result: str) -> dict[str, int]:
+    """The constants that pick an operator and its accumulator in operators.cuh and .glsl."""
+    return {f"OPERATOR_{operator}": 1, f"ACCUMULATOR_{accumulator(result)}": 1}
+
+
+def group_scan_bytes(format: ArtifactFormat, threads: int, quads: int, link_bytes: int) -> int:
+    """The shared memory of group.cuh or group.glsl, for so many quads a thread."""
+    if format is ArtifactFormat.CUDA_PTX:
+        return threads // 32 * link_bytes
+    return (quads + 2) * threads * link_bytes

@@ -1,0 +1,1 @@
+"""Finds devices, and turns a problem into a plan for one of them."""

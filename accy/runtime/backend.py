@@ -1,0 +1,18 @@
+"""What a GPU back end does."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from accy.model.plan import Plan
+
+
+class Backend(Protocol):
+    def upload(self, array: NDArray[Any]) -> Any:
+        """A resident copy of an array in native byte order, of any layout."""
+
+    def download(self, array: Any) -> NDArray[Any]: ...
+
+    def run(self, plan: Plan, operands: Sequence[Any], *, download: bool = False) -> list[Any]:
+        """The plan's results, flat and newly allocated: resident, or else downloaded."""

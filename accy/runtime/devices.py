@@ -1,0 +1,88 @@
+"""Finds devices by name and by array, and opens their back ends."""
+
+import functools
+import re
+import threading
+
+from accy.cuda import probe as cuda_probe
+from accy.cuda.backend import CudaBackend, is_cupy_array
+from accy.errors import DeviceUnavailable
+from accy.model.device import CPU, Device, Gpu
+from accy.runtime.backend import Backend
+from accy.vulkan import probe as vulkan_probe
+from accy.vulkan.array import VulkanArray
+from accy.vulkan.backend import VulkanBackend
+
+_PROBES = {"cuda": cuda_probe.find_devices, "vulkan": vulkan_probe.find_devices}
+GPU_KINDS = tuple(_PROBES)
+
+_NAME = re.compile(r"auto|cpu|(?P<kind>cuda|vulkan)(:(?P<index>[0-9]+))?")
+
+_backends: dict[Gpu, Backend] = {}
+_opening = threading.Lock()
+
+
+@functools.cache
+def survey(kind: str) -> tuple[list[Gpu], str | None]:
+    """The usable devices of a kind; and if there are none, why."""
+    try:
+        with _opening:
+            return _PROBES[kind](), None
+    except DeviceUnavailable as error:
+        return [], str(error)
+
+
+def parse(name: object) -> tuple[str, int | None]:
+    """A device or its name as (kind, index). The kind may be "auto"."""
+    if not isinstance(name, str | Device):
+        raise TypeError(f"device must be a name or one of accy.devices(), not {name!r}")
+    match = _NAME.fullmatch(str(name))
+    if not match:
+        raise ValueError(
+            f"unknown device {name!r}; use 'cpu', 'cuda', 'cuda:N', 'vulkan', 'vulkan:N' or 'auto'"
+        )
+    return match["kind"] or match[0], int(match["index"]) if match["index"] else None
+
+
+def find(kind: str, index: int | None) -> Device:
+    if kind == "cpu":
+        return CPU
+    if kind == "auto":
+        if survey("cuda")[0]:
+            return find("cuda", None)
+        real = any(not gpu.software for gpu in survey("vulkan")[0])
+        return find("vulkan", None) if real else CPU
+    gpus, reason = survey(kind)
+    if not gpus:
+        raise DeviceUnavailable(f"{kind} is unavailable: {reason}")
+    if index is None and kind == "vulkan":
+        return min(gpus, key=lambda gpu: (gpu.software, gpu.family != "discrete"))
+    if index is None:
+        index = cuda_probe.current_index()
+    for gpu in gpus:
+        if gpu.index == index:
+            return gpu
+    raise DeviceUnavailable(
+        f"there is no usable {kind}:{index}; use one of {', '.join(map(str, gpus))}"
+    )
+
+
+def home_of(array: object) -> Gpu | None:
+    """The device that an array is resident on, or None for anything else."""
+    if isinstance(array, VulkanArray):
+        home = array.device
+    elif is_cupy_array(array):
+        home = find("cuda", array.device.id)  # type: ignore[attr-defined]
+    else:
+        return None
+    assert isinstance(home, Gpu)
+    return home
+
+
+def backend_of(gpu: Gpu) -> Backend:
+    if gpu not in _backends:
+        with _opening:
+            if gpu not in _backends:
+                is_vulkan = isinstance(gpu, vulkan_probe.VulkanGpu)
+                _backends[gpu] = VulkanBackend(gpu) if is_vulkan else CudaBackend(gpu)
+    return _backends[gpu]

@@ -1,0 +1,99 @@
+"""Runs plans on one Vulkan device. Work is done when a method returns."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.errors import DeviceUnavailable
+from accy.model.plan import Plan, PlannedBuffer
+from accy.model.resolver import check_buffer
+from accy.vulkan.array import VulkanArray
+from accy.vulkan.pool import Block, Pool
+from accy.vulkan.probe import VulkanGpu, import_kompute
+from accy.vulkan.recorder import Recorder
+
+
+class Lease:
+    """A block, for as long as some array uses it. It holds the back end, and so the device."""
+
+    def __init__(self, backend: VulkanBackend, block: Block) -> None:
+        self.backend, self.block = backend, block
+
+    def __del__(self) -> None:
+        self.backend.release(self.block)
+
+
+class VulkanBackend:
+    def __init__(self, device: VulkanGpu) -> None:
+        kp = import_kompute()
+        manager = kp.Manager(device.index)
+
+        def make_tensor(words: NDArray[Any], staged: bool) -> Any:
+            return manager.tensor_t(words, kp.device if staged else kp.storage)
+
+        self.device = device
+        self._recorder = Recorder(device, kp, manager)
+        self._pool = Pool(device, make_tensor, self._recorder.forget)
+        self._lock = threading.Lock()
+        self._getpid = os.getpid  # Arrays may die after the modules have.
+        self._process = os.getpid()
+
+    def upload(self, array: NDArray[Any]) -> VulkanArray:
+        check_buffer(PlannedBuffer(array.dtype.name, array.size), self.device.limits)
+        with self._exclusive():
+            block = self._pool.take(array.nbytes, staged=True)
+            resident = VulkanArray(Lease(self, block), array.shape, array.dtype)
+            _host_twin(block, array.shape, array.dtype)[...] = array
+            self._recorder.transfer(block, to_device=True)
+        return resident
+
+    def download(self, array: VulkanArray) -> NDArray[Any]:
+        block = array._lease.block
+        with self._exclusive():
+            self._recorder.transfer(block, to_device=False)
+            return _host_twin(block, array.shape, array.dtype).copy()
+
+    def run(
+        self, plan: Plan, operands: Sequence[VulkanArray], *, download: bool = False
+    ) -> list[Any]:
+        with self._exclusive():
+            results = [self._lease(buffer, staged=True) for buffer in plan.results]
+            scratch = [self._lease(buffer, staged=False) for buffer in plan.intermediates]
+            leases = [operand._lease for operand in operands] + results + scratch
+            wanted = [lease.block for lease in results] if download else []
+            self._recorder.run(plan, tuple(lease.block for lease in leases), wanted)
+            layouts = [((buffer.length,), np.dtype(buffer.dtype)) for buffer in plan.results]
+            return [
+                _host_twin(lease.block, *layout).copy() if download else VulkanArray(lease, *layout)
+                for lease, layout in zip(results, layouts, strict=True)
+            ]
+
+    def release(self, block: Block) -> None:
+        self._pool.give_back(block)
+        # If the lock is held, perhaps by this very thread, the next call trims instead.
+        if self._process == self._getpid() and self._lock.acquire(blocking=False):
+            try:
+                self._pool.trim()
+            finally:
+                self._lock.release()
+
+    def _lease(self, buffer: PlannedBuffer, *, staged: bool) -> Lease:
+        return Lease(self, self._pool.take(buffer.nbytes, staged=staged))
+
+    def _exclusive(self) -> threading.Lock:
+        if self._process != self._getpid():
+            raise DeviceUnavailable(
+                f"{self.device} was opened before this process forked, and would hang here; "
+                "start workers with multiprocessing.get_context('spawn')"
+            )
+        return self._lock
+
+
+def _host_twin(block: Block, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.ndarray(shape, dtype, buffer=block.tensor.data())

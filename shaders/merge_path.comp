@@ -1,0 +1,202 @@
+// A segment reduction whose cost does not depend on the segments' lengths.
+//
+// Rows and segment ends are merged into one sequence, in which segment s ends at position
+// offsets[s + 1] + s. Each tile takes SHARE positions. The first segment to end in a tile may
+// have begun earlier, so the tile leaves its part in `heads`, and what follows its last end in
+// `tails`. `join_tiles` puts those together.
+
+#include "operators.glsl"
+#include "clip.glsl"
+
+uint tile_count() { return ceil_div(rows + segments, SHARE); }
+uint position_of(uint tile) { return min(tile * SHARE, rows + segments); }
+
+#ifdef SPLIT
+// splits[t] is the number of segments that end before tile t.
+void main() {
+    uint tile = GROUP * THREADS + THREAD;
+    if (tile > tile_count()) return;
+    uint position = position_of(tile), low = 0u, high = segments;
+#if HAS_FLAG
+    if (flag[0] != 0u) high = 0u;  // The offsets decrease: no tile gets a segment.
+#endif
+    while (low < high) {
+        uint middle = low + (high - low) / 2u;
+        if (offset_at(middle + 1u) + middle < position) low = middle + 1u;
+        else high = middle;
+    }
+    splits[tile] = low;
+}
+#endif
+
+#if defined(REDUCE_TILES) || defined(REDUCE_TILES_SERIAL)
+struct Tile { uint first_segment, end_segment, first_row, end_row; };
+
+Tile read_tile(uint index) {
+    Tile tile;
+    tile.first_segment = splits[index];
+    tile.end_segment = splits[index + 1u];
+    tile.end_row = min(position_of(index + 1u) - tile.end_segment, rows);
+    // Rows before the first offset are in no segment.
+    uint first_row = max(position_of(index) - tile.first_segment, offset_at(0u));
+    tile.first_row = min(first_row, tile.end_row);
+    return tile;
+}
+#endif
+
+#if defined(REDUCE_TILES) || defined(JOIN_TILES)
+// A stretch of the sequence: whether a segment ends in it, and the total since the last end.
+struct Link { bool ends; Acc total; };
+#define NO_LINK Link(false, IDENTITY)
+Link combine(Link a, Link b) {
+    return Link(a.ends || b.ends, b.ends ? b.total : combine(a.total, b.total));
+}
+#endif
+
+#ifdef REDUCE_TILES
+#define TILE (THREADS * ITEMS)
+#define ROUNDS (ITEMS / 4)
+#include "group.glsl"
+
+shared uint last_rows[TILE / 32];  // A bit for each row that is the last of a segment.
+shared Acc sums[TILE];             // At such a row, the total of the segment's rows in this tile.
+
+void main() {
+    if (GROUP >= tile_count()) return;
+    Tile tile = read_tile(GROUP);
+    uint origin = tile.first_row & ~3u;
+
+    Acc values[ROUNDS][4];
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        uint first = origin + (r * THREADS + THREAD) * 4u;
+        values[r] = Acc[4](IDENTITY, IDENTITY, IDENTITY, IDENTITY);
+        if (first < tile.end_row) {
+            x_Quad quad = x[first / 4u];
+            UNROLL for (uint k = 0u; k < 4u; k++) {
+                bool inside = first + k >= tile.first_row && first + k < tile.end_row;
+                values[r][k] = inside ? widen(x_lane(quad, k)) : IDENTITY;
+            }
+        }
+    }
+
+    if (THREAD < TILE / 32) last_rows[THREAD] = 0u;
+    barrier();
+    for (uint s = tile.first_segment + THREAD; s < tile.end_segment; s += THREADS) {
+        uint end = offset_at(s + 1u), last = end - 1u - origin;
+        if (end > tile.first_row) atomicOr(last_rows[last / 32u], 1u << last % 32u);
+    }
+    barrier();
+
+    uint marks[ROUNDS];
+    Link links[ROUNDS];
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        uint slot = (r * THREADS + THREAD) * 4u;
+        marks[r] = last_rows[slot / 32u] >> slot % 32u & 15u;
+        Acc total = IDENTITY;
+        UNROLL for (uint k = 0u; k < 4u; k++) {
+            total = (marks[r] >> k & 1u) != 0u ? IDENTITY : combine(total, values[r][k]);
+        }
+        links[r] = Link(marks[r] != 0u, total);
+    }
+    Link whole = scan_rounds(links);
+    if (THREAD == 0u) tails[GROUP] = whole.total;
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        Acc total = links[r].total;
+        UNROLL for (uint k = 0u; k < 4u; k++) {
+            total = combine(total, values[r][k]);
+            if ((marks[r] >> k & 1u) != 0u) {
+                sums[(r * THREADS + THREAD) * 4u + k] = total;
+                total = IDENTITY;
+            }
+        }
+    }
+    barrier();
+
+    for (uint s = tile.first_segment + THREAD; s < tile.end_segment; s += THREADS) {
+        uint end = offset_at(s + 1u);
+        Acc total = IDENTITY;
+        if (end > max(offset_at(s), tile.first_row)) total = sums[end - 1u - origin];
+        if (s == tile.first_segment) heads[GROUP] = total;
+        else y_set(s, total);
+    }
+}
+#endif
+
+#ifdef REDUCE_TILES_SERIAL
+// For software drivers: a thread streams through a tile of its own, sixteen rows at a time.
+// Arithmetic is cheap there beside a load, so each segment takes its rows by a mask.
+Acc values[16];
+
+Acc total_between(uint begin, uint end) {
+    uint mask = (1u << end) - (1u << begin);
+    Acc parts[4] = Acc[4](IDENTITY, IDENTITY, IDENTITY, IDENTITY);
+    UNROLL for (uint k = 0u; k < 16u; k++) {
+        Acc value = (mask & 1u << k) != 0u ? values[k] : IDENTITY;
+        parts[k / 4u] = k % 4u == 0u ? value : combine(parts[k / 4u], value);
+    }
+    return combine(combine(parts[0], parts[1]), combine(parts[2], parts[3]));
+}
+
+void main() {
+    uint index = GROUP * THREADS + THREAD;
+    if (index >= tile_count()) return;
+    Tile tile = read_tile(index);
+    uint row = tile.first_row, segment = tile.first_segment;
+    uint end = offset_at(min(segment + 1u, segments));
+    Acc total = IDENTITY, head = IDENTITY;
+    do {
+        uint chunk = row & ~15u, stop = min(chunk + 16u, tile.end_row);
+        if (chunk < stop) {
+            UNROLL for (uint q = 0u; q < 4u; q++) {
+                x_Quad quad = x[chunk / 4u + q];
+                UNROLL for (uint k = 0u; k < 4u; k++) values[4u * q + k] = widen(x_lane(quad, k));
+            }
+        }
+        while (segment < tile.end_segment && end <= stop) {
+            total = combine(total, total_between(row - chunk, end - chunk));
+            if (segment == tile.first_segment) head = total;
+            y_set(segment, total);  // `join_tiles` overwrites the first.
+            total = IDENTITY;
+            row = end;
+            segment++;
+            end = offset_at(min(segment + 1u, segments));
+        }
+        total = combine(total, total_between(row - chunk, stop - chunk));
+        row = stop;
+    } while (row < tile.end_row);
+    heads[index] = head;
+    tails[index] = total;
+}
+#endif
+
+#ifdef JOIN_TILES
+#define ROUNDS 1
+#include "group.glsl"
+
+// A thread for each tile.
+void main() {
+    uint tiles = tile_count();
+    if (GROUP >= ceil_div(tiles, THREADS)) return;
+    uint first_tile = GROUP * THREADS, tile = first_tile + THREAD;
+
+    // One segment at most ends among this group's tiles and begins before them.
+    uint open = splits[first_tile];
+    Acc own = IDENTITY;
+    if (splits[min(first_tile + THREADS, tiles)] > open) {
+        uint opening_tile = (offset_at(open) + open) / SHARE;
+        FOLD(own, tails_get, opening_tile + THREAD, first_tile, THREADS)
+    }
+    Link before;
+    Link earlier = scan_threads(Link(false, own), before);
+    barrier();
+
+    Link link = NO_LINK;
+    if (tile < tiles) link = Link(splits[tile + 1u] > splits[tile], tails[tile]);
+    scan_threads(link, before);
+    if (link.ends) {
+        uint segment = splits[tile];
+        Acc total = combine(combine(earlier, before).total, heads[tile]);
+        y_set(segment, total);
+    }
+}
+#endif

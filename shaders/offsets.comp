@@ -1,0 +1,37 @@
+// Checks of CSR offsets. A thread takes ITEMS neighbours, so that it loads each once.
+
+#include "clip.glsl"
+
+// Whether this thread's offsets decrease; if `strict`, or leave the rows, or miss either end.
+bool finds_fault(bool strict) {
+    uint first = (GROUP * THREADS + THREAD) * ITEMS;
+    if (first > segments) return false;
+    uint previous = narrow(offsets_get(max(first, 1u) - 1u), strict);
+    bool fault = strict && first == 0u && previous != 0u;
+    for (uint i = first; i < min(first + ITEMS, segments + 1u); i++) {
+        uint offset = narrow(offsets_get(i), strict);
+        fault = fault || offset < previous || strict && i == segments && offset != rows;
+        previous = offset;
+    }
+    return fault;
+}
+
+#ifdef CHECK_OFFSETS
+shared uint verdict;
+
+void main() {
+    if (GROUP >= ceil_div(segments + 1u, THREADS * ITEMS)) return;
+    if (THREAD == 0u) verdict = 0u;
+    barrier();
+    if (finds_fault(true)) atomicOr(verdict, 1u);
+    barrier();
+    if (THREAD == 0u) verdicts[GROUP] = verdict;
+}
+#endif
+
+#ifdef FLAG_DECREASE
+void main() {
+    if (GROUP >= ceil_div(segments + 1u, THREADS * ITEMS)) return;
+    if (finds_fault(false)) atomicOr(flag[0], 1u);
+}
+#endif

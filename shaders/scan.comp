@@ -1,0 +1,86 @@
+// Scans in which a group takes a tile. In each round, neighbouring threads take neighbouring
+// quads, so loads and stores coalesce.
+
+#include "operators.glsl"
+#include "scan_quad.glsl"
+
+#define TILE (THREADS * ITEMS)
+#define ROUNDS (ITEMS / 4)
+#define Link Acc
+#define NO_LINK IDENTITY
+#include "group.glsl"
+
+uint first_of(uint tile, uint r) { return tile * TILE + (r * THREADS + THREAD) * 4u; }
+
+#if defined(SCAN_BLOCK) || defined(SCAN_FROM_BASES) || defined(SCAN_EACH_TILE)
+// Returns the tile's own total.
+Acc scan_tile(uint tile, Acc base) {
+    Acc prefixes[ROUNDS][4], links[ROUNDS];
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        prefixes[r] = Acc[4](IDENTITY, IDENTITY, IDENTITY, IDENTITY);
+        if (first_of(tile, r) < count) load_prefixes(first_of(tile, r), prefixes[r]);
+        links[r] = prefixes[r][3];
+    }
+    Acc total = scan_rounds(links);
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        if (first_of(tile, r) < count) {
+            store_prefixes(first_of(tile, r), combine(base, links[r]), prefixes[r]);
+        }
+    }
+    return total;
+}
+#endif
+
+#ifdef SCAN_BLOCK
+void main() {
+    Acc base = IDENTITY;
+    for (uint tile = 0u; tile < ceil_div(count, TILE); tile++) {
+        base = combine(base, scan_tile(tile, base));
+    }
+}
+#endif
+
+#ifdef REDUCE_TILES
+void main() {
+    if (GROUP >= ceil_div(count, TILE)) return;
+    Acc own = IDENTITY, prefixes[4], before;
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        if (first_of(GROUP, r) < count) {
+            load_prefixes(first_of(GROUP, r), prefixes);
+            own = combine(own, prefixes[3]);
+        }
+    }
+    Acc total = scan_threads(own, before);
+    if (THREAD == 0u) totals[GROUP] = total;
+}
+#endif
+
+#ifdef SCAN_FROM_BASES
+void main() {
+    if (GROUP >= ceil_div(count, TILE)) return;
+    scan_tile(GROUP, bases[GROUP]);
+}
+#endif
+
+#ifdef SCAN_EACH_TILE
+void main() {
+    if (GROUP >= ceil_div(count, TILE)) return;
+    Acc total = scan_tile(GROUP, IDENTITY);
+    if (THREAD == 0u) totals[GROUP] = total;
+}
+#endif
+
+#ifdef ADD_BASES
+void main() {
+    if (GROUP >= ceil_div(count, TILE)) return;
+    Acc base = bases[GROUP], sums[4];
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        uint first = first_of(GROUP, r);
+        if (first < count) {
+            y_Quad quad = y[first / 4u];
+            UNROLL for (uint k = 0u; k < 4u; k++) sums[k] = combine(base, widen(y_lane(quad, k)));
+            y[first / 4u] = y_pack(sums[0], sums[1], sums[2], sums[3]);
+        }
+    }
+}
+#endif

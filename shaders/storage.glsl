@@ -1,0 +1,122 @@
+// How each dtype lives in 32-bit words: Kompute enables no narrower or wider type.
+//
+// Every shader starts with this file. Its bindings follow, generated from the kernel's
+// declaration, with these accessors for a buffer `b`:
+//   by element   b_get(i), b_set(i, value)
+//   by quad      b_Quad q = b[i / 4]; b_lane(q, k); b[i / 4] = b_pack(v0, v1, v2, v3)
+// A buffer is padded to a multiple of 16 elements. The padding holds rubbish, and may be written.
+
+#extension GL_EXT_control_flow_attributes : require
+
+#define UNROLL [[unroll]]
+#define THREAD gl_LocalInvocationID.x
+// A long grid is folded into two axes, and may then have a few groups too many.
+#define GROUP (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+
+uint ceil_div(uint dividend, uint divisor) { return (dividend + divisor - 1u) / divisor; }
+
+// The built-in conversions may flush subnormals, and may round towards zero.
+float from_half(uint bits) {
+    uint magnitude = bits & 0x7fffu;
+    uint bias = magnitude >= 0x7c00u ? 0x70000000u : 0x38000000u;
+    uint widened = magnitude < 0x400u ? floatBitsToUint(float(magnitude) * 5.9604644775390625e-8)
+                                      : (magnitude << 13) + bias;
+    return uintBitsToFloat(widened | (bits & 0x8000u) << 16);
+}
+
+uint to_half(float value) {
+    uint bits = floatBitsToUint(value), magnitude = bits & 0x7fffffffu;
+    uint normal = (magnitude - 0x38000000u + 0xfffu + (magnitude >> 13 & 1u)) >> 13;
+    uint subnormal = uint(roundEven(uintBitsToFloat(min(magnitude, 0x38800000u)) * 16777216.0));
+    uint narrowed = magnitude > 0x7f800000u   ? 0x7e00u
+                    : magnitude < 0x38800000u ? subnormal
+                                              : min(normal, 0x7c00u);
+    return narrowed | bits >> 16 & 0x8000u;
+}
+
+uint unsigned_part(uint word, uint i, int bits) {
+    return bitfieldExtract(word, int(i) * bits, bits);
+}
+int signed_part(uint word, uint i, int bits) {
+    return bitfieldExtract(int(word), int(i) * bits, bits);
+}
+
+// A 64-bit integer is (low, high): an ivec2 if it is signed, and a uvec2 if not.
+struct WideQuad { uvec4 first, second; };
+uvec2 wide_lane(WideQuad q, uint k) {
+    uvec4 pair = k < 2u ? q.first : q.second;
+    return k % 2u == 0u ? pair.xy : pair.zw;
+}
+WideQuad wide_pack(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
+    return WideQuad(uvec4(a, b), uvec4(c, d));
+}
+
+#define ELEMENT_bool uint
+#define GET_bool(b, i) LANE_bool(b[(i) / 4u], (i) % 4u)
+#define QUAD_bool uint
+#define LANE_bool(q, k) min(unsigned_part(q, k, 8), 1u)
+
+#define ELEMENT_int8 uint
+#define GET_int8(b, i) LANE_int8(b[(i) / 4u], (i) % 4u)
+#define QUAD_int8 uint
+#define LANE_int8(q, k) signed_part(q, k, 8)
+
+#define ELEMENT_uint8 uint
+#define GET_uint8(b, i) LANE_uint8(b[(i) / 4u], (i) % 4u)
+#define QUAD_uint8 uint
+#define LANE_uint8(q, k) unsigned_part(q, k, 8)
+
+#define ELEMENT_int16 uint
+#define GET_int16(b, i) signed_part(b[(i) / 2u], (i) % 2u, 16)
+#define QUAD_int16 uvec2
+#define LANE_int16(q, k) GET_int16(q, k)
+
+#define ELEMENT_uint16 uint
+#define GET_uint16(b, i) unsigned_part(b[(i) / 2u], (i) % 2u, 16)
+#define QUAD_uint16 uvec2
+#define LANE_uint16(q, k) GET_uint16(q, k)
+
+#define ELEMENT_float16 uint
+#define GET_float16(b, i) from_half(GET_uint16(b, i))
+// Another thread may own the other half of the word.
+#define SET_float16(b, i, v) \
+    (atomicAnd(b[(i) / 2u], ~(0xffffu << (i) % 2u * 16u)), \
+     atomicOr(b[(i) / 2u], to_half(v) << (i) % 2u * 16u))
+#define QUAD_float16 uvec2
+#define LANE_float16(q, k) GET_float16(q, k)
+#define PACK_float16(a, b, c, d) uvec2(to_half(a) | to_half(b) << 16, to_half(c) | to_half(d) << 16)
+
+#define ELEMENT_int32 int
+#define GET_int32(b, i) b[i]
+#define SET_int32(b, i, v) b[i] = int(v)
+#define QUAD_int32 ivec4
+#define LANE_int32(q, k) q[k]
+#define PACK_int32 ivec4
+
+#define ELEMENT_uint32 uint
+#define GET_uint32(b, i) b[i]
+#define SET_uint32(b, i, v) b[i] = v
+#define QUAD_uint32 uvec4
+#define LANE_uint32(q, k) q[k]
+#define PACK_uint32 uvec4
+
+#define ELEMENT_float32 float
+#define GET_float32(b, i) b[i]
+#define SET_float32(b, i, v) b[i] = v
+#define QUAD_float32 vec4
+#define LANE_float32(q, k) q[k]
+#define PACK_float32 vec4
+
+#define ELEMENT_int64 ivec2
+#define GET_int64(b, i) b[i]
+#define SET_int64(b, i, v) b[i] = ivec2(v)
+#define QUAD_int64 WideQuad
+#define LANE_int64(q, k) ivec2(wide_lane(q, k))
+#define PACK_int64 wide_pack
+
+#define ELEMENT_uint64 uvec2
+#define GET_uint64(b, i) b[i]
+#define SET_uint64(b, i, v) b[i] = v
+#define QUAD_uint64 WideQuad
+#define LANE_uint64(q, k) wide_lane(q, k)
+#define PACK_uint64 wide_pack
