@@ -123,47 +123,34 @@ void main() {
 #endif
 
 #ifdef REDUCE_TILES_SERIAL
-// For software drivers: a thread streams through a tile of its own, sixteen rows at a time.
-// Arithmetic is cheap there beside a load, so each segment takes its rows by a mask.
-Acc values[16];
-
-Acc total_between(uint begin, uint end) {
-    uint mask = (1u << end) - (1u << begin);
-    Acc parts[4] = Acc[4](IDENTITY, IDENTITY, IDENTITY, IDENTITY);
-    UNROLL for (uint k = 0u; k < 16u; k++) {
-        Acc value = (mask & 1u << k) != 0u ? values[k] : IDENTITY;
-        parts[k / 4u] = k % 4u == 0u ? value : combine(parts[k / 4u], value);
-    }
-    return combine(combine(parts[0], parts[1]), combine(parts[2], parts[3]));
-}
-
+// For software drivers: a thread walks a tile of its own. Each step goes to the end of a quad or
+// of a segment, and makes the same accesses either way. Such a driver branches on every lane of
+// an access, so lanes that take turns cost more in mispredictions than the extra accesses do.
 void main() {
     uint index = GROUP * THREADS + THREAD;
     if (index >= tile_count()) return;
     Tile tile = read_tile(index);
     uint row = tile.first_row, segment = tile.first_segment;
-    uint end = offset_at(min(segment + 1u, segments));
     Acc total = IDENTITY, head = IDENTITY;
-    do {
-        uint chunk = row & ~15u, stop = min(chunk + 16u, tile.end_row);
-        if (chunk < stop) {
-            UNROLL for (uint q = 0u; q < 4u; q++) {
-                x_Quad quad = x[chunk / 4u + q];
-                UNROLL for (uint k = 0u; k < 4u; k++) values[4u * q + k] = widen(x_lane(quad, k));
-            }
+    while (segment < tile.end_segment || row < tile.end_row) {
+        bool ends_in_tile = segment < tile.end_segment;
+        uint end = ends_in_tile ? offset_at(segment + 1u) : tile.end_row;
+        uint stop = min(end, (row & ~3u) + 4u), first = (max(stop, 1u) - 1u) & ~3u;
+        x_Quad quad = x[first / 4u];
+        Acc taken[4];
+        UNROLL for (uint k = 0u; k < 4u; k++) {
+            taken[k] = first + k >= row && first + k < stop ? widen(x_lane(quad, k)) : IDENTITY;
         }
-        while (segment < tile.end_segment && end <= stop) {
-            total = combine(total, total_between(row - chunk, end - chunk));
-            if (segment == tile.first_segment) head = total;
-            y_set(segment, total);  // `join_tiles` overwrites the first.
-            total = IDENTITY;
-            row = end;
-            segment++;
-            end = offset_at(min(segment + 1u, segments));
-        }
-        total = combine(total, total_between(row - chunk, stop - chunk));
+        total = combine(total, combine(combine(taken[0], taken[1]), combine(taken[2], taken[3])));
         row = stop;
-    } while (row < tile.end_row);
+        // A later step overwrites a partial total, and `join_tiles` the tile's first segment.
+        if (ends_in_tile) y_set(segment, total);
+        if (segment == tile.first_segment) head = total;
+        if (ends_in_tile && stop == end) {
+            total = IDENTITY;
+            segment++;
+        }
+    }
     heads[index] = head;
     tails[index] = total;
 }

@@ -8,12 +8,13 @@ bool finds_fault(bool strict) {
     if (first > segments) return false;
     uint previous = narrow(offsets_get(max(first, 1u) - 1u), strict);
     bool fault = strict && first == 0u && previous != 0u;
-    for (uint i = first; i < min(first + ITEMS, segments + 1u); i++) {
-        uint offset = narrow(offsets_get(i), strict);
-        fault = fault || offset < previous || strict && i == segments && offset != rows;
+    UNROLL for (uint item = 0u; item < ITEMS; item++) {
+        // Past the end, look at the last offset again: no branch then stands between the loads.
+        uint offset = narrow(offsets_get(min(first + item, segments)), strict);
+        fault = fault || offset < previous;
         previous = offset;
     }
-    return fault;
+    return fault || strict && first + ITEMS > segments && previous != rows;
 }
 
 #ifdef CHECK_OFFSETS

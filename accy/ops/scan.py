@@ -41,7 +41,7 @@ _THREE_STAGES = [
 _SCAN_THEN_ADD = Schedule("scan_then_add", 256, 16)
 # A software driver pays dearly for barriers, and likes long streams: so a thread takes a whole
 # tile. The odd size keeps neighbouring threads' streams out of one another's cache sets.
-_SERIAL = [Schedule("reduce_then_scan_serial", 32, items) for items in (1040, 4112)]
+_SERIAL = [Schedule("reduce_then_scan_serial", 32, items) for items in (2064, 4112)]
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ _WARP = [Schedule("warp", threads) for threads in (128, 256)]
 _MERGE_PATH = [
     Schedule("merge_path", threads, items) for threads, items in [(256, 16), (128, 16), (128, 8)]
 ]
-_SERIAL = [Schedule("merge_path_serial", 32, items) for items in (1040, 2064)]  # See scan.py.
+_SERIAL = [Schedule("merge_path_serial", 32, items) for items in (2064, 1040)]  # See scan.py.
 
 
 @dataclass(frozen=True)
