@@ -41,4 +41,4 @@ def asarray(x: Any, device: DeviceLike = None) -> Any:
 def to_numpy(x: Any) -> NDArray[Any]:
     """Any array that accy accepts, as NumPy. One that is on a GPU is copied."""
     array, home = accept(x, "x")
-    return array if home is None else backend_of(home).download(array)  # type: ignore[no-any-return]
+    return array if home is None else backend_of(home).download(array)

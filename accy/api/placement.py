@@ -28,7 +28,13 @@ def accept(value: Any, argument: str) -> tuple[Any, Gpu | None]:
             raise NotImplementedError(
                 f"{argument} is another library's GPU array; pass cupy.from_dlpack({argument})"
             )
-        value = np.asarray(value)
+        try:
+            value = np.asarray(value)
+        except ValueError as error:
+            raise ValueError(
+                f"{argument} is not an array ({error}); pass ragged data as one flat array, "
+                "with offsets"
+            ) from error
     return value if value.dtype.isnative else value.astype(value.dtype.newbyteorder("=")), None
 
 

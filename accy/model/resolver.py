@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -86,9 +86,12 @@ def _check_kernel(kernel: Kernel, limits: Limits) -> None:
 
 def _typed(value: object, parameter: ScalarParameter) -> np.generic:
     dtype = np.dtype(parameter.dtype)
-    if dtype.kind != "f":
+    if dtype.kind == "f":
+        fits = isinstance(value, Real)
+    else:
         limits = np.iinfo(dtype)
-        if not isinstance(value, Integral) or not limits.min <= int(value) <= limits.max:
-            raise LaunchArgumentMismatch(f"{parameter.name} must be a {dtype}, not {value!r}")
+        fits = isinstance(value, Integral) and limits.min <= int(value) <= limits.max
+    if not fits:
+        raise LaunchArgumentMismatch(f"{parameter.name} must be a {dtype}, not {value!r}")
     scalar: np.generic = dtype.type(value)
     return scalar

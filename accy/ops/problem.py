@@ -1,6 +1,6 @@
 """What a family of operations tells the planner, and what the families share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -19,7 +19,7 @@ REGISTRY = Registry()
 MAX_LENGTH = 2**32 - 2**21
 
 
-class Problem(Protocol):
+class Problem(Hashable, Protocol):
     """One call, less its data. Frozen, so that it can key a cache."""
 
     family: ClassVar[str]

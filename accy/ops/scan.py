@@ -31,7 +31,7 @@ _ONE_BLOCK = [
 _TOTALS = Schedule("one_block", 128, 16)  # Every Vulkan device has 128 threads.
 _LOOK_BACK = [
     Schedule("look_back", threads, items)
-    for threads, items in [(512, 16), (256, 16), (128, 24), (1024, 8)]
+    for threads, items in [(512, 16), (256, 16), (128, 24), (256, 32)]
 ]
 _THREE_STAGES = [
     Schedule("reduce_then_scan", 256, 16),
@@ -176,8 +176,8 @@ class _Kernels:
     ) -> Kernel:
         threads, items = self.schedule.threads, self.schedule.items
         link_bytes = itemsize(self.partial)
-        # The 16 is look-back's ticket and prefix.
-        shared_bytes = group_scan_bytes(self.format, threads, items // 4, link_bytes) + 16
+        # The 48 is look-back's ticket and five levels.
+        shared_bytes = group_scan_bytes(self.format, threads, items // 4, link_bytes) + 48
         serial = _is_serial(self.schedule)
         return declare(
             self.format,

@@ -12,6 +12,7 @@ from accy.runtime.backend import Backend
 from accy.vulkan import probe as vulkan_probe
 from accy.vulkan.array import VulkanArray
 from accy.vulkan.backend import VulkanBackend
+from accy.vulkan.probe import VulkanGpu
 
 _PROBES = {"cuda": cuda_probe.find_devices, "vulkan": vulkan_probe.find_devices}
 GPU_KINDS = tuple(_PROBES)
@@ -83,6 +84,7 @@ def backend_of(gpu: Gpu) -> Backend:
     if gpu not in _backends:
         with _opening:
             if gpu not in _backends:
-                is_vulkan = isinstance(gpu, vulkan_probe.VulkanGpu)
-                _backends[gpu] = VulkanBackend(gpu) if is_vulkan else CudaBackend(gpu)
+                _backends[gpu] = (
+                    VulkanBackend(gpu) if isinstance(gpu, VulkanGpu) else CudaBackend(gpu)
+                )
     return _backends[gpu]

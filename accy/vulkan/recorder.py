@@ -16,7 +16,7 @@ from accy.vulkan.pool import Block
 
 _RECORDINGS = 256
 
-_CLEAR = Kernel(
+CLEAR = Kernel(
     target="accy.kernel.clear",
     version=1,
     format=ArtifactFormat.VULKAN_SPIRV,
@@ -72,8 +72,8 @@ class Recorder:
         for buffer, block in zip(made_here, blocks[len(plan.operands) :], strict=True):
             if buffer.zeroed and buffer.length:
                 words = -(-buffer.nbytes // 4)
-                grid = _CLEAR.launch.resolve([words], self._device.limits.grid)
-                sequences.append(self._dispatch(_CLEAR, [block], grid, [np.uint32(words)]))
+                grid = CLEAR.launch.resolve([words], self._device.limits.grid)
+                sequences.append(self._dispatch(CLEAR, [block], grid, [np.uint32(words)]))
         for stage in plan.stages:
             bound = [blocks[position] for position in stage.buffers]
             sequences.append(self._dispatch(stage.kernel, bound, stage.grid, stage.scalars))

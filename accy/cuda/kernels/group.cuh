@@ -2,7 +2,7 @@
 // They take any type with a `combine` and a `shuffle`, and must be called by every thread.
 
 constexpr uint32 ALL_LANES = 0xffffffffu;
-constexpr int WARPS = THREADS / 32;
+[[maybe_unused]] constexpr int WARPS = THREADS / 32;
 
 __device__ inline uint32 lane_index() { return threadIdx.x % 32; }
 __device__ inline uint32 warp_index() { return threadIdx.x / 32; }
@@ -43,22 +43,21 @@ template <int ROUNDS, int N, class T>
 __device__ inline void load_tile(const T* elements, uint32 origin, uint32 begin, uint32 end,
                                  Acc (&values)[ROUNDS][N]) {
     uint32 first = origin + slot_of<ROUNDS, N>(0);
+    elements += first;
     // Decided once for all rounds, so that no branch stands between the loads.
     if (is_aligned<N>(elements) && first >= begin && first + (ROUNDS - 1) * 32 * N + N <= end) {
 #pragma unroll
         for (int r = 0; r < ROUNDS; r++) {
-            Vector<T, N> vector = load_vector<N>(elements + first + r * 32 * N);
+            Vector<T, N> vector = load_vector<N>(elements + r * 32 * N);
 #pragma unroll
             for (int k = 0; k < N; k++) values[r][k] = widen(vector.at[k]);
         }
     } else {
 #pragma unroll
-        for (int r = 0; r < ROUNDS; r++) {
-#pragma unroll
-            for (int k = 0; k < N; k++) {
-                uint32 at = first + r * 32 * N + k;
-                values[r][k] = at >= begin && at < end ? widen(elements[at]) : identity();
-            }
+        for (int i = 0; i < ROUNDS * N; i++) {
+            int step = i / N * 32 * N + i % N;
+            bool inside = first + step >= begin && first + step < end;
+            values[i / N][i % N] = inside ? widen(elements[step]) : identity();
         }
     }
 }

@@ -15,70 +15,61 @@ static_assert(1ull * THREADS * ITEMS << 5 * LEVELS >= 1ull << 32, "too many tile
 constexpr int SLOTS = sizeof(Acc) / 4;
 constexpr uint64 READY = 1ull << 32;
 
-struct Node {
-    uint64 slots[SLOTS];
-};
-
-__device__ inline void publish(volatile uint64* nodes, uint32 index, Acc total) {
+__device__ inline void publish(volatile uint64* nodes, uint32 node, Acc total) {
     uint32 words[SLOTS];
     memcpy(words, &total, sizeof total);
 #pragma unroll
-    for (int i = 0; i < SLOTS; i++) nodes[index * SLOTS + i] = READY | words[i];
+    for (int i = 0; i < SLOTS; i++) nodes[node * SLOTS + i] = READY | words[i];
 }
 
-__device__ inline Node peek(const volatile uint64* nodes, uint32 index) {
-    Node node;
-#pragma unroll
-    for (int i = 0; i < SLOTS; i++) node.slots[i] = nodes[index * SLOTS + i];
-    return node;
-}
-
-__device__ inline Acc await(const volatile uint64* nodes, uint32 index, Node node) {
-    while (!(node.slots[0] & node.slots[SLOTS - 1] & READY)) {
-        __nanosleep(20);
-        node = peek(nodes, index);
-    }
+__device__ inline Acc await(const volatile uint64* nodes, uint32 node) {
     uint32 words[SLOTS];
+    for (;; __nanosleep(20)) {
+        uint64 ready = READY;
 #pragma unroll
-    for (int i = 0; i < SLOTS; i++) words[i] = static_cast<uint32>(node.slots[i]);
+        for (int i = 0; i < SLOTS; i++) {
+            uint64 slot = nodes[node * SLOTS + i];
+            ready &= slot;
+            words[i] = static_cast<uint32>(slot);
+        }
+        if (ready) break;
+    }
     Acc total;
     memcpy(&total, words, sizeof total);
     return total;
 }
 
-// For one whole warp. Publishes the tile's total, and returns the total of all earlier tiles.
+// For the whole block. Publishes the tile's total, and returns the total of all earlier tiles.
+// A warp takes a level, so the levels' waits overlap, and none holds up a node below it.
 __device__ inline Acc total_before(volatile uint64* nodes, uint32 tile, uint32 tiles, Acc total) {
-    uint32 lane = lane_index();
-    if (lane == 0) publish(nodes, tile, total);
-
-    // Ask for every level at once. All but the lowest are usually there already.
-    Node seen[LEVELS] = {};
-    uint32 level_start = 0;
-#pragma unroll
-    for (int level = 0; level < LEVELS; level++) {
-        uint32 ancestor = tile >> 5 * level;
-        if (lane < ancestor % 32) seen[level] = peek(nodes, level_start + (ancestor & ~31u) + lane);
-        level_start += tiles >> 5 * level;
-    }
-
-    Acc prefix = identity();
-    bool last_child = true;
-    level_start = 0;
-#pragma unroll
-    for (int level = 0; level < LEVELS; level++) {
-        uint32 ancestor = tile >> 5 * level;
-        if (ancestor == 0) break;
+    __shared__ Acc earlier_siblings[LEVELS];
+    if (threadIdx.x == 0) publish(nodes, tile, total);
+#pragma unroll 1
+    for (uint32 height = warp_index(); height < LEVELS; height += WARPS) {
+        uint32 level = 0;  // Its first node.
+#pragma unroll 1
+        for (uint32 below = 0; below < height; below++) level += tiles >> 5 * below;
+        uint32 ancestor = tile >> 5 * height;
         Acc sibling = identity();
-        if (lane < ancestor % 32) {
-            sibling = await(nodes, level_start + (ancestor & ~31u) + lane, seen[level]);
+        if (lane_index() < ancestor % 32) {
+            sibling = await(nodes, level + ancestor / 32 * 32 + lane_index());
         }
-        prefix = combine(reduce_lanes(sibling), prefix);
-        level_start += tiles >> 5 * level;
-        // Before waiting on a higher level, or the nodes of a level would form a chain.
-        last_child = last_child && ancestor % 32 == 31;
-        if (last_child && lane == 0) {
-            publish(nodes, level_start + ancestor / 32, combine(prefix, total));
+        Acc earlier = reduce_lanes(sibling);
+        if (lane_index() == 0) {
+            earlier_siblings[height] = earlier;
+            bool last_under_parent = ((tile + 1) & ((32u << 5 * height) - 1)) == 0;
+            if (last_under_parent) {
+                Acc own = height == 0 ? total : await(nodes, level + ancestor);
+                uint32 parent = level + (tiles >> 5 * height) + ancestor / 32;
+                publish(nodes, parent, combine(earlier, own));
+            }
         }
+    }
+    __syncthreads();
+    Acc prefix = earlier_siblings[0];
+#pragma unroll
+    for (int height = 1; height < LEVELS; height++) {
+        prefix = combine(earlier_siblings[height], prefix);
     }
     return prefix;
 }

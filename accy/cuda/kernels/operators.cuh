@@ -34,6 +34,7 @@ __device__ inline Acc fold(const T* elements, uint32 begin, uint32 end) {
         for (int k = 1; k < 16; k++) part = combine(part, widen(elements[at + k * STRIDE]));
         total = combine(total, part);
     }
+#pragma unroll 4
     for (; at < end; at += STRIDE) total = combine(total, widen(elements[at]));
     return total;
 }

@@ -17,51 +17,61 @@ static_assert(ROUNDS * N == ITEMS, "a thread takes whole vectors");
 
 using Values = Acc[ROUNDS][N];
 
-// Replaces each value with its inclusive prefix within its vector, and sets `before` to the total
-// of the tile's earlier vectors. Returns the tile's total.
-__device__ inline Acc scan_tile(Values& values, Acc (&before)[ROUNDS]) {
+// Loads a tile as its own prefixes, and returns its total.
+__device__ inline Acc scan_tile(const x_Element* x, uint32 origin, uint32 count, bool exclusive,
+                                Values& values) {
+    load_tile(x, origin, 0, count, values);
+    Acc before[ROUNDS];
 #pragma unroll
     for (int r = 0; r < ROUNDS; r++) {
+        Acc inclusive = values[r][0];
+        if (exclusive) values[r][0] = identity();
 #pragma unroll
-        for (int k = 1; k < N; k++) values[r][k] = combine(values[r][k - 1], values[r][k]);
-        before[r] = values[r][N - 1];
+        for (int k = 1; k < N; k++) {
+            Acc previous = inclusive;
+            inclusive = combine(inclusive, values[r][k]);
+            values[r][k] = exclusive ? previous : inclusive;
+        }
+        before[r] = inclusive;
     }
-    return scan_rounds(before, identity());
+    Acc total = scan_rounds(before, identity());
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        values[i / N][i % N] = combine(before[i / N], values[i / N][i % N]);
+    }
+    return total;
 }
 
-// Stores base + before + value. An exclusive scan shifts a vector's results along by one.
-__device__ inline void store_tile(y_Element* y, uint32 origin, uint32 count, bool exclusive,
-                                  Acc base, const Acc (&before)[ROUNDS], const Values& values) {
+// Stores each value combined with `base`.
+__device__ inline void store_tile(y_Element* y, uint32 origin, uint32 count, Acc base,
+                                  const Values& values) {
+    uint32 first = origin + slot_of<ROUNDS, N>(0);
+    y += first;
+    if (is_aligned<N>(y) && first + (ROUNDS - 1) * 32 * N + N <= count) {
 #pragma unroll
-    for (int r = 0; r < ROUNDS; r++) {
-        Acc start = combine(base, before[r]), previous = start;
-        Vector<y_Element, N> vector;
+        for (int r = 0; r < ROUNDS; r++) {
+            Vector<y_Element, N> vector;
 #pragma unroll
-        for (int k = 0; k < N; k++) {
-            Acc inclusive = combine(start, values[r][k]);
-            vector.at[k] = static_cast<y_Element>(exclusive ? previous : inclusive);
-            previous = inclusive;
+            for (int k = 0; k < N; k++) vector.at[k] = y_Element(combine(base, values[r][k]));
+            store_vector(y + r * 32 * N, vector);
         }
-        uint32 first = origin + slot_of<ROUNDS, N>(r);
-        if (is_aligned<N>(y) && first + N <= count) {
-            store_vector(y + first, vector);
-        } else {
+    } else {
 #pragma unroll
-            for (int k = 0; k < N; k++) {
-                if (first + k < count) y[first + k] = vector.at[k];
-            }
+        for (int i = 0; i < ITEMS; i++) {
+            int step = i / N * 32 * N + i % N;
+            if (first + step < count) y[step] = y_Element(combine(base, values[i / N][i % N]));
         }
     }
 }
 
 #ifdef SCAN_BLOCK
 KERNEL {
-    Acc base = identity(), before[ROUNDS];
+    Acc base = identity();
     Values values;
+#pragma unroll 1
     for (uint32 origin = 0; origin < count; origin += TILE) {
-        load_tile(x, origin, 0, count, values);
-        Acc total = scan_tile(values, before);
-        store_tile(y, origin, count, exclusive, base, before, values);
+        Acc total = scan_tile(x, origin, count, exclusive, values);
+        store_tile(y, origin, count, base, values);
         base = combine(base, total);
         __syncthreads();  // The next tile's scan reuses this one's shared memory.
     }
@@ -72,24 +82,15 @@ KERNEL {
 #include "look_back.cuh"
 
 KERNEL {
-    __shared__ uint32 ticket;
-    __shared__ Acc base;
     // Blocks start in any order. With a ticket, a block waits only on those that have started.
+    __shared__ uint32 ticket;
     if (threadIdx.x == 0) ticket = static_cast<uint32>(atomicAdd(state, 1ull));
     __syncthreads();
     uint32 tile = ticket, tiles = ceil_div(count, TILE);
     if (tile >= tiles) return;
-
-    Acc before[ROUNDS];
     Values values;
-    load_tile(x, tile * TILE, 0, count, values);
-    Acc total = scan_tile(values, before);
-    if (warp_index() == 0) {
-        Acc prefix = total_before(state + 1, tile, tiles, total);
-        if (lane_index() == 0) base = prefix;
-    }
-    __syncthreads();
-    store_tile(y, tile * TILE, count, exclusive, base, before, values);
+    Acc total = scan_tile(x, tile * TILE, count, exclusive, values);
+    store_tile(y, tile * TILE, count, total_before(state + 1, tile, tiles, total), values);
 }
 #endif
 
@@ -111,11 +112,9 @@ KERNEL {
 KERNEL {
     uint32 tile = block_index();
     if (tile >= ceil_div(count, TILE)) return;
-    Acc before[ROUNDS];
     Values values;
-    load_tile(x, tile * TILE, 0, count, values);
-    scan_tile(values, before);
-    store_tile(y, tile * TILE, count, exclusive, bases[tile], before, values);
+    scan_tile(x, tile * TILE, count, exclusive, values);
+    store_tile(y, tile * TILE, count, bases[tile], values);
 }
 #endif
 
@@ -123,11 +122,9 @@ KERNEL {
 KERNEL {
     uint32 tile = block_index();
     if (tile >= ceil_div(count, TILE)) return;
-    Acc before[ROUNDS];
     Values values;
-    load_tile(x, tile * TILE, 0, count, values);
-    Acc total = scan_tile(values, before);
-    store_tile(y, tile * TILE, count, exclusive, identity(), before, values);
+    Acc total = scan_tile(x, tile * TILE, count, exclusive, values);
+    store_tile(y, tile * TILE, count, identity(), values);
     if (threadIdx.x == 0) totals[tile] = total;
 }
 #endif
@@ -136,11 +133,8 @@ KERNEL {
 KERNEL {
     uint32 tile = block_index();
     if (tile >= ceil_div(count, TILE)) return;
-    Acc nothing[ROUNDS];
-#pragma unroll
-    for (int r = 0; r < ROUNDS; r++) nothing[r] = identity();
     Values values;
     load_tile(y, tile * TILE, 0, count, values);
-    store_tile(y, tile * TILE, count, false, bases[tile], nothing, values);
+    store_tile(y, tile * TILE, count, bases[tile], values);
 }
 #endif
