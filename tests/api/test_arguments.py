@@ -1,0 +1,143 @@
+"""Bad input gets a clear error that names the operation, on every device."""
+
+import numpy as np
+import pytest
+
+import accy
+from tests.support import run_cleanly
+
+X = np.arange(4, dtype="float32")
+OFFSETS = [0, 2, 4]
+
+
+class OnAnotherGpu:
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __array__(self, *args, **kwargs):
+        return X
+
+
+BAD_X = [
+    (np.array(["a", "b"]), TypeError, "x must hold numbers"),
+    ([None], TypeError, "x must hold numbers"),
+    ([2**70], TypeError, "x must hold numbers"),
+    (np.array([1], "timedelta64[s]"), TypeError, "x must hold numbers"),
+    ([[1], [2, 3]], ValueError, "x is not an array"),
+    (np.ma.masked_array(X), TypeError, r"x.filled\(0\)"),
+    (OnAnotherGpu(), NotImplementedError, "from_dlpack"),
+]
+BAD_OPTIONS = [
+    ({"dtype": "U3"}, TypeError, "dtype must be"),
+    ({"dtype": "nonsense"}, TypeError, "not understood"),
+    ({"dtype": "int32"}, NotImplementedError, "dtype=int32"),
+    ({"out": X}, NotImplementedError, "out="),
+    ({"schedule": accy.Schedule("none", 32)}, ValueError, "schedule"),
+    ({"device": "tpu"}, ValueError, "unknown device 'tpu'"),
+    ({"device": "vulkan:-1"}, ValueError, "unknown device"),
+    ({"device": 0}, TypeError, "device must be"),
+    ({"device": "vulkan:99"}, accy.DeviceUnavailable, "vulkan"),
+]
+
+
+def assert_refused(operation, arguments, options, error, message):
+    with pytest.raises(error, match=rf"^accy\.{operation.__name__}: .*{message}"):
+        operation(*arguments, **options)
+    assert X.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(("operation", "rest"), [(accy.cumsum, []), (accy.segment_sum, [OFFSETS])])
+def test_what_both_operations_refuse(device, operation, rest):
+    for x, *refusal in BAD_X:
+        assert_refused(operation, [x, *rest], {"device": device}, *refusal)
+    for options, *refusal in BAD_OPTIONS:
+        assert_refused(operation, [X, *rest], {"device": device} | options, *refusal)
+
+
+def test_what_cumsum_refuses(device):
+    for x, options, *refusal in [
+        (X, {"axis": 1}, np.exceptions.AxisError, "axis 1 is out of bounds"),
+        (X, {"axis": 0.0}, TypeError, "axis must be"),
+        (X.reshape(2, 2), {"axis": 0}, NotImplementedError, "axis=None"),
+        (X, {"reverse": True}, NotImplementedError, "reverse"),
+    ]:
+        assert_refused(accy.cumsum, [x], {"device": device} | options, *refusal)
+
+
+def test_what_segment_sum_refuses(device):
+    for arguments, options, *refusal in [
+        ([X], {}, TypeError, "exactly one"),
+        ([X, OFFSETS], {"segment_ids": [0] * 4}, TypeError, "exactly one"),
+        ([X], {"segment_ids": [0] * 4}, NotImplementedError, "segment_ids="),
+        ([X, OFFSETS], {"num_segments": 2}, TypeError, "num_segments"),
+        ([X, OFFSETS], {"mode": "drop"}, ValueError, "mode must be"),
+        ([X[0], [0]], {}, ValueError, "0-d"),
+        ([X.reshape(2, 2), [0, 2]], {}, NotImplementedError, "1-D"),
+        ([X, []], {}, ValueError, "offsets must be 1-D"),
+        ([X, 4], {}, ValueError, "offsets must be 1-D"),
+        ([X, [OFFSETS]], {}, ValueError, "offsets must be 1-D"),
+        ([X, [0.0, 4.0]], {}, TypeError, "offsets must be integers"),
+        ([X, [False, True]], {}, TypeError, "offsets must be integers"),
+        ([X, np.ma.masked_array(OFFSETS)], {}, TypeError, "offsets is a masked array"),
+        ([X, [0]], {}, ValueError, r"offsets\[0\] is 0"),
+        ([X, [0, 0, 1, 1]], {}, ValueError, r"offsets\[3\] is 1.*segment_ids="),
+    ]:
+        assert_refused(accy.segment_sum, arguments, {"device": device} | options, *refusal)
+
+
+def test_dtypes_that_only_the_cpu_sums(gpu):
+    for dtype in ["complex64", *["float64"] * (gpu.kind == "vulkan")]:
+        x = X.astype(dtype)
+        assert_refused(accy.cumsum, [x], {"device": gpu}, TypeError, f"{dtype}.*device='cpu'")
+        np.testing.assert_array_equal(accy.cumsum(x), np.array([0, 1, 3, 6], dtype), strict=True)
+        np.testing.assert_array_equal(accy.segment_sum(x, OFFSETS), np.array([1, 5], dtype))
+
+
+def test_resident_arrays_are_never_moved(gpu):
+    x, offsets = accy.asarray(X, gpu), accy.asarray(OFFSETS, gpu)
+    assert_refused(accy.cumsum, [x], {"device": "cpu"}, ValueError, f"x is on {gpu}")
+    assert_refused(accy.segment_sum, [X, offsets], {}, ValueError, f"offsets is on {gpu}")
+    assert_refused(accy.cumsum, [x], {"schedule": "fast"}, TypeError, "schedule must be")
+
+
+def test_arrays_move_between_back_ends_when_asked(vulkan, emulator):
+    x = accy.asarray(accy.asarray(X, vulkan), emulator)
+    assert accy.to_numpy(accy.asarray(x, vulkan)).tolist() == X.tolist()
+    assert_refused(accy.segment_sum, [x, accy.asarray(OFFSETS, vulkan)], {}, ValueError, "cuda:0")
+
+
+def test_accy_device_places_host_arrays_alone(gpu, monkeypatch):
+    monkeypatch.setenv("ACCY_DEVICE", str(gpu))
+    assert accy.explain(accy.cumsum, X).format is gpu.format
+    assert accy.schedules(accy.cumsum, X, device="cpu") == []
+    x = accy.asarray(X)
+    monkeypatch.setenv("ACCY_DEVICE", "gpu")
+    assert accy.to_numpy(accy.cumsum(x)).tolist() == [0, 1, 3, 6]
+    assert_refused(accy.cumsum, [X], {}, ValueError, "ACCY_DEVICE .* 'gpu'")
+
+
+def test_explain(gpu):
+    plan = accy.explain(accy.cumsum, np.zeros(100_000, "float32"), 0, device=gpu)
+    heading, columns, *rows = str(plan).splitlines()
+    assert heading.startswith(f"{gpu.format.name}, schedule {plan.schedule}")
+    assert columns.split() == ["stage", "target", "grid", "threads"]
+    assert [row.split()[1:] for row in rows] == [
+        [stage.target, str(stage.grid[0]), str(stage.threads[0])] for stage in plan.stages
+    ]
+
+
+def test_what_explain_refuses():
+    assert_refused(accy.explain, [accy.cumsum, X], {}, ValueError, "device=")
+    assert_refused(accy.explain, [np.cumsum, X], {}, TypeError, "accy.cumsum or")
+    assert_refused(accy.schedules, [accy.cumsum], {}, TypeError, "'x'")
+
+
+def test_the_host_path_needs_numpy_alone():
+    program = """
+import sys, numpy
+before = set(sys.modules)
+import accy
+assert accy.segment_sum(accy.cumsum([1, 2]), [0, 2]).tolist() == [4]
+print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
+    assert set(run_cleanly("-c", program).split()) <= {"accy", "numpy"}

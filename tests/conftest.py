@@ -1,0 +1,85 @@
+"""Devices for the tests, and the validation layer that watches every Vulkan call."""
+
+import os
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Before the first Vulkan instance, and inherited by the programs that tests start.
+os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+os.environ["ACCY_CACHE_DIR"] = str(Path(__file__).parents[1] / ".test_cache")
+os.environ.pop("ACCY_DEVICE", None)
+
+import accy
+from accy.runtime.devices import survey
+from tests.emulator import cupy as emulated_cupy
+from tests.emulator import launcher
+from tests.support import validation_messages
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+GPUS = ["vulkan", "emulator", "cuda"]
+
+
+@pytest.fixture(autouse=True)
+def validation_layer_is_silent(capfd):
+    yield
+    assert not validation_messages("".join(capfd.readouterr()))
+
+
+@pytest.fixture
+def fresh_survey():
+    """For a test that changes what the probes would find."""
+    survey.cache_clear()
+    yield
+    survey.cache_clear()
+
+
+@pytest.fixture
+def emulator(request, monkeypatch, fresh_survey):
+    """The real CUDA back end and .cu files, with the CPU in place of CuPy and the GPU."""
+    monkeypatch.setitem(sys.modules, "cupy", emulated_cupy)
+    launcher.reseed(zlib.crc32(request.node.nodeid.encode()) // 2)
+    emulated_cupy.events.clear()
+    return survey("cuda")[0][0]
+
+
+@pytest.fixture
+def cuda():
+    """The only device whose absence is a skip."""
+    gpus, _ = survey("cuda")
+    if not gpus:
+        pytest.skip("no CUDA GPU: the kernels were compiled and emulated, and did not run on one")
+    return gpus[0]
+
+
+@pytest.fixture
+def vulkan():
+    return accy.asarray([0], device="vulkan").device
+
+
+@pytest.fixture
+def cpu():
+    return accy.devices()[0]
+
+
+@pytest.fixture(params=GPUS)
+def gpu(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["cpu", *GPUS])
+def device(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,95 @@
+"""Any ordinary array gives the result of a clean copy, and calls are safe from threads."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import accy
+from accy.ops.scan import Scan
+from accy.ops.segment import SegmentReduction
+from accy.runtime import planner
+from accy.runtime.devices import backend_of
+from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
+
+
+def read_only(x):
+    x = x.copy()
+    x.flags.writeable = False
+    return x
+
+
+LAYOUTS = {
+    "strided": lambda x: np.repeat(x, 3)[::3],
+    "reversed": lambda x: x[::-1].copy()[::-1],
+    "byte-swapped": lambda x: x.astype(x.dtype.newbyteorder()),
+    "read-only": read_only,
+    "unpickled": lambda x: pickle.loads(pickle.dumps(x)),
+    "misaligned": lambda x: np.frombuffer(b"\0" + x.tobytes(), x.dtype, offset=1),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_layouts(device, layout):
+    x, offsets = sample(1000, "float32"), offsets_of([400, 0, 600])
+    assert_cumsum(accy.cumsum(layout(x), device=device), x)
+    assert_segment_sum(accy.segment_sum(layout(x), layout(offsets), device=device), x, offsets)
+    np.testing.assert_array_equal(accy.to_numpy(accy.asarray(layout(x), device)), x, strict=True)
+
+
+def test_several_axes_are_flattened_in_c_order(device):
+    x = sample(1001, "float32").reshape(7, 11, 13)
+    for view in (x, np.asfortranarray(x), x.transpose(1, 0, 2), np.broadcast_to(x[0, 0], (77, 13))):
+        assert_cumsum(accy.cumsum(view, device=device), view)
+        assert_cumsum(accy.cumsum(accy.asarray(view, device)), view)
+
+
+def test_lists_memory_maps_and_the_only_axis(device, tmp_path):
+    for axis in (0, -1, np.int8(0)):
+        assert accy.cumsum([1, 2, 3], axis, device=device).tolist() == [1, 3, 6]
+    np.arange(4).tofile(tmp_path / "x")
+    result = accy.cumsum(np.memmap(tmp_path / "x", int, "r"), device=device)
+    assert type(result) is np.ndarray
+    assert result.tolist() == [0, 1, 3, 6]
+
+
+def test_a_result_outlives_later_calls(device):
+    arrays = [np.full(100, value, "float32") for value in range(6)]
+    results = [accy.cumsum(accy.asarray(x, device)) for x in arrays]
+    results += [accy.cumsum(x, device=device) for x in arrays]
+    for result, x in zip(results, arrays * 2, strict=True):
+        assert_cumsum(result, x)
+
+
+def test_calls_from_several_threads(device):
+    def work(seed):
+        x, offsets = sample(20_000, "float32", seed), offsets_of([5000, 1, 14_999])
+        assert_cumsum(accy.cumsum(x, device=device), x)
+        assert_segment_sum(accy.segment_sum(x, offsets, device=device), x, offsets)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(32)))
+
+
+def test_grids_folded_into_two_axes(gpu):
+    narrow = replace(gpu, limits=replace(gpu.limits, grid=(2, 65535, 65535)))
+    backend = backend_of(gpu)
+    offsets = offsets_of([3] * 5000 + [300_001])
+    x = sample(offsets[-1], "int32")
+    operands = backend.upload(x), backend.upload(offsets)
+
+    def run(problem, schedule, operands):
+        plan = planner.plan(problem, narrow, schedule)
+        assert any(stage.grid[1] > 1 for stage in plan.stages)
+        return backend.run(plan, operands)[0]
+
+    scan = Scan("sum", "int32", "int64", x.size)
+    for schedule in planner.schedules(scan, narrow):
+        assert_cumsum(run(scan, schedule, operands[:1]), x)
+    segments = SegmentReduction("sum", "int32", "int64", "int64", x.size, 5001, ordered=False)
+    for schedule in planner.schedules(segments, narrow):
+        assert_segment_sum(run(segments, schedule, operands), x, offsets)
+    check = planner.plan_offsets_check("int64", x.size, 5001, narrow)
+    assert backend.run(check, operands[1:], download=True)[0].tolist() == [0, 0, 0]

@@ -1,0 +1,76 @@
+"""Small inputs of the kinds that other libraries have got wrong, on every schedule."""
+
+import numpy as np
+import pytest
+
+import accy
+from tests.support import every_schedule
+
+
+def floats(*values):
+    return np.array(values, "float32")
+
+
+CASES = {
+    "no elements": (accy.cumsum, [np.zeros((0, 4), "float32")], {}, floats()),
+    "no axes": (accy.cumsum, [np.array(7, "float32")], {}, floats(7)),
+    "negative stride": (accy.cumsum, [floats(*range(1, 7))[::-2]], {}, floats(6, 10, 12)),
+    "unaligned view": (accy.cumsum, [floats(*range(8))[1:6]], {}, floats(1, 3, 6, 10, 15)),
+    "widening": (accy.cumsum, [np.int32([2**31 - 1, 1])], {}, np.int64([2**31 - 1, 2**31])),
+    "narrow accumulator": (
+        accy.cumsum,
+        [np.ones(3000, "float16")],
+        {},
+        np.arange(1, 3001).astype("float16"),
+    ),
+    "overflow": (accy.cumsum, [floats(3e38, 3e38, 1)], {}, floats(3e38, np.inf, np.inf)),
+    "exclusive by subtraction": (
+        accy.cumsum,
+        [floats(1, np.inf, 2)],
+        {"exclusive": True},
+        floats(0, 1, np.inf),
+    ),
+    "empty segment": (accy.segment_sum, [floats(5, 6, 7), [0, 2, 2, 3]], {}, floats(11, 0, 7)),
+    "no segments": (accy.segment_sum, [floats(), [0]], {}, floats()),
+    "no rows": (accy.segment_sum, [floats(), [0, 0, 0, 0]], {}, floats(0, 0, 0)),
+    "segments by subtraction": (
+        accy.segment_sum,
+        [floats(1e9, 2, 3), [0, 1, 3]],
+        {},
+        floats(1e9, 5),
+    ),
+    "uneven segments": (
+        accy.segment_sum,
+        [floats(*range(1, 17)), [0, 3, 3, 10, 16]],
+        {},
+        floats(6, 0, 49, 81),
+    ),
+    "clipped offsets": (
+        accy.segment_sum,
+        [floats(1, 2, 4, 8), [-2, 2, 9, 4]],
+        {"mode": "clip"},
+        floats(3, 12, 0),
+    ),
+}
+
+
+@pytest.mark.parametrize("resident", [False, True], ids=["from the host", "resident"])
+def test_known_answers(device, resident):
+    for name, (operation, given, options, expected) in CASES.items():
+        arguments = [accy.asarray(a, device) for a in given] if resident else given
+        before = [accy.to_numpy(argument).copy() for argument in arguments]
+        for schedule in every_schedule(operation, *arguments, **options, device=device):
+            result = operation(*arguments, **options, device=device, schedule=schedule)
+            assert type(result) is type(arguments[0])
+            np.testing.assert_array_equal(
+                accy.to_numpy(result), expected, f"{name}, {schedule}", strict=True
+            )
+        for argument, original in zip(arguments, before, strict=True):
+            np.testing.assert_array_equal(accy.to_numpy(argument), original, name)
+
+
+def test_more_segments_than_a_grid_axis_holds(device):
+    x, offsets = np.arange(70_000, dtype="float32"), np.arange(70_001)
+    for schedule in every_schedule(accy.segment_sum, x, offsets, device=device):
+        result = accy.segment_sum(x, offsets, device=device, schedule=schedule)
+        np.testing.assert_array_equal(result, x)

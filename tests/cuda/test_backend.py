@@ -1,0 +1,126 @@
+"""What is particular to CuPy arrays: views, devices and streams."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import accy
+from accy.runtime.devices import backend_of
+from tests.emulator import cupy as emulated
+from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
+
+
+@pytest.fixture(params=["emulator", "cuda"])
+def cupy(request):
+    request.getfixturevalue(request.param)
+    return sys.modules["cupy"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+@pytest.mark.parametrize("view", [np.s_[1:], np.s_[2:-1], np.s_[::-2]], ids=str)
+def test_unaligned_and_strided_views(cupy, dtype, view):
+    host = sample(50_000, dtype)
+    x, resident = host[view], cupy.asarray(host)[view]
+    offsets = offsets_of([5, 0, x.size - 9, 4])
+    strided_offsets = cupy.asarray(np.repeat(offsets, 2))[::2]
+    for schedule in accy.schedules(accy.cumsum, resident):
+        result = accy.cumsum(resident, schedule=schedule)
+        assert isinstance(result, cupy.ndarray)
+        assert_cumsum(result, x)
+    for schedule in accy.schedules(accy.segment_sum, resident, offsets):
+        result = accy.segment_sum(resident, strided_offsets, schedule=schedule)
+        assert_segment_sum(result, x, offsets)
+
+
+def test_alignment_does_not_change_the_bits(cupy):
+    x = sample(50_000, "float32")
+    aligned, unaligned = accy.cumsum(cupy.asarray(x[1:])), accy.cumsum(cupy.asarray(x)[1:])
+    assert accy.to_numpy(aligned).tobytes() == accy.to_numpy(unaligned).tobytes()
+
+
+def test_a_call_runs_on_the_arrays_own_device(emulator):
+    host = sample(50_000, "float32")
+    x = accy.asarray(host, "cuda:1")
+    for result in (accy.cumsum(x, device="cuda"), accy.segment_sum(x, [0, 50_000])):
+        assert result.device.id == 1
+    assert {device for _, device, _ in emulated.events} == {1}
+    assert emulated.cuda.runtime.getDevice() == 0
+    assert_cumsum(accy.cumsum(x), host)
+    with pytest.raises(ValueError, match="x is on cuda:1, but device='cuda:0'"):
+        accy.cumsum(x, device="cuda:0")
+    with pytest.raises(ValueError, match="offsets is on cuda:0, but the call runs on cuda:1"):
+        accy.segment_sum(x, accy.asarray([0, 50_000], "cuda:0"))
+
+
+def test_cuda_and_auto_mean_the_current_device(emulator):
+    with emulated.cuda.Device(1):
+        assert [accy.asarray([1], name).device.id for name in ("cuda", "auto")] == [1, 1]
+
+
+def test_scratch_and_launches_are_on_the_current_stream(emulator):
+    x = accy.asarray(sample(50_000, "float32"), "cuda")
+    emulated.events.clear()
+    with emulated.cuda.Stream() as stream:
+        accy.cumsum(x)
+    assert list(emulated.events) == [(what, 0, stream) for what in ["allocate"] * 2 + ["launch"]]
+
+
+def test_only_raise_mode_reads_from_the_device(emulator, monkeypatch):
+    x, offsets = accy.asarray(sample(50_000, "float32"), "cuda"), accy.asarray([0, 50_000], "cuda")
+    reads, asnumpy = [], emulated.asnumpy
+    monkeypatch.setattr(emulated, "asnumpy", lambda array: reads.append(array) or asnumpy(array))
+    accy.cumsum(x)
+    accy.segment_sum(x, offsets, mode="clip")
+    assert not reads
+    accy.segment_sum(x, offsets)
+    assert [array.size for array in reads] == [1]
+
+
+def test_explaining_launches_nothing(emulator):
+    x, bad_offsets = accy.asarray(sample(50_000, "float32"), "cuda"), accy.asarray([9, 1], "cuda")
+    emulated.events.clear()
+    assert accy.explain(accy.segment_sum, x, bad_offsets).format is accy.ArtifactFormat.CUDA_PTX
+    assert accy.schedules(accy.cumsum, sample(10, "float32"), device="cuda")
+    assert not emulated.events
+
+
+def test_a_repeated_call_compiles_nothing(emulator, monkeypatch):
+    x = sample(50_000, "float32")
+    accy.cumsum(x, device="cuda")
+    monkeypatch.delattr(emulated, "RawModule")
+    assert_cumsum(accy.cumsum(x[:40_000], exclusive=True, device="cuda"), x[:40_000], True)
+
+
+def test_out_of_memory(emulator, monkeypatch):
+    x = accy.asarray(np.ones(1000, "int32"), "cuda")
+    monkeypatch.setattr(emulated, "MEMORY_BYTES", 4000)
+    with pytest.raises(accy.DeviceLimitExceeded, match=r"cuda:0 is out of memory .*8,000 bytes"):
+        accy.cumsum(x)
+    assert accy.to_numpy(accy.cumsum(x, dtype="int32"))[-1] == 1000
+
+
+def test_missing_nvrtc(emulator, monkeypatch):
+    def get_function(module, name):
+        raise RuntimeError("Failed to find CUDA headers")
+
+    monkeypatch.setattr(backend_of(emulator), "_functions", {})
+    monkeypatch.setattr(emulated.RawModule, "get_function", get_function)
+    with pytest.raises(accy.DeviceUnavailable, match=r"CUDA headers.*pip install"):
+        accy.cumsum([1], device="cuda")
+
+
+def test_missing_driver(emulator, monkeypatch):
+    def count():
+        raise emulated.cuda.runtime.CUDARuntimeError("cudaErrorInsufficientDriver")
+
+    monkeypatch.setattr(emulated.cuda.runtime, "getDeviceCount", count)
+    accy.runtime.devices.survey.cache_clear()
+    with pytest.raises(accy.DeviceUnavailable, match=r"InsufficientDriver.*nvidia-smi"):
+        accy.cumsum([1], device="cuda")
+
+
+def test_missing_cupy(monkeypatch, fresh_survey):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(accy.DeviceUnavailable, match=r"^accy.cumsum: .*pip install 'cupy-cuda"):
+        accy.cumsum([1], device="cuda")

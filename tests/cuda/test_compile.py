@@ -1,0 +1,94 @@
+"""NVRTC builds the very source that RawModule gets, with no GPU."""
+
+import re
+
+import pytest
+from cuda.bindings import nvrtc
+from cuda.pathfinder import find_nvidia_header_directory
+
+from accy.cuda.source import OPTIONS, function_name, source
+from accy.ops.scan import Scan
+from accy.ops.segment import SegmentReduction
+from accy.runtime import planner
+from tests.gpus import H100, MAIN_TYPES, every_kernel
+
+
+def build(text, architecture="sm_90"):
+    """The PTX, and the log with the assembler's report."""
+    options = [
+        *OPTIONS,
+        "-ftz=true",  # CuPy adds this, and the include path.
+        f"-I{find_nvidia_header_directory('cudart')}",
+        f"-arch={architecture}",
+        "--ptxas-options=-v",
+        "--no-cache",  # A cached build has no report.
+    ]
+    _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    nvrtc.nvrtcGetPTX(program, ptx)
+    nvrtc.nvrtcDestroyProgram(program)
+    return ptx.decode(), log.decode()
+
+
+def assert_builds_cleanly(kernel, architecture):
+    ptx, log = build(source(kernel), architecture)
+    where = f"{kernel.target}\n{log}"
+    assert f".entry {function_name(kernel)}(" in ptx
+    assert "warning" not in log, where
+    assert " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in log, where
+    assert sum(map(int, re.findall(r"(\d+) bytes smem", log))) <= kernel.shared_bytes, where
+
+
+@pytest.mark.parametrize(
+    ("dtype", "result", "offsets"),
+    [
+        ("float32", "float32", "int32"),
+        ("float16", "float16", "uint32"),
+        ("int32", "int64", "int64"),
+        ("uint32", "uint64", "uint64"),
+        ("float64", "float64", "int16"),
+        ("bool", "int64", "uint8"),
+        ("int8", "int32", "int8"),
+    ],
+)
+def test_no_warnings_and_no_spills(dtype, result, offsets):
+    for kernel in every_kernel(H100, dtype, result, offsets):
+        assert_builds_cleanly(kernel, "sm_90")
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])
+def test_older_and_newer_architectures(architecture):
+    for kernel in every_kernel(H100, "float32", "float32"):
+        assert_builds_cleanly(kernel, architecture)
+
+
+def vector_bytes(ptx, instruction):
+    """The size of each vector access."""
+    found = re.findall(rf"\b{instruction}\.global(?:\.nc)?\.v(\d)\.[a-z](\d+)", ptx)
+    return [int(lanes) * int(bits) // 8 for lanes, bits in found]
+
+
+@pytest.mark.parametrize(("dtype", "result"), MAIN_TYPES)
+def test_a_large_scan_moves_all_its_data_in_vectors(dtype, result):
+    plan = planner.plan(Scan("sum", dtype, result, 2**24), H100)
+    (stage,) = plan.stages
+    ptx, _ = build(source(stage.kernel))
+    (x,), (y,) = plan.operands, plan.results
+    assert sum(vector_bytes(ptx, "ld")) == plan.schedule.items * x.nbytes // x.length
+    assert sum(vector_bytes(ptx, "st")) == plan.schedule.items * y.nbytes // y.length
+    assert set(vector_bytes(ptx, "st")) == {16}
+
+
+def test_look_backs_slots_are_whole_volatile_words():
+    (stage,) = planner.plan(Scan("sum", "int64", "int64", 2**24), H100).stages
+    accesses = re.findall(r"\b(ld|st)\.volatile\.global\.(\S+)", build(source(stage.kernel))[0])
+    assert {(kind, shape[1:]) for kind, shape in accesses} == {("ld", "64"), ("st", "64")}
+
+
+def test_merge_path_loads_its_rows_in_vectors():
+    plan = planner.plan(SegmentReduction("sum", "float32", "float32", "int32", 2**24, 9), H100)
+    assert vector_bytes(build(source(plan.stages[1].kernel))[0], "ld") == [16] * 4

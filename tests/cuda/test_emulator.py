@@ -1,0 +1,71 @@
+"""The CPU run of the .cu files can fail: each fault planted here must be caught."""
+
+import pytest
+
+import accy
+from accy.cuda import backend
+from accy.cuda.source import source
+from accy.runtime import devices
+from tests.emulator.launcher import KernelFault
+from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
+
+
+@pytest.fixture
+def plant(emulator, monkeypatch):
+    def planted(kernel, entry, old, new):
+        text = source(kernel)
+        assert kernel.entry != entry or text.count(old) == 1
+        return text.replace(old, new) if kernel.entry == entry else text
+
+    def plant(*fault):
+        monkeypatch.setattr(devices, "_backends", {})
+        monkeypatch.setattr(backend, "source", lambda kernel: planted(kernel, *fault))
+
+    return plant
+
+
+def scan(start=0):
+    x = sample(200_001, "int32")
+    assert_cumsum(accy.cumsum(accy.asarray(x, "cuda")[start:]), x[start:])
+
+
+def segment_sum():
+    offsets = offsets_of([7] * 5000)
+    x = sample(offsets[-1], "int32")
+    assert_segment_sum(accy.segment_sum(x, offsets, device="cuda"), x, offsets)
+
+
+@pytest.mark.parametrize(
+    ("run", "entry", "before"),
+    [
+        (scan, "look_back", "= carry;\n    "),
+        (scan, "look_back", "own));\n            }\n        }\n    }\n    "),
+        (segment_sum, "reduce_tiles", "origin] = 1;\n    }\n    "),
+        (segment_sum, "reduce_tiles", "= running;\n    }\n    "),
+    ],
+)
+def test_a_missing_barrier(plant, run, entry, before):
+    run()
+    plant(entry, f"{before}__syncthreads();", before)
+    with pytest.raises(AssertionError, match="Arrays are not equal"):
+        run()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "start", "report"),
+    [
+        ("tile = ticket,", "tile = block_index(),", 0, "deadlock"),
+        ("is_aligned<N>(elements) && ", "", 1, "misaligned"),
+        ("= inside ?", "= true ?", 0, "access outside"),
+        ("if (first + step < count)", "if (first + step <= count)", 0, "write outside"),
+        ("if (tile >= tiles) return;", "if (lane_index() == 5) return;", 0, "lane that has left"),
+        ("if (tile >= tiles) return;", "if (warp_index() == 1) return;", 0, "thread that has left"),
+        ("[lane_index() % WARPS]", "[lane_index()]", 0, "out of bounds"),
+        ("uint32 exclusive)", "uint64 exclusive)", 0, "parameters take"),
+    ],
+)
+def test_faults_are_reported(plant, old, new, start, report):
+    scan(start)
+    plant("look_back", old, new)
+    with pytest.raises(KernelFault, match=report):
+        scan(start)

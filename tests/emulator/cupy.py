@@ -1,0 +1,150 @@
+"""Stands in for CuPy: guarded allocations, RawModule, and two devices with their streams.
+
+It has no arithmetic, so an operation that leaned on one of CuPy's own would fail here.
+"""
+
+import ctypes
+import math
+import mmap
+import threading
+from collections import deque
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.emulator import launcher
+
+MEMORY_BYTES = 2**30
+RUBBISH = 0xFF  # NaN as a float, huge as an index, and set as a flag.
+
+# (what, device, stream) for the latest allocations and launches.
+events = deque(maxlen=100)
+
+
+class _Current(threading.local):
+    device = 0
+    stream = None
+
+
+_current = _Current()
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+class ndarray:
+    def __init__(self, host, slack, device):
+        self._host, self._slack = host, slack
+        self.device = SimpleNamespace(id=device)
+        self.shape, self.dtype, self.ndim, self.size = host.shape, host.dtype, host.ndim, host.size
+
+    def __getitem__(self, index):
+        return ndarray(self._host[index], self._slack, self.device.id)
+
+    def __array__(self, *args, **kwargs):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+
+
+def empty(shape, dtype):
+    """Between two guard pages, and as near to the second as 16-byte alignment allows."""
+    nbytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    if nbytes > MEMORY_BYTES:
+        raise OutOfMemoryError(f"Out of memory allocating {nbytes:,} bytes")
+    page = mmap.PAGESIZE
+    mapping = np.frombuffer(mmap.mmap(-1, (-(-nbytes // page) + 2) * page), np.uint8)
+    for guard in (mapping[:page], mapping[-page:]):
+        assert _libc.mprotect(ctypes.c_void_p(guard.ctypes.data), page, 0) == 0
+    usable = mapping[page:-page]
+    usable[:] = RUBBISH
+    start = (usable.size - nbytes) // 16 * 16
+    events.append(("allocate", _current.device, _current.stream))
+    host = usable[start : start + nbytes].view(dtype).reshape(shape)
+    return ndarray(host, (usable[:start], usable[start + nbytes :]), _current.device)
+
+
+def zeros(shape, dtype):
+    array = empty(shape, dtype)
+    array._host[...] = 0
+    return array
+
+
+def asarray(host):
+    host = np.asarray(host)
+    # Like CuPy, it keeps Fortran order.
+    fortran = host.flags.f_contiguous and not host.flags.c_contiguous
+    array = empty(host.shape[::-1] if fortran else host.shape, host.dtype)
+    if fortran:
+        array = ndarray(array._host.T, array._slack, _current.device)
+    array._host[...] = host
+    return array
+
+
+def ascontiguousarray(array):
+    return array if array._host.flags.c_contiguous else asarray(array._host.copy())
+
+
+def asnumpy(array):
+    return array._host.copy()
+
+
+class RawModule:
+    def __init__(self, *, code, options):
+        self._code = code
+
+    def get_function(self, name):
+        module, loaded_on = launcher.load(self._code, name), _current.device
+
+        def function(grid, threads, arguments):
+            assert type(grid) is type(threads) is type(arguments) is tuple
+            arrays = [a for a in arguments if isinstance(a, ndarray)]
+            assert {loaded_on, *(a.device.id for a in arrays)} == {_current.device}
+            events.append(("launch", _current.device, _current.stream))
+            launcher.launch(module, grid, threads, [_as_bytes(a) for a in arguments])
+            if any((part != RUBBISH).any() for array in arrays for part in array._slack):
+                raise launcher.KernelFault("write outside an allocation")
+
+        return function
+
+
+def _as_bytes(argument):
+    if isinstance(argument, ndarray):
+        argument = argument._host.ctypes.data
+    return np.asarray(argument).tobytes()  # A Python int takes 64 bits, as it does in CuPy.
+
+
+@contextmanager
+def _using(name, value):
+    previous = getattr(_current, name)
+    setattr(_current, name, value)
+    try:
+        yield value
+    finally:
+        setattr(_current, name, previous)
+
+
+_libc = ctypes.CDLL(None)
+
+cuda = SimpleNamespace(
+    Device=lambda index: _using("device", index),
+    Stream=lambda: _using("stream", object()),
+    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    compiler=SimpleNamespace(CompileException=type("CompileException", (Exception,), {})),
+    runtime=SimpleNamespace(
+        is_hip=False,
+        CUDARuntimeError=type("CUDARuntimeError", (RuntimeError,), {}),
+        getDevice=lambda: _current.device,
+        getDeviceCount=lambda: 2,
+        driverGetVersion=lambda: 13000,
+        getDeviceProperties=lambda index: {
+            "name": b"CUDA kernels on the CPU",
+            "major": 9,
+            "minor": 0,
+            "maxThreadsPerBlock": 1024,
+            "sharedMemPerBlock": 48 * 1024,
+            "maxGridSize": (2**31 - 1, 65535, 65535),
+            "totalGlobalMem": 80 * 2**30,
+        },
+    ),
+)

@@ -1,0 +1,137 @@
+import pickle
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import accy
+from accy.runtime import devices
+from accy.vulkan import recorder
+from accy.vulkan.backend import VulkanBackend
+from tests.support import assert_cumsum, sample
+
+
+def test_the_array(vulkan):
+    host = np.arange(12, dtype="int16").reshape(3, 4)
+    x = accy.asarray(host, device="vulkan")
+    assert (x.shape, x.dtype, x.ndim, x.size, len(x)) == ((3, 4), np.int16, 2, 12, 3)
+    assert x.device == vulkan
+    assert x.device in accy.devices()
+    assert repr(x) == f"VulkanArray(shape=(3, 4), dtype=int16, device='{vulkan}')"
+    assert accy.asarray(x) is accy.asarray(x, "vulkan") is x
+    np.testing.assert_array_equal(np.asarray(x), host, strict=True)
+    np.testing.assert_array_equal(accy.asarray(x, "cpu"), host, strict=True)
+    np.testing.assert_array_equal(np.asarray(x.reshape(2, -1), float), host.reshape(2, 6))
+    assert x.reshape((12,)).shape == (12,)
+    with pytest.raises(ValueError, match="cannot reshape"):
+        x.reshape(5)
+    with pytest.raises(ValueError, match="copy"):
+        np.asarray(x, copy=False)
+    for refused in (lambda: x + 1, lambda: host + x, lambda: bool(x), lambda: pickle.dumps(x)):
+        with pytest.raises(TypeError):
+            refused()
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (0, 4), (3,)])
+@pytest.mark.parametrize("dtype", ["bool", "float64", "complex64"])
+def test_any_numeric_array_makes_the_round_trip(vulkan, shape, dtype):
+    host = np.ones(shape, dtype)
+    np.testing.assert_array_equal(np.asarray(accy.asarray(host, vulkan)), host, strict=True)
+
+
+def test_no_memory_is_shared_with_the_host(vulkan):
+    host = np.ones(4, "float32")
+    x = accy.asarray(host, vulkan)
+    host[:] = 2
+    np.asarray(x)[:] = 3
+    assert np.asarray(x).tolist() == [1] * 4
+
+
+def test_a_reshaped_array_keeps_its_memory(vulkan):
+    view = accy.asarray(np.ones(4, "float32"), vulkan).reshape(2, 2)
+    accy.asarray(np.zeros(4, "float32"), vulkan)
+    assert np.asarray(view).tolist() == [[1, 1], [1, 1]]
+
+
+def test_rubbish_in_reused_memory_reaches_no_result(vulkan):
+    for length in (1001, 70_001):
+        x = sample(length, "float32")
+        for schedule in accy.schedules(accy.cumsum, x, device=vulkan):
+            dirty = [accy.asarray(np.full(length + 15, np.nan, "float32"), vulkan) for _ in "xy"]
+            del dirty
+            assert_cumsum(accy.cumsum(x, device=vulkan, schedule=schedule), x)
+
+
+@pytest.mark.parametrize("length", [1000, 100_000])
+def test_a_repeated_call_compiles_records_and_transfers_nothing(vulkan, monkeypatch, length):
+    x = accy.asarray(np.ones(length, "float32"), vulkan)
+    offsets = accy.asarray([0, 1, length], vulkan)
+
+    def calls():
+        return accy.segment_sum(accy.cumsum(x), offsets)
+
+    for _ in range(4):
+        result = calls()
+    with monkeypatch.context() as patch:
+        patch.delattr(recorder.Recorder, "_record")
+        patch.delattr(recorder.Recorder, "transfer")
+        for _ in range(10):
+            result = calls()
+    np.testing.assert_allclose(np.asarray(result), [1, length * (length + 1) / 2 - 1], rtol=1e-5)
+
+
+def test_past_the_binding_limit(vulkan):
+    limit = vulkan.limits.buffer_bytes
+    too_long = np.broadcast_to(np.float32(1), limit // 4 + 1)
+    message = rf"binding is {limit:,}; split the array"
+    for call in (
+        lambda: accy.asarray(too_long, vulkan),
+        lambda: accy.cumsum(too_long, device=vulkan),
+        lambda: accy.segment_sum(too_long, [0, too_long.size], device=vulkan),
+        lambda: accy.cumsum(np.broadcast_to(np.int32(1), limit // 8 + 1), device=vulkan),
+    ):
+        with pytest.raises(accy.DeviceLimitExceeded, match=message):
+            call()
+    assert accy.cumsum([1, 2], device=vulkan).tolist() == [1, 3]
+
+
+def test_one_segment_that_fills_the_least_binding(vulkan):
+    """The most rows that lavapipe 22 binds, where a loop over them would be cut short."""
+    x = accy.asarray(np.ones(2**27, "uint8"), vulkan)
+    for schedule in {
+        s.algorithm: s for s in accy.schedules(accy.segment_sum, x, [0, 2**27])
+    }.values():
+        assert np.asarray(accy.segment_sum(x, [0, 2**27], schedule=schedule)).tolist() == [2**27]
+
+
+@pytest.fixture
+def open_with(vulkan, monkeypatch):
+    def opened(**limits):
+        backend = VulkanBackend(replace(vulkan, **limits))
+        monkeypatch.setitem(devices._backends, vulkan, backend)
+        return backend
+
+    return opened
+
+
+@pytest.mark.parametrize("limits", [{"memory_bytes": 2**20}, {"allocations": 8}], ids=str)
+def test_a_full_device_refuses_and_then_recovers(open_with, limits):
+    backend, quarter = open_with(**limits), np.ones(2**16, "float32")
+    held = [backend.upload(quarter) for _ in range(4)]
+    with pytest.raises(accy.DeviceLimitExceeded, match="free some arrays"):
+        backend.upload(quarter)
+    held.clear()
+    assert backend.download(backend.upload(np.ones(2**18, "float32"))).sum() == 2**18
+
+
+def test_idle_memory_and_recordings_are_bounded(vulkan, open_with, monkeypatch):
+    monkeypatch.setattr(recorder, "_RECORDINGS", 8)
+    backend, blocks = open_with(memory_bytes=2**22), weakref.WeakSet()
+    for length in range(20_000, 200_000, 9000):
+        x = backend.upload(np.ones(length, "float32"))
+        blocks.add(x._lease.block)
+        assert accy.cumsum(np.ones(length, "float32"), device=vulkan)[-1] == length
+    del x
+    assert 0 < sum(block.nbytes for block in blocks) <= 2**20
+    assert len(backend._recorder._recordings) <= 8

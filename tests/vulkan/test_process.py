@@ -1,0 +1,79 @@
+"""What takes a process of its own to show."""
+
+import pytest
+
+from tests.support import run_cleanly, run_python, validation_messages
+
+ASK = """
+import sys, accy
+{}
+assert "vulkan" not in [device.kind for device in accy.devices()]
+assert accy.cumsum([1, 2]).tolist() == [1, 3]
+try:
+    accy.cumsum([1, 2], device="vulkan")
+except accy.DeviceUnavailable as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("program", "environment", "way_out"),
+    [
+        ("", {"VK_ICD_FILENAMES": "/none", "VK_DRIVER_FILES": "/none"}, "mesa-vulkan-drivers"),
+        ("", {"PATH": ""}, "apt-get install glslang-tools"),
+        ("sys.modules['kp'] = None", {}, "accy install-kompute"),
+        ("sys.modules['vulkan'] = None", {}, "pip install vulkan"),
+    ],
+    ids=["driver", "glslang", "Kompute", "vulkan package"],
+)
+def test_a_missing_part_names_the_way_out(program, environment, way_out):
+    message = run_cleanly("-c", ASK.format(program), **environment)
+    assert message.startswith("accy.cumsum: vulkan is unavailable")
+    assert way_out in message
+
+
+def test_exit_with_arrays_alive_and_logging_untouched():
+    program = """
+import logging, accy, numpy as np
+x = accy.asarray(np.ones(50_000, "float32"), device="vulkan")
+cycle = [accy.cumsum(x), x.reshape(2, -1)]
+cycle.append(cycle)
+logging.survivor = cycle
+print(logging.root.handlers, logging.root.level)
+"""
+    done = run_python("-c", program)
+    assert (done.returncode, done.stdout) == (0, "[] 30\n")
+    assert "Exception" not in done.stderr
+
+
+def test_a_forked_child_gets_an_error():
+    program = """
+import os, accy
+accy.cumsum([1], device="vulkan")
+if os.fork() == 0:
+    try:
+        accy.cumsum([1], device="vulkan")
+    except accy.DeviceUnavailable as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert "get_context('spawn')" in run_cleanly("-c", program)
+
+
+def test_the_validation_layer_reports_a_real_hazard():
+    """Stages that share a sequence have no barrier between them."""
+    program = """
+import accy, numpy as np
+from accy.runtime.devices import backend_of
+x = accy.asarray(np.ones(100_000, "float32"), device="vulkan")
+recorder = backend_of(x.device)._recorder
+manager, shared = recorder._manager, recorder._manager.sequence()
+class Careless:
+    algorithm = manager.algorithm
+    sequence = staticmethod(lambda: shared)
+recorder._manager = Careless
+accy.cumsum(x)
+"""
+    messages = validation_messages(run_python("-c", program).stdout)
+    assert any("SYNC-HAZARD" in message for message in messages)

@@ -1,0 +1,83 @@
+import re
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+import accy
+from accy.vulkan import compiler
+from accy.vulkan.recorder import CLEAR
+from tests.gpus import MAIN_TYPES, SOFTWARE, every_kernel
+
+
+def tool(*command, binary):
+    done = subprocess.run([*command, "-"], input=binary, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
+
+
+def shared_bytes(listing):
+    """The size of the Workgroup variables, with no padding."""
+    defined = dict(re.findall(r"(%\d+) = (Op.*)", listing))
+
+    def size(name):
+        opcode, *operands = defined[name].split()
+        if opcode in ("OpTypeArray", "OpTypeVector"):
+            count = defined[operands[1]].split()[-1] if opcode == "OpTypeArray" else operands[1]
+            return size(operands[0]) * int(count)
+        if opcode == "OpTypePointer":
+            return size(operands[1])
+        return sum(map(size, operands)) if opcode == "OpTypeStruct" else 4
+
+    return sum(map(size, re.findall(r"OpVariable (%\d+) Workgroup", listing)))
+
+
+@pytest.mark.parametrize(("dtype", "result"), [*MAIN_TYPES, ("int8", "int32")])
+def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(dtype, result):
+    most_shared = 0
+    for kernel in [CLEAR, *every_kernel(SOFTWARE, dtype, result)]:
+        binary = compiler.spirv(kernel)
+        tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
+        listing = tool("spirv-dis", "--raw-id", binary=binary)
+        # Kompute enables no feature, and no subgroup width may be assumed.
+        assert re.findall(r"OpCapability (\w+)", listing) == ["Shader"], kernel.target
+        assert shared_bytes(listing) <= kernel.shared_bytes, kernel.target
+        most_shared = max(most_shared, shared_bytes(listing))
+    assert most_shared > 16_384  # So the listing was really read.
+
+
+@pytest.fixture
+def compilations(monkeypatch, tmp_path):
+    monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path))
+    seen, compile_ = [], compiler._compile
+    monkeypatch.setattr(compiler, "_compile", lambda *given: seen.append(1) or compile_(*given))
+    return seen
+
+
+def test_a_shader_is_compiled_once_for_each_text(compilations, tmp_path):
+    assert compiler.spirv(CLEAR) == compiler.spirv(CLEAR)
+    assert len(compilations) == len(list(tmp_path.rglob("*.spv"))) == 1
+    compiler.spirv(replace(CLEAR, constants=(("OTHER", 1),)))
+    assert len(compilations) == 2
+
+
+@pytest.mark.parametrize("damaged", ["*.spv", "*.sha256"])
+@pytest.mark.parametrize("keep", [0, 40])
+def test_a_damaged_cache_entry_is_compiled_again(compilations, tmp_path, damaged, keep):
+    binary = compiler.spirv(CLEAR)
+    (path,) = tmp_path.rglob(damaged)
+    path.write_bytes(path.read_bytes()[:keep])
+    assert compiler.spirv(CLEAR) == compiler.spirv(CLEAR) == binary
+    assert len(compilations) == 2
+
+
+def test_a_cache_that_cannot_be_written(monkeypatch, tmp_path):
+    binary = compiler.spirv(CLEAR)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path / "file"))
+    assert compiler.spirv(CLEAR) == binary
+
+
+def test_a_shader_that_does_not_compile():
+    with pytest.raises(accy.InvalidArtifact, match=r"(?s)accy.kernel.clear .*'count'"):
+        compiler.spirv(replace(CLEAR, scalars=()))
