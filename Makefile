@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+PACKAGES := g++ glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers python3-dev \
+	python3-venv spirv-tools vulkan-validationlayers
+MISSING = $(strip $(foreach package,$(PACKAGES),$(if \
+	$(filter installed,$(shell dpkg-query -Wf '$${db:Status-Status} ' $(package) 2>/dev/null)),,$(package))))
+# The newest CUDA that the NVIDIA driver runs. Empty where there is no such driver.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA.* Version: *\([0-9]*\)\..*/\1/p')
+CUPY := $(if $(CUDA),$(if $(filter 12,$(CUDA)),cuda12,$(if $(filter 10 11,$(CUDA)),,cuda13)))
+READY := .venv/ready$(CUPY)
+
+.PHONY: demo test lint bench setup system-packages
+
+demo: setup
+	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)")
+
+test: setup
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/pytest -q benchmarks --benchmark-columns=median,min,iqr --benchmark-time-unit=ms
+
+setup: $(READY)
+
+system-packages:
+	@missing="$(MISSING)"; if [ -n "$$missing" ]; then \
+		echo "Installing the system packages that are missing: $$missing"; \
+		$(SUDO) apt-get update -qq && \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $$missing; \
+	fi
+
+$(READY): pyproject.toml | system-packages
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "accy needs Python 3.11 or later; name one with: make PYTHON=python3.11"; exit 1; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e ".[vulkan,dev]"
+	$(if $(CUPY),$(BIN)/pip install -q -e ".[$(CUPY)]")
+	$(BIN)/accy install-kompute
+	@touch $@
