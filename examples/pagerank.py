@@ -3,7 +3,7 @@
     python examples/pagerank.py [EDGES]
 
 EDGES is a UTF-8 text file with a citation on each line: the cited paper's id, then the citing
-paper's, apart by tabs or spaces. Ids are integers, and `#` starts a comment. With no file, it
+paper's, apart by tabs or spaces. Ids are integers, and "# " starts a comment. With no file, it
 makes a power-law graph.
 """
 
@@ -26,11 +26,12 @@ TOLERANCE = 1e-4  # Relative, for every rank, after all the iterations in float3
 def read_citations(path):
     expected = "each line must hold two integer ids, cited then citing, apart by tabs or spaces"
     try:
-        with warnings.catch_warnings(action="ignore"):  # An empty file is reported below.
-            citations = np.loadtxt(path, np.int64, ndmin=2, encoding="utf-8-sig")
-    except ValueError as error:
+        with warnings.catch_warnings(action="error"):  # NumPy only warns of an empty file.
+            # A bare "#" would pass over a spreadsheet's "#REF!" in silence.
+            citations = np.loadtxt(path, np.int64, comments="# ", ndmin=2, encoding="utf-8-sig")
+    except (ValueError, Warning) as error:
         raise ValueError(f"{path}: {expected}, in UTF-8 ({error})") from error
-    if citations.size == 0 or citations.shape[1] != 2:
+    if citations.shape[1] != 2:
         raise ValueError(f"{path}: {expected}")
     return citations
 

@@ -33,7 +33,9 @@ def test_pagerank_on_its_own_graph():
     assert "the ranks match" in output
 
 
-@pytest.mark.parametrize("text", ["", "1\n2\n", "1 2 3\n", "1 2\n3\n", "1,2\n", "a b\n", None])
+@pytest.mark.parametrize(
+    "text", ["", "1\n2\n", "1 2 3\n", "1 2\n3\n", "1,2\n", "1 2\n#REF! 3\n", None]
+)
 def test_pagerank_refuses_a_bad_file_in_one_line(tmp_path, text):
     if text is not None:
         (tmp_path / "edges").write_text(text)

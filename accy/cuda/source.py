@@ -28,7 +28,8 @@ def source(kernel: Kernel) -> str:
             *definitions(kernel),
             read_with_includes(FOLDER / "storage.cuh", FOLDER),
             *(f"using {b.name}_Element = {_TYPES.get(b.dtype, b.dtype)};" for b in kernel.buffers),
-            f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}) '
+            # Without the 1, the assembler spills registers to fit more blocks at once.
+            f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, 1) '
             f"{function_name(kernel)}({', '.join(parameters)})",
             read_with_includes(FOLDER / f"{kernel.source}.cu", FOLDER),
         ]

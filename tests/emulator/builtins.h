@@ -4,7 +4,7 @@
 
 #define __device__
 #define __global__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 // The scheduler swaps a module's thread-local storage as it moves between blocks.
 #define __shared__ static thread_local
 
