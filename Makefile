@@ -6,10 +6,16 @@ PACKAGES := g++ glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers pytho
 	python3-venv spirv-tools vulkan-validationlayers
 MISSING = $(strip $(foreach package,$(PACKAGES),$(if \
 	$(filter installed,$(shell dpkg-query -Wf '$${db:Status-Status} ' $(package) 2>/dev/null)),,$(package))))
-# The newest CUDA that the NVIDIA driver runs. Empty where there is no such driver.
-CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA.* Version: *\([0-9]*\)\..*/\1/p')
-CUPY := $(if $(CUDA),$(if $(filter 12,$(CUDA)),cuda12,$(if $(filter 10 11,$(CUDA)),,cuda13)))
-READY := .venv/ready$(CUPY)
+
+# The newest CUDA that the NVIDIA driver and its GPUs run: 13 dropped compute capability 7.0.
+DRIVER := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA.* Version: *\([0-9]*\)\..*/\1/p')
+VOLTA = $(filter 7.0,$(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader))
+CUDA := $(if $(filter-out 10 11,$(DRIVER)),$(if $(filter 12,$(DRIVER))$(VOLTA),12,13))
+# The tests compile with NVRTC. CuPy brings its own, and would load a newer one if it found one.
+NVRTC := $(if $(CUDA),"cuda-bindings==$(CUDA).*",\
+	"cuda-bindings==13.*" "nvidia-cuda-nvrtc==13.*" "nvidia-cuda-runtime==13.*")
+EXTRAS := vulkan,dev$(CUDA:%=,cuda%)
+READY := .venv/ready$(CUDA)
 
 .PHONY: demo test lint bench setup system-packages
 
@@ -41,7 +47,6 @@ $(READY): pyproject.toml | system-packages
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "accy needs Python 3.11 or later; name one with: make PYTHON=python3.11"; exit 1; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e ".[vulkan,dev]"
-	$(if $(CUPY),$(BIN)/pip install -q -e ".[$(CUPY)]")
+	$(BIN)/pip install -q -e ".[$(EXTRAS)]" $(NVRTC)
 	$(BIN)/accy install-kompute
 	@touch $@

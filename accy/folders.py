@@ -5,6 +5,8 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
+    if chosen := os.environ.get("ACCY_CACHE_DIR"):
+        return Path(chosen)
     import platformdirs  # Here, so that `import accy` needs NumPy alone.
 
-    return Path(os.environ.get("ACCY_CACHE_DIR") or platformdirs.user_cache_dir("accy"))
+    return platformdirs.user_cache_path("accy")

@@ -11,6 +11,8 @@ from hypothesis import HealthCheck, settings
 # Before the first Vulkan instance, and inherited by the programs that tests start.
 os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
 os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+# Newer layers follow what shaders read and write only if asked.
+os.environ["VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "true"
 os.environ["ACCY_CACHE_DIR"] = str(Path(__file__).parents[1] / ".test_cache")
 os.environ.pop("ACCY_DEVICE", None)
 
@@ -31,6 +33,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 GPUS = ["vulkan", "emulator", "cuda"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`-m gpu` selects every test that takes the real CUDA device, by fixture or by parameter."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else []
+        if "cuda" in [*item.fixturenames, *(p for p in parameters if isinstance(p, str))]:
+            item.add_marker("gpu")
 
 
 @pytest.fixture(autouse=True)

@@ -43,3 +43,9 @@ def test_pagerank_refuses_a_bad_file_in_one_line(tmp_path, text):
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     assert str(tmp_path / "edges") in line
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_the_examples_in_the_docs(page):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert "accy.kernel.scan" in run_cleanly("-c", example)

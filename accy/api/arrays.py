@@ -34,7 +34,7 @@ def asarray(x: Any, device: DeviceLike = None) -> Any:
     target = named_device(device)
     if home is not None:
         array = backend_of(home).download(array)
-    return backend_of(target).upload(array) if isinstance(target, Gpu) else array
+    return backend_of(target).upload(array, blocking=True) if isinstance(target, Gpu) else array
 
 
 @public

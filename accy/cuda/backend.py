@@ -29,9 +29,9 @@ class CudaBackend:
         self._cupy = cupy
         self._functions: dict[tuple[str, int], Any] = {}
 
-    def upload(self, array: NDArray[Any]) -> Any:
+    def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
         with self._current():
-            return self._cupy.asarray(array)
+            return self._cupy.asarray(array, blocking=blocking)
 
     def download(self, array: Any) -> NDArray[Any]:
         with self._current():

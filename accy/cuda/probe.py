@@ -8,7 +8,6 @@ from accy.model.device import ArtifactFormat, Gpu, Limits
 INSTALL = "pip install 'cupy-cuda13x[ctk]' (or 'cupy-cuda12x[ctk]', for a CUDA 12 driver)"
 
 _NVIDIA = 0x10DE
-_OLDEST_CAPABILITY = 7  # Look-back needs lanes that can wait apart.
 
 
 def find_devices() -> list[Gpu]:
@@ -30,14 +29,17 @@ def find_devices() -> list[Gpu]:
             f"CuPy finds no usable GPU ({error}); install or update the NVIDIA driver, and "
             "check it with: nvidia-smi"
         ) from error
+    # Look-back needs lanes that can wait apart, and CUDA 13 cannot compile for the first that do.
+    oldest = (7, 5) if runtime.runtimeGetVersion() >= 13000 else (7, 0)
     devices = [
         _describe(index, properties, driver)
         for index, properties in enumerate(found)
-        if properties["major"] >= _OLDEST_CAPABILITY
+        if (properties["major"], properties["minor"]) >= oldest
     ]
     if not devices:
         raise DeviceUnavailable(
-            f"no GPU has compute capability {_OLDEST_CAPABILITY}.0 or later; use device='vulkan'"
+            "no GPU has compute capability 7.5 or later; for 7.0, use cupy-cuda12x, and for an "
+            "older one, device='vulkan'"
         )
     return devices
 

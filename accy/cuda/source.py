@@ -21,6 +21,8 @@ def source(kernel: Kernel) -> str:
         *(f"{scalar.dtype} {scalar.name}" for scalar in kernel.scalars),
     ]
     x, y, z = kernel.launch.threads
+    # How many blocks must fit on a multiprocessor. Left to guess, the assembler spills to fit more.
+    blocks = dict(kernel.constants).get("RESIDENT_BLOCKS", 1)
     uses_half = any(buffer.dtype == "float16" for buffer in kernel.buffers)
     return "\n".join(
         [
@@ -28,8 +30,7 @@ def source(kernel: Kernel) -> str:
             *definitions(kernel),
             read_with_includes(FOLDER / "storage.cuh", FOLDER),
             *(f"using {b.name}_Element = {_TYPES.get(b.dtype, b.dtype)};" for b in kernel.buffers),
-            # Without the 1, the assembler spills registers to fit more blocks at once.
-            f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, 1) '
+            f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
             f"{function_name(kernel)}({', '.join(parameters)})",
             read_with_includes(FOLDER / f"{kernel.source}.cu", FOLDER),
         ]

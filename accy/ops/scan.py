@@ -155,7 +155,10 @@ class _Kernels:
 
     def look_back(self) -> Kernel:
         state = BufferParameter("state", "uint64", "update")
-        return self._declare("look_back", [self.x, self.y, state])
+        kernel = self._declare("look_back", [self.x, self.y, state])
+        # While one block waits for its prefix, others must be there to load.
+        resident = ("RESIDENT_BLOCKS", 768 // self.schedule.threads)
+        return replace(kernel, constants=(*kernel.constants, resident))
 
     def reduce_tiles(self) -> Kernel:
         return self._declare("reduce_tiles", [self.x, self.totals], ["count"])

@@ -9,8 +9,11 @@ from accy.model.plan import Plan
 
 
 class Backend(Protocol):
-    def upload(self, array: NDArray[Any]) -> Any:
-        """A resident copy of an array in native byte order, of any layout."""
+    def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
+        """A resident copy of an array in native byte order, of any layout.
+
+        Unless `blocking`, the device may still be reading a pinned array when this returns.
+        """
 
     def download(self, array: Any) -> NDArray[Any]: ...
 

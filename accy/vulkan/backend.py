@@ -44,7 +44,7 @@ class VulkanBackend:
         self._getpid = os.getpid  # Arrays may die after the modules have.
         self._process = os.getpid()
 
-    def upload(self, array: NDArray[Any]) -> VulkanArray:
+    def upload(self, array: NDArray[Any], *, blocking: bool = False) -> VulkanArray:
         check_buffer(PlannedBuffer(array.dtype.name, array.size), self.device.limits)
         with self._exclusive():
             block = self._pool.take(array.nbytes, staged=True)

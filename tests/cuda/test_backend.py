@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import accy
-from accy.runtime.devices import backend_of
+from accy.runtime.devices import backend_of, survey
 from tests.emulator import cupy as emulated
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
 
@@ -115,9 +115,20 @@ def test_missing_driver(emulator, monkeypatch):
         raise emulated.cuda.runtime.CUDARuntimeError("cudaErrorInsufficientDriver")
 
     monkeypatch.setattr(emulated.cuda.runtime, "getDeviceCount", count)
-    accy.runtime.devices.survey.cache_clear()
+    survey.cache_clear()
     with pytest.raises(accy.DeviceUnavailable, match=r"InsufficientDriver.*nvidia-smi"):
         accy.cumsum([1], device="cuda")
+
+
+@pytest.mark.parametrize(("toolkit", "usable"), [(12090, True), (13000, False)])
+def test_compute_capability_7_needs_cuda_12(emulator, monkeypatch, toolkit, usable):
+    runtime = emulated.cuda.runtime
+    volta = runtime.getDeviceProperties(0) | {"major": 7, "minor": 0}
+    monkeypatch.setattr(runtime, "getDeviceProperties", lambda index: volta)
+    monkeypatch.setattr(runtime, "runtimeGetVersion", lambda: toolkit)
+    survey.cache_clear()
+    gpus, reason = survey("cuda")
+    assert gpus if usable else "cupy-cuda12x" in reason
 
 
 def test_missing_cupy(monkeypatch, fresh_survey):

@@ -70,7 +70,7 @@ def zeros(shape, dtype):
     return array
 
 
-def asarray(host):
+def asarray(host, blocking=False):
     host = np.asarray(host)
     # Like CuPy, it keeps Fortran order.
     fortran = host.flags.f_contiguous and not host.flags.c_contiguous
@@ -137,6 +137,7 @@ cuda = SimpleNamespace(
         getDevice=lambda: _current.device,
         getDeviceCount=lambda: 2,
         driverGetVersion=lambda: 13000,
+        runtimeGetVersion=lambda: 13000,
         getDeviceProperties=lambda index: {
             "name": b"CUDA kernels on the CPU",
             "major": 9,
