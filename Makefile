@@ -3,7 +3,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 PACKAGES := g++ glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers python3-dev \
-	python3-venv spirv-tools vulkan-validationlayers
+	python3-venv spirv-cross spirv-tools vulkan-validationlayers
 MISSING = $(strip $(foreach package,$(PACKAGES),$(if \
 	$(filter installed,$(shell dpkg-query -Wf '$${db:Status-Status} ' $(package) 2>/dev/null)),,$(package))))
 

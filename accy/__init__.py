@@ -1,12 +1,14 @@
-"""Prefix sums and segment reductions at memory speed, on CUDA and Vulkan GPUs.
+"""Prefix sums, segment reductions and transposes at memory speed, on CUDA and Vulkan GPUs.
 
-The names in `__all__` are the public interface. Every submodule is private.
+The names in `__all__` are the public interface. Every other submodule is private.
 """
 
+from accy import pipelines
 from accy.api.arrays import asarray, devices, to_numpy
-from accy.api.inspection import explain, schedules
+from accy.api.inspection import explain, schedules, tune
 from accy.api.scan import cumsum
 from accy.api.segment import segment_sum
+from accy.api.transpose import transpose
 from accy.errors import (
     AccyError,
     DeviceLimitExceeded,
@@ -17,6 +19,7 @@ from accy.errors import (
 from accy.model.device import ArtifactFormat, Device
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
+from accy.tuning.record import Record
 from accy.vulkan.array import VulkanArray
 
 __version__ = "0.1.0"
@@ -30,13 +33,17 @@ __all__ = [
     "InvalidArtifact",
     "LaunchArgumentMismatch",
     "Plan",
+    "Record",
     "Schedule",
     "VulkanArray",
     "asarray",
     "cumsum",
     "devices",
     "explain",
+    "pipelines",
     "schedules",
     "segment_sum",
     "to_numpy",
+    "transpose",
+    "tune",
 ]

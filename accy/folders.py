@@ -4,8 +4,12 @@ import os
 from pathlib import Path
 
 
+def chosen_folder() -> str | None:
+    return os.environ.get("ACCY_CACHE_DIR")
+
+
 def cache_folder() -> Path:
-    if chosen := os.environ.get("ACCY_CACHE_DIR"):
+    if chosen := chosen_folder():
         return Path(chosen)
     import platformdirs  # Here, so that `import accy` needs NumPy alone.
 

@@ -51,6 +51,11 @@ WideQuad wide_pack(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
     return WideQuad(uvec4(a, b), uvec4(c, d));
 }
 
+// Another thread may own the rest of the word.
+#define SET_PART(b, i, bits, v) \
+    (atomicAnd(b[(i) / (32u / bits)], ~(((1u << bits) - 1u) << (i) * bits % 32u)), \
+     atomicOr(b[(i) / (32u / bits)], (v) << (i) * bits % 32u))
+
 #define ELEMENT_bool uint
 #define GET_bool(b, i) LANE_bool(b[(i) / 4u], (i) % 4u)
 #define QUAD_bool uint
@@ -63,6 +68,7 @@ WideQuad wide_pack(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
 
 #define ELEMENT_uint8 uint
 #define GET_uint8(b, i) LANE_uint8(b[(i) / 4u], (i) % 4u)
+#define SET_uint8(b, i, v) SET_PART(b, i, 8u, v)
 #define QUAD_uint8 uint
 #define LANE_uint8(q, k) unsigned_part(q, k, 8)
 
@@ -73,15 +79,13 @@ WideQuad wide_pack(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
 
 #define ELEMENT_uint16 uint
 #define GET_uint16(b, i) unsigned_part(b[(i) / 2u], (i) % 2u, 16)
+#define SET_uint16(b, i, v) SET_PART(b, i, 16u, v)
 #define QUAD_uint16 uvec2
 #define LANE_uint16(q, k) GET_uint16(q, k)
 
 #define ELEMENT_float16 uint
 #define GET_float16(b, i) from_half(GET_uint16(b, i))
-// Another thread may own the other half of the word.
-#define SET_float16(b, i, v) \
-    (atomicAnd(b[(i) / 2u], ~(0xffffu << (i) % 2u * 16u)), \
-     atomicOr(b[(i) / 2u], to_half(v) << (i) % 2u * 16u))
+#define SET_float16(b, i, v) SET_uint16(b, i, to_half(v))
 #define QUAD_float16 uvec2
 #define LANE_float16(q, k) GET_float16(q, k)
 #define PACK_float16(a, b, c, d) uvec2(to_half(a) | to_half(b) << 16, to_half(c) | to_half(d) << 16)
@@ -120,3 +124,6 @@ WideQuad wide_pack(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
 #define QUAD_uint64 WideQuad
 #define LANE_uint64(q, k) wide_lane(q, k)
 #define PACK_uint64 wide_pack
+
+#define ELEMENT_complex128 uvec4
+#define GET_complex128(b, i) b[i]

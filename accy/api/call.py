@@ -1,29 +1,38 @@
-"""A checked call, which can be run or only explained."""
+"""A checked call, which can be run, explained or tuned."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from accy.model.device import Gpu
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
 from accy.ops.problem import Problem
-from accy.runtime import planner
+from accy.runtime import planner, tuner
 from accy.runtime.devices import backend_of
+from accy.tuning.record import Record
+
+OnHost = Callable[..., NDArray[Any]]  # The whole operation, from its operands as NumPy arrays.
+
+NO_SCHEDULES = (
+    "the CPU has no schedules or plans; pass device='cuda' or device='vulkan', or an array that is "
+    "resident there"
+)
 
 
 @dataclass(slots=True)
 class HostCall:
-    compute: Callable[[], Any]
+    on_host: OnHost
+    operands: tuple[NDArray[Any], ...]
     schedule: object
 
     def plan(self) -> NoReturn:
-        raise ValueError(
-            "the CPU has no schedules or plans; pass device='cuda' or device='vulkan', or an "
-            "array that is resident there"
-        )
+        raise ValueError(NO_SCHEDULES)
+
+    tune = plan
 
     def schedules(self) -> list[Schedule]:
         return []
@@ -31,16 +40,21 @@ class HostCall:
     def run(self) -> Any:
         if self.schedule is not None:
             self.plan()
-        return self.compute()
+        return self.on_host(*self.operands)
 
 
 @dataclass(slots=True)
 class GpuCall:
     gpu: Gpu
     problem: Problem
+    on_host: OnHost  # Only to judge candidates by.
     operands: tuple[Any, ...]  # The result goes where the first came from.
     schedule: object
     check_on_device: Callable[[], None] | None = None
+    # The result's shape and dtype, where they are not the plan's.
+    layout: tuple[tuple[int, ...], np.dtype[Any]] | None = None
+    # For tuning: values for the operands after the first, each of which a winner must suit.
+    workloads: Callable[[], list[tuple[NDArray[Any], ...]]] = lambda: [()]
 
     def plan(self) -> Plan:
         if not isinstance(self.schedule, Schedule | None):
@@ -54,9 +68,31 @@ class GpuCall:
         plan = self.plan()  # First, so that a limit is met before anything is moved or launched.
         if self.check_on_device:
             self.check_on_device()
+        (result,) = run_plan(plan, self.gpu, self.operands)
+        return result.view(self.layout[1]).reshape(self.layout[0]) if self.layout else result
+
+    def tune(self) -> Record:
+        if self.schedule is not None:
+            raise ValueError("the schedule is what tuning chooses; leave schedule= out")
+        candidates = self.schedules()
+        if self.check_on_device:
+            self.check_on_device()
+        x = tuner.exact_sample(self.operands[0].shape, self.operands[0].dtype)
         backend = backend_of(self.gpu)
-        resident = [backend.upload(a) if isinstance(a, np.ndarray) else a for a in self.operands]
-        return backend.run(plan, resident, download=isinstance(self.operands[0], np.ndarray))[0]
+        resident = backend.upload(x)
+        trials = [
+            tuner.Trial([resident, *map(backend.upload, others)], self.on_host(x, *others))
+            for others in self.workloads()
+        ]
+        return tuner.tune(self.problem, self.gpu, candidates, trials)
 
 
 Call = HostCall | GpuCall
+
+
+def run_plan(plan: Plan, gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
+    """Uploads what is not resident. The results are downloaded if the first operand was not."""
+    backend = backend_of(gpu)
+    resident = [backend.upload(a) if isinstance(a, np.ndarray) else a for a in operands]
+    from_host = bool(operands) and isinstance(operands[0], np.ndarray)
+    return backend.run(plan, resident, download=from_host)

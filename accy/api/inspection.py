@@ -1,4 +1,4 @@
-"""Shows what a call would launch, without launching it."""
+"""Functions that take a call apart: its plan, its candidate schedules, and the best of them."""
 
 import inspect
 from collections.abc import Callable
@@ -8,12 +8,15 @@ from accy.api.call import Call
 from accy.api.naming import public
 from accy.api.scan import check_cumsum, cumsum
 from accy.api.segment import check_segment_sum, segment_sum
+from accy.api.transpose import check_transpose, transpose
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
+from accy.tuning.record import Record
 
 _CHECKS: dict[Callable[..., Any], Callable[..., Call]] = {
     cumsum: check_cumsum,
     segment_sum: check_segment_sum,
+    transpose: check_transpose,
 }
 
 
@@ -33,6 +36,16 @@ def schedules(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> li
     The CPU has none.
     """
     return _call(operation, args, kwargs).schedules()
+
+
+@public
+def tune(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Record:
+    """Times the schedules for `operation(*args, **kwargs)`, and stores and returns the winner.
+
+    Later calls of about this size on this kind of device use it, in any process. Candidates run on
+    data of accy's own, in the shape and dtype of `x`, and are timed only if their result is right.
+    """
+    return _call(operation, args, kwargs).tune()
 
 
 def _call(operation: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:

@@ -20,7 +20,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         except (AccyError, *_PLAIN) as error:
             # Other subclasses, such as AxisError, build their messages in their own way.
             if isinstance(error, AccyError) or type(error) in _PLAIN:
-                error.args = (f"accy.{function.__name__}: {error}",)
+                error.args = (f"accy.{function.__qualname__}: {error}",)
             raise
 
     return named

@@ -1,6 +1,7 @@
 """Prefix sums."""
 
 import operator
+from functools import partial
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -64,7 +65,8 @@ def check_cumsum(
         raise NotImplementedError("reverse=True is not supported; scan x[::-1] instead")
     target = choose_device(device, home)
     result = sum_dtype(x.dtype, dtype, target)
+    on_host = partial(host.cumsum, result=result, exclusive=exclusive)
     if not isinstance(target, Gpu):
-        return HostCall(lambda: host.cumsum(x, result, exclusive), schedule)
+        return HostCall(on_host, (x,), schedule)
     problem = Scan("sum", name_of(x.dtype), name_of(result), x.size, bool(exclusive))
-    return GpuCall(target, problem, (x,), schedule)
+    return GpuCall(target, problem, on_host, (x,), schedule)

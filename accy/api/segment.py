@@ -4,8 +4,9 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
+from accy.api.arrays import to_numpy
 from accy.api.call import Call, GpuCall, HostCall
 from accy.api.dtypes import name_of, sum_dtype
 from accy.api.naming import public
@@ -75,13 +76,27 @@ def check_segment_sum(
         offsets = clipped(offsets, rows)
         ordered = not (offsets[1:] < offsets[:-1]).any()
 
+    def on_host(x: Any, offsets: Any) -> Any:
+        return host.segment_sum(x, clipped(offsets, rows).astype(np.intp), result)
+
     if not isinstance(target, Gpu):
-        return HostCall(lambda: host.segment_sum(x, offsets.astype(np.intp), result), schedule)
+        return HostCall(on_host, (x, offsets), schedule)
     if offsets_home is None:
         offsets = offsets.astype(np.uint32)  # The planner refuses rows that would not fit.
     types = name_of(x.dtype), name_of(result), name_of(offsets.dtype)
     problem = SegmentReduction("sum", *types, rows, offsets.size - 1, ordered)
-    return GpuCall(target, problem, (x, offsets), schedule, check)
+    workloads = partial(_workloads, offsets, rows)
+    return GpuCall(target, problem, on_host, (x, offsets), schedule, check, workloads=workloads)
+
+
+def _workloads(resident_or_not: Any, rows: int) -> list[tuple[NDArray[Any], ...]]:
+    """A tuning key cannot see lengths, so a winner must suit Zipf's and one huge segment too."""
+    offsets = to_numpy(resident_or_not)
+    zipf = np.append(0.0, np.random.default_rng(0).zipf(2, offsets.size - 1).cumsum())
+    huge = np.arange(offsets.size) >= offsets.size / 2
+    last = min(rows, np.iinfo(offsets.dtype).max)
+    skewed = [(ends / max(ends[-1], 1) * last).astype(offsets.dtype) for ends in (zipf, huge)]
+    return [(each,) for each in (offsets, *skewed)]
 
 
 def _check_form(

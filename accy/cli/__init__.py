@@ -2,37 +2,43 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
-from accy.cli.devices import print_devices
-from accy.errors import AccyError
-from accy.vulkan.install import install_kompute
+import accy
+from accy.cli import check, devices, explain, export, install, tune
+
+_COMMANDS = {
+    "devices": devices,
+    "check": check,
+    "tune": tune,
+    "explain": explain,
+    "export": export,
+    "install-kompute": install,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    parser = _Parser(prog="accy", description="Check, tune, inspect and export accy's kernels.")
+    parser.add_argument("--version", action="version", version=f"accy {accy.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    given = parser.parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     try:
-        arguments.run(arguments)
-    except (AccyError, OSError) as error:
-        print(f"accy {arguments.command}: {error}", file=sys.stderr)
+        return int(_COMMANDS[given.command].run(given))
+    except (accy.AccyError, MemoryError, OSError, TypeError, ValueError) as error:
+        print(f"accy {given.command}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        print(f"accy {given.command}: interrupted", file=sys.stderr)
         return 130
-    return 0
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="accy", description="Set up and inspect accy's devices.")
-    commands = parser.add_subparsers(dest="command", required=True)
-
-    devices = commands.add_parser("devices", help="list the devices, and say why any is missing")
-    devices.set_defaults(run=lambda _: print_devices())
-
-    install = commands.add_parser("install-kompute", help="build and install Kompute, for Vulkan")
-    install.add_argument("--rebuild", action="store_true", help="ignore any earlier build")
-    install.set_defaults(
-        run=lambda given: install_kompute(
-            lambda line: print(line, flush=True), rebuild=given.rebuild
-        )
-    )
-    return parser

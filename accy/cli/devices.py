@@ -1,16 +1,50 @@
-"""`accy devices`."""
+"""List the devices with their limits and fingerprints, and say why any back end is missing."""
 
-from accy.model.device import CPU
+import argparse
+from dataclasses import asdict
+from typing import Any
+
+import accy
+from accy.cli import options
+from accy.model.device import Device, Gpu
 from accy.runtime.devices import GPU_KINDS, survey
+from accy.tuning.key import fingerprint
 
 
-def print_devices() -> None:
-    print(f"{CPU!s:<10}{CPU.name}")
-    for kind in GPU_KINDS:
-        gpus, reason = survey(kind)
-        for gpu in gpus:
-            software = ", a software driver" if gpu.software else ""
-            size = f"arrays of up to {gpu.limits.buffer_bytes // 2**20:,} MiB"
-            print(f"{gpu!s:<10}{gpu.name}{software}; {size}")
-        if reason:
-            print(f"{kind:<10}unavailable: {reason}")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_json(parser)
+
+
+def run(given: argparse.Namespace) -> int:
+    missing = {kind: survey(kind)[1] for kind in GPU_KINDS if survey(kind)[1]}
+    if given.json:
+        options.print_json({"devices": [*map(as_json, accy.devices())], "unavailable": missing})
+        return 0
+    for device in accy.devices():
+        print(describe(device))
+    for kind, reason in missing.items():
+        print(f"{kind:<10}unavailable: {reason}")
+    return 0
+
+
+def describe(device: Device) -> str:
+    lines = [f"{device!s:<10}{device.name}"]
+    if isinstance(device, Gpu):
+        limits = device.limits
+        lines += [
+            f"{'software' if device.software else device.family}, vendor {device.vendor_id:#06x}, "
+            f"device {device.device_id:#06x}, driver {device.driver}, "
+            f"fingerprint {fingerprint(device)}",
+            f"arrays of up to {limits.buffer_bytes // 2**20:,} MiB; groups of up to "
+            f"{limits.threads:,} threads and {limits.shared_bytes // 1024} KiB of shared memory",
+        ]
+    return f"\n{'':<10}".join(lines)
+
+
+def as_json(device: Device) -> dict[str, Any]:
+    fields: dict[str, Any] = {"device": str(device), "name": device.name}
+    if isinstance(device, Gpu):
+        facts = ("family", "software", "vendor_id", "device_id", "driver")
+        fields |= {fact: getattr(device, fact) for fact in facts}
+        fields |= {"fingerprint": fingerprint(device), "limits": asdict(device.limits)}
+    return fields

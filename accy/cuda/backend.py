@@ -1,8 +1,10 @@
 """Runs plans on one CUDA device, on its current stream."""
 
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -53,6 +55,15 @@ class CudaBackend:
         results = arrays[len(operands) :][: len(plan.results)]
         return [self.download(result) for result in results] if download else results
 
+    def time(self, plan: Plan, operands: Sequence[Any]) -> float:
+        with self._current():
+            start, stop = self._cupy.cuda.Event(), self._cupy.cuda.Event()
+            start.record()
+            self.run(plan, operands)
+            stop.record()
+            stop.synchronize()
+            return float(self._cupy.cuda.get_elapsed_time(start, stop)) / 1000
+
     @contextmanager
     def _current(self) -> Iterator[None]:
         try:
@@ -66,9 +77,8 @@ class CudaBackend:
     def _function(self, kernel: Kernel) -> Any:
         key = kernel.target, kernel.version
         if key not in self._functions:
-            module = self._cupy.RawModule(code=source(kernel), options=OPTIONS)
             try:
-                self._functions[key] = module.get_function(function_name(kernel))
+                self._functions[key] = self._load(kernel)
             except self._cupy.cuda.compiler.CompileException as error:
                 raise InvalidArtifact(f"{kernel.target} does not compile:\n{error}") from error
             except (ImportError, OSError, RuntimeError) as error:
@@ -77,3 +87,18 @@ class CudaBackend:
                     f"headers, run: {INSTALL}"
                 ) from error
         return self._functions[key]
+
+    def _load(self, kernel: Kernel) -> Any:
+        if not isinstance(kernel.code, bytes):
+            module = self._cupy.RawModule(code=source(kernel), options=OPTIONS)
+            return module.get_function(function_name(kernel))
+        with tempfile.TemporaryDirectory() as folder:  # CuPy takes PTX only as a file.
+            path = Path(folder, "kernel.ptx")
+            path.write_bytes(kernel.code)
+            try:
+                return self._cupy.RawModule(path=str(path)).get_function(kernel.entry)
+            except self._cupy.cuda.driver.CUDADriverError as error:
+                raise InvalidArtifact(
+                    f"the driver refuses {kernel.target} ({error}); export it again with an NVRTC "
+                    "that is no newer than the driver"
+                ) from error

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from accy.model.kernel import BufferParameter, Kernel
-from accy.model.source import definitions, read_with_includes
+from accy.model.source import body, definitions, read_with_includes
 
 FOLDER = Path(__file__).with_name("kernels")
 OPTIONS = ("--std=c++17",)
@@ -32,7 +32,7 @@ def source(kernel: Kernel) -> str:
             *(f"using {b.name}_Element = {_TYPES.get(b.dtype, b.dtype)};" for b in kernel.buffers),
             f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
             f"{function_name(kernel)}({', '.join(parameters)})",
-            read_with_includes(FOLDER / f"{kernel.source}.cu", FOLDER),
+            body(kernel, FOLDER, ".cu"),
         ]
     )
 

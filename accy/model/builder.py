@@ -23,14 +23,17 @@ class PipelineBuilder:
         scalar = Scalar(self._scalar_count)
         self._scalar_count += 1
         if bound is not None:
-            self._bounds.append(Bound(scalar.index, bound))
+            self.bound(scalar, bound)
         return scalar
+
+    def bound(self, of: Derivation, maximum: int) -> None:
+        self._bounds.append(Bound(of, maximum))
 
     def operand(self, dtype: str, extent: Derivation) -> Reference:
         return self._add(Role.OPERAND, Buffer(dtype, extent))
 
-    def result(self, dtype: str, extent: Derivation) -> Reference:
-        return self._add(Role.RESULT, Buffer(dtype, extent))
+    def result(self, dtype: str, extent: Derivation, *, zeroed: bool = False) -> Reference:
+        return self._add(Role.RESULT, Buffer(dtype, extent, zeroed))
 
     def intermediate(self, dtype: str, extent: Derivation, *, zeroed: bool = False) -> Reference:
         return self._add(Role.INTERMEDIATE, Buffer(dtype, extent, zeroed))
@@ -41,10 +44,9 @@ class PipelineBuilder:
         self._kernels.append(kernel)
         self._stages.append(Stage(kernel.target, kernel.version, tuple(buffers), tuple(scalars)))
 
-    def register(self, registry: Registry, target: str, version: int) -> Pipeline:
-        """The pipeline, with it and its kernels in the registry. Equal entries are shared."""
+    def build(self, target: str, version: int) -> Pipeline:
         operands, results, intermediates = (tuple(self._buffers[role]) for role in Role)
-        pipeline = Pipeline(
+        return Pipeline(
             target,
             version,
             operands,
@@ -54,6 +56,10 @@ class PipelineBuilder:
             tuple(self._stages),
             tuple(self._bounds),
         )
+
+    def register(self, registry: Registry, target: str, version: int) -> Pipeline:
+        """The pipeline, with it and its kernels in the registry. Equal entries are shared."""
+        pipeline = self.build(target, version)
         with _registering:
             for kernel in self._kernels:
                 if registry.kernel(kernel.target, kernel.version, kernel.format) != kernel:

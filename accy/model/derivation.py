@@ -27,6 +27,8 @@ class _Arithmetic:
     def __mul__(self, other: Derivation) -> Binary:
         return Binary("multiply", self, other)  # type: ignore[arg-type]
 
+    __radd__, __rmul__ = __add__, __mul__
+
 
 @dataclass(frozen=True)
 class Scalar(_Arithmetic):
@@ -71,6 +73,8 @@ def faults(derivation: Derivation, scalar_count: int) -> Iterator[str]:
                 yield "zero scale"
             yield from faults(left, scalar_count)
             yield from faults(right, scalar_count)
+        case _ if not isinstance(derivation, Scalar | Integral):
+            yield f"{derivation!r} is neither an integer nor made of the pipeline's scalars"
 
 
 def evaluate(derivation: Derivation, scalars: Sequence[float]) -> float:

@@ -1,12 +1,13 @@
 """A kernel's declaration. Back ends generate its parameters and bindings from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from accy.model.device import ArtifactFormat
 from accy.model.launch import Launch
 
 Access = Literal["read", "write", "update"]
+ScalarDtype = Literal["uint32", "int32", "float32"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class BufferParameter:
 @dataclass(frozen=True)
 class ScalarParameter:
     name: str
-    dtype: Literal["uint32", "int32", "float32"] = "uint32"
+    dtype: ScalarDtype = "uint32"
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,5 @@ class Kernel:
     launch: Launch
     constants: tuple[tuple[str, int | str], ...] = ()  # Defined as macros.
     shared_bytes: int = 0  # An upper bound.
+    # In place of the file: source text, or an artifact whose entry point is `entry`.
+    code: str | bytes = field(default="", repr=False)

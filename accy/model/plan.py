@@ -1,6 +1,7 @@
 """A plan: a pipeline resolved for one call, as plain data."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -60,14 +61,16 @@ class Plan:
             (str(position), stage.target, _shape(stage.grid), _shape(stage.threads))
             for position, stage in enumerate(self.stages)
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            [
-                f"{self.format.name}, schedule {self.schedule}{' (tuned)' if self.tuned else ''}, "
-                f"{self.scratch_bytes:,} bytes of scratch",
-                *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
-            ]
+        what = f"schedule {self.schedule}" if self.schedule else self.target
+        return (
+            f"{self.format.name}, {what}{' (tuned)' if self.tuned else ''}, "
+            f"{self.scratch_bytes:,} bytes of scratch\n{table(rows)}"
         )
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _shape(axes: Triple) -> str:

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from accy.errors import DeviceLimitExceeded, LaunchArgumentMismatch
-from accy.model.derivation import Scalar, evaluate, extent
+from accy.model.derivation import evaluate, extent
 from accy.model.device import ArtifactFormat, Limits
 from accy.model.kernel import Kernel, ScalarParameter
 from accy.model.pipeline import Buffer, Pipeline
@@ -64,10 +64,10 @@ def _check_scalars(pipeline: Pipeline, scalars: Sequence[float]) -> None:
             f"{pipeline.target} takes {pipeline.scalar_count} scalars, not {len(scalars)}"
         )
     for bound in pipeline.bounds:
-        if extent(Scalar(bound.scalar), scalars) > bound.maximum:
+        if (value := extent(bound.of, scalars)) > bound.maximum:
             raise LaunchArgumentMismatch(
-                f"scalar {bound.scalar} of {pipeline.target} is {scalars[bound.scalar]}, "
-                f"over its bound of {bound.maximum}"
+                f"the scalars {list(scalars)} give {value}, over {pipeline.target}'s bound of "
+                f"{bound.maximum}"
             )
 
 

@@ -18,6 +18,12 @@ def definitions(kernel: Kernel) -> list[str]:
     return [f"#define {name} {value}" for name, value in macros]
 
 
+def body(kernel: Kernel, folder: Path, suffix: str) -> str:
+    if isinstance(kernel.code, str) and kernel.code:
+        return f"#line 1\n{kernel.code}"  # So that errors count lines as the author does.
+    return read_with_includes(folder / f"{kernel.source}{suffix}", folder)
+
+
 def read_with_includes(path: Path, shared: Path) -> str:
     """One self-contained text, so that a cache keyed on it sees a change to any part."""
     return _INCLUDE.sub(

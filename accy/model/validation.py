@@ -1,13 +1,20 @@
 """The rules that a pipeline must keep before any stage of it is launched."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from accy.errors import InvalidArtifact
 from accy.model.derivation import faults
 from accy.model.device import ArtifactFormat
-from accy.model.kernel import Kernel
+from accy.model.kernel import Access, Kernel, ScalarDtype
 from accy.model.pipeline import Pipeline, Role, Stage
 from accy.model.registry import Registry
+
+_BUFFER_DTYPES = (
+    "bool",
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    *("float16", "float32", "float64", "complex128"),
+)
 
 
 def validate(pipeline: Pipeline, registry: Registry, format: ArtifactFormat) -> list[Kernel]:
@@ -21,9 +28,32 @@ def validate(pipeline: Pipeline, registry: Registry, format: ArtifactFormat) -> 
         kernel = registry.kernel(stage.target, stage.version, format)
         if kernel is None:
             raise InvalidArtifact(f"{place}: no entry of version {stage.version} in {format.name}")
+        _refuse(place, _kernel_faults(kernel))
         _refuse(place, _stage_faults(pipeline, stage, kernel))
         kernels.append(kernel)
+    _refuse(where, _flow_faults(pipeline, kernels))
     return kernels
+
+
+def validate_kernel(kernel: Kernel) -> None:
+    _refuse(f"kernel {kernel.target!r}", _kernel_faults(kernel))
+
+
+def _flow_faults(pipeline: Pipeline, kernels: list[Kernel]) -> Iterator[str]:
+    """A buffer that no one has written holds rubbish."""
+    filled = {
+        r for r, buffer in pipeline.buffers.items() if buffer.zeroed or r.role is Role.OPERAND
+    }
+    for position, (stage, kernel) in enumerate(zip(pipeline.stages, kernels, strict=True)):
+        for reference, parameter in zip(stage.buffers, kernel.buffers, strict=True):
+            if parameter.access == "read" and reference not in filled:
+                yield f"stage {position} reads {reference} before any stage writes it"
+        filled.update(stage.buffers)
+    if not pipeline.results:
+        yield "no results"
+    for reference in pipeline.buffers:
+        if reference.role is Role.RESULT and reference not in filled:
+            yield f"no stage writes {reference}"
 
 
 def _refuse(place: str, broken_rules: Iterator[str]) -> None:
@@ -43,11 +73,13 @@ def _pipeline_faults(pipeline: Pipeline) -> Iterator[str]:
     if not pipeline.stages:
         yield "no stages"
     for bound in pipeline.bounds:
-        if not 0 <= bound.scalar < pipeline.scalar_count:
-            yield f"bound index {bound.scalar} is out of range for {pipeline.scalar_count} scalars"
+        for fault in faults(bound.of, pipeline.scalar_count):
+            yield f"{fault} in a bound"
     for reference, buffer in pipeline.buffers.items():
+        if buffer.dtype not in _BUFFER_DTYPES:
+            yield f"{reference} is {buffer.dtype}, which no kernel takes"
         for fault in faults(buffer.extent, pipeline.scalar_count):
-            yield f"{fault} in the extent of {reference.role.value} {reference.index}"
+            yield f"{fault} in the extent of {reference}"
 
 
 def _stage_faults(pipeline: Pipeline, stage: Stage, kernel: Kernel) -> Iterator[str]:
@@ -57,15 +89,38 @@ def _stage_faults(pipeline: Pipeline, stage: Stage, kernel: Kernel) -> Iterator[
         yield f"{len(stage.scalars)} scalars, where the kernel takes {len(kernel.scalars)}"
     buffers = pipeline.buffers
     for reference, parameter in zip(stage.buffers, kernel.buffers, strict=True):
-        name = f"{reference.role.value} {reference.index}"
+        name = str(reference)
         if reference not in buffers:
             yield f"buffer reference {name} is out of range"
         elif buffers[reference].dtype != parameter.dtype:
             yield f"{name} is {buffers[reference].dtype}, where the kernel takes {parameter.dtype}"
         elif reference.role is Role.OPERAND and parameter.access != "read":
             yield f"the kernel would write to {name}"
+        elif parameter.access != "read" and stage.buffers.count(reference) > 1:
+            yield f"{name} is written, and is passed twice"
     for derivation in stage.scalars:
         yield from faults(derivation, pipeline.scalar_count)
+
+
+def _kernel_faults(kernel: Kernel) -> Iterator[str]:
+    yield from _name_faults(kernel.target, kernel.version)
+    names = [buffer.name for buffer in kernel.buffers] + [scalar.name for scalar in kernel.scalars]
+    if not all(isinstance(n, str) and n.isidentifier() for n in names) or len({*names}) < len(
+        names
+    ):
+        yield f"the parameters {names} are not distinct identifiers"
+    if not kernel.buffers:
+        yield "no buffers"
+    for buffer in kernel.buffers:
+        if buffer.dtype not in _BUFFER_DTYPES:
+            yield f"buffer {buffer.name} is {buffer.dtype}, and not one of {_BUFFER_DTYPES}"
+        if buffer.access not in get_args(Access):
+            yield f"buffer {buffer.name} is for {buffer.access!r}, not one of {get_args(Access)}"
+    for scalar in kernel.scalars:
+        if scalar.dtype not in get_args(ScalarDtype):
+            yield f"scalar {scalar.name} is {scalar.dtype}, and not one of {get_args(ScalarDtype)}"
+    if not all(isinstance(threads, int) and threads > 0 for threads in kernel.launch.threads):
+        yield f"threads must be positive integers, not {kernel.launch.threads}"
     for axis in kernel.launch.grid:
         for fault in faults(axis, len(kernel.scalars)):
             yield f"{fault} in the kernel's launch"

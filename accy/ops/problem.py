@@ -34,10 +34,15 @@ class Problem(Hashable, Protocol):
 
     @property
     def extents(self) -> tuple[int, ...]:
-        """The sizes that decide which schedule is best. They sum to at most MAX_LENGTH."""
+        """The sizes that decide which schedule is best."""
 
     @property
-    def scalars(self) -> tuple[int, ...]: ...
+    def size(self) -> int:
+        """The most that a kernel has to count to."""
+
+    @property
+    def scalars(self) -> dict[str, int]:
+        """The pipeline's scalars, in order, by name."""
 
     def candidates(self, device: Gpu) -> list[Schedule]:
         """Every schedule that is right for this problem, the default first."""
@@ -71,7 +76,7 @@ def declare(
     *,
     groups: Derivation,
     threads: int,
-    constants: Mapping[str, int],
+    constants: Mapping[str, int | str],
     shared_bytes: int = 0,
 ) -> Kernel:
     """The kernel `name`, given as source.entry, with unsigned scalars."""

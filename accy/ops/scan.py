@@ -70,8 +70,12 @@ class Scan:
         return (self.length,)
 
     @property
-    def scalars(self) -> tuple[int, ...]:
-        return self.length, int(self.exclusive)
+    def size(self) -> int:
+        return self.length
+
+    @property
+    def scalars(self) -> dict[str, int]:
+        return {"count": self.length, "exclusive": int(self.exclusive)}
 
     def candidates(self, device: Gpu) -> list[Schedule]:
         tiled = list(_THREE_STAGES)

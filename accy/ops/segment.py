@@ -64,8 +64,12 @@ class SegmentReduction:
         return self.rows, self.segments
 
     @property
-    def scalars(self) -> tuple[int, ...]:
-        return self.extents
+    def size(self) -> int:
+        return self.rows + self.segments
+
+    @property
+    def scalars(self) -> dict[str, int]:
+        return {"rows": self.rows, "segments": self.segments}
 
     def candidates(self, device: Gpu) -> list[Schedule]:
         balanced, direct = _MERGE_PATH, _WARP + _THREAD
@@ -111,7 +115,8 @@ class _Stages:
         self.partial = accumulator(problem.result)
         self.variant = f"{problem.operator}_{problem.types}_by_{tag(problem.offsets_dtype)}"
         self.build = build = PipelineBuilder()
-        self.extents = [build.scalar(max_rows), build.scalar(MAX_LENGTH)]
+        self.extents = [build.scalar(max_rows), build.scalar()]
+        build.bound(_ROWS + _SEGMENTS, MAX_LENGTH)
         self.x = build.operand(problem.dtype, _ROWS)
         self.offsets = build.operand(problem.offsets_dtype, _SEGMENTS + 1)
         self.y = build.result(problem.result, _SEGMENTS)

@@ -19,3 +19,6 @@ class Backend(Protocol):
 
     def run(self, plan: Plan, operands: Sequence[Any], *, download: bool = False) -> list[Any]:
         """The plan's results, flat and newly allocated: resident, or else downloaded."""
+
+    def time(self, plan: Plan, operands: Sequence[Any]) -> float:
+        """The seconds that one run takes, until its work is finished."""

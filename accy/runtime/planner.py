@@ -1,7 +1,6 @@
 """Picks a problem's schedule on a device, and resolves its pipeline to a plan."""
 
 import functools
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -26,9 +25,9 @@ def plan(problem: Problem, gpu: Gpu, schedule: Schedule | None = None) -> Plan:
 
 def schedules(problem: Problem, gpu: Gpu) -> Iterator[Schedule]:
     """The candidates within the device's limits, default first. Raises if there is none."""
-    if sum(problem.extents) > MAX_LENGTH:
+    if problem.size > MAX_LENGTH:
         raise DeviceLimitExceeded(
-            f"{sum(problem.extents):,} elements are past the limit of {MAX_LENGTH:,} that 32-bit "
+            f"{problem.size:,} elements are past the limit of {MAX_LENGTH:,} that 32-bit "
             "indices set; split the input"
         )
     candidates = problem.candidates(gpu)
@@ -61,7 +60,7 @@ def plan_offsets_check(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
 
 
 @functools.lru_cache(_CACHED_PLANS)
-def _cached_plan(problem: Problem, gpu: Gpu, schedule: Schedule | None, revision: int) -> Plan:
+def _cached_plan(problem: Problem, gpu: Gpu, schedule: Schedule | None, revision: object) -> Plan:
     default = next(schedules(problem, gpu))
     if schedule is not None:
         if schedule not in problem.candidates(gpu):
@@ -74,19 +73,14 @@ def _cached_plan(problem: Problem, gpu: Gpu, schedule: Schedule | None, revision
     if record is not None:
         if record.schedule in schedules(problem, gpu):
             return replace(_plan_with(problem, gpu, record.schedule), tuned=True)
-        warnings.warn(
-            f"accy: {gpu} cannot run the tuned schedule {record.schedule} for "
-            f"{problem.operation}, and uses the default",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+        RECORDS.reject(record, f"{gpu} cannot run its schedule, {record.schedule}")
     return _plan_with(problem, gpu, default)
 
 
 @functools.lru_cache(64)  # Choosing a schedule plans it once already.
 def _plan_with(problem: Problem, gpu: Gpu, schedule: Schedule) -> Plan:
     pipeline = problem.pipeline(schedule, gpu.format)
-    return replace(_resolve(pipeline, problem.scalars, gpu), schedule=schedule)
+    return replace(_resolve(pipeline, tuple(problem.scalars.values()), gpu), schedule=schedule)
 
 
 def _resolve(pipeline: Pipeline, scalars: tuple[int, ...], gpu: Gpu) -> Plan:

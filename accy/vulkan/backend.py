@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,6 +74,11 @@ class VulkanBackend:
                 _host_twin(lease.block, *layout).copy() if download else VulkanArray(lease, *layout)
                 for lease, layout in zip(results, layouts, strict=True)
             ]
+
+    def time(self, plan: Plan, operands: Sequence[VulkanArray]) -> float:
+        start = time.perf_counter()
+        self.run(plan, operands)
+        return time.perf_counter() - start
 
     def release(self, block: Block) -> None:
         self._pool.give_back(block)

@@ -9,7 +9,7 @@ from pathlib import Path
 from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 from accy.model.kernel import BufferParameter, Kernel
-from accy.model.source import definitions, read_with_includes
+from accy.model.source import body, definitions, read_with_includes
 
 GLSLANG = "glslangValidator"
 GLSLANG_MISSING = f"{GLSLANG} is not on PATH; run: sudo apt-get install glslang-tools"
@@ -34,12 +34,14 @@ def source(kernel: Kernel) -> str:
             f"layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;",
             *(_binding(position, buffer) for position, buffer in enumerate(kernel.buffers)),
             f"layout(push_constant) uniform Scalars {{ {scalars} }};" if scalars else "",
-            read_with_includes(FOLDER / f"{kernel.source}.comp", FOLDER),
+            body(kernel, FOLDER, ".comp"),
         ]
     )
 
 
 def spirv(kernel: Kernel) -> bytes:
+    if isinstance(kernel.code, bytes):
+        return kernel.code
     text = source(kernel)
     path = cache_folder() / "shaders" / f"{_digest(f'{TARGET} {text}'.encode())}.spv"
     # A driver may crash on damaged SPIR-V, so a cached shader counts only with its checksum.
@@ -64,7 +66,11 @@ def _binding(position: int, buffer: BufferParameter) -> str:
         macros = [f"Quad {stored}", f"lane(q, k) LANE_{dtype}(q, k)", f"pack PACK_{dtype}"]
     else:
         stored = f"ELEMENT_{dtype}"
-        macros = [f"get(i) GET_{dtype}({name}, i)", f"set(i, v) SET_{dtype}({name}, i, v)"]
+        macros = [
+            f"Element {stored}",
+            f"get(i) GET_{dtype}({name}, i)",
+            f"set(i, v) SET_{dtype}({name}, i, v)",
+        ]
     return "\n".join(
         [
             f"layout(std430, binding = {position}) {_QUALIFIERS[buffer.access]}"

@@ -44,11 +44,12 @@ class Pool:
     def take(self, nbytes: int, *, staged: bool) -> Block:
         nbytes = self._size_class(nbytes)
         self.trim()
-        for position in range(len(self._idle) - 1, -1, -1):
-            block = self._idle[position]
-            if block.nbytes == nbytes and block.staged == staged:
-                self._idle_bytes -= nbytes
-                return self._idle.pop(position)
+        fitting = [b for b in self._idle if b.nbytes == nbytes and b.staged == staged]
+        if fitting:
+            block = min(fitting, key=id)  # The same one, in whatever order they came back.
+            self._idle.remove(block)
+            self._idle_bytes -= nbytes
+            return block
         self._make_room(nbytes)
         block = Block(self._make_tensor(np.zeros(nbytes // 4, np.uint32), staged), nbytes, staged)
         self._bytes += nbytes

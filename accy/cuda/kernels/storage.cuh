@@ -19,6 +19,9 @@ using int64 = long long;
 using uint64 = unsigned long long;
 using float32 = float;
 using float64 = double;
+struct alignas(16) complex128 {
+    float64 real, imaginary;
+};
 
 // A long grid is folded into two axes, and may then have a few blocks too many.
 __device__ inline uint32 block_index() { return blockIdx.y * gridDim.x + blockIdx.x; }

@@ -1,0 +1,81 @@
+"""A pipeline that can be called on arrays."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from accy.api.call import run_plan
+from accy.api.dtypes import name_of
+from accy.api.naming import public
+from accy.api.placement import DeviceLike, accept, choose_device
+from accy.errors import LaunchArgumentMismatch
+from accy.export import folder as exports
+from accy.model.device import Gpu
+from accy.model.pipeline import Pipeline
+from accy.model.plan import Plan
+from accy.model.registry import Registry
+from accy.model.resolver import resolve
+from accy.tuning.records import RECORDS
+
+
+class Program:
+    """A pipeline, from `Builder.finish` or `load`."""
+
+    def __init__(
+        self, pipeline_for: Callable[[Sequence[float], Gpu], Pipeline], registry: Registry
+    ) -> None:
+        @functools.lru_cache(256)
+        def plan(scalars: tuple[float, ...], gpu: Gpu, *more_keys: object) -> Plan:
+            return resolve(pipeline_for(scalars, gpu), scalars, registry, gpu.format, gpu.limits)
+
+        self._cached_plan = plan
+
+    @public
+    def run(self, *operands: Any, scalars: Sequence[float], device: DeviceLike = None) -> Any:
+        """The pipeline's result as a flat array, or a tuple if it has several.
+
+        They are NumPy arrays if the first operand is one, and are resident otherwise.
+        """
+        results = run_plan(*self._check(operands, scalars, device))
+        return results[0] if len(results) == 1 else tuple(results)
+
+    @public
+    def explain(self, *operands: Any, scalars: Sequence[float], device: DeviceLike = None) -> Plan:
+        """The plan that `run` would launch."""
+        return self._check(operands, scalars, device)[0]
+
+    def _check(
+        self, operands: Sequence[Any], scalars: Sequence[float], device: DeviceLike
+    ) -> tuple[Plan, Gpu, tuple[Any, ...]]:
+        accepted = [accept(operand, f"operand {i}") for i, operand in enumerate(operands)]
+        homes = {home for _, home in accepted if home}
+        if len(homes) > 1:
+            raise ValueError(
+                f"the operands are on {' and '.join(map(str, homes))}; put them on one device "
+                "with accy.asarray(..., device=...)"
+            )
+        gpu = choose_device(device, next(iter(homes), None))
+        if not isinstance(gpu, Gpu):
+            raise ValueError("a pipeline runs on a GPU; pass device='cuda' or device='vulkan'")
+        if not isinstance(scalars, Sequence) or not all(isinstance(s, Real) for s in scalars):
+            raise TypeError(f"scalars must be a list of numbers, not {scalars!r}")
+        # The repr tells 5 from 5.0, and 0.0 from -0.0, which compare equal.
+        plan = self._cached_plan(tuple(scalars), gpu, repr(scalars), RECORDS.revision)
+        given = [(name_of(array.dtype), array.size) for array, _ in accepted]
+        declared = [(buffer.dtype, buffer.length) for buffer in plan.operands]
+        if given != declared:
+            raise LaunchArgumentMismatch(
+                f"with these scalars, {plan.target} takes operands of (dtype, size) {declared}, "
+                f"not {given}"
+            )
+        return plan, gpu, tuple(array for array, _ in accepted)
+
+
+@public
+def load(folder: str | os.PathLike[str]) -> Program:
+    """What `accy export` wrote to a folder. Raises InvalidArtifact if any of it is damaged."""
+    pipeline, registry = exports.read(Path(folder))
+    return Program(lambda scalars, gpu: pipeline, registry)

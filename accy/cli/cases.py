@@ -1,0 +1,110 @@
+"""What `accy check` runs, and the NumPy answers that it holds the results to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import accy
+from accy.model.device import Device
+from accy.model.schedule import Schedule
+
+# Compiling takes most of the time, so the other dtypes get their default schedules alone.
+_EVERY_SCHEDULE = "float32"
+_SUMMED = ("float32", "float16", "int32", "uint32", "int64", "bool", "float64")
+_MOVED = ("float32", "uint8", "float16", "float64", "complex128")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    device: Device
+    operation: str
+    dtype: str
+    shape: tuple[int, ...]
+    schedule: Schedule | None
+    options: dict[str, Any]
+    offsets: NDArray[Any] | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.device} {self.operation} {self.dtype} {self.shape} {self.options or ''}, "
+            f"{self.schedule or 'default'}"
+        )
+
+    def fault(self, seed: int) -> str | None:
+        """Each case has a seed of its own: reused memory may hold an earlier right answer."""
+        x = _sample(self.shape, np.dtype(self.dtype), seed)
+        operands = [x] if self.offsets is None else [x, self.offsets]
+        resident = [accy.asarray(operand, self.device) for operand in operands]
+        operation = getattr(accy, self.operation)
+        result = accy.to_numpy(operation(*resident, **self.options, schedule=self.schedule))
+        inexact = self.operation != "transpose" and x.dtype.kind == "f"
+        expected = self._answer(x.astype(np.longdouble) if inexact else x)
+        if result.shape != expected.shape or result.dtype != (x if inexact else expected).dtype:
+            return f"the result is {result.dtype} {result.shape}"
+        right = result == expected
+        if inexact:
+            promise = 1e-13 if x.dtype == np.float64 else 1e-5
+            slack = promise * self._answer(np.abs(x).astype(np.longdouble))
+            low, high = (expected - slack).astype(x.dtype), (expected + slack).astype(x.dtype)
+            right = (low <= result) & (result <= high)
+        if right.all():
+            return None
+        at = int(right.argmin())
+        return (
+            f"{right.size - right.sum()} wrong; element {at} is {result.flat[at]}, "
+            f"not {expected.flat[at]}"
+        )
+
+    def _answer(self, x: NDArray[Any]) -> NDArray[Any]:
+        if self.operation == "transpose":
+            return np.transpose(x, self.options["axes"])
+        if self.offsets is None:
+            sums = np.cumsum(x)
+            return np.insert(sums, 0, 0)[:-1] if self.options["exclusive"] else sums
+        return np.array([x[a:b].sum() for a, b in pairwise(self.offsets.clip(0, x.size))])
+
+
+def cases_for(device: Device) -> Iterator[Case]:
+    for operation, dtype, shape, options, offsets in _calls():
+        if (device.kind, dtype) == ("vulkan", "float64") and operation != "transpose":
+            continue
+        schedules: Sequence[Schedule | None] = []
+        if dtype == _EVERY_SCHEDULE:
+            operands = [np.zeros(shape, dtype)] + [offsets] * (offsets is not None)
+            schedules = accy.schedules(
+                getattr(accy, operation), *operands, **options, device=device
+            )
+        for schedule in schedules or [None]:
+            yield Case(device, operation, dtype, shape, schedule, options, offsets)
+
+
+def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArray[Any] | None]]:
+    random = np.random.default_rng(0)
+    zipf = random.zipf(1.8, 5000).clip(max=20_000) - 1
+    partitions = [np.cumsum([0, *lengths]) for lengths in ([3, 0, 70], [*zipf, 1_100_001, 2])]
+    wild = random.integers(-1000, 31_000, 200)
+    for dtype in _SUMMED:
+        for length, exclusive in [(1001, False), (16_383, True), (300_001, False), (300_032, True)]:
+            yield "cumsum", dtype, (length,), {"exclusive": exclusive}, None
+        for offsets in partitions:
+            yield "segment_sum", dtype, (int(offsets[-1]),), {}, offsets
+    yield "segment_sum", _EVERY_SCHEDULE, (30_000,), {"mode": "clip"}, wild
+    for dtype in _MOVED:
+        yield "transpose", dtype, (259, 131), {"axes": (1, 0)}, None
+        yield "transpose", dtype, (7, 9, 11), {"axes": (1, 0, 2)}, None
+    for shape, axes in [((5001, 3), (1, 0)), ((2, 5001), (1, 0)), ((67, 3, 65), (2, 1, 0))]:
+        yield "transpose", _EVERY_SCHEDULE, shape, {"axes": axes}, None
+
+
+def _sample(shape: tuple[int, ...], dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
+    random = np.random.default_rng(seed)
+    if dtype.kind in "iu":
+        return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
+    values = random.uniform(-1, 1.05, shape)
+    if dtype.kind == "c":
+        return (values + 1j * random.random(shape)).astype(dtype)
+    return values > 0 if dtype.kind == "b" else values.astype(dtype)

@@ -1,0 +1,105 @@
+"""Find and store the fastest schedules for this machine's GPUs. Ctrl-C keeps what is finished."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import accy
+from accy.api.call import NO_SCHEDULES
+from accy.api.placement import named_device
+from accy.cli import options
+from accy.cli.progress import with_progress
+from accy.model.device import Gpu
+from accy.model.plan import table
+from accy.tuning.key import fingerprint
+from accy.tuning.record import Record, as_json
+from accy.tuning.records import RECORDS
+
+_SMALLEST_POWER = 10
+
+Job = tuple[Gpu, str, tuple[int, ...]]  # A device, an operation and the shape of x.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="default: every GPU")
+    parser.add_argument("--operation", choices=options.OPERATIONS, help="default: all")
+    options.add_dtype(parser)
+    parser.add_argument(
+        "--largest",
+        type=options.count,
+        help="the most elements to tune for; default: 2^26, or 2^24 on a software driver",
+    )
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--list", action="store_true", help="only list the stored records")
+    instead.add_argument("--clear", action="store_true", help="only delete the stored records")
+    options.add_json(parser)
+
+
+def run(given: argparse.Namespace) -> int:
+    chosen = named_device(given.device) if given.device else None
+    if chosen and not isinstance(chosen, Gpu):
+        raise ValueError(NO_SCHEDULES)
+    only = fingerprint(chosen) if isinstance(chosen, Gpu) else None
+    if (given.clear or given.list) and (given.operation or given.largest):
+        raise ValueError("--list and --clear take all of a device's records; give only --device")
+    if given.clear:
+        cleared = RECORDS.clear(only)
+        print(f'{{"cleared": {cleared}}}' if given.json else f"Cleared {cleared} records.")
+    elif given.list:
+        _print(RECORDS.stored(only), given.json)
+    else:
+        gpus = [d for d in ([chosen] if chosen else accy.devices()) if isinstance(d, Gpu)]
+        if not gpus:
+            raise accy.DeviceUnavailable("there is no GPU to tune; to see why, run: accy devices")
+        _tune([job for gpu in gpus for job in _jobs(gpu, given)], given)
+    return 0
+
+
+def _jobs(gpu: Gpu, given: argparse.Namespace) -> Iterator[Job]:
+    """Every power of two, as a record serves the sizes that round up to its own."""
+    largest = (2**24 if gpu.software else 2**26) if given.largest is None else given.largest
+    if largest < 2**_SMALLEST_POWER:
+        raise ValueError(f"--largest must be at least {2**_SMALLEST_POWER}")
+    for power in range(_SMALLEST_POWER, min(largest.bit_length(), 32)):
+        shapes = {"cumsum": (2**power,), "segment_sum": (2**power,)}
+        for operation in [given.operation] if given.operation else options.OPERATIONS:
+            yield gpu, operation, shapes.get(operation, (2 ** (power // 2), 2 ** -(-power // 2)))
+
+
+def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
+    records, refusal = [], None
+    try:
+        for gpu, operation, shape in with_progress(jobs, lambda job: " ".join(map(str, job))):
+            arguments: list[Any] = [np.broadcast_to(np.zeros((), given.dtype), shape)]
+            if operation == "segment_sum":
+                arguments.append(np.arange(0, shape[0] + 1, options.ROWS_A_SEGMENT))
+            try:
+                records.append(accy.tune(getattr(accy, operation), *arguments, device=gpu))
+            except accy.DeviceLimitExceeded as error:
+                refusal = error  # A size that the device cannot hold needs no record.
+    finally:
+        if records:
+            _print(records, given.json)
+    if refusal and not records:
+        raise refusal
+
+
+def _print(records: list[Record], as_script: bool) -> None:
+    if as_script:
+        options.print_json([as_json(record) | {"gain": record.gain} for record in records])
+        return
+    rows = [("device", "operation", "dtypes", "up to", "schedule", "ms", "gain")] + [
+        (
+            record.device,
+            record.key.operation,
+            record.key.dtype,
+            " x ".join(map(str, record.key.buckets)),
+            str(record.schedule),
+            f"{1000 * record.seconds:.3f}",
+            f"{record.gain:.2f}x" if record.gain else "the default is wrong",
+        )
+        for record in records
+    ]
+    print(table(rows) if records else "There are no tuning records.")

@@ -1,0 +1,1 @@
+"""Writes a pipeline and its compiled kernels to a folder, and reads them back."""

@@ -1,0 +1,31 @@
+"""A kernel compiled for each format, with what a caller needs to bind it."""
+
+from dataclasses import dataclass
+
+from accy.cuda.ptx import compile_ptx
+from accy.cuda.source import function_name
+from accy.model.device import ArtifactFormat
+from accy.model.kernel import Kernel
+from accy.vulkan import msl
+from accy.vulkan.compiler import spirv
+
+
+@dataclass(frozen=True)
+class Artifact:
+    content: bytes
+    suffix: str
+    entry_point: str
+    buffer_slots: list[int | None]
+    scalars_slot: int | None = None  # Metal takes the scalars as one more buffer.
+
+
+def build(kernel: Kernel, format: ArtifactFormat) -> Artifact:
+    in_order: list[int | None] = list(range(len(kernel.buffers)))
+    if format is ArtifactFormat.CUDA_PTX:
+        ptx, _ = compile_ptx(kernel, "compute_75")  # The oldest that NVRTC 13 compiles for.
+        return Artifact(ptx.encode(), "ptx", function_name(kernel), in_order)
+    if format is ArtifactFormat.VULKAN_SPIRV:
+        return Artifact(spirv(kernel), "spv", "main", in_order)
+    text = msl.translate(kernel)
+    slots = [msl.slot_of(f"{buffer.name}_Buffer", text) for buffer in kernel.buffers]
+    return Artifact(text.encode(), "metal", "main0", slots, msl.slot_of("Scalars", text))

@@ -1,0 +1,93 @@
+"""An export on disk: a manifest, and a file for each kernel."""
+
+import hashlib
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from accy.errors import InvalidArtifact
+from accy.export import artifacts, manifest
+from accy.model.device import ArtifactFormat
+from accy.model.pipeline import Pipeline
+from accy.model.registry import Registry
+from accy.model.schedule import Schedule
+from accy.model.validation import validate
+from accy.ops.problem import REGISTRY, Problem
+
+FORMAT = "accy.export"
+VERSION = 1
+MANIFEST = "manifest.json"
+
+
+def write(problem: Problem, schedule: Schedule, format: ArtifactFormat, folder: Path) -> list[Path]:
+    """Returns the files. Nothing is written unless everything compiles."""
+    # MSL is made from the Vulkan kernels.
+    language = ArtifactFormat.VULKAN_SPIRV if format is ArtifactFormat.METAL_MSL else format
+    pipeline = problem.pipeline(schedule, language)
+    files, kernels = {}, []
+    for kernel in dict.fromkeys(validate(pipeline, REGISTRY, language)):
+        artifact = artifacts.build(kernel, format)
+        name = f"{kernel.target}.{artifact.suffix}"
+        files[name] = artifact.content
+        stored = {"file": name, "sha256": _digest(artifact.content)}
+        kernels.append(manifest.write_kernel(kernel, artifact) | stored)
+    fields = {
+        "format": FORMAT,
+        "version": VERSION,
+        "artifact_format": format.value,
+        "operation": problem.operation,
+        "schedule": asdict(schedule),
+        "pipeline": manifest.write_pipeline(pipeline, problem.scalars),
+        "kernels": kernels,
+    }
+    files[MANIFEST] = json.dumps(fields | {"sha256": checksum(fields)}, indent=2).encode() + b"\n"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return [folder / name for name in files]
+
+
+def read(folder: Path) -> tuple[Pipeline, Registry]:
+    """The validated pipeline, and a registry of its kernels alone."""
+    try:
+        return _read(folder)
+    except InvalidArtifact as error:
+        reason = str(error)
+    except (OSError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        reason = f"{type(error).__name__}: {error}"
+    raise InvalidArtifact(f"{folder} is not a sound export ({reason}); run accy export again")
+
+
+def checksum(fields: dict[str, Any]) -> str:
+    """Of the content, not the layout. A wrong digit in a divisor would pass any other check."""
+    return _digest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
+
+
+def _read(folder: Path) -> tuple[Pipeline, Registry]:
+    fields = json.loads((folder / MANIFEST).read_bytes())
+    if (fields["format"], fields["version"]) != (FORMAT, VERSION):
+        raise InvalidArtifact(
+            f"it is {fields['format']} version {fields['version']}, and this accy reads {VERSION}"
+        )
+    identity = fields.pop("sha256")
+    if identity != checksum(fields):
+        raise InvalidArtifact(f"{MANIFEST} does not match its checksum")
+    format, registry = ArtifactFormat(fields["artifact_format"]), Registry()
+    # Back ends find compiled kernels by target, and these may differ from today's of that name.
+    suffix = f"@{identity[:12]}"
+    for entry in fields["kernels"]:
+        content = (folder / Path(entry["file"]).name).read_bytes()
+        if _digest(content) != entry["sha256"]:
+            raise InvalidArtifact(f"{entry['file']} does not match its checksum")
+        kernel = manifest.read_kernel(entry, format, content)
+        registry.add_kernel(replace(kernel, target=kernel.target + suffix))
+    pipeline = manifest.read_pipeline(fields["pipeline"])
+    stages = tuple(replace(stage, target=stage.target + suffix) for stage in pipeline.stages)
+    pipeline = replace(pipeline, stages=stages)
+    validate(pipeline, registry, format)
+    return pipeline, registry
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

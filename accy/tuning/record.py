@@ -1,0 +1,53 @@
+"""A tuning record, and its stored form."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from accy.model.schedule import Schedule
+from accy.tuning.key import TuningKey
+
+FORMAT = "accy.tuning-record"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """The schedule that won for a key. Times are medians in seconds, on the worst workload."""
+
+    key: TuningKey
+    device: str  # Its name, for people. The key has its fingerprint.
+    schedule: Schedule
+    seconds: float
+    runner_up_seconds: float | None  # None if only one candidate was right.
+    default_seconds: float | None  # None if the default was wrong.
+    samples: int
+
+    @property
+    def gain(self) -> float | None:
+        """How many times as fast as the default the winner is."""
+        return self.default_seconds and self.default_seconds / self.seconds
+
+
+def as_json(record: Record) -> dict[str, Any]:
+    return {"format": FORMAT, "version": VERSION, **asdict(record)}
+
+
+def parse(stored: bytes) -> Record:
+    """Raises ValueError, which says what is wrong."""
+    try:
+        fields = json.loads(stored)
+        form = fields.pop("format"), fields.pop("version")
+        if form != (FORMAT, VERSION):
+            raise ValueError(f"it is {form[0]} version {form[1]}, and this accy reads {VERSION}")
+        key, schedule = fields.pop("key"), fields.pop("schedule")
+        key = TuningKey(**key | {"buckets": tuple(key["buckets"])})
+        record = Record(key=key, schedule=Schedule(**schedule), **fields)
+        counts = record.schedule.threads, record.schedule.items, key.version, *key.buckets
+        times = record.seconds, record.runner_up_seconds or 1, record.default_seconds or 1
+        names = record.device, record.schedule.algorithm, key.family, key.operation, key.dtype
+        if {*map(type, counts)} != {int} or {*map(type, names)} != {str} or not min(times) > 0:
+            raise ValueError("a field has an impossible value")
+    except (AttributeError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"it is damaged: {error!r}") from error
+    return record

@@ -1,0 +1,27 @@
+"""Metal Shading Language from our SPIR-V, through spirv-cross."""
+
+import re
+import subprocess
+
+from accy.errors import DeviceUnavailable, InvalidArtifact
+from accy.model.kernel import Kernel
+from accy.vulkan.compiler import spirv
+
+
+def translate(kernel: Kernel) -> str:
+    command = ["spirv-cross", "-", "--msl", "--msl-version", "20000"]
+    try:
+        done = subprocess.run(command, input=spirv(kernel), capture_output=True)
+    except FileNotFoundError as error:
+        raise DeviceUnavailable(
+            "spirv-cross is not on PATH; run: sudo apt-get install spirv-cross"
+        ) from error
+    if done.returncode:
+        raise InvalidArtifact(f"{kernel.target} has no MSL form:\n{done.stderr.decode()}")
+    return done.stdout.decode()
+
+
+def slot_of(block: str, msl: str) -> int | None:
+    """spirv-cross numbers the buffers in an order of its own, and drops any that is unused."""
+    found = re.search(rf"\b{block}& \w+ \[\[buffer\((\d+)\)\]\]", msl)
+    return int(found[1]) if found else None
