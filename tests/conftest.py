@@ -3,6 +3,7 @@
 import os
 import sys
 import zlib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,12 @@ os.environ["ACCY_CACHE_DIR"] = str(Path(__file__).parents[1] / ".test_cache")
 os.environ.pop("ACCY_DEVICE", None)
 
 import accy
+from accy.cuda import backend as cuda_backend
+from accy.ops.problem import REGISTRY
+from accy.runtime import devices
 from accy.runtime.devices import survey
+from accy.tuning.records import RECORDS
+from accy.vulkan import compiler
 from tests.emulator import cupy as emulated_cupy
 from tests.emulator import launcher
 from tests.support import validation_messages
@@ -48,6 +54,36 @@ def pytest_collection_modifyitems(items):
 def validation_layer_is_silent(capfd):
     yield
     assert not validation_messages("".join(capfd.readouterr()))
+
+
+@pytest.fixture
+def records(monkeypatch, tmp_path):
+    """An empty cache folder. Any test that tunes takes this, or it would tune the others."""
+    monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path))
+    return RECORDS
+
+
+@pytest.fixture
+def registry_restored(monkeypatch):
+    """For a test that registers kernels. Their targets must be unique, as back ends keep them."""
+    monkeypatch.setattr(REGISTRY, "_kernels", dict(REGISTRY._kernels))
+
+
+@pytest.fixture
+def plant_fault(monkeypatch):
+    """Changes the text of the kernels of one entry, in both languages."""
+
+    def plant(entry, old, new):
+        def planted(source, kernel):
+            text = source(kernel)
+            assert kernel.entry != entry or text.count(old) == 1
+            return text.replace(old, new) if kernel.entry == entry else text
+
+        monkeypatch.setattr(devices, "_backends", {})
+        for module in (cuda_backend, compiler):
+            monkeypatch.setattr(module, "source", partial(planted, module.source))
+
+    return plant
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import numpy as np
 import accy
 
 ROOT = Path(__file__).parents[1]
+NO_GPU = {"VK_ICD_FILENAMES": "/none", "VK_DRIVER_FILES": "/none", "CUDA_VISIBLE_DEVICES": ""}
 
 MAIN_DTYPES = ["float32", "float16", "int32", "uint32"]
 OTHER_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int64", "uint64"]

@@ -1,8 +1,11 @@
 import re
+import runpy
+import sys
 
 import numpy as np
 import pytest
 
+import accy
 from tests.support import ROOT, run_cleanly, run_python
 
 PAGERANK = ROOT / "examples" / "pagerank.py"
@@ -49,3 +52,9 @@ def test_pagerank_refuses_a_bad_file_in_one_line(tmp_path, text):
 def test_the_examples_in_the_docs(page):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert "accy.kernel.scan" in run_cleanly("-c", example)
+
+
+def test_a_custom_kernel_chained_with_ours(gpu, monkeypatch, registry_restored):
+    monkeypatch.setattr(sys, "argv", ["custom_kernel.py", str(gpu)])
+    names = runpy.run_path(str(ROOT / "examples" / "custom_kernel.py"))
+    assert accy.to_numpy(names["result"])[-1] == pytest.approx(100_000 / 4, rel=1e-4)

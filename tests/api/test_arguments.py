@@ -141,3 +141,33 @@ assert accy.segment_sum(accy.cumsum([1, 2]), [0, 2]).tolist() == [4]
 print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
     assert set(run_cleanly("-c", program).split()) <= {"accy", "numpy"}
+
+
+def test_what_transpose_refuses(device):
+    matrix = X.reshape(2, 2)
+    for options, *refusal in [
+        ({"axes": (0,)}, ValueError, "each of the 2 axes"),
+        ({"axes": (0, -2)}, ValueError, "each of the 2 axes"),
+        ({"axes": (0, 2)}, np.exceptions.AxisError, "axis 2 is out of bounds"),
+        ({"axes": (0.0, 1.0)}, TypeError, "axes must be"),
+        ({"out": matrix}, NotImplementedError, "out="),
+    ]:
+        assert_refused(accy.transpose, [matrix], {"device": device} | options, *refusal)
+
+
+def test_only_the_cpu_transposes_what_is_not_numbers(gpu):
+    words = np.array([["a", "b"], ["c", "d"]])
+    assert accy.transpose(words).tolist() == [["a", "c"], ["b", "d"]]
+    assert_refused(accy.transpose, [words], {"device": gpu}, TypeError, "device='cpu'")
+
+
+def test_what_tune_refuses(gpu, records):
+    schedule = accy.schedules(accy.cumsum, X, device=gpu)[0]
+    bad_offsets = accy.asarray([0, 9], gpu)
+    for arguments, options, message in [
+        ([accy.cumsum, X], {}, "device="),
+        ([accy.cumsum, X], {"device": gpu, "schedule": schedule}, "leave schedule= out"),
+        ([accy.segment_sum, X, bad_offsets], {"device": gpu}, r"offsets\[1\]"),
+    ]:
+        assert_refused(accy.tune, arguments, options, ValueError, message)
+    assert not records.stored()

@@ -10,6 +10,7 @@ import pytest
 import accy
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
+from accy.ops.transpose import Transpose
 from accy.runtime import planner
 from accy.runtime.devices import backend_of
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
@@ -91,5 +92,10 @@ def test_grids_folded_into_two_axes(gpu):
     segments = SegmentReduction("sum", "int32", "int64", "int64", x.size, 5001, ordered=False)
     for schedule in planner.schedules(segments, narrow):
         assert_segment_sum(run(segments, schedule, operands), x, offsets)
+    matrix = x[:315_000].reshape(1000, 315)
+    transpose = Transpose.simplest(4, matrix.shape, (1, 0))
+    for schedule in planner.schedules(transpose, narrow):
+        result = accy.to_numpy(run(transpose, schedule, [backend.upload(matrix)]))
+        np.testing.assert_array_equal(result.view("int32"), matrix.T.reshape(-1))
     check = planner.plan_offsets_check("int64", x.size, 5001, narrow)
     assert backend.run(check, operands[1:], download=True)[0].tolist() == [0, 0, 0]

@@ -45,6 +45,12 @@ CASES = {
         {},
         floats(6, 0, 49, 81),
     ),
+    "transpose": (
+        accy.transpose,
+        [np.float32([[1, 2, 3], [4, 5, 6]])],
+        {},
+        np.float32([[1, 4], [2, 5], [3, 6]]),
+    ),
     "clipped offsets": (
         accy.segment_sum,
         [floats(1, 2, 4, 8), [-2, 2, 9, 4]],

@@ -3,39 +3,23 @@
 import re
 
 import pytest
-from cuda.bindings import nvrtc
-from cuda.pathfinder import find_nvidia_header_directory
 
-from accy.cuda.source import OPTIONS, function_name, source
+from accy.cuda.ptx import compile_ptx
+from accy.cuda.source import function_name
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
 from accy.runtime import planner
-from tests.gpus import H100, MAIN_TYPES, every_kernel
+from accy.runtime.reference import H100
+from tests.gpus import MAIN_TYPES, every_kernel
 
 
-def build(text, architecture="sm_90"):
-    """The PTX, and the log with the assembler's report."""
-    options = [
-        *OPTIONS,
-        "-ftz=true",  # CuPy adds this, and the include path.
-        f"-I{find_nvidia_header_directory('cudart')}",
-        f"-arch={architecture}",
-        "--ptxas-options=-v",
-        "--no-cache",  # A cached build has no report.
-    ]
-    _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.cu", 0, [], [])
-    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
-    nvrtc.nvrtcGetProgramLog(program, log)
-    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
-    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
-    nvrtc.nvrtcGetPTX(program, ptx)
-    nvrtc.nvrtcDestroyProgram(program)
-    return ptx.decode(), log.decode()
+def build(kernel, architecture="sm_90"):
+    # A cached build has no report from the assembler.
+    return compile_ptx(kernel, architecture, "--ptxas-options=-v", "--no-cache")
 
 
 def assert_builds_cleanly(kernel, architecture):
-    ptx, log = build(source(kernel), architecture)
+    ptx, log = build(kernel, architecture)
     where = f"{kernel.target}\n{log}"
     assert f".entry {function_name(kernel)}(" in ptx
     assert "warning" not in log, where
@@ -76,7 +60,7 @@ def vector_bytes(ptx, instruction):
 def test_a_large_scan_moves_all_its_data_in_vectors(dtype, result):
     plan = planner.plan(Scan("sum", dtype, result, 2**24), H100)
     (stage,) = plan.stages
-    ptx, _ = build(source(stage.kernel))
+    ptx, _ = build(stage.kernel)
     (x,), (y,) = plan.operands, plan.results
     assert sum(vector_bytes(ptx, "ld")) == plan.schedule.items * x.nbytes // x.length
     assert sum(vector_bytes(ptx, "st")) == plan.schedule.items * y.nbytes // y.length
@@ -85,10 +69,10 @@ def test_a_large_scan_moves_all_its_data_in_vectors(dtype, result):
 
 def test_look_backs_slots_are_whole_volatile_words():
     (stage,) = planner.plan(Scan("sum", "int64", "int64", 2**24), H100).stages
-    accesses = re.findall(r"\b(ld|st)\.volatile\.global\.(\S+)", build(source(stage.kernel))[0])
+    accesses = re.findall(r"\b(ld|st)\.volatile\.global\.(\S+)", build(stage.kernel)[0])
     assert {(kind, shape[1:]) for kind, shape in accesses} == {("ld", "64"), ("st", "64")}
 
 
 def test_merge_path_loads_its_rows_in_vectors():
     plan = planner.plan(SegmentReduction("sum", "float32", "float32", "int32", 2**24, 9), H100)
-    assert vector_bytes(build(source(plan.stages[1].kernel))[0], "ld") == [16] * 4
+    assert vector_bytes(build(plan.stages[1].kernel)[0], "ld") == [16] * 4

@@ -3,25 +3,10 @@
 import pytest
 
 import accy
-from accy.cuda import backend
-from accy.cuda.source import source
-from accy.runtime import devices
 from tests.emulator.launcher import KernelFault
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
 
-
-@pytest.fixture
-def plant(emulator, monkeypatch):
-    def planted(kernel, entry, old, new):
-        text = source(kernel)
-        assert kernel.entry != entry or text.count(old) == 1
-        return text.replace(old, new) if kernel.entry == entry else text
-
-    def plant(*fault):
-        monkeypatch.setattr(devices, "_backends", {})
-        monkeypatch.setattr(backend, "source", lambda kernel: planted(kernel, *fault))
-
-    return plant
+pytestmark = pytest.mark.usefixtures("emulator")
 
 
 def scan(start=0):
@@ -44,9 +29,9 @@ def segment_sum():
         (segment_sum, "reduce_tiles", "= running;\n    }\n    "),
     ],
 )
-def test_a_missing_barrier(plant, run, entry, before):
+def test_a_missing_barrier(plant_fault, run, entry, before):
     run()
-    plant(entry, f"{before}__syncthreads();", before)
+    plant_fault(entry, f"{before}__syncthreads();", before)
     with pytest.raises(AssertionError, match="Arrays are not equal"):
         run()
 
@@ -64,8 +49,8 @@ def test_a_missing_barrier(plant, run, entry, before):
         ("uint32 exclusive)", "uint64 exclusive)", 0, "parameters take"),
     ],
 )
-def test_faults_are_reported(plant, old, new, start, report):
+def test_faults_are_reported(plant_fault, old, new, start, report):
     scan(start)
-    plant("look_back", old, new)
+    plant_fault("look_back", old, new)
     with pytest.raises(KernelFault, match=report):
         scan(start)

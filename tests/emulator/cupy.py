@@ -7,6 +7,7 @@ import ctypes
 import math
 import mmap
 import threading
+import time
 from collections import deque
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -42,6 +43,12 @@ class ndarray:
 
     def __getitem__(self, index):
         return ndarray(self._host[index], self._slack, self.device.id)
+
+    def view(self, dtype):
+        return ndarray(self._host.view(dtype), self._slack, self.device.id)
+
+    def reshape(self, shape):
+        return ndarray(self._host.reshape(shape), self._slack, self.device.id)
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
@@ -124,11 +131,21 @@ def _using(name, value):
         setattr(_current, name, previous)
 
 
+class Event:
+    def record(self):
+        self.time = time.perf_counter()
+
+    def synchronize(self):
+        pass
+
+
 _libc = ctypes.CDLL(None)
 
 cuda = SimpleNamespace(
     Device=lambda index: _using("device", index),
     Stream=lambda: _using("stream", object()),
+    Event=Event,
+    get_elapsed_time=lambda start, stop: 1000 * (stop.time - start.time),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     compiler=SimpleNamespace(CompileException=type("CompileException", (Exception,), {})),
     runtime=SimpleNamespace(

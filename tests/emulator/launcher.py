@@ -9,8 +9,6 @@ import subprocess
 import threading
 from pathlib import Path
 
-from accy.folders import cache_folder
-
 HERE = Path(__file__).parent
 _FLAGS = ["-std=c++17", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-w"]
 _KERNEL_FLAGS = [
@@ -37,7 +35,7 @@ def reseed(seed):
 def _build(text, *options):
     headers = "".join(path.read_text() for path in sorted(HERE.glob("*.h")))
     digest = hashlib.sha256(f"{text}{headers}{_FLAGS}{options}".encode()).hexdigest()
-    library = cache_folder() / "emulator" / f"{digest}.so"
+    library = HERE.parents[1] / ".test_cache" / "emulator" / f"{digest}.so"
     with _building:
         if not library.exists():
             library.parent.mkdir(parents=True, exist_ok=True)

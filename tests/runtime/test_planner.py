@@ -8,8 +8,10 @@ from accy import DeviceLimitExceeded, Schedule
 from accy.ops.problem import MAX_LENGTH
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
+from accy.ops.transpose import Transpose
 from accy.runtime import planner
-from tests.gpus import H100, MAIN_TYPES, SMALLEST, SOFTWARE, VULKAN_GPU
+from accy.runtime.reference import H100
+from tests.gpus import MAIN_TYPES, SMALLEST, SOFTWARE, VULKAN_GPU
 
 GPUS = [H100, VULKAN_GPU, SOFTWARE, SMALLEST]
 
@@ -106,3 +108,31 @@ def test_a_schedule_must_apply():
             planner.plan(scan(2**20), VULKAN_GPU, schedule)
     with pytest.raises(DeviceLimitExceeded, match="256 threads"):
         planner.plan(scan(2**20), SMALLEST, Schedule("reduce_then_scan", 256, 16))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "extents", "simplest"),
+    [
+        ((2, 3, 4), (1, 2, 0), (2, 12), (1, 0)),
+        ((2, 1, 3, 4, 5), (3, 4, 1, 0, 2), (6, 20), (1, 0)),
+        ((2, 3, 4, 5), (0, 1, 3, 2), (6, 4, 5), (0, 2, 1)),
+        ((5, 1), (1, 0), (5,), (0,)),
+        ((5, 0), (1, 0), (0,), (0,)),
+        ((), (), (1,), (0,)),
+    ],
+)
+def test_a_transpose_drops_unit_axes_and_merges_neighbours(shape, axes, extents, simplest):
+    assert Transpose.simplest(4, shape, axes) == Transpose("uint32", extents, simplest)
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("shape", [(4096, 4096), (2**23, 2), (2, 2**23), (2**20, 3), (999, 64, 64)])
+def test_a_large_transpose_takes_tiles_that_it_fills(gpu, shape):
+    axes = (1, 0) if len(shape) == 2 else (0, 2, 1)
+    problem = Transpose.simplest(4, shape, axes)
+    plan = planner.plan(problem, gpu)
+    (stage,) = plan.stages
+    assert plan.schedule.algorithm == "tiled" + "_direct" * gpu.software
+    slots = stage.grid[0] * stage.grid[1] * plan.schedule.threads * plan.schedule.items
+    assert problem.size >= 0.75 * slots
+    assert "naive" in {schedule.algorithm for schedule in planner.schedules(problem, gpu)}

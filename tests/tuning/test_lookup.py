@@ -5,25 +5,21 @@ import pytest
 import accy
 from accy.ops.scan import Scan
 from accy.runtime import planner
+from accy.runtime.reference import H100
 from accy.tuning.key import bucket, fingerprint
-from accy.tuning.records import Record, Records
-from tests.gpus import H100
+from accy.tuning.record import Record
 from tests.support import assert_cumsum, run_cleanly, sample
 
 PROBLEM = Scan("sum", "float32", "float32", 100_000)
 
 
-@pytest.fixture
-def records(monkeypatch):
-    monkeypatch.setattr(planner, "RECORDS", Records())
-    planner._cached_plan.cache_clear()
-    yield planner.RECORDS
-    planner._cached_plan.cache_clear()
+def record_for(gpu, schedule):
+    return Record(planner.tuning_key(PROBLEM, gpu), gpu.name, schedule, 1.0, 2.0, 2.0, 9)
 
 
 def test_a_fingerprint_is_the_same_in_another_process():
     program = (
-        "from accy.tuning.key import fingerprint; from tests.gpus import H100;"
+        "from accy.tuning.key import fingerprint; from accy.runtime.reference import H100;"
         "print(fingerprint(H100))"
     )
     assert run_cleanly("-c", program, PYTHONHASHSEED="1").strip() == fingerprint(H100)
@@ -51,7 +47,7 @@ def test_a_call_takes_its_schedule_else_a_record_else_the_default(gpu, records):
         return plan.schedule, plan.tuned
 
     assert chosen(x) == (default, False)
-    records.add(Record(planner.tuning_key(PROBLEM, gpu), winner))
+    records.add(record_for(gpu, winner))
     assert chosen(x) == chosen(x[:70_000]) == (winner, True)
     assert chosen(x, schedule=explicit) == (explicit, False)
     assert chosen(x[:60_000]) == chosen(x.astype("float16")) == (default, False)
@@ -61,13 +57,14 @@ def test_a_call_takes_its_schedule_else_a_record_else_the_default(gpu, records):
 
 
 def test_another_fingerprint_never_uses_a_record(records):
-    records.add(Record(planner.tuning_key(PROBLEM, H100), accy.Schedule("look_back", 256, 16)))
+    records.add(record_for(H100, accy.Schedule("look_back", 256, 16)))
     assert planner.plan(PROBLEM, H100).tuned
     assert not planner.plan(PROBLEM, replace(H100, driver="13010")).tuned
 
 
 def test_a_winner_that_cannot_run_gives_a_warning_and_the_default(records):
-    records.add(Record(planner.tuning_key(PROBLEM, H100), accy.Schedule("look_back", 4096, 16)))
-    with pytest.warns(RuntimeWarning, match="cannot run the tuned schedule"):
+    records.add(record_for(H100, accy.Schedule("look_back", 4096, 16)))
+    with pytest.warns(RuntimeWarning, match="cannot run its schedule"):
         plan = planner.plan(PROBLEM, H100)
     assert (plan.schedule, plan.tuned) == (next(planner.schedules(PROBLEM, H100)), False)
+    assert not planner.plan(replace(PROBLEM, length=99_999), H100).tuned  # With no second warning.

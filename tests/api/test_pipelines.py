@@ -1,0 +1,136 @@
+"""Users' own kernels and pipelines."""
+
+import numpy as np
+import pytest
+
+import accy
+from accy import pipelines
+from accy.pipelines import Scalar, ceil_div
+from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
+
+pytestmark = pytest.mark.usefixtures("registry_restored")
+
+CUDA = "KERNEL { unsigned i = block_index() * 64 + threadIdx.x; if (i < n) y[i] = x[i] * factor; }"
+GLSL = "void main() { uint i = GROUP * 64 + THREAD; if (i < n) y[i] = x[i] * factor; }"
+X = sample(1000, "float32")
+
+
+def register(target="test.scale", **changes):
+    declaration = {
+        "buffers": {"x": ("float32", "read"), "y": (np.float32, "write")},
+        "scalars": {"n": "uint32", "factor": "float32"},
+        "groups": ceil_div(Scalar(0), 64),
+        "threads": 64,
+        "cuda": CUDA,
+        "glsl": GLSL,
+    }
+    return pipelines.register_kernel(target, **declaration | changes)
+
+
+def scaling(kernel):
+    build = pipelines.Builder()
+    n, factor = build.scalar(bound=5000), build.scalar()
+    build.stage(kernel, [build.operand("float32", n), build.result("float32", n)], [n, factor])
+    return build.finish("test.scaling")
+
+
+def test_a_kernel_runs_at_any_length_with_typed_scalars(gpu):
+    program = scaling(register())
+    for length, factor in [(1000, 0.5), (65, -3), (65, 0.0), (65, -0.0), (0, 1)]:
+        result = program.run(X[:length], scalars=[length, factor], device=gpu)
+        assert result.tobytes() == (X[:length] * np.float32(factor)).tobytes()
+    resident = accy.asarray(X, gpu)
+    assert type(program.run(resident, scalars=[1000, 1])) is type(resident)
+    assert program.explain(resident, scalars=[1000, 1]).stages[0].grid == (16, 1, 1)
+
+
+@pytest.mark.parametrize("lengths", [[3, 0, 70], [9000, 1, 0, 70_000]])
+def test_our_operations_chain(gpu, lengths):
+    build = pipelines.Builder()
+    rows, segments = build.scalar(), build.scalar()
+    x, counts = build.operand("int32", rows), build.operand("int32", 1 + segments)
+    offsets, sums = build.intermediate("int32", segments + 1), build.result("int64", segments)
+    prefixes = build.result("int64", rows)
+    build.cumsum(counts, offsets, exclusive=True)
+    build.segment_sum(x, offsets, sums)
+    build.cumsum(x, prefixes)
+    values = sample(sum(lengths), "int32")
+    results = build.finish("test.chain").run(
+        values, np.int32([*lengths, 0]), scalars=[values.size, len(lengths)], device=gpu
+    )
+    assert_segment_sum(results[0], values, offsets_of(lengths))
+    assert_cumsum(results[1], values)
+
+
+def test_our_operations_check_their_buffers(gpu):
+    build = pipelines.Builder()
+    n = build.scalar()
+    build.cumsum(build.operand("float32", n), build.result("float32", ceil_div(n, 2)))
+    with pytest.raises(accy.LaunchArgumentMismatch, match=r"\[1000, 1000\], not \[1000, 500\]"):
+        build.finish("test.short").run(X, scalars=[1000], device=gpu)
+
+
+def test_a_call_that_does_not_fit(gpu):
+    program = scaling(register())
+    program.run(X, scalars=[1000, 1], device=gpu)
+    for operands, scalars in [
+        ([X], [1001, 1]),
+        ([X], [1000.0, 1]),
+        ([X], [1000]),
+        ([X.astype("int32")], [1000, 1]),
+        ([X, X], [1000, 1]),
+        ([np.zeros(5001, "float32")], [5001, 1]),
+    ]:
+        with pytest.raises(accy.LaunchArgumentMismatch, match=r"^accy\.Program\.run: "):
+            program.run(*operands, scalars=scalars, device=gpu)
+    with pytest.raises(TypeError, match="scalars must be"):
+        program.run(X, scalars=1000, device=gpu)
+    with pytest.raises(ValueError, match="runs on a GPU"):
+        program.run(X, scalars=[1000, 1])
+
+
+def test_a_kernel_for_cuda_alone_is_invalid_on_vulkan(vulkan):
+    with pytest.raises(accy.InvalidArtifact, match=r"stage 0 .*VULKAN_SPIRV"):
+        scaling(register(glsl=None)).run(X, scalars=[1000, 1], device=vulkan)
+
+
+def test_a_compiler_error_counts_the_authors_lines(vulkan):
+    program = scaling(register("test.typo", glsl="void main() {\n  y[0] = z;\n}"))
+    with pytest.raises(accy.InvalidArtifact, match=r":2: 'z'"):
+        program.run(X, scalars=[1000, 1], device=vulkan)
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"target": ""}, accy.InvalidArtifact, "empty target"),
+        ({"target": "accy.kernel.clear"}, ValueError, "does not start with"),
+        ({"version": 0}, accy.InvalidArtifact, "version 0"),
+        ({"cuda": None, "glsl": None}, TypeError, "source text"),
+        ({"buffers": {"x": "float32"}}, TypeError, "buffers must be like"),
+        ({"buffers": {}}, accy.InvalidArtifact, "no buffers"),
+        ({"buffers": {"x": ("float32", "rw")}}, accy.InvalidArtifact, "'rw'"),
+        ({"buffers": {"n": ("float32", "read")}}, accy.InvalidArtifact, "distinct identifiers"),
+        ({"scalars": {"n": int}}, accy.InvalidArtifact, "scalar n is int64"),
+        ({"threads": 0}, accy.InvalidArtifact, "threads must be"),
+        ({"groups": Scalar(2)}, accy.InvalidArtifact, "scalar index 2"),
+    ],
+)
+def test_bad_declarations(changes, error, message):
+    with pytest.raises(error, match=rf"^accy\.register_kernel: .*{message}"):
+        register(**changes)
+
+
+def test_a_target_is_registered_once_for_each_version():
+    register(cuda=None)
+    with pytest.raises(accy.InvalidArtifact, match="already registered"):
+        register()
+    assert register(version=2).version == 2
+
+
+def test_a_stage_takes_a_registered_kernel_and_declared_buffers():
+    build = pipelines.Builder()
+    with pytest.raises(TypeError, match="register_kernel"):
+        build.stage("test.scale", [], [])
+    with pytest.raises(accy.InvalidArtifact, match="not one of this builder's"):
+        build.stage(register(), ["x"], [])

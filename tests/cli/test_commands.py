@@ -1,0 +1,142 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import accy
+from accy.cli import main
+from accy.tuning.key import fingerprint
+from tests.support import NO_GPU, ROOT, run_cleanly, run_python, validation_messages
+
+
+def command(line, **environment):
+    return run_cleanly("-m", "accy", *line.split(), **environment)
+
+
+def test_help_and_version():
+    assert command("--version") == f"accy {accy.__version__}\n"
+    for name in ("devices", "check", "tune", "explain", "export", "install-kompute"):
+        assert name in command("--help")
+        assert command(f"{name} --help").startswith(f"usage: accy {name}")
+
+
+def test_devices(vulkan):
+    text, listed = command("devices"), json.loads(command("devices --json"))["devices"]
+    assert text.split()[:2] == ["cpu", "NumPy"]
+    assert vulkan.name in text
+    assert fingerprint(vulkan) in text
+    (entry,) = [device for device in listed if device["device"] == str(vulkan)]
+    assert entry["fingerprint"] == fingerprint(vulkan)
+    assert entry["limits"]["buffer_bytes"] == vulkan.limits.buffer_bytes
+
+
+def test_devices_says_all_that_is_missing():
+    _, cuda, vulkan = command("devices", PATH="", **NO_GPU).splitlines()
+    assert cuda.split()[:2] == ["cuda", "unavailable:"]
+    assert "glslang-tools" in vulkan
+    assert "mesa-vulkan-drivers" in vulkan
+
+
+def test_explain_plans_for_cuda_with_no_gpu():
+    assert "H100 (assumed" in command("explain cumsum --shape 1000000", **NO_GPU)
+    line = "explain transpose --shape 4096,4096 --dtype int32 --device cuda --json"
+    plan = json.loads(command(line, **NO_GPU))
+    assert (plan["format"], plan["present"]) == ("cuda_ptx", False)
+    assert [stage["grid"] for stage in plan["stages"]] == [[4096, 1, 1]]
+
+
+def test_tune_then_a_new_process_then_list_and_clear(vulkan, records):
+    explain = "explain segment_sum --shape 2000 --device vulkan"
+    assert "(tuned)" not in command(explain)
+    heading, *rows = command("tune --device vulkan --largest 2048").splitlines()
+    assert heading.split()[-1] == "gain"
+    assert len(rows) == 6
+    assert "(tuned)" in command(explain)
+    listed = json.loads(command("tune --list --json"))
+    assert len(listed) == 6
+    assert min(record["gain"] for record in listed) >= 1
+    assert command("tune --clear --device vulkan") == "Cleared 6 records.\n"
+    assert command("tune --list") == "There are no tuning records.\n"
+    assert "(tuned)" not in command(explain)
+
+
+def test_ctrl_c_keeps_what_is_finished_and_a_terminal_gets_a_bar(vulkan, records):
+    tuning = subprocess.Popen(
+        [sys.executable, "-m", "accy", "tune", "--device", "vulkan", "--operation", "transpose"],
+        cwd=ROOT,
+        env=os.environ | {"TTY_COMPATIBLE": "1", "FORCE_COLOR": "1", "TERM": "xterm"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while len(records.stored()) < 2 and tuning.poll() is None:
+        time.sleep(0.05)
+    tuning.send_signal(signal.SIGINT)
+    output, errors = tuning.communicate(timeout=100)
+    assert tuning.returncode == 130
+    assert "transpose_1_0" in output
+    assert "%" in errors
+    assert errors.endswith("accy tune: interrupted\n")
+    assert 2 <= len(records.stored()) < 15
+
+
+def test_check_passes(device, capfd):
+    assert main(["check", "--device", str(device)]) == 0
+    output = capfd.readouterr().out
+    assert device.name in output
+    assert output.endswith("All checks passed.\n")
+    assert not validation_messages(output)
+
+
+def test_check_fails_on_a_broken_kernel_that_no_default_uses(vulkan, plant_fault, capfd):
+    plant_fault("add_bases", "Acc base = bases[GROUP],", "Acc base = bases[GROUP & ~1u],")
+    assert main(["check", "--device", "vulkan", "--json"]) == 1
+    report = json.loads(capfd.readouterr().out)
+    assert report["passed"] > 100
+    assert len(report["failures"]) == 3
+    assert all("scan_then_add" in failure for failure in report["failures"])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required"),
+        ("frobnicate", "invalid choice"),
+        ("check --device tpu", "unknown device"),
+        ("check --device vulkan:99", "no usable vulkan:99"),
+        ("tune --device cpu", "no schedules"),
+        ("tune --largest 5", "at least 1024"),
+        ("tune --clear --operation cumsum", "give only --device"),
+        ("tune --device vulkan --dtype float64", "does not sum"),
+        ("explain cumsum", "--shape"),
+        ("explain cumsum --shape big", "4096,4096"),
+        ("explain cumsum --shape=-4", "negative"),
+        ("explain cumsum --shape 4 --dtype float33", "not a dtype"),
+        ("explain cumsum --shape 4 --dtype str", "must hold numbers"),
+        ("explain cumsum --shape 4 --axes 0", "for transpose alone"),
+        ("explain cumsum --shape 4 --device cpu", "no schedules"),
+        ("explain cumsum --shape 99999999999999999999", "32-bit"),
+        ("explain segment_sum --shape 4,4", "one axis"),
+        ("explain transpose --shape 4,4 --axes 0,5", "out of bounds"),
+        ("export cumsum --format dxil --out x", "invalid choice"),
+        ("export transpose --axes 1,2,0 --format vulkan_spirv --out x", "simplest form"),
+        ("export cumsum --format vulkan_spirv --out /dev/null/x", "Not a directory"),
+    ],
+)
+def test_a_mistake_prints_one_line(line, message):
+    done = run_python("-m", "accy", *line.split())
+    assert done.returncode
+    (error,) = done.stderr.splitlines()
+    assert message in error
+
+
+def test_tune_with_no_gpu():
+    done = run_python("-m", "accy", "tune", **NO_GPU)
+    assert done.returncode == 1
+    assert "accy devices" in done.stderr
