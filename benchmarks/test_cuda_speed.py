@@ -91,3 +91,22 @@ def copier(x):
     """cudaMemcpyAsync, which is faster than the elementwise kernel of `x.copy()`."""
     target = cupy.empty_like(x)
     return lambda: target.data.copy_from_device_async(x.data, x.nbytes)
+
+
+@pytest.mark.parametrize("contender", ["device copy", "accy", "CuPy", "PyTorch"])
+@pytest.mark.parametrize("shape", workloads.MATRICES, ids=str)
+def test_transpose(benchmark, contender, shape, data):
+    _, flat, size = data
+    x = flat.reshape(shape)
+    benchmark.group = f"CUDA transpose, {size}, {x.shape}, {BATCH} calls"
+    if contender == "accy":
+        assert (accy.transpose(x) == x.T).all()
+    if contender == "PyTorch":
+        _, tensor = as_torch(x)
+    calls = {
+        "device copy": copier(x),
+        "accy": lambda: accy.transpose(x),
+        "CuPy": lambda: cupy.ascontiguousarray(x.T),
+        "PyTorch": lambda: tensor.T.contiguous(),
+    }
+    time_on_device(benchmark, calls[contender])

@@ -31,32 +31,32 @@ def copy(x, host):
 
 
 @pytest.mark.parametrize("contender", ["copy shader", "accy", "numpy.cumsum"])
-def test_cumsum(benchmark, contender, x, host, copy):
+def test_cumsum(benchmark, measure, contender, x, host, copy):
     benchmark.group = "Vulkan cumsum, 2^24 float32"
     if contender == "accy":
         workloads.check_cumsum(np.asarray(accy.cumsum(x)), host)
     calls = {
-        "copy shader": copy,
         "accy": lambda: accy.cumsum(x),
+        "copy shader": copy,
         "numpy.cumsum": lambda: np.cumsum(host),
     }
-    benchmark.pedantic(calls[contender], rounds=30, warmup_rounds=2)
+    measure(calls, contender)
 
 
 @pytest.mark.parametrize("contender", ["copy shader", "accy", "numpy.add.reduceat"])
 @pytest.mark.parametrize("distribution", workloads.DISTRIBUTIONS)
-def test_segment_sum(benchmark, contender, distribution, x, host, copy):
+def test_segment_sum(benchmark, measure, contender, distribution, x, host, copy):
     benchmark.group = f"Vulkan segment_sum, 2^24 float32, {distribution}"
     offsets = workloads.offsets(distribution, ROWS)
     resident = accy.asarray(offsets, device=x.device)
     if contender == "accy":
         workloads.check_segment_sum(np.asarray(accy.segment_sum(x, resident)), host, offsets)
     calls = {
-        "copy shader": copy,
         "accy": lambda: accy.segment_sum(x, resident),
+        "copy shader": copy,
         "numpy.add.reduceat": lambda: np.add.reduceat(host, offsets[:-1]),
     }
-    benchmark.pedantic(calls[contender], rounds=30, warmup_rounds=2)
+    measure(calls, contender)
 
 
 @pytest.mark.parametrize("operation", ["cumsum", "segment_sum", "segment_sum, host offsets"])
@@ -73,3 +73,18 @@ def test_small_call(benchmark, operation, x, host):
         "segment_sum, host offsets": lambda: accy.segment_sum(small, offsets),
     }
     benchmark.pedantic(calls[operation], rounds=2000, warmup_rounds=20)
+
+
+@pytest.mark.parametrize("contender", ["copy shader", "accy", "NumPy"])
+@pytest.mark.parametrize("shape", workloads.MATRICES, ids=str)
+def test_transpose(benchmark, measure, contender, shape, x, host, copy):
+    benchmark.group = f"Vulkan transpose, 2^24 float32, {shape}"
+    matrix, resident = host.reshape(shape), x.reshape(shape)
+    if contender == "accy":
+        np.testing.assert_array_equal(np.asarray(accy.transpose(resident)), matrix.T)
+    calls = {
+        "accy": lambda: accy.transpose(resident),
+        "copy shader": copy,
+        "NumPy": lambda: np.ascontiguousarray(matrix.T),
+    }
+    measure(calls, contender)

@@ -3,6 +3,7 @@
 import numpy as np
 
 DISTRIBUTIONS = ["segments of 32", "Zipf lengths", "one segment"]
+MATRICES = [(4096, -1), (-1, 2), (2, -1), (-1, 64), (64, -1)]
 
 
 def values(rows):
