@@ -39,7 +39,8 @@ void main() {
     uint word = 0u;
     UNROLL for (uint item = 0u; item < ITEMS; item++) {
 #if PER_WORD > 1
-        word = bitfieldInsert(word, x_get(source), int(item % PER_WORD * 32u / PER_WORD), 32 / PER_WORD);
+        const int bits = 32 / PER_WORD;
+        word = bitfieldInsert(word, x_get(source), int(item % PER_WORD) * bits, bits);
         if (item % PER_WORD == PER_WORD - 1) y[(first + item) / PER_WORD] = word;
 #else
         y[first + item] = x[source];
@@ -58,21 +59,23 @@ void main() {
 
 #if defined(TILED) || defined(TILED_DIRECT)
 // A group takes HEIGHT rows by WIDTH columns of one matrix. A row is contiguous in the input, and
-// a column in the output. The other axes form the batch.
-#define ROW_AXIS (RANK - 1)
+// a column in the output. Each cell is DEPTH elements. The other axes form the batch.
+#define ROW (WIDTH * DEPTH)
+#define COLUMN (HEIGHT * DEPTH)
 
 #ifdef TILED
-shared x_Element tile[HEIGHT][WIDTH + 1];  // An odd pitch spreads a column over the banks.
-#define TAKE(row, column) tile[row][column]
+shared x_Element tile[HEIGHT][PITCH];
+#define IN_ROW(row, along) tile[row][along]
 #else
 // On a software driver, shared memory costs as much as any other, and the cache holds the tile.
-#define TAKE(row, column) x_get(source + (row) * from[ROW_AXIS] + (column))
+#define IN_ROW(row, along) x_get(source + (row) * from[ROW_AXIS] + (along))
 #endif
+#define IN_COLUMN(column, along) IN_ROW((along) / DEPTH, (column) * DEPTH + (along) % DEPTH)
 
 void main() {
     lay_out();
     uint rest = GROUP, source = 0u, target = 0u, height, width;
-    UNROLL for (int j = RANK - 1; j >= 0; j--) {
+    UNROLL for (int j = ROW_AXIS; j >= 0; j--) {
         uint span = j == ROW_AXIS ? HEIGHT : j == COLUMN_AXIS ? WIDTH : 1u;
         uint steps = ceil_div(size[j], span), start = rest % steps * span;
         rest /= steps;
@@ -85,32 +88,32 @@ void main() {
 
 #ifdef TILED
     UNROLL for (uint item = 0u; item < ITEMS; item++) {
-        uint slot = item * THREADS + THREAD, row = slot / WIDTH, column = slot % WIDTH;
-        if (row < height && column < width) {
-            tile[row][column] = x_get(source + row * from[ROW_AXIS] + column);
+        uint slot = item * THREADS + THREAD, row = slot / ROW, along = slot % ROW;
+        if (row < height && along < width * DEPTH) {
+            tile[row][along] = x_get(source + row * from[ROW_AXIS] + along);
         }
     }
     barrier();
 #endif
 
     UNROLL for (uint item = 0u; item < ITEMS; item++) {
-        uint slot = item * THREADS + THREAD, row = slot % HEIGHT, column = slot / HEIGHT;
-        if (row >= height || column >= width) continue;
-        uint at = target + column * to[COLUMN_AXIS] + row;
+        uint slot = item * THREADS + THREAD, column = slot / COLUMN, along = slot % COLUMN;
+        if (column >= width || along >= height * DEPTH) continue;
+        uint at = target + column * to[COLUMN_AXIS] + along;
 #if PER_WORD > 1
         // A word that lies within this column of the tile is stored whole, by its first element.
         uint lead = at % PER_WORD;
-        if (row < lead || row - lead + PER_WORD > height) {
-            y_set(at, TAKE(row, column));
+        if (along < lead || along - lead + PER_WORD > height * DEPTH) {
+            y_set(at, IN_COLUMN(column, along));
         } else if (lead == 0u) {
             uint word = 0u;
             UNROLL for (uint k = 0u; k < PER_WORD; k++) {
-                word |= TAKE(row + k, column) << k * 32u / PER_WORD;
+                word |= IN_COLUMN(column, along + k) << k * 32u / PER_WORD;
             }
             y[at / PER_WORD] = word;
         }
 #else
-        y[at] = TAKE(row, column);
+        y[at] = IN_COLUMN(column, along);
 #endif
     }
 }

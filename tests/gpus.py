@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from accy.model.device import Limits
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
@@ -27,8 +25,9 @@ def every_kernel(gpu, dtype, result, offsets="int64"):
         Scan("sum", dtype, result, 1000),
         SegmentReduction("sum", dtype, result, offsets, 1000, 10),
         SegmentReduction("sum", dtype, result, offsets, 10**6, 10, ordered=False),
-        Transpose.simplest(np.dtype(dtype).itemsize, (999, 999), (1, 0)),
-        Transpose.simplest(2 * np.dtype(result).itemsize, (999, 5, 3), (2, 1, 0)),
+        Transpose.simplest(dtype, (999, 999), (1, 0)),
+        Transpose.simplest("complex128", (999, 5, 3), (2, 1, 0)),
+        Transpose.simplest(result, (999, 999, 3), (1, 0, 2)),
     ]
     plans = [planner.plan(p, gpu, s) for p in problems for s in planner.schedules(p, gpu)]
     plans.append(planner.plan_offsets_check(offsets, 1000, 10, gpu))

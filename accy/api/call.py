@@ -51,8 +51,7 @@ class GpuCall:
     operands: tuple[Any, ...]  # The result goes where the first came from.
     schedule: object
     check_on_device: Callable[[], None] | None = None
-    # The result's shape and dtype, where they are not the plan's.
-    layout: tuple[tuple[int, ...], np.dtype[Any]] | None = None
+    shape: tuple[int, ...] | None = None  # The result's, if it is not flat.
     # For tuning: values for the operands after the first, each of which a winner must suit.
     workloads: Callable[[], list[tuple[NDArray[Any], ...]]] = lambda: [()]
 
@@ -69,7 +68,7 @@ class GpuCall:
         if self.check_on_device:
             self.check_on_device()
         (result,) = run_plan(plan, self.gpu, self.operands)
-        return result.view(self.layout[1]).reshape(self.layout[0]) if self.layout else result
+        return result if self.shape is None else result.reshape(self.shape)
 
     def tune(self) -> Record:
         if self.schedule is not None:

@@ -1,5 +1,6 @@
 """Users' own kernels, and pipelines that chain them with ours."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,8 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from accy.api.dtypes import sum_dtype
-from accy.api.naming import public
+from accy.api.naming import public_in_pipelines
 from accy.api.program import Program
+from accy.api.transpose import permutation
 from accy.errors import InvalidArtifact, LaunchArgumentMismatch
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Derivation, Scalar, extent
@@ -22,6 +24,7 @@ from accy.model.validation import validate_kernel
 from accy.ops.problem import REGISTRY, Problem
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
+from accy.ops.transpose import Transpose
 from accy.runtime import planner
 
 # Adds stages to a pipeline, given a call's scalars and device.
@@ -34,7 +37,7 @@ class KernelName:
     version: int
 
 
-@public
+@public_in_pipelines
 def register_kernel(
     target: str,
     *,
@@ -44,12 +47,14 @@ def register_kernel(
     threads: int,
     cuda: str | None = None,
     glsl: str | None = None,
+    shared_bytes: int = 0,
     version: int = 1,
 ) -> KernelName:
     """Registers a kernel in either language or both, for `Builder.stage`.
 
     `buffers` gives each name a dtype and "read", "write" or "update". `scalars` gives each name
     uint32, int32 or float32. `groups` is derived from those scalars: `Scalar(0)` is the first.
+    `shared_bytes` is the shared memory that the source declares, to hold to the device's limit.
     """
     codes = {ArtifactFormat.CUDA_PTX: cuda, ArtifactFormat.VULKAN_SPIRV: glsl}
     if not any(codes.values()) or not all(isinstance(c, str | None) for c in codes.values()):
@@ -66,6 +71,12 @@ def register_kernel(
             f"buffers must be like {{'x': ('float32', 'read')}}, and scalars like "
             f"{{'count': 'uint32'}} ({error})"
         ) from error
+    for name, dtype, _ in parameters:
+        if glsl and dtype not in ("float32", "int32", "uint32"):
+            raise TypeError(
+                f"buffer {name} is {dtype}, and GLSL has only float32, int32 and uint32; declare "
+                "it as uint32 words"
+            )
     for format, code in codes.items():
         if code:
             kernel = Kernel(
@@ -77,6 +88,7 @@ def register_kernel(
                 buffers=tuple(BufferParameter(*fields) for fields in parameters),
                 scalars=tuple(ScalarParameter(*fields) for fields in scalar_parameters),
                 launch=Launch.derived(groups, threads),
+                shared_bytes=operator.index(shared_bytes),
                 code=code,
             )
             validate_kernel(kernel)
@@ -106,7 +118,7 @@ class Builder:
     ) -> Reference:
         return self._declared.intermediate(np.dtype(dtype).name, size, zeroed=zeroed)
 
-    @public
+    @public_in_pipelines
     def stage(
         self, kernel: KernelName, buffers: Sequence[Reference], scalars: Sequence[Derivation]
     ) -> None:
@@ -117,7 +129,7 @@ class Builder:
         stage = Stage(kernel.target, kernel.version, tuple(buffers), tuple(scalars))
         self._steps.append(lambda pipeline, *_: replace(pipeline, stages=(*pipeline.stages, stage)))
 
-    @public
+    @public_in_pipelines
     def cumsum(self, x: Reference, y: Reference, *, exclusive: bool = False) -> None:
         """Writes `accy.cumsum(x, dtype=y's)` to y."""
         source, target = self._look_up(x, y)
@@ -130,7 +142,7 @@ class Builder:
 
         self._steps.append(partial(_include, problem, (x, y)))
 
-    @public
+    @public_in_pipelines
     def segment_sum(self, x: Reference, offsets: Reference, y: Reference) -> None:
         """Writes `accy.segment_sum(x, offsets, dtype=y's, mode="clip")` to y."""
         source, ends, target = self._look_up(x, offsets, y)
@@ -143,6 +155,25 @@ class Builder:
             return SegmentReduction("sum", source.dtype, result, ends.dtype, rows, segments, False)
 
         self._steps.append(partial(_include, problem, (x, offsets, y)))
+
+    @public_in_pipelines
+    def transpose(
+        self,
+        x: Reference,
+        y: Reference,
+        shape: Sequence[Derivation],
+        axes: Sequence[int] | None = None,
+    ) -> None:
+        """Writes `accy.transpose(x.reshape(shape), axes)` to y."""
+        source, target = self._look_up(x, y)
+        if source.dtype != target.dtype:
+            raise TypeError(f"y must be {source.dtype} like x, not {target.dtype}")
+        shape, order = tuple(shape), permutation(axes, len(shape))
+
+        def problem(scalars: Sequence[float], gpu: Gpu) -> Problem:
+            return Transpose.simplest(source.dtype, [extent(e, scalars) for e in shape], order)
+
+        self._steps.append(partial(_include, problem, (x, y)))
 
     def finish(self, target: str, version: int = 1) -> Program:
         """The pipeline so far. It is validated for a device when it is first run or explained."""

@@ -31,7 +31,7 @@ def sum_dtype(x: np.dtype[Any], requested: DTypeLike | None, device: Device) -> 
     is_integer = x.kind in "biu"
     if not is_integer and device.kind != "cpu" and name_of(x) not in _GPU_FLOATS[device.kind]:
         raise TypeError(
-            f"x is {x}, which {device} does not sum; convert it with x.astype(np.float32), "
+            f"x is {x}, which {device.kind} does not sum; convert it with x.astype(np.float32), "
             "or use device='cpu'"
         )
     if requested is None:

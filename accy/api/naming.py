@@ -12,7 +12,7 @@ R = TypeVar("R")
 _PLAIN = (TypeError, ValueError, NotImplementedError)
 
 
-def public(function: Callable[P, R]) -> Callable[P, R]:
+def public(function: Callable[P, R], module: str = "accy") -> Callable[P, R]:
     @functools.wraps(function)
     def named(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
@@ -20,7 +20,11 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         except (AccyError, *_PLAIN) as error:
             # Other subclasses, such as AxisError, build their messages in their own way.
             if isinstance(error, AccyError) or type(error) in _PLAIN:
-                error.args = (f"accy.{function.__qualname__}: {error}",)
+                error.args = (f"{module}.{function.__qualname__}: {error}",)
             raise
 
     return named
+
+
+def public_in_pipelines(function: Callable[P, R]) -> Callable[P, R]:
+    return public(function, "accy.pipelines")

@@ -9,9 +9,9 @@ from typing import Any
 
 from accy.api.call import run_plan
 from accy.api.dtypes import name_of
-from accy.api.naming import public
+from accy.api.naming import public_in_pipelines
 from accy.api.placement import DeviceLike, accept, choose_device
-from accy.errors import LaunchArgumentMismatch
+from accy.errors import InvalidArtifact, LaunchArgumentMismatch
 from accy.export import folder as exports
 from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline
@@ -33,7 +33,7 @@ class Program:
 
         self._cached_plan = plan
 
-    @public
+    @public_in_pipelines
     def run(self, *operands: Any, scalars: Sequence[float], device: DeviceLike = None) -> Any:
         """The pipeline's result as a flat array, or a tuple if it has several.
 
@@ -42,7 +42,7 @@ class Program:
         results = run_plan(*self._check(operands, scalars, device))
         return results[0] if len(results) == 1 else tuple(results)
 
-    @public
+    @public_in_pipelines
     def explain(self, *operands: Any, scalars: Sequence[float], device: DeviceLike = None) -> Plan:
         """The plan that `run` would launch."""
         return self._check(operands, scalars, device)[0]
@@ -74,8 +74,17 @@ class Program:
         return plan, gpu, tuple(array for array, _ in accepted)
 
 
-@public
+@public_in_pipelines
 def load(folder: str | os.PathLike[str]) -> Program:
     """What `accy export` wrote to a folder. Raises InvalidArtifact if any of it is damaged."""
-    pipeline, registry = exports.read(Path(folder))
-    return Program(lambda scalars, gpu: pipeline, registry)
+    pipeline, registry, format = exports.read(Path(folder))
+
+    def pipeline_for(scalars: Sequence[float], gpu: Gpu) -> Pipeline:
+        if gpu.format is not format:
+            raise InvalidArtifact(
+                f"{folder} holds {format.value}, which {gpu} does not run; export it with "
+                f"--format {gpu.format.value}"
+            )
+        return pipeline
+
+    return Program(pipeline_for, registry)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from accy.api.call import Call, GpuCall, HostCall
+from accy.api.dtypes import name_of
 from accy.api.naming import public
 from accy.api.placement import DeviceLike, accept, choose_device
 from accy.host import transpose as host
@@ -43,8 +44,8 @@ def check_transpose(x: Any, axes: Any, out: Any, device: DeviceLike, schedule: o
     if not isinstance(target, Gpu):
         return HostCall(on_host, (x,), schedule)
     problem = transpose_problem(x.shape, x.dtype, order)
-    layout = tuple(x.shape[axis] for axis in order), x.dtype
-    return GpuCall(target, problem, on_host, (x,), schedule, layout=layout)
+    shape = tuple(x.shape[axis] for axis in order)
+    return GpuCall(target, problem, on_host, (x,), schedule, shape=shape)
 
 
 def transpose_problem(shape: Sequence[int], dtype: np.dtype[Any], axes: Sequence[int]) -> Transpose:
@@ -52,7 +53,7 @@ def transpose_problem(shape: Sequence[int], dtype: np.dtype[Any], axes: Sequence
         raise TypeError(
             f"x is {dtype}, which a GPU does not hold; view it as integers, or use device='cpu'"
         )
-    return Transpose.simplest(dtype.itemsize, shape, axes)
+    return Transpose.simplest(name_of(dtype), shape, axes)
 
 
 def permutation(axes: Any, ndim: int) -> tuple[int, ...]:

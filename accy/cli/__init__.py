@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     try:
         return int(_COMMANDS[given.command].run(given))
-    except (accy.AccyError, MemoryError, OSError, TypeError, ValueError) as error:
+    except (accy.AccyError, MemoryError, OSError, OverflowError, TypeError, ValueError) as error:
         print(f"accy {given.command}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -96,6 +96,7 @@ def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArra
     for dtype in _MOVED:
         yield "transpose", dtype, (259, 131), {"axes": (1, 0)}, None
         yield "transpose", dtype, (7, 9, 11), {"axes": (1, 0, 2)}, None
+        yield "transpose", dtype, (70, 67, 3), {"axes": (1, 0, 2)}, None
     for shape, axes in [((5001, 3), (1, 0)), ((2, 5001), (1, 0)), ((67, 3, 65), (2, 1, 0))]:
         yield "transpose", _EVERY_SCHEDULE, shape, {"axes": axes}, None
 

@@ -12,7 +12,9 @@ from accy.runtime.reference import H100, MODEST_VULKAN_GPU
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_call(
-        parser, shape_help="to suit the schedule to; default: large", needs_shape=False
+        parser,
+        shape_help="to suit the schedule to, which may bound the sizes; default: large",
+        needs_shape=False,
     )
     parser.add_argument("--format", required=True, choices=[f.value for f in ArtifactFormat])
     parser.add_argument("--out", required=True, type=Path, help="the folder")

@@ -27,20 +27,16 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def add_dtype(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dtype", type=_dtype, default="float32", help="default: float32")
-
-
 def add_call(parser: argparse.ArgumentParser, *, shape_help: str, needs_shape: bool) -> None:
     parser.add_argument("operation", choices=OPERATIONS)
     parser.add_argument("--shape", type=_integers, required=needs_shape, help=shape_help)
-    add_dtype(parser)
+    parser.add_argument("--dtype", type=dtype, default="float32", help="default: float32")
     parser.add_argument("--axes", type=_integers, help="for transpose; default: reversed")
     parser.add_argument(
         "--segments", type=count, help=f"for segment_sum; default: one for {ROWS_A_SEGMENT} rows"
     )
     parser.add_argument(
-        "--offsets-dtype", type=_dtype, default="int32", help="for segment_sum; default: int32"
+        "--offsets-dtype", type=dtype, default="int32", help="for segment_sum; default: int32"
     )
 
 
@@ -75,7 +71,7 @@ def _integers(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(f"{text!r} is not like 1000 or 4096,4096") from None
 
 
-def _dtype(text: str) -> np.dtype[Any]:
+def dtype(text: str) -> np.dtype[Any]:
     if text not in np.sctypeDict:
         raise argparse.ArgumentTypeError(f"{text!r} is not a dtype, such as float32 or int64")
     return np.dtype(text)

@@ -1,6 +1,7 @@
 """Find and store the fastest schedules for this machine's GPUs. Ctrl-C keeps what is finished."""
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,9 +16,10 @@ from accy.model.device import Gpu
 from accy.model.plan import table
 from accy.tuning.key import fingerprint
 from accy.tuning.record import Record, as_json
-from accy.tuning.records import RECORDS
+from accy.tuning.records import RECORDS, NotStoredWarning
 
 _SMALLEST_POWER = 10
+_NARROWING = ("operation", "dtype", "largest")
 
 Job = tuple[Gpu, str, tuple[int, ...]]  # A device, an operation and the shape of x.
 
@@ -25,7 +27,7 @@ Job = tuple[Gpu, str, tuple[int, ...]]  # A device, an operation and the shape o
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="default: every GPU")
     parser.add_argument("--operation", choices=options.OPERATIONS, help="default: all")
-    options.add_dtype(parser)
+    parser.add_argument("--dtype", type=options.dtype, help="default: float32")
     parser.add_argument(
         "--largest",
         type=options.count,
@@ -42,7 +44,7 @@ def run(given: argparse.Namespace) -> int:
     if chosen and not isinstance(chosen, Gpu):
         raise ValueError(NO_SCHEDULES)
     only = fingerprint(chosen) if isinstance(chosen, Gpu) else None
-    if (given.clear or given.list) and (given.operation or given.largest):
+    if (given.clear or given.list) and any(vars(given)[name] is not None for name in _NARROWING):
         raise ValueError("--list and --clear take all of a device's records; give only --device")
     if given.clear:
         cleared = RECORDS.clear(only)
@@ -70,15 +72,19 @@ def _jobs(gpu: Gpu, given: argparse.Namespace) -> Iterator[Job]:
 
 def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
     records, refusal = [], None
+    dtype = np.float32 if given.dtype is None else given.dtype
     try:
         for gpu, operation, shape in with_progress(jobs, lambda job: " ".join(map(str, job))):
-            arguments: list[Any] = [np.broadcast_to(np.zeros((), given.dtype), shape)]
+            arguments: list[Any] = [np.broadcast_to(np.zeros((), dtype), shape)]
             if operation == "segment_sum":
                 arguments.append(np.arange(0, shape[0] + 1, options.ROWS_A_SEGMENT))
             try:
-                records.append(accy.tune(getattr(accy, operation), *arguments, device=gpu))
-            except accy.DeviceLimitExceeded as error:
-                refusal = error  # A size that the device cannot hold needs no record.
+                with warnings.catch_warnings(action="error", category=NotStoredWarning):
+                    records.append(accy.tune(getattr(accy, operation), *arguments, device=gpu))
+            except (accy.DeviceLimitExceeded, TypeError) as error:
+                refusal = error  # A size or dtype that the device refuses needs no record.
+            except NotStoredWarning as warning:  # Here it would be tuning for nothing.
+                raise OSError(str(warning).removeprefix("accy: ")) from None
     finally:
         if records:
             _print(records, given.json)

@@ -58,6 +58,7 @@ class CudaBackend:
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:
         with self._current():
             start, stop = self._cupy.cuda.Event(), self._cupy.cuda.Event()
+            self.run(plan, operands)  # Keeps the device busy while Python queues the timed run.
             start.record()
             self.run(plan, operands)
             stop.record()

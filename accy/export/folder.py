@@ -48,8 +48,8 @@ def write(problem: Problem, schedule: Schedule, format: ArtifactFormat, folder: 
     return [folder / name for name in files]
 
 
-def read(folder: Path) -> tuple[Pipeline, Registry]:
-    """The validated pipeline, and a registry of its kernels alone."""
+def read(folder: Path) -> tuple[Pipeline, Registry, ArtifactFormat]:
+    """The validated pipeline, a registry of its kernels alone, and their format."""
     try:
         return _read(folder)
     except InvalidArtifact as error:
@@ -64,11 +64,11 @@ def checksum(fields: dict[str, Any]) -> str:
     return _digest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
 
 
-def _read(folder: Path) -> tuple[Pipeline, Registry]:
+def _read(folder: Path) -> tuple[Pipeline, Registry, ArtifactFormat]:
     fields = json.loads((folder / MANIFEST).read_bytes())
     if (fields["format"], fields["version"]) != (FORMAT, VERSION):
         raise InvalidArtifact(
-            f"it is {fields['format']} version {fields['version']}, and this accy reads {VERSION}"
+            f"it is {fields['format']} version {fields['version']!r}, and this accy reads {VERSION}"
         )
     identity = fields.pop("sha256")
     if identity != checksum(fields):
@@ -86,7 +86,7 @@ def _read(folder: Path) -> tuple[Pipeline, Registry]:
     stages = tuple(replace(stage, target=stage.target + suffix) for stage in pipeline.stages)
     pipeline = replace(pipeline, stages=stages)
     validate(pipeline, registry, format)
-    return pipeline, registry
+    return pipeline, registry, format
 
 
 def _digest(content: bytes) -> str:

@@ -71,7 +71,7 @@ def write_kernel(kernel: Kernel, artifact: Artifact) -> Json:
         "version": kernel.version,
         "entry_point": artifact.entry_point,
         "buffers": [
-            {"name": b.name, "dtype": b.dtype, "access": b.access, "slot": slot}
+            {"name": b.name, "dtype": b.dtype, "access": b.access, "opaque": b.opaque, "slot": slot}
             for b, slot in zip(kernel.buffers, artifact.buffer_slots, strict=True)
         ],
         "scalars": [{"name": s.name, "dtype": s.dtype} for s in kernel.scalars],
@@ -93,7 +93,8 @@ def read_kernel(fields: Json, format: ArtifactFormat, content: bytes) -> Kernel:
         source="",
         entry=_a(str, fields["entry_point"]),
         buffers=tuple(
-            BufferParameter(b["name"], b["dtype"], b["access"]) for b in fields["buffers"]
+            BufferParameter(b["name"], b["dtype"], b["access"], opaque=b["opaque"])
+            for b in fields["buffers"]
         ),
         scalars=tuple(ScalarParameter(s["name"], s["dtype"]) for s in fields["scalars"]),
         launch=Launch((grid_x, grid_y, grid_z), (x, y, z)),

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from accy.model.device import ArtifactFormat
 from accy.model.launch import Launch
 
@@ -16,6 +18,11 @@ class BufferParameter:
     dtype: str
     access: Access = "read"
     quads: bool = False  # GLSL indexes it four elements at a time.
+    opaque: bool = False  # The kernel only moves elements, so any dtype of this size will do.
+
+    def takes(self, dtype: str) -> bool:
+        same_size = np.dtype(dtype).itemsize == np.dtype(self.dtype).itemsize
+        return dtype == self.dtype or (self.opaque and same_size)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from accy.model.registry import Registry
 _BUFFER_DTYPES = (
     "bool",
     *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-    *("float16", "float32", "float64", "complex128"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
 )
 
 
@@ -46,8 +46,8 @@ def _flow_faults(pipeline: Pipeline, kernels: list[Kernel]) -> Iterator[str]:
     }
     for position, (stage, kernel) in enumerate(zip(pipeline.stages, kernels, strict=True)):
         for reference, parameter in zip(stage.buffers, kernel.buffers, strict=True):
-            if parameter.access == "read" and reference not in filled:
-                yield f"stage {position} reads {reference} before any stage writes it"
+            if parameter.access != "write" and reference not in filled:
+                yield f"stage {position} reads {reference}, not zeroed, before any stage writes it"
         filled.update(stage.buffers)
     if not pipeline.results:
         yield "no results"
@@ -92,7 +92,7 @@ def _stage_faults(pipeline: Pipeline, stage: Stage, kernel: Kernel) -> Iterator[
         name = str(reference)
         if reference not in buffers:
             yield f"buffer reference {name} is out of range"
-        elif buffers[reference].dtype != parameter.dtype:
+        elif not parameter.takes(buffers[reference].dtype):
             yield f"{name} is {buffers[reference].dtype}, where the kernel takes {parameter.dtype}"
         elif reference.role is Role.OPERAND and parameter.access != "read":
             yield f"the kernel would write to {name}"

@@ -122,10 +122,7 @@ class _Stages:
         self.y = build.result(problem.result, _SEGMENTS)
         self.x_parameter = BufferParameter("x", problem.dtype)
         self.offsets_parameter = BufferParameter("offsets", problem.offsets_dtype)
-        # GLSL stores a narrow value by updating the word that it shares with its neighbours.
-        self.y_parameter = BufferParameter(
-            "y", problem.result, "write" if itemsize(problem.result) >= 4 else "update"
-        )
+        self.y_parameter = BufferParameter("y", problem.result, "write")
 
     def flag(self) -> Reference:
         return self.build.intermediate("uint32", 1, zeroed=True)

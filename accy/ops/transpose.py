@@ -10,19 +10,21 @@ from typing import ClassVar, Self
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Binary, Derivation, Scalar, ceil_div
 from accy.model.device import ArtifactFormat, Gpu
-from accy.model.kernel import BufferParameter
+from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
 from accy.ops.problem import MAX_LENGTH, REGISTRY, declare, itemsize, tag
 from accy.tuning.key import bucket
 
 # Elements are only moved, so one dtype stands for all of its size.
-OPAQUE = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64", 16: "complex128"}
+_OPAQUE = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64", 16: "complex128"}
 
 _TILED = [Schedule("tiled", threads, items) for threads, items in [(256, 16), (128, 8), (64, 4)]]
 _DIRECT = [Schedule("tiled_direct", threads, items) for threads, items in [(64, 16), (32, 16)]]
 _NAIVE = [Schedule("naive", threads, 4) for threads in (256, 128)]
 _NAIVE_SOFTWARE = Schedule("naive", 64, 16)  # Its divisions are dear, so fewer threads do them.
+
+_DEEPEST = 4  # A last axis that stays, and is no longer than this, moves with the tiles.
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,11 @@ class Transpose:
     axes: tuple[int, ...]
 
     @classmethod
-    def simplest(cls, itemsize: int, shape: Sequence[int], axes: Sequence[int]) -> Self:
+    def simplest(cls, dtype: str, shape: Sequence[int], axes: Sequence[int]) -> Self:
         """The same movement, less its unit axes, and with neighbours that stay together merged."""
         kept = [axis for axis, extent in enumerate(shape) if extent > 1]
         if 0 in shape or not kept:
-            return cls(OPAQUE[itemsize], (math.prod(shape),), (0,))
+            return cls(dtype, (math.prod(shape),), (0,))
         order = [kept.index(axis) for axis in axes if axis in kept]
         heads = order[:1] + [axis for before, axis in pairwise(order) if axis != before + 1]
         starts = sorted(heads)
@@ -47,7 +49,7 @@ class Transpose:
             math.prod(shape[axis] for axis in kept[start:stop])
             for start, stop in pairwise([*starts, len(kept)])
         ]
-        return cls(OPAQUE[itemsize], tuple(extents), tuple(map(starts.index, heads)))
+        return cls(dtype, tuple(extents), tuple(map(starts.index, heads)))
 
     @property
     def operation(self) -> str:
@@ -55,7 +57,7 @@ class Transpose:
 
     @property
     def types(self) -> str:
-        return tag(self.dtype)
+        return tag(_OPAQUE[itemsize(self.dtype)])
 
     @property
     def size(self) -> int:
@@ -67,51 +69,67 @@ class Transpose:
 
     def candidates(self, device: Gpu) -> list[Schedule]:
         naive = [_NAIVE_SOFTWARE, *_NAIVE] if device.software else _NAIVE
-        if self.axes[-1] == len(self.axes) - 1:  # Both sides are contiguous along the last axis.
+        if len(self.axes) == 1 or self._depth > _DEEPEST:  # Both sides have long contiguous runs.
             return naive
         tiled = _DIRECT + _TILED if device.software else _TILED
-        # A matrix that fills no tile lies in a few cache lines, where a gather loses nothing.
-        filled = [s for s in tiled if s.threads * s.items <= math.prod(self._matrix())]
+        filled = [s for s in tiled if self._area(s) <= math.prod(self._matrix())]
         return filled + naive + [s for s in tiled if s not in filled]
 
     def pipeline(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
-        build, rank = PipelineBuilder(), len(self.axes)
+        build = PipelineBuilder()
         extents = [build.scalar() for _ in self.axes]
         size = _product(extents)
         build.bound(size, MAX_LENGTH)
         x, y = build.operand(self.dtype, size), build.result(self.dtype, size)
-        per_word = max(4 // itemsize(self.dtype), 1)
+        if schedule.algorithm != "naive" and self._depth > 1:
+            # The depth is compiled in: only that value makes both of these at most 1.
+            build.bound(ceil_div(extents[-1], self._depth), 1)
+            build.bound(ceil_div(self._depth, extents[-1]), 1)
+        kernel = self._kernel(schedule, format)
+        build.stage(kernel, [x, y], extents)
+        target = f"{kernel.target.replace('.kernel.', '.pipeline.')}_of_{self.dtype}"
+        return build.register(REGISTRY, target, self.version)
+
+    def _kernel(self, schedule: Schedule, format: ArtifactFormat) -> Kernel:
+        element = _OPAQUE[itemsize(self.dtype)]
         constants: dict[str, int | str] = {
             "ITEMS": schedule.items,
-            "PER_WORD": per_word,
-            "RANK": rank,
+            "PER_WORD": max(4 // itemsize(element), 1),
+            "RANK": len(self.axes),
             "AXES": ", ".join(map(str, self.axes)),
             "EXTENTS": ", ".join(self.scalars),
         }
-        variant = f"{self.types}_{self.operation.removeprefix('transpose_')}"
-        variant += f"_{schedule.threads}x{schedule.items}"
-        groups: Derivation = ceil_div(size, schedule.threads * schedule.items)
+        variant = "_".join(
+            map(str, [self.types, *self.axes, f"{schedule.threads}x{schedule.items}"])
+        )
+        extents = [Scalar(axis) for axis in range(len(self.axes))]
+        groups: Derivation = ceil_div(_product(extents), schedule.threads * schedule.items)
         shared_bytes = 0
         if schedule.algorithm != "naive":
-            height, width = self._tile(schedule)
-            spans = {self.axes[-1]: height, rank - 1: width}
-            groups = _product([ceil_div(Scalar(axis), spans.get(axis, 1)) for axis in range(rank)])
+            (height, width), depth, axes = self._tile(schedule), self._depth, self._tiled_axes
+            spans = {axes[-1]: height, len(axes) - 1: width}
+            groups = _product([ceil_div(extents[axis], spans.get(axis, 1)) for axis in axes])
+            # The padding spreads the 32 elements that a warp takes down the columns over the banks.
+            pitch = (width + max(32 // height, 1)) * depth
             constants |= {
+                "ITEMS": height * width * depth // schedule.threads,
                 "HEIGHT": height,
                 "WIDTH": width,
-                "COLUMN_AXIS": self.axes.index(rank - 1),
+                "DEPTH": depth,
+                "PITCH": pitch,
+                "ROW_AXIS": len(axes) - 1,
+                "COLUMN_AXIS": axes.index(len(axes) - 1),
             }
-            variant += f"_as_{height}x{width}"
+            variant += f"_as_{height}x{width}x{depth}"
             if schedule.algorithm == "tiled":
-                shared_bytes = height * (width + 1) * itemsize(self.dtype) * per_word
-        # GLSL stores a narrow value by updating the word that it shares with its neighbours.
-        kernel = declare(
+                shared_bytes = height * pitch * max(itemsize(element), 4)
+        return declare(
             format,
             f"transpose.{schedule.algorithm}",
             variant,
             [
-                BufferParameter("x", self.dtype),
-                BufferParameter("y", self.dtype, "update" if per_word > 1 else "write"),
+                BufferParameter("x", element, opaque=True),
+                BufferParameter("y", element, "write", opaque=True),
             ],
             list(self.scalars),
             groups=groups,
@@ -119,17 +137,28 @@ class Transpose:
             constants=constants,
             shared_bytes=shared_bytes,
         )
-        build.stage(kernel, [x, y], extents)
-        target = f"accy.pipeline.transpose.{schedule.algorithm}_{variant}"
-        return build.register(REGISTRY, target, self.version)
+
+    @property
+    def _tiled_axes(self) -> tuple[int, ...]:
+        """All but a last axis that stays."""
+        return self.axes[:-1] if self.axes[-1] == len(self.axes) - 1 else self.axes
+
+    @property
+    def _depth(self) -> int:
+        """How many elements stay together, as a pixel's channels do."""
+        return math.prod(self.extents[len(self._tiled_axes) :])
 
     def _matrix(self) -> tuple[int, int]:
-        """Rows and columns, by the tuning key's buckets, so that a record means one kernel."""
-        return bucket(self.extents[self.axes[-1]]), bucket(self.extents[-1])
+        """Rows and columns, by the tuning key's buckets, so that a record means one tile."""
+        axes = self._tiled_axes
+        return bucket(self.extents[axes[-1]]), bucket(self.extents[len(axes) - 1])
+
+    def _area(self, schedule: Schedule) -> int:
+        return schedule.threads * schedule.items // bucket(self._depth)
 
     def _tile(self, schedule: Schedule) -> tuple[int, int]:
         """Height and width: as near to square as a thin matrix allows."""
-        area, (rows, columns) = schedule.threads * schedule.items, self._matrix()
+        area, (rows, columns) = self._area(schedule), self._matrix()
         width = min(1 << (area.bit_length() - 1) // 2, columns)
         height = min(area // width, rows)
         return height, area // height

@@ -81,14 +81,18 @@ def tune(problem: Problem, gpu: Gpu, candidates: list[Schedule], trials: list[Tr
 
 
 def _is_right(backend: Backend, plan: Plan, trial: Trial) -> bool:
-    # Reused memory may still hold an earlier candidate's right answer.
+    """Once with cleared buffers, as reused ones may hold an earlier candidate's right answer, and
+    once as a call runs it, which also prepares it to be timed."""
     results, intermediates = (
         tuple(replace(buffer, zeroed=True) for buffer in buffers)
         for buffers in (plan.results, plan.intermediates)
     )
-    cleared = replace(plan, results=results, intermediates=intermediates)
-    (result,) = backend.run(cleared, trial.operands, download=True)
-    return np.array_equal(result.view(trial.expected.dtype), trial.expected.reshape(-1))
+    return all(
+        np.array_equal(
+            backend.download(backend.run(form, trial.operands)[0]), trial.expected.ravel()
+        )
+        for form in (replace(plan, results=results, intermediates=intermediates), plan)
+    )
 
 
 def _sample(
@@ -96,9 +100,6 @@ def _sample(
 ) -> dict[Schedule, list[list[float]]]:
     """Each candidate's times on each trial. They take turns, so that drift touches all alike."""
     samples: dict[Schedule, list[list[float]]] = {s: [[] for _ in trials] for s in plans}
-    for plan in plans.values():
-        for trial in trials:
-            backend.run(plan, trial.operands)  # The first run prepares, and is not timed.
     running, deadline = list(plans), time.perf_counter() + _BUDGET_SECONDS
     for taken in range(1, _MOST_SAMPLES + 1):
         for schedule in running:

@@ -39,7 +39,7 @@ def parse(stored: bytes) -> Record:
         fields = json.loads(stored)
         form = fields.pop("format"), fields.pop("version")
         if form != (FORMAT, VERSION):
-            raise ValueError(f"it is {form[0]} version {form[1]}, and this accy reads {VERSION}")
+            raise ValueError(f"it is {form[0]} version {form[1]!r}, and this accy reads {VERSION}")
         key, schedule = fields.pop("key"), fields.pop("schedule")
         key = TuningKey(**key | {"buckets": tuple(key["buckets"])})
         record = Record(key=key, schedule=Schedule(**schedule), **fields)
@@ -48,6 +48,6 @@ def parse(stored: bytes) -> Record:
         names = record.device, record.schedule.algorithm, key.family, key.operation, key.dtype
         if {*map(type, counts)} != {int} or {*map(type, names)} != {str} or not min(times) > 0:
             raise ValueError("a field has an impossible value")
-    except (AttributeError, KeyError, TypeError, RecursionError) as error:
+    except (AttributeError, KeyError, TypeError, RecursionError, json.JSONDecodeError) as error:
         raise ValueError(f"it is damaged: {error!r}") from error
     return record

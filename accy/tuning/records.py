@@ -13,6 +13,10 @@ from accy.tuning.key import TuningKey
 from accy.tuning.record import Record, as_json, parse
 
 
+class NotStoredWarning(RuntimeWarning):
+    pass
+
+
 class Records:
     """Reads each key once, so that a running program's schedules change only when it tunes."""
 
@@ -50,9 +54,9 @@ class Records:
             draft.replace(path)
         except OSError as error:
             warnings.warn(
-                f"accy: the tuning record cannot be stored ({error}), and lasts for this process "
-                "alone; set ACCY_CACHE_DIR to a folder that can be written",
-                RuntimeWarning,
+                f"accy: the tuning record cannot be stored ({error}); set ACCY_CACHE_DIR to a "
+                "folder that can be written",
+                NotStoredWarning,
                 stacklevel=1,
             )
 

@@ -52,20 +52,6 @@ class VulkanArray:
         no_memory = np.broadcast_to(np.empty((), np.uint8), (self.size,))
         return VulkanArray(self._lease, no_memory.reshape(*shape).shape, self._dtype)
 
-    def view(self, dtype: DTypeLike) -> VulkanArray:
-        """The same memory as another dtype of the same size."""
-        other = np.dtype(dtype)
-        if (
-            other.itemsize != self._dtype.itemsize
-            or other.kind not in "biufc"
-            or not other.isnative
-        ):
-            raise TypeError(
-                f"a VulkanArray of {self._dtype} can be viewed only as native numbers of the same "
-                f"size, not as {other}"
-            )
-        return VulkanArray(self._lease, self._shape, other)
-
     def __len__(self) -> int:
         if not self._shape:
             raise TypeError("len() of a 0-d array")

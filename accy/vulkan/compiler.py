@@ -6,6 +6,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 from accy.model.kernel import BufferParameter, Kernel
@@ -71,9 +73,12 @@ def _binding(position: int, buffer: BufferParameter) -> str:
             f"get(i) GET_{dtype}({name}, i)",
             f"set(i, v) SET_{dtype}({name}, i, v)",
         ]
+    # A narrow element is stored by updating the word that it shares with its neighbours.
+    shares_words = buffer.access == "write" and not buffer.quads and np.dtype(dtype).itemsize < 4
+    qualifier = _QUALIFIERS["update" if shares_words else buffer.access]
     return "\n".join(
         [
-            f"layout(std430, binding = {position}) {_QUALIFIERS[buffer.access]}"
+            f"layout(std430, binding = {position}) {qualifier}"
             f"buffer {name}_Buffer {{ {stored} {name}[]; }};",
             *(f"#define {name}_{macro}" for macro in macros),
         ]

@@ -62,6 +62,41 @@ def test_our_operations_chain(gpu, lengths):
     assert_cumsum(results[1], values)
 
 
+def test_a_transpose_chains(gpu):
+    build = pipelines.Builder()
+    rows, columns = build.scalar(), build.scalar()
+    x, flipped = build.operand("float32", rows * columns), build.intermediate("float32", 1000)
+    build.transpose(x, flipped, [rows, columns])
+    build.stage(register(), [flipped, build.result("float32", 1000)], [1000, 2])
+    result = build.finish("test.flip").run(X, scalars=[25, 40], device=gpu)
+    np.testing.assert_array_equal(result, 2 * X.reshape(25, 40).T.reshape(-1))
+
+
+def test_what_is_updated_must_first_be_written_or_zeroed(gpu):
+    kernel = register(
+        "test.add",
+        buffers={"x": ("float32", "read"), "y": ("float32", "update")},
+        cuda=CUDA.replace("] =", "] +="),
+        glsl=GLSL.replace("] =", "] +="),
+    )
+
+    def adding(zeroed):
+        build = pipelines.Builder()
+        x, y = build.operand("float32", 1000), build.result("float32", 1000, zeroed=zeroed)
+        build.stage(kernel, [x, y], [1000, 2])
+        return build.finish("test.adding").run(X, scalars=[], device=gpu)
+
+    for _ in range(2):
+        np.testing.assert_array_equal(adding(zeroed=True), 2 * X)
+    with pytest.raises(accy.InvalidArtifact, match="not zeroed"):
+        adding(zeroed=False)
+
+
+def test_declared_shared_memory_is_held_to_the_limit(gpu):
+    with pytest.raises(accy.DeviceLimitExceeded, match="shared memory"):
+        scaling(register(shared_bytes=2**20)).run(X, scalars=[1000, 1], device=gpu)
+
+
 def test_our_operations_check_their_buffers(gpu):
     build = pipelines.Builder()
     n = build.scalar()
@@ -81,7 +116,7 @@ def test_a_call_that_does_not_fit(gpu):
         ([X, X], [1000, 1]),
         ([np.zeros(5001, "float32")], [5001, 1]),
     ]:
-        with pytest.raises(accy.LaunchArgumentMismatch, match=r"^accy\.Program\.run: "):
+        with pytest.raises(accy.LaunchArgumentMismatch, match=r"^accy\.pipelines\.Program\.run: "):
             program.run(*operands, scalars=scalars, device=gpu)
     with pytest.raises(TypeError, match="scalars must be"):
         program.run(X, scalars=1000, device=gpu)
@@ -112,12 +147,13 @@ def test_a_compiler_error_counts_the_authors_lines(vulkan):
         ({"buffers": {"x": ("float32", "rw")}}, accy.InvalidArtifact, "'rw'"),
         ({"buffers": {"n": ("float32", "read")}}, accy.InvalidArtifact, "distinct identifiers"),
         ({"scalars": {"n": int}}, accy.InvalidArtifact, "scalar n is int64"),
+        ({"buffers": {"x": ("float16", "read")}}, TypeError, "GLSL has only"),
         ({"threads": 0}, accy.InvalidArtifact, "threads must be"),
         ({"groups": Scalar(2)}, accy.InvalidArtifact, "scalar index 2"),
     ],
 )
 def test_bad_declarations(changes, error, message):
-    with pytest.raises(error, match=rf"^accy\.register_kernel: .*{message}"):
+    with pytest.raises(error, match=rf"^accy\.pipelines\.register_kernel: .*{message}"):
         register(**changes)
 
 

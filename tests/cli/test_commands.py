@@ -113,7 +113,9 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(vulkan, plant_fault
         ("tune --device cpu", "no schedules"),
         ("tune --largest 5", "at least 1024"),
         ("tune --clear --operation cumsum", "give only --device"),
-        ("tune --device vulkan --dtype float64", "does not sum"),
+        ("tune --clear --dtype int8", "give only --device"),
+        ("explain transpose --shape 3,4 --axes 0,99999999999999999999999", "too large"),
+        ("tune --device vulkan --dtype float64 --operation cumsum", "does not sum"),
         ("explain cumsum", "--shape"),
         ("explain cumsum --shape big", "4096,4096"),
         ("explain cumsum --shape=-4", "negative"),
@@ -134,6 +136,18 @@ def test_a_mistake_prints_one_line(line, message):
     assert done.returncode
     (error,) = done.stderr.splitlines()
     assert message in error
+
+
+def test_tune_passes_over_the_operations_that_refuse_a_dtype(vulkan, records):
+    (record,) = json.loads(command("tune --device vulkan --dtype float64 --largest 1024 --json"))
+    assert record["key"]["family"] == "transpose"
+
+
+def test_tune_stops_if_it_cannot_store(vulkan):
+    done = run_python("-m", "accy", "tune", "--device", "vulkan", ACCY_CACHE_DIR=os.devnull)
+    assert done.returncode == 1
+    (error,) = done.stderr.splitlines()
+    assert "ACCY_CACHE_DIR" in error
 
 
 def test_tune_with_no_gpu():

@@ -93,9 +93,9 @@ def test_grids_folded_into_two_axes(gpu):
     for schedule in planner.schedules(segments, narrow):
         assert_segment_sum(run(segments, schedule, operands), x, offsets)
     matrix = x[:315_000].reshape(1000, 315)
-    transpose = Transpose.simplest(4, matrix.shape, (1, 0))
+    transpose = Transpose.simplest("int32", matrix.shape, (1, 0))
     for schedule in planner.schedules(transpose, narrow):
         result = accy.to_numpy(run(transpose, schedule, [backend.upload(matrix)]))
-        np.testing.assert_array_equal(result.view("int32"), matrix.T.reshape(-1))
+        np.testing.assert_array_equal(result, matrix.T.reshape(-1))
     check = planner.plan_offsets_check("int64", x.size, 5001, narrow)
     assert backend.run(check, operands[1:], download=True)[0].tolist() == [0, 0, 0]

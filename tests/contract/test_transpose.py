@@ -41,9 +41,10 @@ def test_every_schedule_around_each_tile_boundary(device, dtype):
         ([(3, 1023), (3, 1024), (3, 2051)], (1, 0)),
         ([(5, 67, 65), (3, 64, 128)], (0, 2, 1)),
         ([(67, 3, 65)], (2, 1, 0)),
-        ([(33, 35, 3)], (1, 0, 2)),
+        ([(33, 35, 3), (64, 64, 3), (65, 67, 2), (65, 67, 4), (33, 35, 5)], (1, 0, 2)),
+        ([(3, 2, 300, 3)], (0, 2, 1, 3)),
     ],
-    ids=["tall", "wide", "batched", "batched between", "last axis kept"],
+    ids=["tall", "wide", "batched", "batched between", "last axis kept", "thin pixels"],
 )
 def test_every_schedule_on_thin_and_batched_shapes(device, dtype, shapes, axes):
     for shape in shapes:

@@ -44,9 +44,6 @@ class ndarray:
     def __getitem__(self, index):
         return ndarray(self._host[index], self._slack, self.device.id)
 
-    def view(self, dtype):
-        return ndarray(self._host.view(dtype), self._slack, self.device.id)
-
     def reshape(self, shape):
         return ndarray(self._host.reshape(shape), self._slack, self.device.id)
 

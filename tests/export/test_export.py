@@ -65,9 +65,8 @@ def test_a_loaded_export_runs_at_any_size(name, request, tmp_path):
         offsets = np.int32([-4, 3, x.size + 9, 2, 6])
         result = programs["segment_sum"].run(x, offsets, scalars=[x.size, 4], device=device)
         assert_segment_sum(result, x, offsets)
-        words = x.view("uint32")
-        result = programs["transpose"].run(words, scalars=[rows, columns], device=device)
-        np.testing.assert_array_equal(result, words.reshape(rows, columns).T.reshape(-1))
+        result = programs["transpose"].run(x, scalars=[rows, columns], device=device)
+        np.testing.assert_array_equal(result, x.reshape(rows, columns).T.reshape(-1))
 
 
 def test_an_export_keeps_its_bounds_and_its_format(vulkan, tmp_path):
@@ -76,8 +75,18 @@ def test_an_export_keeps_its_bounds_and_its_format(vulkan, tmp_path):
     x = sample(70_000, "float32")
     with pytest.raises(accy.LaunchArgumentMismatch, match="bound of 65536"):
         pipelines.load(tmp_path / "small").run(x, scalars=[x.size, 0], device=vulkan)
-    with pytest.raises(accy.InvalidArtifact, match=r"no entry .* VULKAN_SPIRV"):
+    with pytest.raises(accy.InvalidArtifact, match="holds metal_msl"):
         pipelines.load(tmp_path / "metal").run(x, scalars=[x.size, 0], device=vulkan)
+
+
+@pytest.mark.parametrize("depth", [2, 4])
+def test_an_export_for_pixels_refuses_another_depth(vulkan, tmp_path, depth):
+    export(tmp_path, "transpose", "vulkan_spirv", "--shape", "99,99,3", "--axes", "1,0,2")
+    program, x = pipelines.load(tmp_path), sample((5, 6, 3), "float32")
+    result = program.run(x, scalars=x.shape, device=vulkan)
+    np.testing.assert_array_equal(result, x.transpose(1, 0, 2).reshape(-1))
+    with pytest.raises(accy.LaunchArgumentMismatch, match="bound"):
+        program.run(sample(30 * depth, "float32"), scalars=[5, 6, depth], device=vulkan)
 
 
 def test_any_damaged_or_missing_file(tmp_path):
@@ -87,7 +96,9 @@ def test_any_damaged_or_missing_file(tmp_path):
         wrong_digit = sound.replace(b"2048", b"2049") if path.suffix == ".json" else sound[::-1]
         for damaged in (b"", b"[]", sound[: len(sound) // 2], wrong_digit, None):
             path.write_bytes(damaged) if damaged is not None else path.unlink()
-            with pytest.raises(accy.InvalidArtifact, match=r"^accy\.load: .*export again"):
+            with pytest.raises(
+                accy.InvalidArtifact, match=r"^accy\.pipelines\.load: .*export again"
+            ):
                 pipelines.load(tmp_path)
         path.write_bytes(sound)
     pipelines.load(tmp_path)

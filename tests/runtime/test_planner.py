@@ -122,14 +122,16 @@ def test_a_schedule_must_apply():
     ],
 )
 def test_a_transpose_drops_unit_axes_and_merges_neighbours(shape, axes, extents, simplest):
-    assert Transpose.simplest(4, shape, axes) == Transpose("uint32", extents, simplest)
+    assert Transpose.simplest("uint32", shape, axes) == Transpose("uint32", extents, simplest)
 
 
 @pytest.mark.parametrize("gpu", GPUS)
-@pytest.mark.parametrize("shape", [(4096, 4096), (2**23, 2), (2, 2**23), (2**20, 3), (999, 64, 64)])
+@pytest.mark.parametrize(
+    "shape", [(4096, 4096), (2**23, 2), (2, 2**23), (2**20, 3), (999, 64, 64), (2048, 2048, 3)]
+)
 def test_a_large_transpose_takes_tiles_that_it_fills(gpu, shape):
-    axes = (1, 0) if len(shape) == 2 else (0, 2, 1)
-    problem = Transpose.simplest(4, shape, axes)
+    axes = (1, 0) if len(shape) == 2 else (1, 0, 2) if shape[2] == 3 else (0, 2, 1)
+    problem = Transpose.simplest("uint32", shape, axes)
     plan = planner.plan(problem, gpu)
     (stage,) = plan.stages
     assert plan.schedule.algorithm == "tiled" + "_direct" * gpu.software

@@ -52,16 +52,16 @@ KERNEL {
 
 #ifdef TILED
 // A block takes HEIGHT rows by WIDTH columns of one matrix. A row is contiguous in the input, and
-// a column in the output. The other axes form the batch.
-constexpr int ROW_AXIS = RANK - 1;
+// a column in the output. Each cell is DEPTH elements. The other axes form the batch.
+constexpr uint32 ROW = WIDTH * DEPTH, COLUMN = HEIGHT * DEPTH;
 
 KERNEL {
-    __shared__ x_Element tile[HEIGHT][WIDTH + 1];  // An odd pitch spreads a column over the banks.
+    __shared__ x_Element tile[HEIGHT][PITCH];
 
     Layout layout = lay_out({EXTENTS});
     uint32 rest = block_index(), source = 0, target = 0, height = 0, width = 0;
 #pragma unroll
-    for (int j = RANK - 1; j >= 0; j--) {
+    for (int j = ROW_AXIS; j >= 0; j--) {
         uint32 span = j == ROW_AXIS ? HEIGHT : j == COLUMN_AXIS ? WIDTH : 1;
         uint32 steps = ceil_div(layout.size[j], span), start = rest % steps * span;
         rest /= steps;
@@ -77,20 +77,21 @@ KERNEL {
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         uint32 slot = item * THREADS + threadIdx.x;
-        uint32 row = lesser(slot / WIDTH, height - 1), column = lesser(slot % WIDTH, width - 1);
-        values[item] = x[source + row * layout.from[ROW_AXIS] + column];
+        uint32 row = lesser(slot / ROW, height - 1), along = lesser(slot % ROW, width * DEPTH - 1);
+        values[item] = x[source + row * layout.from[ROW_AXIS] + along];
     }
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         uint32 slot = item * THREADS + threadIdx.x;
-        tile[slot / WIDTH][slot % WIDTH] = values[item];
+        tile[slot / ROW][slot % ROW] = values[item];
     }
     __syncthreads();
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
-        uint32 slot = item * THREADS + threadIdx.x, row = slot % HEIGHT, column = slot / HEIGHT;
-        if (row < height && column < width) {
-            y[target + column * layout.to[COLUMN_AXIS] + row] = tile[row][column];
+        uint32 slot = item * THREADS + threadIdx.x, column = slot / COLUMN, along = slot % COLUMN;
+        if (column < width && along < height * DEPTH) {
+            y[target + column * layout.to[COLUMN_AXIS] + along] =
+                tile[along / DEPTH][column * DEPTH + along % DEPTH];
         }
     }
 }
