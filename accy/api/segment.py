@@ -76,9 +76,7 @@ def check_segment_sum(
         offsets = clipped(offsets, rows)
         ordered = not (offsets[1:] < offsets[:-1]).any()
 
-    def on_host(x: Any, offsets: Any) -> Any:
-        return host.segment_sum(x, clipped(offsets, rows).astype(np.intp), result)
-
+    on_host = partial(host.segment_sum, result=result)
     if not isinstance(target, Gpu):
         return HostCall(on_host, (x, offsets), schedule)
     if offsets_home is None:
@@ -91,7 +89,7 @@ def check_segment_sum(
 
 def _workloads(resident_or_not: Any, rows: int) -> list[tuple[NDArray[Any], ...]]:
     """A tuning key cannot see lengths, so a winner must suit Zipf's and one huge segment too."""
-    offsets = to_numpy(resident_or_not)
+    offsets = clipped(to_numpy(resident_or_not), rows)
     zipf = np.append(0.0, np.random.default_rng(0).zipf(2, offsets.size - 1).cumsum())
     huge = np.arange(offsets.size) >= offsets.size / 2
     last = min(rows, np.iinfo(offsets.dtype).max)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import name_of
+from accy.api.dtypes import NUMBERS, name_of
 from accy.api.naming import public
 from accy.api.placement import DeviceLike, accept, choose_device
 from accy.host import transpose as host
@@ -49,7 +49,7 @@ def check_transpose(x: Any, axes: Any, out: Any, device: DeviceLike, schedule: o
 
 
 def transpose_problem(shape: Sequence[int], dtype: np.dtype[Any], axes: Sequence[int]) -> Transpose:
-    if dtype.kind not in "biufc" or dtype.char in "gG":
+    if dtype.kind not in NUMBERS or dtype.char in "gG":
         raise TypeError(
             f"x is {dtype}, which a GPU does not hold; view it as integers, or use device='cpu'"
         )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import accy
+from accy.api.dtypes import can_sum
 from accy.model.device import Device
 from accy.model.schedule import Schedule
 
@@ -70,7 +71,7 @@ class Case:
 
 def cases_for(device: Device) -> Iterator[Case]:
     for operation, dtype, shape, options, offsets in _calls():
-        if (device.kind, dtype) == ("vulkan", "float64") and operation != "transpose":
+        if operation != "transpose" and not can_sum(np.dtype(dtype), device):
             continue
         schedules: Sequence[Schedule | None] = []
         if dtype == _EVERY_SCHEDULE:

@@ -3,10 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from accy.api.call import NO_SCHEDULES
-from accy.api.placement import named_device
 from accy.cli import options
-from accy.model.device import Gpu
 from accy.runtime import planner
 from accy.runtime.devices import GPU_KINDS, survey
 from accy.runtime.reference import H100
@@ -21,9 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(given: argparse.Namespace) -> int:
     name = given.device or next((kind for kind in GPU_KINDS if survey(kind)[0]), "cuda")
     absent = name in ("cuda", "cuda:0") and not survey("cuda")[0]
-    gpu = H100 if absent else named_device(name)
-    if not isinstance(gpu, Gpu):
-        raise ValueError(NO_SCHEDULES)
+    gpu = H100 if absent else options.named_gpu(name)
     plan = planner.plan(options.problem_of(given, given.shape, gpu, ordered=True), gpu)
     assert plan.schedule
     if given.json:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(given: argparse.Namespace) -> int:
     format = ArtifactFormat(given.format)
     gpu = H100 if format is ArtifactFormat.CUDA_PTX else MODEST_VULKAN_GPU
-    rank = len(given.axes or "xy") if given.operation == "transpose" else 1
+    rank = len(given.axes or (1, 0)) if given.operation == "transpose" else 1
     shape = given.shape or [max(round(2 ** (24 / rank)), 2)] * rank
     # No one checks the offsets that an export is given, so it must be safe on any.
     problem = options.problem_of(given, shape, gpu, ordered=False)

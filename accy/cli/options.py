@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from accy.api.call import NO_SCHEDULES
 from accy.api.dtypes import sum_dtype
+from accy.api.placement import named_device
 from accy.api.transpose import permutation, transpose_problem
 from accy.model.device import Gpu
 from accy.ops.problem import Problem
@@ -38,6 +40,13 @@ def add_call(parser: argparse.ArgumentParser, *, shape_help: str, needs_shape: b
     parser.add_argument(
         "--offsets-dtype", type=dtype, default="int32", help="for segment_sum; default: int32"
     )
+
+
+def named_gpu(name: str) -> Gpu:
+    device = named_device(name)
+    if not isinstance(device, Gpu):
+        raise ValueError(NO_SCHEDULES)
+    return device
 
 
 def problem_of(given: argparse.Namespace, shape: list[int], gpu: Gpu, *, ordered: bool) -> Problem:

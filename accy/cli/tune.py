@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 import accy
-from accy.api.call import NO_SCHEDULES
-from accy.api.placement import named_device
 from accy.cli import options
 from accy.cli.progress import with_progress
 from accy.model.device import Gpu
@@ -40,10 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(given: argparse.Namespace) -> int:
-    chosen = named_device(given.device) if given.device else None
-    if chosen and not isinstance(chosen, Gpu):
-        raise ValueError(NO_SCHEDULES)
-    only = fingerprint(chosen) if isinstance(chosen, Gpu) else None
+    chosen = options.named_gpu(given.device) if given.device else None
+    only = fingerprint(chosen) if chosen else None
     if (given.clear or given.list) and any(vars(given)[name] is not None for name in _NARROWING):
         raise ValueError("--list and --clear take all of a device's records; give only --device")
     if given.clear:

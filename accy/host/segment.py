@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from accy.host.accumulation import accumulator
 
 
-def segment_sum(x: NDArray[Any], offsets: NDArray[np.intp], result: np.dtype[Any]) -> NDArray[Any]:
+def segment_sum(x: NDArray[Any], offsets: NDArray[Any], result: np.dtype[Any]) -> NDArray[Any]:
     """The offsets lie in [0, len(x)], and may decrease."""
+    offsets = offsets.astype(np.intp, copy=False)
     # reduceat takes no index past its input, so there is one more row for len(x) to point at.
     padded = np.zeros(x.size + 1, accumulator(result))
     padded[:-1] = x

@@ -89,15 +89,15 @@ def _stage_faults(pipeline: Pipeline, stage: Stage, kernel: Kernel) -> Iterator[
         yield f"{len(stage.scalars)} scalars, where the kernel takes {len(kernel.scalars)}"
     buffers = pipeline.buffers
     for reference, parameter in zip(stage.buffers, kernel.buffers, strict=True):
-        name = str(reference)
         if reference not in buffers:
-            yield f"buffer reference {name} is out of range"
+            yield f"buffer reference {reference} is out of range"
         elif not parameter.takes(buffers[reference].dtype):
-            yield f"{name} is {buffers[reference].dtype}, where the kernel takes {parameter.dtype}"
+            given = buffers[reference].dtype
+            yield f"{reference} is {given}, where the kernel takes {parameter.dtype}"
         elif reference.role is Role.OPERAND and parameter.access != "read":
-            yield f"the kernel would write to {name}"
+            yield f"the kernel would write to {reference}"
         elif parameter.access != "read" and stage.buffers.count(reference) > 1:
-            yield f"{name} is written, and is passed twice"
+            yield f"{reference} is written, and is passed twice"
     for derivation in stage.scalars:
         yield from faults(derivation, pipeline.scalar_count)
 
@@ -105,9 +105,8 @@ def _stage_faults(pipeline: Pipeline, stage: Stage, kernel: Kernel) -> Iterator[
 def _kernel_faults(kernel: Kernel) -> Iterator[str]:
     yield from _name_faults(kernel.target, kernel.version)
     names = [buffer.name for buffer in kernel.buffers] + [scalar.name for scalar in kernel.scalars]
-    if not all(isinstance(n, str) and n.isidentifier() for n in names) or len({*names}) < len(
-        names
-    ):
+    identifiers = {name for name in names if isinstance(name, str) and name.isidentifier()}
+    if len(identifiers) < len(names):
         yield f"the parameters {names} are not distinct identifiers"
     if not kernel.buffers:
         yield "no buffers"

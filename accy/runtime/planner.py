@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from accy.errors import DeviceLimitExceeded
@@ -71,8 +72,9 @@ def _cached_plan(problem: Problem, gpu: Gpu, schedule: Schedule | None, revision
         return _plan_with(problem, gpu, schedule)
     record = RECORDS.find(tuning_key(problem, gpu))
     if record is not None:
-        if record.schedule in schedules(problem, gpu):
-            return replace(_plan_with(problem, gpu, record.schedule), tuned=True)
+        if record.schedule in problem.candidates(gpu):
+            with suppress(DeviceLimitExceeded):
+                return replace(_plan_with(problem, gpu, record.schedule), tuned=True)
         RECORDS.reject(record, f"{gpu} cannot run its schedule, {record.schedule}")
     return _plan_with(problem, gpu, default)
 
