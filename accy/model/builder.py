@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 
-from accy.model.derivation import Derivation, Scalar
+from accy.model.derivation import Derivation, Scalar, substitute
 from accy.model.kernel import Kernel
 from accy.model.pipeline import Bound, Buffer, Pipeline, Reference, Role, Stage
 from accy.model.registry import Registry
@@ -43,6 +43,22 @@ class PipelineBuilder:
     ) -> None:
         self._kernels.append(kernel)
         self._stages.append(Stage(kernel.target, kernel.version, tuple(buffers), tuple(scalars)))
+
+    def include(
+        self, inner: Pipeline, arguments: Sequence[Reference], scalars: Sequence[Derivation]
+    ) -> None:
+        """The stages of a registered pipeline. `arguments` stand for its operands and results."""
+        scratch = [
+            self.intermediate(b.dtype, substitute(b.extent, scalars), zeroed=b.zeroed)
+            for b in inner.intermediates
+        ]
+        outer = dict(zip(inner.buffers, [*arguments, *scratch], strict=True))
+        for bound in inner.bounds:
+            self.bound(substitute(bound.of, scalars), bound.maximum)
+        for stage in inner.stages:
+            buffers = tuple(outer[reference] for reference in stage.buffers)
+            derived = tuple(substitute(derivation, scalars) for derivation in stage.scalars)
+            self._stages.append(Stage(stage.target, stage.version, buffers, derived))
 
     def build(self, target: str, version: int) -> Pipeline:
         operands, results, intermediates = (tuple(self._buffers[role]) for role in Role)

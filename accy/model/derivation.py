@@ -59,6 +59,16 @@ def maximum(left: Derivation, right: Derivation) -> Binary:
     return Binary("max", left, right)
 
 
+def substitute(derivation: Derivation, scalars: Sequence[Derivation]) -> Derivation:
+    """The derivation, with each of its scalars replaced by another derivation."""
+    match derivation:
+        case Scalar(index):
+            return scalars[index]
+        case Binary(name, left, right):
+            return Binary(name, substitute(left, scalars), substitute(right, scalars))
+    return derivation
+
+
 def faults(derivation: Derivation, scalar_count: int) -> Iterator[str]:
     """The rules that a derivation breaks, whatever the scalars' values."""
     match derivation:
