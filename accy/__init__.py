@@ -6,8 +6,9 @@ The names in `__all__` are the public interface. Every other submodule is privat
 from accy import pipelines
 from accy.api.arrays import asarray, devices, to_numpy
 from accy.api.inspection import explain, schedules, tune
-from accy.api.scan import cumsum
-from accy.api.segment import segment_sum
+from accy.api.scan import cummax, cummin, cumprod, cumsum, cumulative_sum
+from accy.api.segment import segment_max, segment_mean, segment_min, segment_sum
+from accy.api.segment_scan import segment_cumsum
 from accy.api.transpose import transpose
 from accy.errors import (
     AccyError,
@@ -37,11 +38,19 @@ __all__ = [
     "Schedule",
     "VulkanArray",
     "asarray",
+    "cummax",
+    "cummin",
+    "cumprod",
     "cumsum",
+    "cumulative_sum",
     "devices",
     "explain",
     "pipelines",
     "schedules",
+    "segment_cumsum",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
     "segment_sum",
     "to_numpy",
     "transpose",

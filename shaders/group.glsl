@@ -1,8 +1,12 @@
 // Scans across a group. They use shared memory alone, so they assume nothing about subgroups.
-// The includer defines ROUNDS, a type `Link`, its associative `combine`, and its `NO_LINK`.
+// The includer defines a type `Link`, its associative `combine`, and its `NO_LINK`.
+
+// There are so many scans at once, each of the threads that are this far apart.
+#ifndef LINK_STRIDE
+#define LINK_STRIDE 1u
+#endif
 
 shared Link ladder[2 * THREADS];
-shared Link staged[ROUNDS * THREADS];
 
 // Returns the group's total, and in `before` that of the earlier threads.
 // A barrier must come between two calls.
@@ -10,16 +14,19 @@ Link scan_threads(Link own, out Link before) {
     uint side = 0u;
     ladder[THREAD] = own;
     barrier();
-    UNROLL for (uint reach = 1u; reach < THREADS; reach *= 2u) {
+    UNROLL for (uint reach = LINK_STRIDE; reach < THREADS; reach *= 2u) {
         if (THREAD >= reach) own = combine(ladder[side + THREAD - reach], own);
         side = THREADS - side;
         ladder[side + THREAD] = own;
         barrier();
     }
     before = NO_LINK;
-    if (THREAD > 0u) before = ladder[side + THREAD - 1u];
-    return ladder[side + THREADS - 1u];
+    if (THREAD >= LINK_STRIDE) before = ladder[side + THREAD - LINK_STRIDE];
+    return ladder[side + THREADS - LINK_STRIDE + THREAD % LINK_STRIDE];
 }
+
+#ifdef ROUNDS
+shared Link staged[ROUNDS * THREADS];
 
 // In each round, neighbouring threads hold neighbouring links. Replaces every link with the
 // total of those before it, and returns the group's total.
@@ -38,3 +45,4 @@ Link scan_rounds(inout Link links[ROUNDS]) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) links[r] = staged[r * THREADS + THREAD];
     return total;
 }
+#endif

@@ -1,55 +1,24 @@
-// A segment reduction whose cost does not depend on the segments' lengths.
-//
-// Rows and segment ends are merged into one sequence, in which segment s ends at position
-// offsets[s + 1] + s. Each tile takes SHARE positions. The first segment to end in a tile may
-// have begun earlier, so the tile leaves its part in `heads`, and what follows its last end in
-// `tails`. `join_tiles` puts those together.
+// A segment reduction of a flat array, whose cost does not depend on the segments' lengths.
 
 #include "operators.glsl"
-#include "clip.glsl"
-
-uint tile_count() { return ceil_div(rows + segments, SHARE); }
-uint position_of(uint tile) { return min(tile * SHARE, rows + segments); }
+#include "merge_tile.glsl"
+#include "link.glsl"
 
 #ifdef SPLIT
 // splits[t] is the number of segments that end before tile t.
 void main() {
     uint tile = GROUP * THREADS + THREAD;
     if (tile > tile_count()) return;
-    uint position = position_of(tile), low = 0u, high = segments;
+    uint position = position_of(tile), low = 0u, high = gang_count();
 #if HAS_FLAG
     if (flag[0] != 0u) high = 0u;  // The offsets decrease: no tile gets a segment.
 #endif
     while (low < high) {
         uint middle = low + (high - low) / 2u;
-        if (offset_at(middle + 1u) + middle < position) low = middle + 1u;
+        if (offset_at(min((middle + 1u) * GANG, segments)) + middle < position) low = middle + 1u;
         else high = middle;
     }
     splits[tile] = low;
-}
-#endif
-
-#if defined(REDUCE_TILES) || defined(REDUCE_TILES_SERIAL)
-struct Tile { uint first_segment, end_segment, first_row, end_row; };
-
-Tile read_tile(uint index) {
-    Tile tile;
-    tile.first_segment = splits[index];
-    tile.end_segment = splits[index + 1u];
-    tile.end_row = min(position_of(index + 1u) - tile.end_segment, rows);
-    // Rows before the first offset are in no segment.
-    uint first_row = max(position_of(index) - tile.first_segment, offset_at(0u));
-    tile.first_row = min(first_row, tile.end_row);
-    return tile;
-}
-#endif
-
-#if defined(REDUCE_TILES) || defined(JOIN_TILES)
-// A stretch of the sequence: whether a segment ends in it, and the total since the last end.
-struct Link { bool ends; Acc total; };
-#define NO_LINK Link(false, IDENTITY)
-Link combine(Link a, Link b) {
-    return Link(a.ends || b.ends, b.ends ? b.total : combine(a.total, b.total));
 }
 #endif
 
@@ -117,47 +86,12 @@ void main() {
         Acc total = IDENTITY;
         if (end > max(offset_at(s), tile.first_row)) total = sums[end - 1u - origin];
         if (s == tile.first_segment) heads[GROUP] = total;
-        else y_set(s, total);
+        else y_set(s, y_cast(total));
     }
-}
-#endif
-
-#ifdef REDUCE_TILES_SERIAL
-// For software drivers: a thread walks a tile of its own. Each step goes to the end of a quad or
-// of a segment, and makes the same accesses either way. Such a driver branches on every lane of
-// an access, so lanes that take turns cost more in mispredictions than the extra accesses do.
-void main() {
-    uint index = GROUP * THREADS + THREAD;
-    if (index >= tile_count()) return;
-    Tile tile = read_tile(index);
-    uint row = tile.first_row, segment = tile.first_segment;
-    Acc total = IDENTITY, head = IDENTITY;
-    while (segment < tile.end_segment || row < tile.end_row) {
-        bool ends_in_tile = segment < tile.end_segment;
-        uint end = ends_in_tile ? offset_at(segment + 1u) : tile.end_row;
-        uint stop = min(end, (row & ~3u) + 4u), first = (max(stop, 1u) - 1u) & ~3u;
-        x_Quad quad = x[first / 4u];
-        Acc taken[4];
-        UNROLL for (uint k = 0u; k < 4u; k++) {
-            taken[k] = first + k >= row && first + k < stop ? widen(x_lane(quad, k)) : IDENTITY;
-        }
-        total = combine(total, combine(combine(taken[0], taken[1]), combine(taken[2], taken[3])));
-        row = stop;
-        // A later step overwrites a partial total, and `join_tiles` the tile's first segment.
-        if (ends_in_tile) y_set(segment, total);
-        if (segment == tile.first_segment) head = total;
-        if (ends_in_tile && stop == end) {
-            total = IDENTITY;
-            segment++;
-        }
-    }
-    heads[index] = head;
-    tails[index] = total;
 }
 #endif
 
 #ifdef JOIN_TILES
-#define ROUNDS 1
 #include "group.glsl"
 
 // A thread for each tile.
@@ -180,10 +114,10 @@ void main() {
     Link link = NO_LINK;
     if (tile < tiles) link = Link(splits[tile + 1u] > splits[tile], tails[tile]);
     scan_threads(link, before);
-    if (link.ends) {
+    if (link.restarts) {
         uint segment = splits[tile];
         Acc total = combine(combine(earlier, before).total, heads[tile]);
-        y_set(segment, total);
+        y_set(segment, y_cast(total));
     }
 }
 #endif

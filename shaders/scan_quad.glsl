@@ -16,6 +16,7 @@ void store_prefixes(uint first, Acc base, Acc prefixes[4]) {
     Acc a = combine(base, prefixes[0]), b = combine(base, prefixes[1]);
     Acc c = combine(base, prefixes[2]), d = combine(base, prefixes[3]);
     bool shift = exclusive != 0u;
-    y[first / 4u] = y_pack((shift ? base : a), (shift ? a : b), (shift ? b : c), (shift ? c : d));
+    y[first / 4u] = y_pack(y_cast(shift ? base : a), y_cast(shift ? a : b),
+                           y_cast(shift ? b : c), y_cast(shift ? c : d));
 }
 #endif

@@ -3,14 +3,23 @@
 
 #include "operators.glsl"
 
+// Neighbouring threads take neighbouring columns of [rows, width].
+#if WIDE
+#define WIDTH width
+#else
+#define WIDTH 1u
+#endif
+#define IN_X(row) x_get((row) * WIDTH + column)
+
 #ifdef REDUCE_SHORT
 #include "clip.glsl"
 
 shared Acc partials[THREADS];
 
 void main() {
-    if (GROUP >= ceil_div(segments, THREADS / LANES)) return;
-    uint segment = GROUP * (THREADS / LANES) + THREAD / LANES, lane = THREAD % LANES;
+    if (GROUP >= ceil_div(segments * WIDTH, THREADS / LANES)) return;
+    uint index = GROUP * (THREADS / LANES) + THREAD / LANES, lane = THREAD % LANES;
+    uint segment = index / WIDTH, column = index % WIDTH;
     uint begin = 0u, end = 0u;
     if (segment < segments) {
         end = offset_at(segment + 1u);
@@ -23,7 +32,7 @@ void main() {
     }
 #endif
     Acc total = IDENTITY;
-    FOLD(total, x_get, begin + lane, end, LANES)
+    FOLD(total, IN_X, begin + lane, end, LANES)
 #if LANES > 1
     UNROLL for (uint reach = LANES / 2u; reach > 0u; reach /= 2u) {
         if (lane >= reach && lane < 2u * reach) partials[THREAD] = total;
@@ -31,23 +40,26 @@ void main() {
         if (lane < reach) total = combine(total, partials[THREAD + reach]);
     }
 #endif
-    if (segment < segments && lane == 0u) y_set(segment, total);
+    if (segment < segments && lane == 0u) y_set(index, y_cast(total));
 }
 #endif
 
 #ifdef TOTAL_RUNS
 void main() {
-    uint run = GROUP * THREADS + THREAD;
+    uint index = GROUP * THREADS + THREAD, run = index / WIDTH, column = index % WIDTH;
     if (flag[0] == 0u || run >= ceil_div(count, RUN)) return;
     uint end = min(count, (run + 1u) * RUN);
     Acc total = IDENTITY;
-    FOLD(total, x_get, run * RUN, end, 1u)
-    totals[run] = total;
+    FOLD(total, IN_X, run * RUN, end, 1u)
+    totals[index] = total;
 }
 #endif
 
 #ifdef REDUCE_LONG
 #include "clip.glsl"
+
+#define IN_RUNS(run) runs[(run) * WIDTH + column]
+#define IN_LONG_RUNS(run) long_runs[(run) * WIDTH + column]
 
 // Takes the ragged ends of [begin, end), and leaves the whole runs between, counted in runs.
 #define FOLD_ENDS(total, get, begin, end)                        \
@@ -63,15 +75,16 @@ void main() {
 void main() {
     if (flag[0] == 0u) return;
     for (uint item = 0u; item < ITEMS; item++) {
-        uint segment = (GROUP * ITEMS + item) * THREADS + THREAD;
+        uint index = (GROUP * ITEMS + item) * THREADS + THREAD;
+        uint segment = index / WIDTH, column = index % WIDTH;
         if (segment >= segments) return;
         uint end = offset_at(segment + 1u), begin = min(offset_at(segment), end);
         if (end - begin < SHORTEST) continue;
         Acc total = IDENTITY;
-        FOLD_ENDS(total, x_get, begin, end)
-        FOLD_ENDS(total, runs_get, begin, end)
-        FOLD(total, long_runs_get, begin, end, 1u)
-        y_set(segment, total);
+        FOLD_ENDS(total, IN_X, begin, end)
+        FOLD_ENDS(total, IN_RUNS, begin, end)
+        FOLD(total, IN_LONG_RUNS, begin, end, 1u)
+        y_set(index, y_cast(total));
     }
 }
 #endif

@@ -4,6 +4,7 @@
 // declaration, with these accessors for a buffer `b`:
 //   by element   b_get(i), b_set(i, value)
 //   by quad      b_Quad q = b[i / 4]; b_lane(q, k); b[i / 4] = b_pack(v0, v1, v2, v3)
+//   either way   b_cast(value), from casts.glsl, makes any value one that can be stored
 // A buffer is padded to a multiple of 16 elements. The padding holds rubbish, and may be written.
 
 #extension GL_EXT_control_flow_attributes : require
@@ -51,44 +52,70 @@ WideQuad wide_pack(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
     return WideQuad(uvec4(a, b), uvec4(c, d));
 }
 
+struct Double { uvec2 bits; };
+WideQuad wide_pack(Double a, Double b, Double c, Double d) {
+    return wide_pack(a.bits, b.bits, c.bits, d.bits);
+}
+
+// A part of a product may overflow where no prefix does, so it keeps its exponent apart.
+// This is fraction x 2^exponent, where a fraction that is finite and not zero is in [0.5, 1).
+struct Scaled { float fraction; int exponent; };
+struct ScaledQuad { Scaled at[4]; };
+// This is kind x digits x 2^exponent. The kind is 1, 0 or infinity, of either sign, or NaN.
+struct Real { uvec2 digits; int exponent; float kind; };
+struct RealQuad { Real at[4]; };
+
+uint pack_halves(uint low, uint high) { return bitfieldInsert(low, high, 16, 16); }
+uint pack_bytes(uint a, uint b, uint c, uint d) {
+    return pack_halves(bitfieldInsert(a, b, 8, 8), bitfieldInsert(c, d, 8, 8));
+}
+
 // Another thread may own the rest of the word.
 #define SET_PART(b, i, bits, v) \
     (atomicAnd(b[(i) / (32u / bits)], ~(((1u << bits) - 1u) << (i) * bits % 32u)), \
-     atomicOr(b[(i) / (32u / bits)], (v) << (i) * bits % 32u))
+     atomicOr(b[(i) / (32u / bits)], ((v) & (1u << bits) - 1u) << (i) * bits % 32u))
 
 #define ELEMENT_bool uint
 #define GET_bool(b, i) LANE_bool(b[(i) / 4u], (i) % 4u)
+#define SET_bool SET_uint8
 #define QUAD_bool uint
 #define LANE_bool(q, k) min(unsigned_part(q, k, 8), 1u)
+#define PACK_bool pack_bytes
 
 #define ELEMENT_int8 uint
 #define GET_int8(b, i) LANE_int8(b[(i) / 4u], (i) % 4u)
+#define SET_int8 SET_uint8
 #define QUAD_int8 uint
 #define LANE_int8(q, k) signed_part(q, k, 8)
+#define PACK_int8 pack_bytes
 
 #define ELEMENT_uint8 uint
 #define GET_uint8(b, i) LANE_uint8(b[(i) / 4u], (i) % 4u)
 #define SET_uint8(b, i, v) SET_PART(b, i, 8u, v)
 #define QUAD_uint8 uint
 #define LANE_uint8(q, k) unsigned_part(q, k, 8)
+#define PACK_uint8 pack_bytes
 
 #define ELEMENT_int16 uint
 #define GET_int16(b, i) signed_part(b[(i) / 2u], (i) % 2u, 16)
+#define SET_int16 SET_uint16
 #define QUAD_int16 uvec2
 #define LANE_int16(q, k) GET_int16(q, k)
+#define PACK_int16 PACK_uint16
 
 #define ELEMENT_uint16 uint
 #define GET_uint16(b, i) unsigned_part(b[(i) / 2u], (i) % 2u, 16)
 #define SET_uint16(b, i, v) SET_PART(b, i, 16u, v)
 #define QUAD_uint16 uvec2
 #define LANE_uint16(q, k) GET_uint16(q, k)
+#define PACK_uint16(a, b, c, d) uvec2(pack_halves(a, b), pack_halves(c, d))
 
 #define ELEMENT_float16 uint
 #define GET_float16(b, i) from_half(GET_uint16(b, i))
 #define SET_float16(b, i, v) SET_uint16(b, i, to_half(v))
 #define QUAD_float16 uvec2
 #define LANE_float16(q, k) GET_float16(q, k)
-#define PACK_float16(a, b, c, d) uvec2(to_half(a) | to_half(b) << 16, to_half(c) | to_half(d) << 16)
+#define PACK_float16(a, b, c, d) PACK_uint16(to_half(a), to_half(b), to_half(c), to_half(d))
 
 #define ELEMENT_int32 int
 #define GET_int32(b, i) b[i]
@@ -124,6 +151,27 @@ WideQuad wide_pack(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
 #define QUAD_uint64 WideQuad
 #define LANE_uint64(q, k) wide_lane(q, k)
 #define PACK_uint64 wide_pack
+
+#define ELEMENT_float64 Double
+#define GET_float64(b, i) b[i]
+#define SET_float64(b, i, v) b[i] = v
+#define QUAD_float64 WideQuad
+#define LANE_float64(q, k) Double(wide_lane(q, k))
+#define PACK_float64 wide_pack
+
+#define ELEMENT_scaled32 Scaled
+#define GET_scaled32(b, i) b[i]
+#define SET_scaled32(b, i, v) b[i] = v
+#define QUAD_scaled32 ScaledQuad
+#define LANE_scaled32(q, k) q.at[k]
+#define PACK_scaled32(a, b, c, d) ScaledQuad(Scaled[4](a, b, c, d))
+
+#define ELEMENT_scaled64 Real
+#define GET_scaled64(b, i) b[i]
+#define SET_scaled64(b, i, v) b[i] = v
+#define QUAD_scaled64 RealQuad
+#define LANE_scaled64(q, k) q.at[k]
+#define PACK_scaled64(a, b, c, d) RealQuad(Real[4](a, b, c, d))
 
 #define ELEMENT_complex128 uvec4
 #define GET_complex128(b, i) b[i]

@@ -7,11 +7,14 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from accy.api.dtypes import Dtype, part_of
+from accy.api.out import Out
 from accy.model.device import Gpu
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
+from accy.ops.convert import Converted
 from accy.ops.problem import Problem
-from accy.runtime import planner, tuner
+from accy.runtime import planner, samples, tuner
 from accy.runtime.devices import backend_of
 from accy.tuning.record import Record
 
@@ -28,6 +31,7 @@ class HostCall:
     on_host: OnHost
     operands: tuple[NDArray[Any], ...]
     schedule: object
+    out: Out | None = None
 
     def plan(self) -> NoReturn:
         raise ValueError(NO_SCHEDULES)
@@ -40,7 +44,8 @@ class HostCall:
     def run(self) -> Any:
         if self.schedule is not None:
             self.plan()
-        return self.on_host(*self.operands)
+        result = self.on_host(*self.operands)
+        return result if self.out is None else self.out.fill(result)
 
 
 @dataclass(slots=True)
@@ -52,13 +57,16 @@ class GpuCall:
     schedule: object
     check_on_device: Callable[[], None] | None = None
     shape: tuple[int, ...] | None = None  # The result's, if it is not flat.
+    dtype: Dtype | None = None  # The result's, if it is not the first operand's.
+    out: Out | None = None
+    operator: str = "sum"  # For tuning: what the first operand's sample must suit.
     # For tuning: values for the operands after the first, each of which a winner must suit.
     workloads: Callable[[], list[tuple[NDArray[Any], ...]]] = lambda: [()]
 
     def plan(self) -> Plan:
         if not isinstance(self.schedule, Schedule | None):
             raise TypeError(f"schedule must be one of accy.schedules(...), not {self.schedule!r}")
-        return planner.plan(self.problem, self.gpu, self.schedule)
+        return planner.plan(self._delivered(), self.gpu, self.schedule)
 
     def schedules(self) -> list[Schedule]:
         return list(planner.schedules(self.problem, self.gpu))
@@ -67,8 +75,17 @@ class GpuCall:
         plan = self.plan()  # First, so that a limit is met before anything is moved or launched.
         if self.check_on_device:
             self.check_on_device()
+        backend, out = backend_of(self.gpu), self.out
+        if out is not None and out.resident:
+            backend.run(plan, _resident(self.gpu, self.operands), out=out.array)
+            return out.given
         (result,) = run_plan(plan, self.gpu, self.operands)
-        return result if self.shape is None else result.reshape(self.shape)
+        if self.dtype is not None and self.dtype.kind == "c":
+            on_host = isinstance(result, np.ndarray)
+            result = result.view(self.dtype) if on_host else backend.view(result, self.dtype)
+        if self.shape is not None and self.shape != result.shape:
+            result = result.reshape(self.shape)
+        return result if out is None else out.fill(result)
 
     def tune(self) -> Record:
         if self.schedule is not None:
@@ -76,14 +93,26 @@ class GpuCall:
         candidates = self.schedules()
         if self.check_on_device:
             self.check_on_device()
-        x = tuner.exact_sample(self.operands[0].shape, self.operands[0].dtype)
+        shape, dtype = self.operands[0].shape, self.operands[0].dtype
+        result = dtype if self.dtype is None else self.dtype
+        x, error = samples.sample(shape, dtype, self.operator, result)
         backend = backend_of(self.gpu)
         resident = backend.upload(x)
         trials = [
-            tuner.Trial([resident, *map(backend.upload, others)], self.on_host(x, *others))
+            tuner.Trial([resident, *map(backend.upload, others)], self.on_host(x, *others), error)
             for others in self.workloads()
         ]
         return tuner.tune(self.problem, self.gpu, candidates, trials)
+
+    def _delivered(self) -> Problem:
+        """The problem, with a cast to a resident `out` of another dtype."""
+        if self.out is None or not self.out.resident or self.dtype is None:
+            return self.problem
+        wanted = self.out.array.dtype
+        if wanted == self.dtype:
+            return self.problem
+        to_complex = wanted.kind == "c" and self.dtype.kind != "c"
+        return Converted(self.problem, "result", part_of(wanted), to_complex)
 
 
 Call = HostCall | GpuCall
@@ -91,7 +120,9 @@ Call = HostCall | GpuCall
 
 def run_plan(plan: Plan, gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
     """Uploads what is not resident. The results are downloaded if the first operand was not."""
-    backend = backend_of(gpu)
-    resident = [backend.upload(a) if isinstance(a, np.ndarray) else a for a in operands]
     from_host = bool(operands) and isinstance(operands[0], np.ndarray)
-    return backend.run(plan, resident, download=from_host)
+    return backend_of(gpu).run(plan, _resident(gpu, operands), download=from_host)
+
+
+def _resident(gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
+    return [backend_of(gpu).upload(a) if isinstance(a, np.ndarray) else a for a in operands]

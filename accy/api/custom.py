@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.api.dtypes import sum_dtype
 from accy.api.naming import public_in_pipelines
 from accy.api.program import Program
+from accy.api.scan import scan_problem
+from accy.api.segment import reduction_problem
 from accy.api.transpose import permutation
 from accy.errors import InvalidArtifact, LaunchArgumentMismatch
 from accy.model.builder import PipelineBuilder
@@ -22,8 +23,6 @@ from accy.model.launch import Launch
 from accy.model.pipeline import Buffer, Pipeline, Reference, Stage
 from accy.model.validation import validate_kernel
 from accy.ops.problem import REGISTRY, Problem
-from accy.ops.scan import Scan
-from accy.ops.segment import SegmentReduction
 from accy.ops.transpose import Transpose
 from accy.runtime import planner
 
@@ -133,12 +132,11 @@ class Builder:
     def cumsum(self, x: Reference, y: Reference, *, exclusive: bool = False) -> None:
         """Writes `accy.cumsum(x, dtype=y's)` to y."""
         source, target = self._look_up(x, y)
+        types = _real_dtypes(source, target)
 
-        def problem(scalars: Sequence[float], gpu: Gpu) -> Problem:
-            result = sum_dtype(np.dtype(source.dtype), target.dtype, gpu).name
-            return Scan(
-                "sum", source.dtype, result, extent(source.extent, scalars), bool(exclusive)
-            )
+        def problem(scalars: Sequence[float]) -> Problem:
+            lines = 1, extent(source.extent, scalars), 1
+            return scan_problem("sum", *types, lines, bool(exclusive))
 
         self._steps.append(partial(_include, problem, (x, y)))
 
@@ -148,11 +146,11 @@ class Builder:
         source, ends, target = self._look_up(x, offsets, y)
         if np.dtype(ends.dtype).kind not in "iu":
             raise TypeError(f"offsets must be integers, not {ends.dtype}")
+        types = _real_dtypes(source, target)
 
-        def problem(scalars: Sequence[float], gpu: Gpu) -> Problem:
-            result = sum_dtype(np.dtype(source.dtype), target.dtype, gpu).name
+        def problem(scalars: Sequence[float]) -> Problem:
             rows, segments = extent(source.extent, scalars), extent(target.extent, scalars)
-            return SegmentReduction("sum", source.dtype, result, ends.dtype, rows, segments, False)
+            return reduction_problem("sum", (rows,), *types, ends.dtype, segments, ordered=False)
 
         self._steps.append(partial(_include, problem, (x, offsets, y)))
 
@@ -170,7 +168,7 @@ class Builder:
             raise TypeError(f"y must be {source.dtype} like x, not {target.dtype}")
         shape, order = tuple(shape), permutation(axes, len(shape))
 
-        def problem(scalars: Sequence[float], gpu: Gpu) -> Problem:
+        def problem(scalars: Sequence[float]) -> Problem:
             return Transpose.simplest(source.dtype, [extent(e, scalars) for e in shape], order)
 
         self._steps.append(partial(_include, problem, (x, y)))
@@ -198,14 +196,21 @@ class Builder:
         return [buffers[reference] for reference in references]
 
 
+def _real_dtypes(x: Buffer, y: Buffer) -> tuple[np.dtype[Any], np.dtype[Any]]:
+    types = np.dtype(x.dtype), np.dtype(y.dtype)
+    if any(dtype.kind not in "biuf" for dtype in types):
+        raise TypeError(f"a pipeline sums real numbers, and x and y are {x.dtype} and {y.dtype}")
+    return types
+
+
 def _include(
-    problem_for: Callable[[Sequence[float], Gpu], Problem],
+    problem_for: Callable[[Sequence[float]], Problem],
     references: Sequence[Reference],
     pipeline: Pipeline,
     scalars: Sequence[float],
     gpu: Gpu,
 ) -> Pipeline:
-    problem = problem_for(scalars, gpu)
+    problem = problem_for(scalars)
     plan = planner.plan(problem, gpu)
     needed = [buffer.length for buffer in plan.operands + plan.results]
     given = [extent(pipeline.buffers[reference].extent, scalars) for reference in references]

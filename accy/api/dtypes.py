@@ -1,52 +1,87 @@
-"""Which dtypes are summed, and into what."""
+"""The dtype that a scan or a reduction works in, and how its input gets there."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.model.device import Device
+from accy.ops.convert import Converted
+from accy.ops.problem import Problem
+
+Dtype = np.dtype[Any]
 
 NUMBERS = "biufc"
-_GPU_FLOATS = {"cuda": ("float16", "float32", "float64"), "vulkan": ("float16", "float32")}
+LONG_DOUBLES = "gG"
 
 
-def check_numeric(dtype: np.dtype[Any]) -> None:
+def check_numeric(dtype: Dtype, argument: str = "x") -> None:
     if dtype.kind not in NUMBERS:
         raise TypeError(
-            f"x must hold numbers or bools, not {dtype}; convert it with x.astype(np.float32) "
-            "or the like"
+            f"{argument} must hold numbers or bools, not {dtype}; convert it with "
+            f"{argument}.astype(np.float32) or the like"
         )
 
 
 @functools.lru_cache(64)
-def name_of(dtype: np.dtype[Any]) -> str:
+def name_of(dtype: Dtype) -> str:
     return dtype.name  # NumPy works this out in Python, at a cost that a small call notices.
 
 
-def can_sum(x: np.dtype[Any], device: Device) -> bool:
-    return x.kind in "biu" or device.kind == "cpu" or name_of(x) in _GPU_FLOATS[device.kind]
+def part_of(dtype: Dtype) -> str:
+    """Kernels take a complex number as two floats."""
+    return name_of(np.finfo(dtype).dtype if dtype.kind == "c" else dtype)
 
 
-def sum_dtype(x: np.dtype[Any], requested: DTypeLike | None, device: Device) -> np.dtype[Any]:
-    """The dtype of a sum of x: NumPy's, unless another is requested."""
+def result_dtype(operator: str, x: Dtype, requested: DTypeLike | None, out: Dtype | None) -> Dtype:
+    """NumPy's: the dtype that is requested, else one that holds both x and out, else its own."""
     check_numeric(x)
-    is_integer = x.kind in "biu"
-    if not can_sum(x, device):
-        raise TypeError(
-            f"x is {x}, which {device.kind} does not sum; convert it with x.astype(np.float32), "
-            "or use device='cpu'"
-        )
-    if requested is None:
-        return np.dtype(np.uint64 if x.kind == "u" else np.int64) if is_integer else x
-    result = np.dtype(requested)
-    if result.kind not in NUMBERS:
-        raise TypeError(f"dtype must be a type of number, not {result}")
-    wide_integer = result.kind in "iu" and result.itemsize >= 4 and result.isnative
-    if not (wide_integer if is_integer else result == x):
-        raise NotImplementedError(
-            f"summing {x} as dtype={result} is not supported: integers sum as any 32-bit or "
-            "64-bit integer, and floats as themselves; convert x first"
-        )
+    if out is not None:
+        check_numeric(out, "out")
+    if requested is not None:
+        result = np.dtype(requested).newbyteorder("=")
+        if result.kind not in NUMBERS:
+            raise TypeError(f"dtype must be a type of number, not {result}")
+        if operator == "mean" and result.kind not in "fc":
+            raise TypeError(f"a mean is a float, and dtype is {result}; leave dtype out")
+    elif operator == "mean" and x.kind in "biu":
+        result = np.dtype(np.float64)
+    elif out is not None:
+        result = np.result_type(x, out)
+    elif operator in ("sum", "prod") and x.kind in "biu":
+        result = np.dtype(np.uint64 if x.kind == "u" else np.int64)
+    else:
+        result = x
+    if result.kind == "c" and operator in ("min", "max"):
+        raise TypeError("complex numbers have no order; pass x.real or abs(x), and a real dtype")
+    for source, target, argument in ((x, result, "dtype"), (result, out, "out")):
+        if source.kind == "c" and target is not None and target.kind != "c":
+            raise TypeError(
+                f"{argument} is {target}, which would drop imaginary parts; make it complex, or "
+                "pass x.real"
+            )
     return result
+
+
+def problem_in(
+    operator: str, x: Dtype, result: Dtype, make: Callable[[str, str, int], Problem]
+) -> Problem:
+    """`make` takes the dtypes that the kernels read and write, and the parts of an element."""
+    source, target, parts, casts_first = _route(operator, x, result)
+    if casts_first:
+        return Converted(make(target, target, parts), "input", source, parts == 2)
+    return make(source, target, parts)
+
+
+@functools.lru_cache(256)
+def _route(operator: str, x: Dtype, result: Dtype) -> tuple[str, str, int, bool]:
+    if x.char in LONG_DOUBLES or result.char in LONG_DOUBLES:
+        raise TypeError("a GPU holds no long doubles; convert to float64, or use device='cpu'")
+    if result.kind == "c" and operator == "prod":
+        raise TypeError("a GPU does not multiply complex numbers; use device='cpu'")
+    # Kernels cast straight to their accumulator. That is the same as casting to the result first,
+    # unless the result is narrower in a way that wrapping at the end does not make up for.
+    narrows = operator in ("min", "max") or result.char in "?e"
+    casts_first = x.kind != "c" if result.kind == "c" else narrows and not np.can_cast(x, result)
+    return part_of(x), part_of(result), 2 if result.kind == "c" else 1, casts_first

@@ -2,20 +2,38 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from accy.api.call import Call
 from accy.api.naming import public
-from accy.api.scan import check_cumsum, cumsum
-from accy.api.segment import check_segment_sum, segment_sum
+from accy.api.scan import (
+    check_cumulative_sum,
+    check_scan,
+    cummax,
+    cummin,
+    cumprod,
+    cumsum,
+    cumulative_sum,
+)
+from accy.api.segment import check_reduction, segment_max, segment_mean, segment_min, segment_sum
+from accy.api.segment_scan import check_segment_scan, segment_cumsum
 from accy.api.transpose import check_transpose, transpose
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
 from accy.tuning.record import Record
 
 _CHECKS: dict[Callable[..., Any], Callable[..., Call]] = {
-    cumsum: check_cumsum,
-    segment_sum: check_segment_sum,
+    cumsum: partial(check_scan, "sum"),
+    cumprod: partial(check_scan, "prod"),
+    cummax: partial(check_scan, "max", dtype=None),
+    cummin: partial(check_scan, "min", dtype=None),
+    cumulative_sum: check_cumulative_sum,
+    segment_sum: partial(check_reduction, "sum"),
+    segment_mean: partial(check_reduction, "mean"),
+    segment_min: partial(check_reduction, "min"),
+    segment_max: partial(check_reduction, "max"),
+    segment_cumsum: check_segment_scan,
     transpose: check_transpose,
 }
 
@@ -50,8 +68,8 @@ def tune(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Record:
 
 def _call(operation: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
     if not callable(operation) or operation not in _CHECKS:
-        known = " or ".join(f"accy.{function.__name__}" for function in _CHECKS)
-        raise TypeError(f"the first argument must be {known}, not {operation!r}")
+        known = ", ".join(f"accy.{function.__name__}" for function in _CHECKS)
+        raise TypeError(f"the first argument must be one of {known}, not {operation!r}")
     bound = inspect.signature(operation).bind(*args, **kwargs)
     bound.apply_defaults()
     return _CHECKS[operation](**bound.arguments)

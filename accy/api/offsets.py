@@ -1,24 +1,64 @@
 """Checks CSR offsets, on the host or where they are resident."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from accy.api.arrays import to_numpy
 from accy.api.dtypes import name_of
-from accy.api.placement import accept
+from accy.api.placement import accept, accept_beside
 from accy.model.device import Device, Gpu
 from accy.runtime.devices import backend_of
 from accy.runtime.planner import plan_offsets_check
 
 
-def accept_offsets(value: Any, device: Device) -> tuple[Any, Gpu | None]:
-    offsets, home = accept(value, "offsets")
-    if home is not None and home != device:
-        raise ValueError(
-            f"offsets is on {home}, but the call runs on {device}; put x and offsets on one "
-            "device with accy.asarray(..., device=...)"
-        )
+@dataclass(slots=True)
+class Offsets:
+    array: Any  # Resident; or else within the rows, and in the dtype to upload.
+    rows: int
+    ordered: bool  # Whether they never decrease, once `check_on_device` has passed.
+    home: Gpu | None
+
+    @property
+    def segments(self) -> int:
+        return int(self.array.size) - 1
+
+    @property
+    def dtype(self) -> str:
+        return name_of(self.array.dtype)
+
+    def check_on_device(self) -> None:
+        if self.home is None or not self.ordered:
+            return
+        backend = backend_of(self.home)
+        plan = plan_offsets_check(self.dtype, self.rows, self.segments, self.home)
+        (verdicts,) = backend.run(plan, [self.array], download=True)
+        if np.count_nonzero(verdicts):
+            _check(backend.download(self.array), self.rows)
+
+    def workloads(self) -> list[tuple[NDArray[Any], ...]]:
+        """A tuning key cannot see lengths: a winner must suit Zipf's and one huge segment too."""
+        own = _clipped(to_numpy(self.array), self.rows)
+        zipf = np.append(0.0, np.random.default_rng(0).zipf(2, own.size - 1).cumsum())
+        huge = np.arange(own.size) >= own.size / 2
+        last = min(self.rows, np.iinfo(own.dtype).max)
+        skewed = [(ends / max(ends[-1], 1) * last).astype(own.dtype) for ends in (zipf, huge)]
+        return [(each,) for each in (own, *skewed)]
+
+
+def accept_rows(value: Any) -> tuple[Any, Gpu | None]:
+    x, home = accept(value, "x")
+    if x.ndim == 0:
+        raise ValueError("x must have an axis to cut into segments, and is 0-d; use x.reshape(1)")
+    return x, home
+
+
+def accept_offsets(value: Any, rows: int, mode: object, device: Device) -> Offsets:
+    if not isinstance(mode, str) or mode not in ("raise", "clip"):
+        raise ValueError(f"with offsets, mode must be 'raise' or 'clip', not {mode!r}")
+    offsets, home = accept_beside(value, "offsets", device)
     if offsets.ndim != 1 or offsets.size == 0:
         raise ValueError(
             f"offsets must be 1-D, with one more entry than there are segments, not of shape "
@@ -29,10 +69,20 @@ def accept_offsets(value: Any, device: Device) -> tuple[Any, Gpu | None]:
             f"offsets must be integers, not {offsets.dtype}; convert it with "
             "offsets.astype(np.int64)"
         )
-    return offsets, home
+    ordered = mode == "raise"
+    if home is not None:
+        return Offsets(offsets, rows, ordered, home)
+    if ordered:
+        _check(offsets, rows)
+    else:
+        offsets = _clipped(offsets, rows)
+        ordered = not (offsets[1:] < offsets[:-1]).any()
+    if isinstance(device, Gpu):
+        offsets = offsets.astype(np.uint32)  # The planner refuses rows that would not fit.
+    return Offsets(offsets, rows, ordered, None)
 
 
-def check_on_host(offsets: NDArray[Any], rows: int) -> None:
+def _check(offsets: NDArray[Any], rows: int) -> None:
     """Raises, naming the first bad position, unless the offsets partition the rows."""
     bad = offsets > rows
     bad[1:] |= offsets[1:] < offsets[:-1]
@@ -47,13 +97,5 @@ def check_on_host(offsets: NDArray[Any], rows: int) -> None:
         )
 
 
-def check_on_device(offsets: Any, rows: int, gpu: Gpu) -> None:
-    backend = backend_of(gpu)
-    plan = plan_offsets_check(name_of(offsets.dtype), rows, offsets.size - 1, gpu)
-    (verdicts,) = backend.run(plan, [offsets], download=True)
-    if np.count_nonzero(verdicts):
-        check_on_host(backend.download(offsets), rows)
-
-
-def clipped(offsets: NDArray[Any], rows: int) -> NDArray[Any]:
+def _clipped(offsets: NDArray[Any], rows: int) -> NDArray[Any]:
     return offsets.clip(0, min(rows, np.iinfo(offsets.dtype).max))

@@ -5,37 +5,54 @@ from typing import Any
 
 import numpy as np
 
+from accy.api import dlpack
 from accy.model.device import Device, Gpu
 from accy.runtime.devices import find, home_of, parse
 
 DeviceLike = Device | str | None
 
-_DLPACK_HOST = (1, 3)  # kDLCPU, and kDLCUDAHost for pinned memory.
-
 
 def accept(value: Any, argument: str) -> tuple[Any, Gpu | None]:
     """A resident array as it is, with its device; anything else as NumPy, in native byte order."""
+    array, home = as_array(value, argument)
+    if home is None and not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return array, home
+
+
+def accept_beside(value: Any, argument: str, device: Device) -> tuple[Any, Gpu | None]:
+    """A further operand of a call that runs on `device`."""
+    array, home = accept(value, argument)
+    if home is not None and home != device:
+        raise ValueError(
+            f"{argument} is on {home}, but the call runs on {device}; put x and {argument} on one "
+            "device with accy.asarray(..., device=...)"
+        )
+    return array, home
+
+
+def as_array(value: Any, argument: str) -> tuple[Any, Gpu | None]:
+    """An array in the same memory, if the value has any, and the device that it is resident on."""
+    if type(value) is np.ndarray:
+        return value, None
     home = home_of(value)
     if home is not None:
         return value, home
-    if type(value) is not np.ndarray:
-        if isinstance(value, np.ma.MaskedArray):
-            raise TypeError(
-                f"{argument} is a masked array, whose mask would be ignored; "
-                f"pass {argument}.filled(0) or {argument}.compressed()"
-            )
-        if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _DLPACK_HOST:
-            raise NotImplementedError(
-                f"{argument} is another library's GPU array; pass cupy.from_dlpack({argument})"
-            )
-        try:
-            value = np.asarray(value)
-        except ValueError as error:
-            raise ValueError(
-                f"{argument} is not an array ({error}); pass ragged data as one flat array, "
-                "with offsets"
-            ) from error
-    return value if value.dtype.isnative else value.astype(value.dtype.newbyteorder("=")), None
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError(
+            f"{argument} is a masked array, whose mask would be ignored; "
+            f"pass {argument}.filled(0) or {argument}.compressed()"
+        )
+    if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
+        array = dlpack.view(value, argument)
+        return array, home_of(array)
+    try:
+        return np.asarray(value), None
+    except ValueError as error:
+        raise ValueError(
+            f"{argument} is not an array ({error}); pass ragged data as one flat array, "
+            "with offsets"
+        ) from error
 
 
 def choose_device(requested: DeviceLike, home: Gpu | None) -> Device:

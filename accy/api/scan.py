@@ -1,19 +1,22 @@
-"""Prefix sums."""
+"""Prefix scans."""
 
-import operator
+import math
 from functools import partial
 from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
+from accy.api.axis import axis_or_none
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import name_of, sum_dtype
+from accy.api.dtypes import Dtype, problem_in, result_dtype
 from accy.api.naming import public
+from accy.api.out import accept_out, dtype_of
 from accy.api.placement import DeviceLike, accept, choose_device
 from accy.host import scan as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
+from accy.ops.axis_scan import AxisScan
+from accy.ops.problem import Problem
 from accy.ops.scan import Scan
 
 
@@ -29,18 +32,100 @@ def cumsum(
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Any:
-    """The prefix sums of `x`, flattened, as `numpy.cumsum` gives them.
+    """The prefix sums of `x` along an axis, or of all of it flattened, as `numpy.cumsum`.
 
-    Bools and integers sum as 64 bits, unless `dtype` names another 32-bit or 64-bit integer.
-    With `exclusive`, the sums start from 0, and each element is left out of its own.
-    The result is where `x` is: a NumPy, CuPy or Vulkan array.
-
-    An axis of an array with several, `out` and `reverse` raise NotImplementedError.
+    With `exclusive`, the sums start from 0, and each element is left out of its own. With
+    `reverse`, they run from the end: [1, 2, 3] gives [6, 5, 3].
+    The result is `out`, or else is where `x` is: a NumPy, CuPy or Vulkan array.
     """
-    return check_cumsum(x, axis, dtype, out, exclusive, reverse, device, schedule).run()
+    return check_scan("sum", x, axis, dtype, out, exclusive, reverse, device, schedule).run()
 
 
-def check_cumsum(
+@public
+def cumprod(
+    x: Any,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """The prefix products of `x`, as `numpy.cumprod`. The arguments are those of `cumsum`."""
+    return check_scan("prod", x, axis, dtype, out, exclusive, reverse, device, schedule).run()
+
+
+@public
+def cummax(
+    x: Any,
+    axis: int | None = None,
+    out: Any = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """The running maximum of `x`, in its dtype. A NaN spreads to all that follows.
+
+    The arguments are those of `cumsum`. `exclusive` starts from -inf, or the dtype's least value.
+    """
+    return check_scan("max", x, axis, None, out, exclusive, reverse, device, schedule).run()
+
+
+@public
+def cummin(
+    x: Any,
+    axis: int | None = None,
+    out: Any = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """The running minimum of `x`, as `cummax` gives the maximum."""
+    return check_scan("min", x, axis, None, out, exclusive, reverse, device, schedule).run()
+
+
+@public
+def cumulative_sum(
+    x: Any,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    include_initial: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """`numpy.cumulative_sum`: `cumsum`, but an array of several axes must name one.
+
+    `include_initial` puts a 0 first, which turns counts into CSR offsets.
+    """
+    return check_cumulative_sum(x, axis, dtype, out, include_initial, device, schedule).run()
+
+
+def check_cumulative_sum(
+    x: Any,
+    axis: int | None,
+    dtype: DTypeLike | None,
+    out: Any,
+    include_initial: bool,
+    device: DeviceLike,
+    schedule: object,
+) -> Call:
+    x, _ = accept(x, "x")
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"x has {x.ndim} axes, so axis is needed; accy.cumsum flattens instead")
+    return check_scan("sum", x, axis, dtype, out, False, False, device, schedule, include_initial)
+
+
+def check_scan(
+    operator: str,
     x: Any,
     axis: int | None,
     dtype: DTypeLike | None,
@@ -49,24 +134,47 @@ def check_cumsum(
     reverse: bool,
     device: DeviceLike,
     schedule: object,
+    initial: bool | None = None,
 ) -> Call:
     x, home = accept(x, "x")
-    if axis is not None:
-        if isinstance(axis, bool) or not hasattr(axis, "__index__"):
-            raise TypeError(f"axis must be an integer or None, not {axis!r}")
-        normalize_axis_index(operator.index(axis), max(x.ndim, 1), "accy.cumsum")
-        if x.ndim > 1:
-            raise NotImplementedError(
-                f"an axis of a {x.ndim}-D array is not supported; axis=None scans it flattened"
-            )
-    if out is not None:
-        raise NotImplementedError("out= is not supported; use the array that is returned")
-    if reverse:
-        raise NotImplementedError("reverse=True is not supported; scan x[::-1] instead")
+    name = f"cum{operator}" if initial is None else "cumulative_sum"
+    axis = axis_or_none(axis, max(x.ndim, 1), name)
+    given = (x.size,) if axis is None or x.ndim == 0 else x.shape
+    before, (length, *after) = given[: axis or 0], given[axis or 0 :]
+    lines = math.prod(before), length, math.prod(after)
+    flags = bool(exclusive), bool(reverse), bool(initial)
+    shape = (*before, length + bool(initial), *after)
+
     target = choose_device(device, home)
-    result = sum_dtype(x.dtype, dtype, target)
-    on_host = partial(host.cumsum, result=result, exclusive=exclusive)
+    output = accept_out(out, shape, target, home)
+    result = result_dtype(operator, x.dtype, dtype, dtype_of(output))
+    on_host = partial(host.scan, operator, lines, shape, result, *flags)
     if not isinstance(target, Gpu):
-        return HostCall(on_host, (x,), schedule)
-    problem = Scan("sum", name_of(x.dtype), name_of(result), x.size, bool(exclusive))
-    return GpuCall(target, problem, on_host, (x,), schedule)
+        return HostCall(on_host, (x,), schedule, output)
+    problem = scan_problem(operator, x.dtype, result, lines, *flags)
+    return GpuCall(
+        target, problem, on_host, (x,), schedule, shape=shape, dtype=result, out=output,
+        operator=operator,
+    )  # fmt: skip
+
+
+def scan_problem(
+    operator: str,
+    dtype: Dtype,
+    result: Dtype,
+    lines: tuple[int, int, int],
+    exclusive: bool = False,
+    reverse: bool = False,
+    initial: bool = False,
+) -> Problem:
+    """`lines` is the array as (outer, length, inner)."""
+    outer, length, inner = lines
+
+    def make(source: str, target: str, parts: int) -> Problem:
+        if outer == inner == parts == 1 and not reverse and not initial:
+            return Scan(operator, source, target, length, exclusive)
+        return AxisScan(
+            operator, source, target, outer, length, inner * parts, exclusive, reverse, initial
+        )
+
+    return problem_in(operator, dtype, result, make)

@@ -1,21 +1,25 @@
 """Segment reductions."""
 
+import math
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from accy.api.arrays import to_numpy
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import name_of, sum_dtype
+from accy.api.dtypes import Dtype, problem_in, result_dtype
+from accy.api.fill import accept_fill, as_words
 from accy.api.naming import public
-from accy.api.offsets import accept_offsets, check_on_device, check_on_host, clipped
-from accy.api.placement import DeviceLike, accept, choose_device
+from accy.api.offsets import accept_offsets, accept_rows
+from accy.api.out import accept_out, dtype_of
+from accy.api.placement import DeviceLike, choose_device
 from accy.host import segment as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
+from accy.ops.problem import Problem
 from accy.ops.segment import SegmentReduction
+
+Mode = Literal["raise", "clip"]
 
 
 @public
@@ -27,24 +31,89 @@ def segment_sum(
     num_segments: int | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
-    mode: Literal["raise", "clip"] = "raise",
+    mode: Mode = "raise",
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Any:
-    """The sum of each segment `x[offsets[i]:offsets[i + 1]]` of a 1-D array. An empty one is 0.
+    """The sum of each segment `x[offsets[i]:offsets[i + 1]]` along axis 0. An empty one is 0.
 
     With `mode="raise"`, the offsets must start at 0, never decrease, and end at `len(x)`.
     `mode="clip"` takes any offsets and clips them to the rows; on CUDA it does not synchronise.
-    Dtypes are as in `cumsum`. The result is where `x` is: a NumPy, CuPy or Vulkan array.
-
-    Trailing axes, `segment_ids` and `out` raise NotImplementedError.
+    The result is `out`, or else is where `x` is: a NumPy, CuPy or Vulkan array.
     """
-    return check_segment_sum(
-        x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule
+    return check_reduction(
+        "sum", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule
     ).run()
 
 
-def check_segment_sum(
+@public
+def segment_mean(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    fill: complex | None = None,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """The mean of each segment, as `segment_sum` gives the sum. An empty one is `fill`, or NaN."""
+    return check_reduction(
+        "mean", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule, fill
+    ).run()
+
+
+@public
+def segment_min(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    fill: complex | None = None,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """The least of each segment, as `segment_sum` gives the sum. A NaN wins.
+
+    An empty one is `fill`, or else inf or the dtype's greatest value.
+    """
+    return check_reduction(
+        "min", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule, fill
+    ).run()
+
+
+@public
+def segment_max(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    fill: complex | None = None,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """The greatest of each segment, as `segment_sum` gives the sum. A NaN wins.
+
+    An empty one is `fill`, or else -inf or the dtype's least value.
+    """
+    return check_reduction(
+        "max", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule, fill
+    ).run()
+
+
+def check_reduction(
+    operator: str,
     x: Any,
     offsets: Any,
     segment_ids: Any,
@@ -54,52 +123,55 @@ def check_segment_sum(
     mode: str,
     device: DeviceLike,
     schedule: object,
+    fill: Any = None,
 ) -> Call:
-    _check_form(offsets, segment_ids, num_segments, out, mode)
-    x, home = accept(x, "x")
-    if x.ndim == 0:
-        raise ValueError("x must have an axis to reduce along, and is 0-d; use x.reshape(1)")
-    if x.ndim > 1:
-        raise NotImplementedError(
-            f"x of shape {x.shape} is not supported, as it must be 1-D; reduce each column apart"
-        )
+    _check_form(offsets, segment_ids, num_segments)
+    x, home = accept_rows(x)
     target = choose_device(device, home)
-    result = sum_dtype(x.dtype, dtype, target)
-    offsets, offsets_home = accept_offsets(offsets, target)
-    rows, ordered, check = x.size, mode == "raise", None
-
-    if offsets_home is not None:
-        check = partial(check_on_device, offsets, rows, offsets_home) if ordered else None
-    elif ordered:
-        check_on_host(offsets, rows)
-    else:
-        offsets = clipped(offsets, rows)
-        ordered = not (offsets[1:] < offsets[:-1]).any()
-
-    on_host = partial(host.segment_sum, result=result)
+    offsets = accept_offsets(offsets, x.shape[0], mode, target)
+    shape = offsets.segments, *x.shape[1:]
+    output = accept_out(out, shape, target, home)
+    result = result_dtype(operator, x.dtype, dtype, dtype_of(output))
+    fill = accept_fill(fill, operator, result)
+    on_host = partial(host.reduce, operator, result, fill)
     if not isinstance(target, Gpu):
-        return HostCall(on_host, (x, offsets), schedule)
-    if offsets_home is None:
-        offsets = offsets.astype(np.uint32)  # The planner refuses rows that would not fit.
-    types = name_of(x.dtype), name_of(result), name_of(offsets.dtype)
-    problem = SegmentReduction("sum", *types, rows, offsets.size - 1, ordered)
-    workloads = partial(_workloads, offsets, rows)
-    return GpuCall(target, problem, on_host, (x, offsets), schedule, check, workloads=workloads)
+        return HostCall(on_host, (x, offsets.array), schedule, output)
+    problem = reduction_problem(
+        operator, x.shape, x.dtype, result, offsets.dtype, offsets.segments, offsets.ordered, fill
+    )
+    return GpuCall(
+        target,
+        problem,
+        on_host,
+        (x, offsets.array),
+        schedule,
+        offsets.check_on_device,
+        shape=shape,
+        dtype=result,
+        out=output,
+        operator=operator,
+        workloads=offsets.workloads,
+    )
 
 
-def _workloads(resident_or_not: Any, rows: int) -> list[tuple[NDArray[Any], ...]]:
-    """A tuning key cannot see lengths, so a winner must suit Zipf's and one huge segment too."""
-    offsets = clipped(to_numpy(resident_or_not), rows)
-    zipf = np.append(0.0, np.random.default_rng(0).zipf(2, offsets.size - 1).cumsum())
-    huge = np.arange(offsets.size) >= offsets.size / 2
-    last = min(rows, np.iinfo(offsets.dtype).max)
-    skewed = [(ends / max(ends[-1], 1) * last).astype(offsets.dtype) for ends in (zipf, huge)]
-    return [(each,) for each in (offsets, *skewed)]
+def reduction_problem(
+    operator: str,
+    shape: tuple[int, ...],
+    dtype: Dtype,
+    result: Dtype,
+    offsets_dtype: str,
+    segments: int,
+    ordered: bool,
+    fill: NDArray[Any] | None = None,
+) -> Problem:
+    def make(source: str, target: str, parts: int) -> Problem:
+        sizes = shape[0], segments, ordered, math.prod(shape[1:]) * parts
+        return SegmentReduction(operator, source, target, offsets_dtype, *sizes, as_words(fill))
+
+    return problem_in(operator, dtype, result, make)
 
 
-def _check_form(
-    offsets: object, segment_ids: object, num_segments: object, out: object, mode: object
-) -> None:
+def _check_form(offsets: object, segment_ids: object, num_segments: object) -> None:
     if (offsets is None) == (segment_ids is None):
         raise TypeError("give exactly one of offsets and segment_ids")
     if segment_ids is not None:
@@ -109,7 +181,3 @@ def _check_form(
         )
     if num_segments is not None:
         raise TypeError("num_segments goes with segment_ids; leave it out when giving offsets")
-    if out is not None:
-        raise NotImplementedError("out= is not supported; use the array that is returned")
-    if not isinstance(mode, str) or mode not in ("raise", "clip"):
-        raise ValueError(f"with offsets, mode must be 'raise' or 'clip', not {mode!r}")

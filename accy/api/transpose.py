@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import NUMBERS, name_of
+from accy.api.dtypes import LONG_DOUBLES, NUMBERS, name_of
 from accy.api.naming import public
+from accy.api.out import accept_out
 from accy.api.placement import DeviceLike, accept, choose_device
 from accy.host import transpose as host
 from accy.model.device import Gpu
@@ -29,7 +30,8 @@ def transpose(
 ) -> Any:
     """`numpy.transpose(x, axes)`, as a new C-contiguous array. With no axes, they are reversed.
 
-    The result is where `x` is: a NumPy, CuPy or Vulkan array. `out` raises NotImplementedError.
+    The result is `out`, which has the dtype of `x`, or else is where `x` is: a NumPy, CuPy or
+    Vulkan array.
     """
     return check_transpose(x, axes, out, device, schedule).run()
 
@@ -37,19 +39,20 @@ def transpose(
 def check_transpose(x: Any, axes: Any, out: Any, device: DeviceLike, schedule: object) -> Call:
     x, home = accept(x, "x")
     order = permutation(axes, x.ndim)
-    if out is not None:
-        raise NotImplementedError("out= is not supported; use the array that is returned")
     target = choose_device(device, home)
+    shape = tuple(x.shape[axis] for axis in order)
+    output = accept_out(out, shape, target, home)
+    if output and not np.can_cast(x.dtype, output.array.dtype, "equiv"):
+        raise TypeError(f"out must have the dtype of x, {x.dtype}, not {output.array.dtype}")
     on_host = partial(host.transpose, axes=order)
     if not isinstance(target, Gpu):
-        return HostCall(on_host, (x,), schedule)
+        return HostCall(on_host, (x,), schedule, output)
     problem = transpose_problem(x.shape, x.dtype, order)
-    shape = tuple(x.shape[axis] for axis in order)
-    return GpuCall(target, problem, on_host, (x,), schedule, shape=shape)
+    return GpuCall(target, problem, on_host, (x,), schedule, shape=shape, out=output)
 
 
 def transpose_problem(shape: Sequence[int], dtype: np.dtype[Any], axes: Sequence[int]) -> Transpose:
-    if dtype.kind not in NUMBERS or dtype.char in "gG":
+    if dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES:
         raise TypeError(
             f"x is {dtype}, which a GPU does not hold; view it as integers, or use device='cpu'"
         )

@@ -15,12 +15,17 @@ from accy.cuda.source import OPTIONS, function_name, source
 from accy.errors import DeviceLimitExceeded, DeviceUnavailable, InvalidArtifact
 from accy.model.device import Gpu
 from accy.model.kernel import Kernel
-from accy.model.plan import Plan
+from accy.model.plan import Plan, PlannedBuffer
 
 
 def is_cupy_array(x: object) -> bool:
     cupy = sys.modules.get("cupy")  # No one holds a CuPy array without having imported CuPy.
     return isinstance(x, getattr(cupy, "ndarray", ()))
+
+
+def _overlap(a: Any, b: Any) -> bool:
+    """Of contiguous arrays. cupy.may_share_memory misses two DLPack views of one tensor."""
+    return bool(a.data.ptr < b.data.ptr + b.nbytes and b.data.ptr < a.data.ptr + a.nbytes)
 
 
 class CudaBackend:
@@ -39,20 +44,29 @@ class CudaBackend:
         with self._current():
             return np.asarray(self._cupy.asnumpy(array))
 
-    def run(self, plan: Plan, operands: Sequence[Any], *, download: bool = False) -> list[Any]:
+    def view(self, flat: Any, dtype: np.dtype[Any]) -> Any:
+        return flat.view(dtype)
+
+    def run(
+        self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None
+    ) -> list[Any]:
         cupy = self._cupy
         with self._current():
             functions = [self._function(stage.kernel) for stage in plan.stages]
-            arrays = [cupy.ascontiguousarray(operand) for operand in operands]
+            operands = [cupy.ascontiguousarray(operand) for operand in operands]
+            if out is None:
+                results = [self._allocate(buffer) for buffer in plan.results]
+            elif out.flags.c_contiguous and not any(_overlap(out, each) for each in operands):
+                results = [out]
+            else:
+                results = [cupy.empty(out.shape, out.dtype)]
             # Scratch is new on every call: kept between calls, two streams would race on it.
-            arrays += [
-                (cupy.zeros if buffer.zeroed else cupy.empty)(buffer.length, buffer.dtype)
-                for buffer in plan.results + plan.intermediates
-            ]
+            arrays = [*operands, *results, *map(self._allocate, plan.intermediates)]
             for function, stage in zip(functions, plan.stages, strict=True):
                 arguments = (*(arrays[position] for position in stage.buffers), *stage.scalars)
                 function(stage.grid, stage.threads, arguments)
-        results = arrays[len(operands) :][: len(plan.results)]
+            if out is not None and results[0] is not out:
+                cupy.copyto(out, results[0])
         return [self.download(result) for result in results] if download else results
 
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:
@@ -64,6 +78,10 @@ class CudaBackend:
             stop.record()
             stop.synchronize()
             return float(self._cupy.cuda.get_elapsed_time(start, stop)) / 1000
+
+    def _allocate(self, buffer: PlannedBuffer) -> Any:
+        cupy = self._cupy
+        return (cupy.zeros if buffer.zeroed else cupy.empty)(buffer.length, buffer.dtype)
 
     @contextmanager
     def _current(self) -> Iterator[None]:

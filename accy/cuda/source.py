@@ -29,12 +29,16 @@ def source(kernel: Kernel) -> str:
             *(["#include <cuda_fp16.h>"] if uses_half else []),
             *definitions(kernel),
             read_with_includes(FOLDER / "storage.cuh", FOLDER),
-            *(f"using {b.name}_Element = {_TYPES.get(b.dtype, b.dtype)};" for b in kernel.buffers),
+            *(f"using {b.name}_Element = {_element(b)};" for b in kernel.buffers),
             f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
             f"{function_name(kernel)}({', '.join(parameters)})",
             body(kernel, FOLDER, ".cu"),
         ]
     )
+
+
+def _element(buffer: BufferParameter) -> str:
+    return buffer.form or _TYPES.get(buffer.dtype, buffer.dtype)
 
 
 def _pointer(buffer: BufferParameter) -> str:

@@ -1,27 +1,59 @@
-"""Prefix sums."""
+"""Prefix scans."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from accy.host.accumulation import accumulator
+from accy.host.accumulation import UFUNCS, accumulate, accumulator, identity
 
-# Summing each block from zero keeps float64 accurate, and the wide copy inside the CPU's cache.
-_BLOCK = 2**15
+# A block of so many elements is scanned at once, which keeps its wide copy in the CPU's cache.
+_BLOCK = 2**16
+_SHORTEST = 128  # The rows in a block of a wide array, as NumPy pays for each line that it starts.
 
 
-def cumsum(x: NDArray[Any], result: np.dtype[Any], exclusive: bool) -> NDArray[Any]:
-    flat = x.reshape(-1)
-    y = np.zeros(flat.size, result)
-    source, target = (flat[:-1], y[1:]) if exclusive else (flat, y)
-    wide = accumulator(result)
-    with np.errstate(over="ignore", invalid="ignore"):  # A GPU gives inf and NaN in silence too.
-        base = np.zeros(1, wide)
-        for start in range(0, source.size, _BLOCK):
-            sums = source[start : start + _BLOCK].astype(wide)
-            np.cumsum(sums, out=sums)
-            sums += base
-            target[start : start + _BLOCK] = sums
-            base = sums[-1:]
+def scan(
+    operator: str,
+    lines: tuple[int, int, int],
+    shape: tuple[int, ...],
+    result: np.dtype[Any],
+    exclusive: bool,
+    reverse: bool,
+    initial: bool,
+    x: NDArray[Any],
+) -> NDArray[Any]:
+    """Along the middle axis of x as `lines`."""
+    outer, length, inner = lines
+    y = np.empty(shape, result)
+    step = -1 if reverse else 1
+    source = x.reshape(lines)[:, ::step]
+    target = y.reshape(outer, length + initial, inner)[:, ::step]
+    if exclusive or initial:
+        target[:, :1] = identity(operator, result)
+        source, target = source if initial else source[:, :-1], target[:, 1:]
+    if source.size:
+        with np.errstate(all="ignore"):  # A GPU gives inf and NaN in silence too.
+            _scan_blocks(operator, source, target)
     return y
+
+
+def _scan_blocks(operator: str, source: NDArray[Any], target: NDArray[Any]) -> None:
+    outer, length, inner = source.shape
+    height = min(length, max(_BLOCK // inner, _SHORTEST))
+    width = min(inner, _BLOCK // height)
+    depth = _BLOCK // (height * width)
+    wide = accumulator(operator, target.dtype)
+    for line, column in product(range(0, outer, depth), range(0, inner, width)):
+        base = None
+        for row in range(0, length, height):
+            block = np.s_[line : line + depth, row : row + height, column : column + width]
+            prefixes = source[block].astype(target.dtype, copy=False).astype(wide)
+            # A product starts from the base, as a block's own may overflow where no prefix does.
+            if base is not None and operator != "sum":
+                prefixes[:, :1] = UFUNCS[operator](base, prefixes[:, :1])
+            accumulate(operator, prefixes, target.dtype)
+            if base is not None and operator == "sum":
+                prefixes += base
+            target[block] = prefixes
+            base = prefixes[:, -1:]

@@ -19,6 +19,7 @@ class BufferParameter:
     access: Access = "read"
     quads: bool = False  # GLSL indexes it four elements at a time.
     opaque: bool = False  # The kernel only moves elements, so any dtype of this size will do.
+    form: str | None = None  # The source's type for an element, if the dtype only gives its size.
 
     def takes(self, dtype: str) -> bool:
         same_size = np.dtype(dtype).itemsize == np.dtype(self.dtype).itemsize

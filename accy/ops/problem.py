@@ -1,7 +1,7 @@
 """What a family of operations tells the planner, and what the families share."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -22,8 +22,11 @@ MAX_LENGTH = 2**32 - 2**21
 class Problem(Hashable, Protocol):
     """One call, less its data. Frozen, so that it can key a cache."""
 
-    family: ClassVar[str]
-    version: ClassVar[int]
+    @property
+    def family(self) -> str: ...
+
+    @property
+    def version(self) -> int: ...
 
     @property
     def operation(self) -> str: ...
@@ -51,13 +54,6 @@ class Problem(Hashable, Protocol):
         """The schedule's pipeline, with its kernels in REGISTRY."""
 
 
-def accumulator(result: str) -> str:
-    """The dtype that partial results are kept in. Unsigned, because that wraps in C++ too."""
-    dtype = np.dtype(result)
-    kind = "float" if dtype.kind == "f" else "uint"
-    return f"{kind}{8 * max(dtype.itemsize, 4)}"
-
-
 def itemsize(dtype: str) -> int:
     return np.dtype(dtype).itemsize
 
@@ -65,6 +61,15 @@ def itemsize(dtype: str) -> int:
 def tag(*dtypes: str) -> str:
     """Short names for a target: f32, i32_i64."""
     return "_".join(f"{np.dtype(dtype).kind}{8 * itemsize(dtype)}" for dtype in dtypes)
+
+
+def is_serial(schedule: Schedule) -> bool:
+    """Whether a thread takes a whole tile, as suits a software driver."""
+    return schedule.algorithm.endswith("_serial")
+
+
+def tile_of(schedule: Schedule) -> int:
+    return schedule.items if is_serial(schedule) else schedule.threads * schedule.items
 
 
 def declare(
@@ -93,11 +98,6 @@ def declare(
         constants=tuple(constants.items()),
         shared_bytes=shared_bytes,
     )
-
-
-def arithmetic(operator: str, result: str) -> dict[str, int]:
-    """The constants that pick an operator and its accumulator in operators.cuh and .glsl."""
-    return {f"OPERATOR_{operator}": 1, f"ACCUMULATOR_{accumulator(result)}": 1}
 
 
 def group_scan_bytes(format: ArtifactFormat, threads: int, quads: int, link_bytes: int) -> int:

@@ -1,24 +1,17 @@
 """Prefix scans of a flat array."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
-from accy.model.builder import PipelineBuilder
-from accy.model.derivation import Derivation, Scalar, ceil_div, minimum
+from accy.model.derivation import Derivation, ceil_div, minimum
 from accy.model.device import ArtifactFormat, Gpu
-from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
-from accy.ops.problem import (
-    MAX_LENGTH,
-    REGISTRY,
-    accumulator,
-    arithmetic,
-    declare,
-    group_scan_bytes,
-    itemsize,
-    tag,
-)
+from accy.ops import look_back
+from accy.ops.arithmetic import Arithmetic
+from accy.ops.problem import MAX_LENGTH, group_scan_bytes, is_serial, itemsize, tag, tile_of
+from accy.ops.stages import Argument, Stages
 
 # One launch beats several up to the first length, and is still offered up to the second.
 ONE_BLOCK_DEFAULT = 2**14
@@ -28,7 +21,7 @@ _ONE_BLOCK = [
     Schedule("one_block", threads, items)
     for threads, items in [(32, 4), (64, 4), (128, 4), (256, 4), (256, 16)]
 ]
-_TOTALS = Schedule("one_block", 128, 16)  # Every Vulkan device has 128 threads.
+_TOTALS = Schedule("one_block", 128, 16)  # It fits every Vulkan device.
 # By its registers, the first keeps 96 KiB of float32 in flight on each H100 multiprocessor, and
 # the second, with the same tile, 64 KiB.
 _LOOK_BACK = [
@@ -78,124 +71,76 @@ class Scan:
         return {"count": self.length, "exclusive": int(self.exclusive)}
 
     def candidates(self, device: Gpu) -> list[Schedule]:
+        partial_bytes = Arithmetic.of(self.operator, self.result).nbytes
         tiled = list(_THREE_STAGES)
         if device.format is ArtifactFormat.CUDA_PTX:
-            words = itemsize(accumulator(self.result)) // 4
-            tiled = [replace(s, items=s.items // words) for s in _LOOK_BACK] + tiled
+            tiled = [replace(s, items=s.items * 4 // partial_bytes) for s in _LOOK_BACK] + tiled
         elif device.software:
             tiled = _SERIAL + tiled
-        if itemsize(self.result) == itemsize(accumulator(self.result)):  # Else it rounds twice.
+        if itemsize(self.result) == partial_bytes:  # Else it rounds twice.
             tiled.append(_SCAN_THEN_ADD)
         if self.length > ONE_BLOCK_LIMIT:
             return tiled
         snug = [
             schedule
             for schedule in _ONE_BLOCK
-            if schedule.threads >= min(self.length, 256) and _tile(schedule) >= self.length
+            if schedule.threads >= min(self.length, 256) and tile_of(schedule) >= self.length
         ]
         one_block = snug + [s for s in reversed(_ONE_BLOCK) if s not in snug]
         return one_block + tiled if self.length <= ONE_BLOCK_DEFAULT else tiled + one_block
 
     def pipeline(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
-        build = PipelineBuilder()
-        length = build.scalar(ONE_BLOCK_LIMIT if schedule.algorithm == "one_block" else MAX_LENGTH)
-        exclusive = build.scalar(1)
-        x = build.operand(self.dtype, length)
-        y = build.result(self.result, length)
-        kernels = _Kernels(format, self.operator, self.dtype, self.result, schedule)
-        tiles = ceil_div(length, _tile(schedule))
+        stages = Stages(format, Arithmetic.of(self.operator, self.result))
+        bound = ONE_BLOCK_LIMIT if schedule.algorithm == "one_block" else MAX_LENGTH
+        length, exclusive = stages.build.scalar(bound), stages.build.scalar(1)
+        x = stages.operand("x", self.dtype, length).in_quads()
+        y = stages.result(self.result, length).in_quads()
+        add = partial(_add, stages, schedule)
+        tiles = ceil_div(length, tile_of(schedule))
 
         if schedule.algorithm == "one_block":
-            build.stage(kernels.scan_block(), [x, y], [length, exclusive])
+            add("scan_block", [x, y], count=length, exclusive=exclusive)
         elif schedule.algorithm == "look_back":
-            # A ticket, then a tree of totals with 32 children a node. A node takes one slot for
-            # each 32 bits.
-            nodes = tiles + ceil_div(tiles, 31)
-            slots = nodes * (itemsize(kernels.partial) // 4) + 1
-            state = build.intermediate("uint64", slots, zeroed=True)
-            build.stage(kernels.look_back(), [x, y, state], [length, exclusive])
+            state = look_back.state(stages, tiles)
+            add("look_back", [x, y, state], count=length, exclusive=exclusive)
         else:
-            totals = build.intermediate(kernels.partial, tiles)
-            bases = build.intermediate(kernels.partial, tiles)
-            scan_totals = _Kernels(
-                format, self.operator, kernels.partial, kernels.partial, _TOTALS
-            ).scan_block()
+            totals, bases = stages.partials("totals", tiles), stages.partials("bases", tiles)
+            of_totals = [totals.read_as("x").in_quads(), bases.written_as("y").in_quads()]
+            scan_totals = partial(_add, stages, _TOTALS, "scan_block", of_totals)
+            bases = bases.read_as("bases")
             if schedule.algorithm == "scan_then_add":
-                build.stage(kernels.scan_each_tile(), [x, y, totals], [length, exclusive])
-                build.stage(scan_totals, [totals, bases], [tiles, 1])
-                build.stage(kernels.add_bases(), [y, bases], [length])
+                add("scan_each_tile", [x, y, totals], count=length, exclusive=exclusive)
+                scan_totals(count=tiles, exclusive=1)
+                add("add_bases", [y.updated(), bases], count=length)
             else:
-                build.stage(kernels.reduce_tiles(), [x, totals], [length])
-                build.stage(scan_totals, [totals, bases], [tiles, 1])
-                build.stage(kernels.scan_from_bases(), [x, y, bases], [length, exclusive])
-        target = f"accy.pipeline.scan.{schedule.algorithm}_{kernels.variant}"
-        return build.register(REGISTRY, target, self.version)
+                add("reduce_tiles", [x, totals], count=length)
+                scan_totals(count=tiles, exclusive=1)
+                add("scan_from_bases", [x, y, bases], count=length, exclusive=exclusive)
+        variant = f"{stages.variant(x, y)}_{schedule.threads}x{schedule.items}"
+        return stages.register(f"scan.{schedule.algorithm}_{variant}", self.version)
 
 
-def _is_serial(schedule: Schedule) -> bool:
-    return schedule.algorithm.endswith("_serial")
+def _add(
+    stages: Stages, schedule: Schedule, entry: str, arguments: list[Argument], **scalars: Derivation
+) -> None:
+    """A kernel of scan.cu, scan.comp or scan_serial.comp."""
+    threads, items = schedule.threads, schedule.items
+    constants = {"ITEMS": items}
+    shared_bytes = group_scan_bytes(stages.format, threads, items // 4, stages.arithmetic.nbytes)
+    if entry == "look_back":
+        constants |= look_back.constants(threads)
+        shared_bytes += look_back.shared_bytes(stages)
 
+    def groups(count: Derivation, *_: Derivation) -> Derivation:
+        return minimum(count, 1) if entry == "scan_block" else ceil_div(count, threads * items)
 
-def _tile(schedule: Schedule) -> int:
-    return schedule.items if _is_serial(schedule) else schedule.threads * schedule.items
-
-
-class _Kernels:
-    """The kernels of scan.cu and scan.comp, specialised for one schedule."""
-
-    def __init__(
-        self, format: ArtifactFormat, operator: str, dtype: str, result: str, schedule: Schedule
-    ) -> None:
-        self.format, self.operator, self.schedule = format, operator, schedule
-        self.partial = accumulator(result)
-        self.variant = f"{operator}_{tag(dtype, result)}_{schedule.threads}x{schedule.items}"
-        self.x = BufferParameter("x", dtype, quads=True)
-        self.y = BufferParameter("y", result, "write", quads=True)
-        self.totals = BufferParameter("totals", self.partial, "write")
-        self.bases = BufferParameter("bases", self.partial)
-
-    def scan_block(self) -> Kernel:
-        return self._declare("scan_block", [self.x, self.y], groups=minimum(Scalar(0), 1))
-
-    def look_back(self) -> Kernel:
-        state = BufferParameter("state", "uint64", "update")
-        kernel = self._declare("look_back", [self.x, self.y, state])
-        # While one block waits for its prefix, others must be there to load.
-        resident = ("RESIDENT_BLOCKS", 768 // self.schedule.threads)
-        return replace(kernel, constants=(*kernel.constants, resident))
-
-    def reduce_tiles(self) -> Kernel:
-        return self._declare("reduce_tiles", [self.x, self.totals], ["count"])
-
-    def scan_from_bases(self) -> Kernel:
-        return self._declare("scan_from_bases", [self.x, self.y, self.bases])
-
-    def scan_each_tile(self) -> Kernel:
-        return self._declare("scan_each_tile", [self.x, self.y, self.totals])
-
-    def add_bases(self) -> Kernel:
-        return self._declare("add_bases", [replace(self.y, access="update"), self.bases], ["count"])
-
-    def _declare(
-        self,
-        entry: str,
-        buffers: list[BufferParameter],
-        scalars: list[str] | None = None,
-        groups: Derivation | None = None,
-    ) -> Kernel:
-        threads, items = self.schedule.threads, self.schedule.items
-        link_bytes = itemsize(self.partial)
-        # The 48 is look-back's ticket and five levels.
-        shared_bytes = group_scan_bytes(self.format, threads, items // 4, link_bytes) + 48
-        serial = _is_serial(self.schedule)
-        return declare(
-            self.format,
-            f"scan_serial.{entry}" if serial else f"scan.{entry}",
-            self.variant,
-            buffers,
-            scalars or ["count", "exclusive"],
-            groups=groups or ceil_div(Scalar(0), threads * items),
-            threads=threads,
-            shared_bytes=0 if serial else shared_bytes,
-            constants={"ITEMS": items, **arithmetic(self.operator, self.partial)},
-        )
+    stages.add(
+        f"scan_serial.{entry}" if is_serial(schedule) else f"scan.{entry}",
+        f"{stages.variant(*arguments[:2])}_{threads}x{items}",
+        arguments,
+        scalars,
+        groups=groups,
+        threads=threads,
+        constants=constants,
+        shared_bytes=0 if is_serial(schedule) else shared_bytes,
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from accy.model.plan import Plan
@@ -17,8 +18,17 @@ class Backend(Protocol):
 
     def download(self, array: Any) -> NDArray[Any]: ...
 
-    def run(self, plan: Plan, operands: Sequence[Any], *, download: bool = False) -> list[Any]:
-        """The plan's results, flat and newly allocated: resident, or else downloaded."""
+    def view(self, flat: Any, dtype: np.dtype[Any]) -> Any:
+        """The same memory, as another dtype."""
+
+    def run(
+        self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None
+    ) -> list[Any]:
+        """The plan's results, flat and newly allocated: resident, or else downloaded.
+
+        With `out`, the one result goes there instead. It is a resident array of as many bytes, in
+        any layout, and may overlap the operands.
+        """
 
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:
         """The seconds that one run takes, until its work is finished."""

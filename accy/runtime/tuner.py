@@ -31,18 +31,13 @@ _HOPELESS = 3  # A candidate whose every sample is this many times the best is t
 class Trial:
     operands: Sequence[Any]  # Resident.
     expected: NDArray[Any]
+    error: float = 0  # The most that is right, relative to the expected value.
 
-
-def exact_sample(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Values that sum with no rounding in any order, so that a right result is the same bits."""
-    random = np.random.default_rng(0)
-    if dtype.kind in "fc":
-        values = np.array([-3, -2, -1, 1, 2, 3], dtype) * (1 + 2j if dtype.kind == "c" else 1)
-        return np.asarray(values[random.integers(values.size, size=shape, dtype=np.uint8)])
-    if dtype.kind == "b":
-        return np.asarray(random.integers(2, size=shape, dtype=bool))
-    limits = np.iinfo(dtype)
-    return np.asarray(random.integers(limits.min, limits.max, shape, dtype, endpoint=True))
+    def accepts(self, flat: NDArray[Any]) -> bool:
+        result, expected = flat.view(self.expected.dtype), self.expected.ravel()
+        if self.error:
+            return np.allclose(result, expected, self.error, atol=0, equal_nan=True)
+        return np.array_equal(result, expected, equal_nan=True)
 
 
 def tune(problem: Problem, gpu: Gpu, candidates: list[Schedule], trials: list[Trial]) -> Record:
@@ -88,9 +83,7 @@ def _is_right(backend: Backend, plan: Plan, trial: Trial) -> bool:
         for buffers in (plan.results, plan.intermediates)
     )
     return all(
-        np.array_equal(
-            backend.download(backend.run(form, trial.operands)[0]), trial.expected.ravel()
-        )
+        trial.accepts(backend.download(backend.run(form, trial.operands)[0]))
         for form in (replace(plan, results=results, intermediates=intermediates), plan)
     )
 

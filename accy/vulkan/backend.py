@@ -55,13 +55,21 @@ class VulkanBackend:
         return resident
 
     def download(self, array: VulkanArray) -> NDArray[Any]:
-        block = array._lease.block
         with self._exclusive():
+            block = array._lease.block
             self._recorder.transfer(block, to_device=False)
             return _host_twin(block, array.shape, array.dtype).copy()
 
+    def view(self, flat: VulkanArray, dtype: np.dtype[Any]) -> VulkanArray:
+        return VulkanArray(flat._lease, (flat.size * flat.dtype.itemsize // dtype.itemsize,), dtype)
+
     def run(
-        self, plan: Plan, operands: Sequence[VulkanArray], *, download: bool = False
+        self,
+        plan: Plan,
+        operands: Sequence[VulkanArray],
+        *,
+        download: bool = False,
+        out: VulkanArray | None = None,
     ) -> list[Any]:
         with self._exclusive():
             results = [self._lease(buffer, staged=True) for buffer in plan.results]
@@ -69,6 +77,11 @@ class VulkanBackend:
             leases = [operand._lease for operand in operands] + results + scratch
             wanted = [lease.block for lease in results] if download else []
             self._recorder.run(plan, tuple(lease.block for lease in leases), wanted)
+            if out is not None:
+                # Every view of `out` is of its whole lease, so they all change at once, or not at
+                # all if the run is interrupted.
+                out._lease.block, results[0].block = results[0].block, out._lease.block
+                return [out]
             layouts = [((buffer.length,), np.dtype(buffer.dtype)) for buffer in plan.results]
             return [
                 _host_twin(lease.block, *layout).copy() if download else VulkanArray(lease, *layout)

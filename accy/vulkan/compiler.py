@@ -62,7 +62,7 @@ def spirv(kernel: Kernel) -> bytes:
 
 def _binding(position: int, buffer: BufferParameter) -> str:
     """The buffer's declaration, and the accessors that storage.glsl describes."""
-    name, dtype = buffer.name, buffer.dtype
+    name, dtype = buffer.name, buffer.form or buffer.dtype
     if buffer.quads:
         stored = f"QUAD_{dtype}"
         macros = [f"Quad {stored}", f"lane(q, k) LANE_{dtype}(q, k)", f"pack PACK_{dtype}"]
@@ -74,13 +74,14 @@ def _binding(position: int, buffer: BufferParameter) -> str:
             f"set(i, v) SET_{dtype}({name}, i, v)",
         ]
     # A narrow element is stored by updating the word that it shares with its neighbours.
-    shares_words = buffer.access == "write" and not buffer.quads and np.dtype(dtype).itemsize < 4
+    narrow = np.dtype(buffer.dtype).itemsize < 4
+    shares_words = buffer.access == "write" and not buffer.quads and narrow
     qualifier = _QUALIFIERS["update" if shares_words else buffer.access]
     return "\n".join(
         [
             f"layout(std430, binding = {position}) {qualifier}"
             f"buffer {name}_Buffer {{ {stored} {name}[]; }};",
-            *(f"#define {name}_{macro}" for macro in macros),
+            *(f"#define {name}_{macro}" for macro in [*macros, f"cast to_{dtype}"]),
         ]
     )
 

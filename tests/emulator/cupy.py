@@ -40,6 +40,11 @@ class ndarray:
         self._host, self._slack = host, slack
         self.device = SimpleNamespace(id=device)
         self.shape, self.dtype, self.ndim, self.size = host.shape, host.dtype, host.ndim, host.size
+        self.flags, self.nbytes = host.flags, host.nbytes
+        self.data = SimpleNamespace(ptr=host.ctypes.data)
+
+    def view(self, dtype):
+        return ndarray(self._host.view(dtype), self._slack, self.device.id)
 
     def __getitem__(self, index):
         return ndarray(self._host[index], self._slack, self.device.id)
@@ -87,6 +92,16 @@ def asarray(host, blocking=False):
 
 def ascontiguousarray(array):
     return array if array._host.flags.c_contiguous else asarray(array._host.copy())
+
+
+def copyto(target, source):
+    assert (target.dtype, target.shape) == (source.dtype, source.shape)
+    target._host[...] = source._host
+
+
+def from_dlpack(producer):
+    """As CuPy's, it names the current stream. The capsule here is the array itself."""
+    return producer.__dlpack__(stream=_current.stream)[...]
 
 
 def asnumpy(array):

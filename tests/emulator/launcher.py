@@ -58,7 +58,7 @@ def _scheduler():
 @functools.cache
 def load(code, name):
     _scheduler()
-    text = f'#include "builtins.h"\n{code}\nEMULATOR_EXPORT({name})\n'
+    text = f'#include "maths.h"\n#include "builtins.h"\n{code}\nEMULATOR_EXPORT({name})\n'
     return ctypes.CDLL(_build(text, *_KERNEL_FLAGS))
 
 

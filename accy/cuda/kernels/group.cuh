@@ -7,11 +7,15 @@ constexpr uint32 ALL_LANES = 0xffffffffu;
 __device__ inline uint32 lane_index() { return threadIdx.x % 32; }
 __device__ inline uint32 warp_index() { return threadIdx.x / 32; }
 
-__device__ inline Acc shuffle(Acc value, uint32 from_lane) {
-    return __shfl_sync(ALL_LANES, value, from_lane % 32);
+template <class T>
+__device__ inline T shuffle(T value, uint32 from_lane) {
+    if constexpr (is_scaled<T>) {
+        return {shuffle(value.fraction, from_lane), shuffle(int32(value.exponent), from_lane)};
+    } else {
+        return __shfl_sync(ALL_LANES, value, from_lane % 32);
+    }
 }
 
-// The same bits in every lane.
 __device__ inline Acc reduce_lanes(Acc value) {
 #pragma unroll
     for (int reach = 1; reach < 32; reach *= 2) {
@@ -20,11 +24,11 @@ __device__ inline Acc reduce_lanes(Acc value) {
     return value;
 }
 
-// Inclusive, and right in the first WIDTH lanes.
-template <int WIDTH = 32, class Link>
+// Inclusive, among lanes that are a multiple of STRIDE apart, and right in the first WIDTH lanes.
+template <int WIDTH = 32, int STRIDE = 1, class Link>
 __device__ inline Link scan_lanes(Link link) {
 #pragma unroll
-    for (uint32 reach = 1; reach < WIDTH; reach *= 2) {
+    for (uint32 reach = STRIDE; reach < WIDTH; reach *= 2) {
         Link earlier = shuffle(link, lane_index() - reach);
         if (lane_index() >= reach) link = combine(earlier, link);
     }

@@ -1,16 +1,7 @@
-// A segment reduction whose cost does not depend on the segments' lengths.
-//
-// Rows and segment ends are merged into one sequence, in which segment s ends at position
-// offsets[s + 1] + s. Each tile takes SHARE positions. The first segment to end in a tile may
-// have begun earlier, so the tile leaves its part in `heads`, and what follows its last end in
-// `tails`. `join_tiles` puts those together.
+// A segment reduction of a flat array, whose cost does not depend on the segments' lengths.
 
 #include "operators.cuh"
-#include "clip.cuh"
-
-__device__ inline uint32 position_of(uint32 tile, uint32 positions) {
-    return lesser(tile * SHARE, positions);
-}
+#include "merge_tile.cuh"
 
 #ifdef SPLIT
 // splits[t] is the number of segments that end before tile t.
@@ -32,19 +23,7 @@ KERNEL {
 
 #if defined(REDUCE_TILES) || defined(JOIN_TILES)
 #include "group.cuh"
-
-// A stretch of the sequence: whether a segment ends in it, and the total since the last end.
-struct Link {
-    uint32 ends;
-    Acc total;
-};
-__device__ inline Link no_link() { return {0, identity()}; }
-__device__ inline Link combine(Link a, Link b) {
-    return {a.ends | b.ends, b.ends ? b.total : combine(a.total, b.total)};
-}
-__device__ inline Link shuffle(Link link, uint32 from_lane) {
-    return {__shfl_sync(ALL_LANES, link.ends, from_lane % 32), shuffle(link.total, from_lane)};
-}
+#include "link.cuh"
 #endif
 
 #ifdef REDUCE_TILES
@@ -57,13 +36,10 @@ KERNEL {
     // At such a row, the total of the segment's rows in this tile.
     __shared__ Vector<Acc, 4> sums[TILE / 4];
 
-    uint32 tile = block_index(), positions = rows + segments;
-    if (tile >= ceil_div(positions, SHARE)) return;
-    uint32 first_segment = splits[tile], end_segment = splits[tile + 1];
-    uint32 end_row = lesser(position_of(tile + 1, positions) - end_segment, rows);
-    // Rows before the first offset are in no segment.
-    uint32 first_row = greater(tile * SHARE - first_segment, offset_at(offsets, 0, rows));
-    first_row = lesser(first_row, end_row);
+    uint32 tile = block_index();
+    if (tile >= ceil_div(rows + segments, SHARE)) return;
+    auto [first_segment, end_segment, first_row, end_row] =
+        read_tile(tile, splits, offsets, rows, segments);
     uint32 origin = first_row & ~3u;
 
     Acc values[ROUNDS][4];
@@ -113,7 +89,7 @@ KERNEL {
         uint32 end = offset_at(offsets, s + 1, rows), last = end - 1 - origin;
         Acc total = end > begin ? sums[last / 4].at[last % 4] : identity();
         if (s == first_segment) heads[tile] = total;
-        else y[s] = static_cast<y_Element>(total);
+        else y[s] = cast<y_Element>(total);
     }
 }
 #endif
@@ -140,7 +116,7 @@ KERNEL {
     scan_rounds(before, no_link());
     if (ends) {
         Acc total = combine(combine(earlier, before[0]).total, heads[tile]);
-        y[splits[tile]] = static_cast<y_Element>(total);
+        y[splits[tile]] = cast<y_Element>(total);
     }
 }
 #endif

@@ -1,4 +1,4 @@
-// Checks of CSR offsets.
+// Passes over CSR offsets.
 
 #include "clip.cuh"
 
@@ -33,5 +33,32 @@ KERNEL {
     if (block_index() >= ceil_div(segments + 1, THREADS * ITEMS)) return;
     int decreases = __syncthreads_or(finds_fault<false>(offsets, rows, segments));
     if (threadIdx.x == 0 && decreases) atomicOr(flag, 1u);
+}
+#endif
+
+#ifdef MARK_HEADS
+// Fills the zeroed marks that heads.cuh reads. A thread takes neighbours, which share words.
+KERNEL {
+    if (block_index() >= ceil_div(segments + 1, THREADS * ITEMS)) return;
+    uint32 first = (block_index() * THREADS + threadIdx.x) * ITEMS;
+    if (first > segments) return;
+    if (first == 0) {
+        marks[0] = offset_at(offsets, 0, rows);
+        marks[1] = offset_at(offsets, segments, rows);
+    }
+    uint32 edges[ITEMS], word = 0, bits = 0;
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        edges[item] = offset_at(offsets, lesser(first + item, segments), rows);
+    }
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        if (REVERSE && edges[item] == 0) continue;
+        uint32 head = edges[item] - REVERSE;
+        if (head / 32 != word && bits != 0) atomicOr(marks + 2 + word, bits);
+        bits = (head / 32 == word ? bits : 0) | 1u << head % 32;
+        word = head / 32;
+    }
+    if (bits != 0) atomicOr(marks + 2 + word, bits);
 }
 #endif

@@ -11,9 +11,8 @@ using x_Element = Acc;
 
 constexpr uint32 TILE = THREADS * ITEMS;
 constexpr int WIDEST = sizeof(x_Element) > sizeof(y_Element) ? sizeof(x_Element) : sizeof(y_Element);
-constexpr int N = 16 / WIDEST < ITEMS ? 16 / WIDEST : ITEMS;  // Elements in a vector.
+constexpr int N = lesser(16 / WIDEST, ITEMS & -ITEMS);  // Elements in a vector.
 constexpr int ROUNDS = ITEMS / N;
-static_assert(ROUNDS * N == ITEMS, "a thread takes whole vectors");
 
 using Values = Acc[ROUNDS][N];
 
@@ -52,14 +51,15 @@ __device__ inline void store_tile(y_Element* y, uint32 origin, uint32 count, Acc
         for (int r = 0; r < ROUNDS; r++) {
             Vector<y_Element, N> vector;
 #pragma unroll
-            for (int k = 0; k < N; k++) vector.at[k] = y_Element(combine(base, values[r][k]));
+            for (int k = 0; k < N; k++) vector.at[k] = cast<y_Element>(combine(base, values[r][k]));
             store_vector(y + r * 32 * N, vector);
         }
     } else {
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
             int step = i / N * 32 * N + i % N;
-            if (first + step < count) y[step] = y_Element(combine(base, values[i / N][i % N]));
+            Acc prefix = combine(base, values[i / N][i % N]);
+            if (first + step < count) y[step] = cast<y_Element>(prefix);
         }
     }
 }
@@ -79,18 +79,16 @@ KERNEL {
 #endif
 
 #ifdef LOOK_BACK
+#include "link.cuh"
 #include "look_back.cuh"
 
 KERNEL {
-    // Blocks start in any order. With a ticket, a block waits only on those that have started.
-    __shared__ uint32 ticket;
-    if (threadIdx.x == 0) ticket = static_cast<uint32>(atomicAdd(state, 1ull));
-    __syncthreads();
-    uint32 tile = ticket, tiles = ceil_div(count, TILE);
+    uint32 tile = take_ticket(state), tiles = ceil_div(count, TILE);
     if (tile >= tiles) return;
     Values values;
     Acc total = scan_tile(x, tile * TILE, count, exclusive, values);
-    store_tile(y, tile * TILE, count, total_before(state + 1, tile, tiles, total), values);
+    Acc base = total_before<1>(state + 1, tile, tiles, {0, total});
+    store_tile(y, tile * TILE, count, base, values);
 }
 #endif
 

@@ -3,14 +3,17 @@
 
 #include "operators.cuh"
 
+// Neighbouring threads take neighbouring columns of [rows, width].
+#define WIDTH (WIDE ? width : 1)
+
 #ifdef REDUCE_SHORT
 #include "clip.cuh"
 #include "group.cuh"
 
 KERNEL {
-    if (block_index() >= ceil_div(segments, THREADS / LANES)) return;
-    uint32 segment = block_index() * (THREADS / LANES) + threadIdx.x / LANES;
-    uint32 lane = threadIdx.x % LANES;
+    if (block_index() >= ceil_div(segments * WIDTH, THREADS / LANES)) return;
+    uint32 index = block_index() * (THREADS / LANES) + threadIdx.x / LANES;
+    uint32 segment = index / WIDTH, lane = threadIdx.x % LANES;
     if (segment >= segments) return;
     uint32 end = offset_at(offsets, segment + 1, rows);
     uint32 begin = lesser(offset_at(offsets, segment, rows), end);
@@ -20,17 +23,17 @@ KERNEL {
         return;
     }
 #endif
-    Acc total = fold<LANES>(x, begin + lane, end);
+    Acc total = fold<LANES>(x + index % WIDTH, begin + lane, end, WIDTH);
     if (LANES > 1) total = reduce_lanes(total);
-    if (lane == 0) y[segment] = static_cast<y_Element>(total);
+    if (lane == 0) y[index] = cast<y_Element>(total);
 }
 #endif
 
 #ifdef TOTAL_RUNS
 KERNEL {
-    uint32 run = block_index() * THREADS + threadIdx.x;
+    uint32 index = block_index() * THREADS + threadIdx.x, run = index / WIDTH;
     if (*flag == 0 || run >= ceil_div(count, RUN)) return;
-    totals[run] = fold<1>(x, run * RUN, lesser(count, (run + 1) * RUN));
+    totals[index] = fold<1>(x + index % WIDTH, run * RUN, lesser(count, (run + 1) * RUN), WIDTH);
 }
 #endif
 
@@ -39,10 +42,11 @@ KERNEL {
 
 // Takes the ragged ends of [begin, end), and leaves the whole runs between, counted in runs.
 template <class T>
-__device__ inline Acc fold_ends(const T* elements, uint32& begin, uint32& end) {
+__device__ inline Acc fold_ends(const T* column, uint32& begin, uint32& end, uint32 width) {
     uint32 inner_begin = lesser(ceil_div(begin, RUN) * RUN, end);
     uint32 inner_end = greater(end / RUN * RUN, inner_begin);
-    Acc total = combine(fold<1>(elements, begin, inner_begin), fold<1>(elements, inner_end, end));
+    Acc total = fold<1>(column, begin, inner_begin, width);
+    total = combine(total, fold<1>(column, inner_end, end, width));
     begin = inner_begin / RUN;
     end = inner_end / RUN;
     return total;
@@ -52,14 +56,15 @@ KERNEL {
     if (*flag == 0) return;
 #pragma unroll 1
     for (int item = 0; item < ITEMS; item++) {
-        uint32 segment = (block_index() * ITEMS + item) * THREADS + threadIdx.x;
+        uint32 index = (block_index() * ITEMS + item) * THREADS + threadIdx.x;
+        uint32 segment = index / WIDTH, column = index % WIDTH;
         if (segment >= segments) return;
         uint32 end = offset_at(offsets, segment + 1, rows);
         uint32 begin = lesser(offset_at(offsets, segment, rows), end);
         if (end < begin + SHORTEST) continue;
-        Acc total = fold_ends(x, begin, end);
-        total = combine(total, fold_ends(runs, begin, end));
-        y[segment] = static_cast<y_Element>(combine(total, fold<1>(long_runs, begin, end)));
+        Acc total = fold_ends(x + column, begin, end, WIDTH);
+        total = combine(total, fold_ends(runs + column, begin, end, WIDTH));
+        y[index] = cast<y_Element>(combine(total, fold<1>(long_runs + column, begin, end, WIDTH)));
     }
 }
 #endif

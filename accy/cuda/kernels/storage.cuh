@@ -23,6 +23,16 @@ struct alignas(16) complex128 {
     float64 real, imaginary;
 };
 
+// A part of a product may overflow where no prefix does, so it keeps its exponent apart.
+// This is fraction x 2^exponent, where a fraction that is finite and not zero is in [0.5, 1).
+template <class Float, class Int>
+struct alignas(2 * sizeof(Float)) Scaled {
+    Float fraction;
+    Int exponent;
+};
+using scaled32 = Scaled<float32, int32>;
+using scaled64 = Scaled<float64, int64>;
+
 // A long grid is folded into two axes, and may then have a few blocks too many.
 __device__ inline uint32 block_index() { return blockIdx.y * gridDim.x + blockIdx.x; }
 

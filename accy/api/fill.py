@@ -1,0 +1,36 @@
+"""What an empty segment gives."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.api.dtypes import NUMBERS, Dtype, part_of
+from accy.ops.arithmetic import Arithmetic
+
+
+def accept_fill(fill: Any, operator: str, result: Dtype) -> NDArray[Any] | None:
+    """The fill in the result's dtype, or None for the operator's identity."""
+    if fill is None:
+        nan = complex(np.nan, np.nan) if result.kind == "c" else np.nan
+        return np.array(nan, result) if operator == "mean" else None
+    given = np.asarray(fill)
+    if given.ndim or given.dtype.kind not in NUMBERS:
+        raise TypeError(f"fill must be one number, not {fill!r}")
+    with np.errstate(all="ignore"):
+        cast = (given if result.kind == "c" else given.real).astype(result)
+    rounds = result.kind == "c" or (result.kind == "f" and given.dtype.kind != "c")
+    if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == given.item()):
+        raise ValueError(f"fill is {fill!r}, which {result} cannot hold; pass dtype= one that can")
+    return cast
+
+
+def as_words(fill: NDArray[Any] | None) -> tuple[int, ...]:
+    """As finish.comp takes it: two words for each of two parts."""
+    if fill is None:
+        return ()
+    parts = [fill.real, fill.imag] if fill.dtype.kind == "c" else [fill, fill]
+    partial = Arithmetic.of("min", part_of(fill.dtype)).partial
+    words = np.zeros((2, 2), np.uint32)
+    words[:] = np.array(parts).astype(partial).view(np.uint32).reshape(2, -1)
+    return tuple(words.ravel().tolist())

@@ -1,0 +1,20 @@
+// Reads x as [rows, width], in the order of a scan.
+
+// The k-th of `count` things that the scan meets.
+__device__ constexpr uint32 in_order(uint32 k, uint32 count) { return REVERSE ? count - 1 - k : k; }
+
+struct Cells {
+    const x_Element* x;
+    uint32 width, period;
+
+    // A cell that is not wanted is not read, and gives the identity.
+    __device__ Acc at(uint32 row, uint32 column, bool wanted) const {
+#ifdef LINE_OF
+        // Each line starts with an identity, which x does not hold.
+        uint32 line = LINE_OF;
+        wanted &= row != line * period;
+        row -= line + 1;
+#endif
+        return wanted ? widen(x[row * width + column]) : identity();
+    }
+};

@@ -1,0 +1,35 @@
+// Segmented scans down the columns of [rows, width], in one pass, in which a block takes a tile.
+
+#include "operators.cuh"
+#include "heads.cuh"
+#include "tile.cuh"
+#include "look_back.cuh"
+
+KERNEL {
+    __shared__ TileCells cells;
+
+    // Blocks that start together take neighbouring columns, and so share rows of memory.
+    uint32 across = ceil_div(width, COLUMNS), tiles = ceil_div(rows, TILE_ROWS);
+    uint32 ticket = take_ticket(state), turn = ticket / across, band = ticket % across;
+    if (turn >= tiles) return;
+    uint32 origin = in_order(turn, tiles) * TILE_ROWS, column = band * COLUMNS + own_column();
+    Heads heads = HEADS;
+    uint32 own_heads = heads.from(origin + strand_start());
+    load_cells(cells, {x, width, period}, origin, rows, column);
+    __syncthreads();
+
+    Link before;
+    Link whole = link_strands(cells, own_heads, before);
+    // Each band of columns has a tree of its own.
+    uint64 nodes = tiles + ceil_div(tiles, (1 << FAN) - 1);
+    Acc base = total_before<COLUMNS>(state + 1 + band * nodes * COLUMNS * SLOTS, turn, tiles, whole);
+    scan_strands(cells, own_heads, combine({0, base}, before).total, exclusive);
+
+    if (column >= width) return;
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++) {
+        uint32 place = threadIdx.x / COLUMNS + item * STRANDS, row = origin + place;
+        Acc prefix = heads.in_a_segment(row) ? cells[place][own_column()] : identity();
+        if (row < rows) y[row * width + column] = cast<y_Element>(prefix);
+    }
+}

@@ -1,0 +1,18 @@
+// Casts every element. With PARTS of 2, each becomes the real part of a complex number.
+
+#include "casts.cuh"
+
+KERNEL {
+    if (block_index() >= ceil_div(count, THREADS * 4)) return;
+    uint32 first = block_index() * THREADS * 4 + threadIdx.x;
+    x_Element values[4];
+#pragma unroll
+    for (int item = 0; item < 4; item++) values[item] = x[lesser(first + item * THREADS, count - 1)];
+#pragma unroll
+    for (int item = 0; item < 4; item++) {
+        uint32 at = first + item * THREADS;
+        if (at >= count) return;
+        y[at * PARTS] = cast<y_Element>(values[item]);
+        if (PARTS == 2) y[at * PARTS + 1] = cast<y_Element>(0);
+    }
+}
