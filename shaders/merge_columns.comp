@@ -42,13 +42,12 @@ void main() {
 #endif
 
 #ifdef JOIN_TILES
-// A thread for each column of each tile. `width` is that of a gang.
+// A thread for each column of each tile.
 void main() {
     uint at = GROUP * THREADS + THREAD, tile = at / width, column = at - tile * width;
     if (tile >= tiles || splits[tile + 1u] == splits[tile]) return;
     Acc total = heads[at];
     if (tile > 0u) total = combine(carries[at - width], total);
-    uint target = splits[tile] * width + column;
-    if (target < count) y_set(target, y_cast(total));
+    y_set(splits[tile] * width + column, y_cast(total));
 }
 #endif

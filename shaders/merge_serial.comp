@@ -1,12 +1,15 @@
-// merge_columns.comp's first stage for software drivers: a thread walks a tile of its own. Such a
-// driver pays for each access, whatever its size, and little for arithmetic. So a step takes a
-// patch of rows, and deals them out among a gang of segments, whose results are stored together.
+// Merge path's tiles for software drivers: a thread walks a tile of its own. Each step takes the
+// next PATCH_ROWS rows and the next ENDS segment ends, and goes as far as it has both.
+//
+// Such a driver branches on every lane of an access, so lanes that take turns cost more in
+// mispredictions than needless accesses do. So every step makes the same ones: it stores partial
+// totals too, which a later step overwrites, or for the tile's first segment, a later stage.
 
 #include "operators.glsl"
 #include "merge_tile.glsl"
 #include "patch.glsl"
 
-#define TOTALS (GANG * COLUMNS)
+#define EACH_COLUMN UNROLL for (uint c = 0u; c < COLUMNS; c++)
 
 void main() {
     uint across = ceil_div(WIDTH, COLUMNS);
@@ -15,46 +18,52 @@ void main() {
     if (index >= tile_count()) return;
     Tile tile = read_tile(index);
 
-    uint gang = tile.first_segment, row = tile.first_row - tile.first_row % PATCH_ROWS;
-    uint edges[GANG + 1];
-    Acc totals[TOTALS], cells[PATCH];
-    UNROLL for (uint k = 0u; k < TOTALS; k++) totals[k] = IDENTITY;
-    bool new_gang = true, new_rows = true;
-    while (true) {
-        if (new_gang) {
-            UNROLL for (uint g = 0u; g <= GANG; g++) {
-                edges[g] = offset_at(min(gang * GANG + g, segments));
-                edges[g] = clamp(edges[g], tile.first_row, tile.end_row);
-            }
-        }
-        if (new_rows && row < tile.end_row) load_patch(row, column, cells);
-        UNROLL for (uint k = 0u; k < TOTALS; k++) {
-            Acc part = IDENTITY;
-            UNROLL for (uint r = 0u; r < PATCH_ROWS; r++) {
-                bool inside = row + r >= edges[k / COLUMNS] && row + r < edges[k / COLUMNS + 1u];
-                Acc cell = inside ? cells[r * COLUMNS + k % COLUMNS] : IDENTITY;
-                part = r == 0u ? cell : combine(part, cell);
-            }
-            totals[k] = combine(totals[k], part);
-        }
-        new_gang = edges[GANG] <= row + PATCH_ROWS;
-        new_rows = edges[GANG] >= row + PATCH_ROWS;
-        if (new_gang && gang == tile.end_segment) break;
-        if (new_gang) {
-            if (gang == tile.first_segment) {
-                UNROLL for (uint k = 0u; k < TOTALS; k++) {
-                    if (column + k < GANG * WIDTH) heads[index * GANG * WIDTH + column + k] = totals[k];
+    uint row = tile.first_row, segment = tile.first_segment;
+    Acc open[COLUMNS], head[COLUMNS];
+    EACH_COLUMN open[c] = head[c] = IDENTITY;
+    while (segment < tile.end_segment || row < tile.end_row) {
+        Acc cells[PATCH], totals[ENDS][COLUMNS];
+        load_patch(row, column, cells);
+        uint taken = 0u, ended = 0u;
+        UNROLL for (uint e = 0u; e < ENDS; e++) {
+            uint end = min(offset_at(min(segment + e + 1u, segments)), tile.end_row);
+            uint from = taken, left = max(end, row) - row;
+            bool in_tile = segment + e < tile.end_segment;
+            taken = min(in_tile ? left : tile.end_row - row, PATCH_ROWS);
+            ended += uint(in_tile && left <= PATCH_ROWS);
+            EACH_COLUMN {
+                Acc part = IDENTITY;
+                UNROLL for (uint r = 0u; r < PATCH_ROWS; r++) {
+                    bool inside = int(r) >= int(from) && int(r) < int(taken);
+                    Acc cell = inside ? cells[r * COLUMNS + c] : IDENTITY;
+                    part = r == 0u ? cell : combine(part, cell);
                 }
-            } else {
-                STORE_PATCH(totals, TOTALS, gang * GANG, column, segments)
+                totals[e][c] = e == 0u ? combine(open[c], part) : part;
             }
-            UNROLL for (uint k = 0u; k < TOTALS; k++) totals[k] = IDENTITY;
-            gang++;
         }
-        if (new_rows) row += PATCH_ROWS;
+        EACH_COLUMN {
+            head[c] = segment == tile.first_segment ? totals[0][c] : head[c];
+            open[c] = IDENTITY;
+            UNROLL for (uint e = 0u; e < ENDS; e++) open[c] = ended == e ? totals[e][c] : open[c];
+        }
+        // A band of columns is too much to store at every step.
+        if (WHOLE_ROWS != 0 ? segment < tile.end_segment : ended > 0u) {
+            // Backwards, so that the tile's last segment is left with its own total.
+            UNROLL for (int e = ENDS - 1; e >= 0; e--) {
+                uint target = min(segment + e, tile.end_segment - 1u);
+                STORE_PATCH(totals[e], COLUMNS, target, column, segments)
+            }
+        }
+        row += taken;
+        segment += ended;
     }
-    UNROLL for (uint k = 0u; k < TOTALS; k++) {
-        if (column + k < GANG * WIDTH) tails[index * GANG * WIDTH + column + k] = totals[k];
+    EACH_COLUMN {
+        if (column + c < WIDTH) {
+            heads[index * WIDTH + column + c] = head[c];
+            tails[index * WIDTH + column + c] = open[c];
+        }
     }
+#ifdef restarts_set
     if (column == 0u) restarts[index] = uint(tile.end_segment > tile.first_segment);
+#endif
 }

@@ -2,14 +2,11 @@
 // offsets[s + 1] + s. Each tile takes SHARE positions. The first segment to end in a tile may
 // have begun earlier, so the tile leaves its part in `heads`, and what follows its last end in
 // `tails`. A later stage puts those together.
-//
-// With a GANG of several, so many neighbouring segments count as one here.
 
 #include "clip.glsl"
 
-uint gang_count() { return ceil_div(segments, GANG); }
-uint tile_count() { return ceil_div(rows + gang_count(), SHARE); }
-uint position_of(uint tile) { return min(tile * SHARE, rows + gang_count()); }
+uint tile_count() { return ceil_div(rows + segments, SHARE); }
+uint position_of(uint tile) { return min(tile * SHARE, rows + segments); }
 
 #if defined(splits_get) && !defined(SPLIT)
 struct Tile { uint first_segment, end_segment, first_row, end_row; };

@@ -1,21 +1,41 @@
 // Passes over CSR offsets. A thread takes ITEMS neighbours, so that it loads each once.
 
+#include "casts.glsl"
 #include "clip.glsl"
+
+bool less(uint a, uint b) { return a < b; }
+bool less(int a, int b) { return a < b; }
+bool less(uvec2 a, uvec2 b) { return less64(a, b); }
+bool less(ivec2 a, ivec2 b) { return a.y == b.y ? uint(a.x) < uint(b.x) : a.y < b.y; }
+
+#define OFFSET(i) offsets_lane(offsets[(i) / 4u], (i) % 4u)
 
 uint first_offset() { return (GROUP * THREADS + THREAD) * ITEMS; }
 bool is_idle() { return GROUP * THREADS + THREAD >= ceil_div(segments + 1u, ITEMS); }
 
-// Whether this thread's offsets decrease; if `strict`, or leave the rows, or miss either end.
-bool finds_fault(bool strict) {
-    uint first = first_offset(), previous = offset_at(max(first, 1u) - 1u, strict);
-    bool fault = strict && first == 0u && previous != 0u;
+// Whether the offset after lane k of a quad is less than it.
+bool falls(offsets_Quad quad, offsets_Quad next, uint k) {
+    offsets_Quad holder = k < 3u ? quad : next;
+    return less(offsets_lane(holder, (k + 1u) % 4u), offsets_lane(quad, k));
+}
+
+bool finds_decrease() {
+    uint first = first_offset();
+    offsets_Quad quad = offsets[first / 4u];
+    bool found = false;
     UNROLL for (uint item = 0u; item < ITEMS; item += 4u) {
-        uvec4 four = offsets_from(first + item, strict, rows);
-        fault = fault || any(lessThan(four, uvec4(previous, four.xyz)));
-        previous = four.w;
+        // Past the end, load the last quad again: no branch then stands between the loads.
+        offsets_Quad next = offsets[min(first + item + 4u, segments) / 4u];
+        UNROLL for (uint k = 0u; k < 4u; k++) {
+            found = falls(quad, next, k) && first + item + k < segments || found;
+        }
+        quad = next;
     }
-    if (strict && first + ITEMS > segments) fault = fault || offset_at(segments, true) != rows;
-    return fault;
+    return found;
+}
+
+bool misses_an_end() {
+    return to_uint64(OFFSET(0u)) != uvec2(0u) || to_uint64(OFFSET(segments)) != uvec2(rows, 0u);
 }
 
 #ifdef CHECK_OFFSETS
@@ -25,15 +45,36 @@ void main() {
     if (GROUP >= ceil_div(segments + 1u, THREADS * ITEMS)) return;
     if (THREAD == 0u) verdict = 0u;
     barrier();
-    if (!is_idle() && finds_fault(true)) atomicOr(verdict, 1u);
+    if (!is_idle() && finds_decrease() || first_offset() == 0u && misses_an_end()) {
+        atomicOr(verdict, 1u);
+    }
     barrier();
     if (THREAD == 0u) verdicts[GROUP] = verdict;
 }
 #endif
 
+#ifdef CHECK_OFFSETS_SERIAL
+// For software drivers: a thread streams through ITEMS pairs, and has a verdict of its own.
+void main() {
+    if (is_idle()) return;
+    uint at = first_offset(), end = min(at + ITEMS, segments);
+    bool fault = at == 0u && misses_an_end();
+    offsets_Quad quad = offsets[at / 4u];
+    for (; at + 16u <= end; at += 16u) {
+        UNROLL for (uint q = 1u; q <= 4u; q++) {
+            offsets_Quad next = offsets[at / 4u + q];
+            UNROLL for (uint k = 0u; k < 4u; k++) fault = falls(quad, next, k) || fault;
+            quad = next;
+        }
+    }
+    for (; at < end; at++) fault = less(OFFSET(at + 1u), OFFSET(at)) || fault;
+    verdicts[GROUP * THREADS + THREAD] = uint(fault);
+}
+#endif
+
 #ifdef FLAG_DECREASE
 void main() {
-    if (!is_idle() && finds_fault(false)) atomicOr(flag[0], 1u);
+    if (!is_idle() && finds_decrease()) atomicOr(flag[0], 1u);
 }
 #endif
 
@@ -42,15 +83,15 @@ void main() {
 void main() {
     if (is_idle()) return;
     if (first_offset() == 0u) {
-        marks[0] = offset_at(0u);
-        marks[1] = offset_at(segments);
+        marks[0] = clip(OFFSET(0u));
+        marks[1] = clip(OFFSET(segments));
     }
     uint word = 0u, bits = 0u;
     UNROLL for (uint item = 0u; item < ITEMS; item += 4u) {
-        uvec4 four = offsets_from(first_offset() + item, false, rows);
+        offsets_Quad quad = offsets[min(first_offset() + item, segments) / 4u];
         UNROLL for (uint k = 0u; k < 4u; k++) {
-            if (four[k] < REVERSE) continue;
-            uint head = four[k] - REVERSE;
+            uint edge = clip(offsets_lane(quad, k)), head = edge - REVERSE;
+            if (first_offset() + item + k > segments || edge < REVERSE) continue;
             if (head / 32u != word && bits != 0u) atomicOr(marks[2u + word], bits);
             bits = (head / 32u == word ? bits : 0u) | 1u << head % 32u;
             word = head / 32u;

@@ -23,7 +23,8 @@ void load_patch(uint row, uint column, out Acc cells[PATCH]) {
     }
 #else
     UNROLL for (uint k = 0u; k < PATCH; k++) {
-        cells[k] = cell_at(min(row + k / COLUMNS, rows - 1u), min(column + k % COLUMNS, WIDTH - 1u));
+        uint within = min(row + k / COLUMNS, max(rows, 1u) - 1u);
+        cells[k] = cell_at(within, min(column + k % COLUMNS, WIDTH - 1u));
     }
 #endif
 }

@@ -5,11 +5,11 @@
 
 // Neighbouring threads take neighbouring columns of [rows, width].
 #if WIDE
-#define WIDTH width
+#define PITCH width
 #else
-#define WIDTH 1u
+#define PITCH 1u
 #endif
-#define IN_X(row) x_get((row) * WIDTH + column)
+#define IN_X(row) x_get((row) * PITCH + column)
 
 #ifdef REDUCE_SHORT
 #include "clip.glsl"
@@ -17,9 +17,9 @@
 shared Acc partials[THREADS];
 
 void main() {
-    if (GROUP >= ceil_div(segments * WIDTH, THREADS / LANES)) return;
+    if (GROUP >= ceil_div(segments * PITCH, THREADS / LANES)) return;
     uint index = GROUP * (THREADS / LANES) + THREAD / LANES, lane = THREAD % LANES;
-    uint segment = index / WIDTH, column = index % WIDTH;
+    uint segment = index / PITCH, column = index % PITCH;
     uint begin = 0u, end = 0u;
     if (segment < segments) {
         end = offset_at(segment + 1u);
@@ -46,7 +46,7 @@ void main() {
 
 #ifdef TOTAL_RUNS
 void main() {
-    uint index = GROUP * THREADS + THREAD, run = index / WIDTH, column = index % WIDTH;
+    uint index = GROUP * THREADS + THREAD, run = index / PITCH, column = index % PITCH;
     if (flag[0] == 0u || run >= ceil_div(count, RUN)) return;
     uint end = min(count, (run + 1u) * RUN);
     Acc total = IDENTITY;
@@ -58,8 +58,8 @@ void main() {
 #ifdef REDUCE_LONG
 #include "clip.glsl"
 
-#define IN_RUNS(run) runs[(run) * WIDTH + column]
-#define IN_LONG_RUNS(run) long_runs[(run) * WIDTH + column]
+#define IN_RUNS(run) runs[(run) * PITCH + column]
+#define IN_LONG_RUNS(run) long_runs[(run) * PITCH + column]
 
 // Takes the ragged ends of [begin, end), and leaves the whole runs between, counted in runs.
 #define FOLD_ENDS(total, get, begin, end)                        \
@@ -76,7 +76,7 @@ void main() {
     if (flag[0] == 0u) return;
     for (uint item = 0u; item < ITEMS; item++) {
         uint index = (GROUP * ITEMS + item) * THREADS + THREAD;
-        uint segment = index / WIDTH, column = index % WIDTH;
+        uint segment = index / PITCH, column = index % PITCH;
         if (segment >= segments) return;
         uint end = offset_at(segment + 1u), begin = min(offset_at(segment), end);
         if (end - begin < SHORTEST) continue;

@@ -33,7 +33,7 @@ uvec2 shift_right(uvec2 a, int places) {
     return places < 32 ? moved : uvec2(moved.y, 0u);
 }
 
-// By any number of places. The lowest bit is set if any were lost, which is all that rounding needs.
+// By any number of places. The lowest bit tells if any were lost, which is all that rounding needs.
 uvec2 shift_right_sticky(uvec2 a, int places) {
     places = min(places, 63);
     uvec2 moved = shift_right(a, places);

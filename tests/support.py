@@ -1,21 +1,23 @@
-"""The oracle, and helpers that several suites share."""
+"""Helpers that several suites share."""
 
 import os
 import re
 import subprocess
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 import accy
+from tests.oracle import assert_reduction, assert_scan
 
 ROOT = Path(__file__).parents[1]
 NO_GPU = {"VK_ICD_FILENAMES": "/none", "VK_DRIVER_FILES": "/none", "CUDA_VISIBLE_DEVICES": ""}
 
 MAIN_DTYPES = ["float32", "float16", "int32", "uint32"]
-OTHER_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int64", "uint64"]
+OTHER_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int64", "uint64", "float64"]
+REAL_DTYPES = MAIN_DTYPES + OTHER_DTYPES
+COMPLEX_DTYPES = ["complex64", "complex128"]
 
 
 def sample(length, dtype, seed=0):
@@ -23,53 +25,30 @@ def sample(length, dtype, seed=0):
     random, dtype = np.random.default_rng(seed), np.dtype(dtype)
     if dtype.kind == "f":
         return random.uniform(-1, 1.02, length).astype(dtype)
+    if dtype.kind == "c":
+        return (sample(length, "float64", seed) + 1j * random.random(length)).astype(dtype)
     if dtype.kind == "b":
         return random.random(length) < 0.5
     limits = np.iinfo(dtype)
     return random.integers(limits.min, limits.max, length, dtype, endpoint=True)
 
 
-def _widened(x):
-    # Where there is one, long double: numpy.cumsum in float64 errs by more than accy may.
-    wide = np.longdouble if x.dtype == np.float64 else np.float64
-    return x.astype(wide) if x.dtype.kind == "f" else x
-
-
-def _assert_sums(result, x, summed):
-    """Integers exactly. Floats within the promise, relative to the magnitudes that a sum covers."""
-    result, exact = accy.to_numpy(result), summed(_widened(x))
-    assert result.dtype == x[:0].sum().dtype
-    assert result.shape == exact.shape
-    if x.dtype.kind != "f":
-        np.testing.assert_array_equal(result, exact)
-        return
-    allowed = (1e-13 if x.dtype == np.float64 else 1e-5) * summed(np.abs(_widened(x)))
-    if x.dtype == np.float16:  # A float32 sum, rounded once.
-        wrong = ~(
-            ((exact - allowed).astype(np.float16) <= result)
-            & (result <= (exact + allowed).astype(np.float16))
-        )
-    else:
-        wrong = ~(np.abs(result - exact) <= allowed)
-    at = np.flatnonzero(wrong)[:5]
-    assert not wrong.any(), f"{wrong.sum()} wrong, first at {at}: {result[at]} for {exact[at]}"
+def factors(shape, dtype, seed=0):
+    """Values whose product neither vanishes nor overflows."""
+    values = sample(shape, dtype, seed)
+    if values.dtype.kind == "f":
+        return np.asarray(np.copysign(np.exp(sample(shape, float, seed + 1) / 500), values), dtype)
+    if values.dtype.kind == "b":
+        return np.asarray(sample(shape, "uint8", seed) > 0)
+    return np.asarray(values | 1)
 
 
 def assert_cumsum(result, x, exclusive=False):
-    def summed(values):
-        sums = np.cumsum(values)
-        return np.concatenate([np.zeros(1, sums.dtype), sums])[:-1] if exclusive else sums
-
-    _assert_sums(result, x.reshape(-1), summed)
+    assert_scan(result, "sum", x, exclusive=exclusive)
 
 
 def assert_segment_sum(result, x, offsets):
-    bounds = [min(max(offset, 0), len(x)) for offset in map(int, offsets)]
-
-    def summed(values):
-        return np.array([values[a:b].sum() for a, b in pairwise(bounds)], values[:0].sum().dtype)
-
-    _assert_sums(result, x, summed)
+    assert_reduction(result, "sum", x, offsets)
 
 
 def offsets_of(lengths):

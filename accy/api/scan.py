@@ -1,12 +1,11 @@
 """Prefix scans."""
 
-import math
 from functools import partial
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from accy.api.axis import axis_or_none
+from accy.api.axis import axis_or_none, lines_of
 from accy.api.call import Call, GpuCall, HostCall
 from accy.api.dtypes import Dtype, problem_in, result_dtype
 from accy.api.naming import public
@@ -139,11 +138,10 @@ def check_scan(
     x, home = accept(x, "x")
     name = f"cum{operator}" if initial is None else "cumulative_sum"
     axis = axis_or_none(axis, max(x.ndim, 1), name)
-    given = (x.size,) if axis is None or x.ndim == 0 else x.shape
-    before, (length, *after) = given[: axis or 0], given[axis or 0 :]
-    lines = math.prod(before), length, math.prod(after)
-    flags = bool(exclusive), bool(reverse), bool(initial)
-    shape = (*before, length + bool(initial), *after)
+    lines, flags = lines_of(x.shape, axis), (bool(exclusive), bool(reverse), bool(initial))
+    shape: tuple[int, ...] = (lines[1] + bool(initial),)
+    if axis is not None:
+        shape = (*x.shape[:axis], *shape, *x.shape[axis + 1 :])
 
     target = choose_device(device, home)
     output = accept_out(out, shape, target, home)
@@ -153,9 +151,16 @@ def check_scan(
         return HostCall(on_host, (x,), schedule, output)
     problem = scan_problem(operator, x.dtype, result, lines, *flags)
     return GpuCall(
-        target, problem, on_host, (x,), schedule, shape=shape, dtype=result, out=output,
+        target,
+        problem,
+        on_host,
+        (x,),
+        schedule,
+        shape=shape,
+        dtype=result,
+        out=output,
         operator=operator,
-    )  # fmt: skip
+    )
 
 
 def scan_problem(
@@ -169,6 +174,8 @@ def scan_problem(
 ) -> Problem:
     """`lines` is the array as (outer, length, inner)."""
     outer, length, inner = lines
+    if length == 1 and not initial:  # Each element is a line, so they may as well be neighbours.
+        outer, inner = outer * inner, 1
 
     def make(source: str, target: str, parts: int) -> Problem:
         if outer == inner == parts == 1 and not reverse and not initial:

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import accy
-from accy.api.dtypes import can_sum
+from accy.cli.answers import answer
 from accy.model.device import Device
 from accy.model.schedule import Schedule
 
 # Compiling takes most of the time, so the other dtypes get their default schedules alone.
 _EVERY_SCHEDULE = "float32"
-_SUMMED = ("float32", "float16", "int32", "uint32", "int64", "bool", "float64")
+_SHAPED = ("cumsum", "segment_sum", "transpose")  # The others share their kernels.
+_SUMMED = ("float32", "float16", "int32", "uint32", "int64", "bool", "float64", "complex64")
 _MOVED = ("float32", "uint8", "float16", "float64", "complex128")
 
 
@@ -37,21 +37,24 @@ class Case:
 
     def fault(self, seed: int) -> str | None:
         """Each case has a seed of its own: reused memory may hold an earlier right answer."""
-        x = _sample(self.shape, np.dtype(self.dtype), seed)
+        x = _sample(self.shape, np.dtype(self.dtype), seed, self.operation == "cumprod")
         operands = [x] if self.offsets is None else [x, self.offsets]
         resident = [accy.asarray(operand, self.device) for operand in operands]
         operation = getattr(accy, self.operation)
         result = accy.to_numpy(operation(*resident, **self.options, schedule=self.schedule))
-        inexact = self.operation != "transpose" and x.dtype.kind == "f"
-        expected = self._answer(x.astype(np.longdouble) if inexact else x)
-        if result.shape != expected.shape or result.dtype != (x if inexact else expected).dtype:
+        rounds = x.dtype.kind in "fc" and self.operation.endswith(("sum", "prod", "mean"))
+        wide = np.promote_types(x.dtype, np.longdouble)
+        expected = self._answer(x.astype(wide) if rounds else x)
+        if result.shape != expected.shape or result.dtype != (x if rounds else expected).dtype:
             return f"the result is {result.dtype} {result.shape}"
         right = result == expected
-        if inexact:
-            promise = 1e-13 if x.dtype == np.float64 else 1e-5
-            slack = promise * self._answer(np.abs(x).astype(np.longdouble))
-            low, high = (expected - slack).astype(x.dtype), (expected + slack).astype(x.dtype)
-            right = (low <= result) & (result <= high)
+        if rounds:
+            limits = np.finfo(x.dtype)
+            promise = 1e-13 if limits.bits == 64 else 1e-5
+            slack = promise * self._answer(np.abs(x.astype(wide)))
+            if limits.bits == 16:
+                slack += np.spacing(np.abs(result)).astype(wide) / 2  # It is rounded once.
+            right = np.abs(result - expected) <= slack
         if right.all():
             return None
         at = int(right.argmin())
@@ -61,20 +64,13 @@ class Case:
         )
 
     def _answer(self, x: NDArray[Any]) -> NDArray[Any]:
-        if self.operation == "transpose":
-            return np.transpose(x, self.options["axes"])
-        if self.offsets is None:
-            sums = np.cumsum(x)
-            return np.insert(sums, 0, 0)[:-1] if self.options["exclusive"] else sums
-        return np.array([x[a:b].sum() for a, b in pairwise(self.offsets.clip(0, x.size))])
+        return answer(self.operation, x, self.offsets, **self.options)
 
 
 def cases_for(device: Device) -> Iterator[Case]:
     for operation, dtype, shape, options, offsets in _calls():
-        if operation != "transpose" and not can_sum(np.dtype(dtype), device):
-            continue
         schedules: Sequence[Schedule | None] = []
-        if dtype == _EVERY_SCHEDULE:
+        if dtype == _EVERY_SCHEDULE and operation in _SHAPED:
             operands = [np.zeros(shape, dtype)] + [offsets] * (offsets is not None)
             schedules = accy.schedules(
                 getattr(accy, operation), *operands, **options, device=device
@@ -94,6 +90,20 @@ def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArra
         for offsets in partitions:
             yield "segment_sum", dtype, (int(offsets[-1]),), {}, offsets
     yield "segment_sum", _EVERY_SCHEDULE, (30_000,), {"mode": "clip"}, wild
+    for shape, axis in [((301, 1001), 1), ((3, 30_001, 3), 1), ((301, 48), 0), ((5, 3001), 0)]:
+        yield "cumsum", _EVERY_SCHEDULE, shape, {"axis": axis, "reverse": axis == 1}, None
+    features = np.cumsum([0, *zipf[:1000], 9001, 2])
+    for width in (3, 48):
+        yield "segment_sum", _EVERY_SCHEDULE, (int(features[-1]), width), {}, features
+    for dtype in ("float32", "int64"):
+        yield "cumprod", dtype, (1001,), {}, None
+        yield "cummax", dtype, (1001,), {}, None
+        yield "cummin", dtype, (1001,), {}, None
+        yield "segment_min", dtype, (73,), {"fill": 5}, partitions[0]
+        yield "segment_max", dtype, (73,), {"fill": 5}, partitions[0]
+    yield "segment_mean", "float64", (73,), {"fill": 0}, partitions[0]
+    yield "segment_cumsum", "float32", (int(features[-1]),), {}, features
+    yield "cumulative_sum", "int32", (1001,), {"include_initial": True}, None
     for dtype in _MOVED:
         yield "transpose", dtype, (259, 131), {"axes": (1, 0)}, None
         yield "transpose", dtype, (7, 9, 11), {"axes": (1, 0, 2)}, None
@@ -102,11 +112,15 @@ def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArra
         yield "transpose", _EVERY_SCHEDULE, shape, {"axes": axes}, None
 
 
-def _sample(shape: tuple[int, ...], dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
+def _sample(shape: tuple[int, ...], dtype: np.dtype[Any], seed: int, factors: bool) -> NDArray[Any]:
+    """A product of `factors` neither vanishes nor overflows."""
     random = np.random.default_rng(seed)
     if dtype.kind in "iu":
-        return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
+        limits = np.iinfo(dtype)
+        return np.asarray(random.integers(limits.min, limits.max, shape, dtype) | factors)
     values = random.uniform(-1, 1.05, shape)
+    if factors:
+        values = np.sign(values) * np.exp(values / 10)
     if dtype.kind == "c":
         return (values + 1j * random.random(shape)).astype(dtype)
     return values > 0 if dtype.kind == "b" else values.astype(dtype)

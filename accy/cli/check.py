@@ -10,6 +10,7 @@ import accy
 from accy.api.placement import named_device
 from accy.cli import devices, options
 from accy.cli.cases import Case, cases_for
+from accy.cli.operations import OPERATIONS
 from accy.cli.progress import with_progress
 
 
@@ -45,7 +46,7 @@ def run(given: argparse.Namespace) -> int:
     tried = Counter((case.device, case.operation) for case in cases)
     for device in chosen:
         print(devices.describe(device))
-        for name in options.OPERATIONS:
+        for name in OPERATIONS:
             print(f"{'':<10}{name}: {passed[device, name]} of {tried[device, name]} right")
     for failure in failures:
         print(f"WRONG {failure}")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from accy.cli import options
+from accy.cli.operations import problem_of
 from accy.export import folder
 from accy.model.device import ArtifactFormat
 from accy.runtime import planner
@@ -27,7 +28,7 @@ def run(given: argparse.Namespace) -> int:
     rank = len(given.axes or (1, 0)) if given.operation == "transpose" else 1
     shape = given.shape or [max(round(2 ** (24 / rank)), 2)] * rank
     # No one checks the offsets that an export is given, so it must be safe on any.
-    problem = options.problem_of(given, shape, gpu, ordered=False)
+    problem = problem_of(given, shape, ordered=False)
     if given.operation == "transpose" and len(problem.extents) != len(shape):
         raise ValueError(
             "a transpose is exported in its simplest form; drop axes of extent 1, and merge "

@@ -2,23 +2,15 @@
 
 import argparse
 import json
-import math
 import re
 from typing import Any
 
 import numpy as np
 
 from accy.api.call import NO_SCHEDULES
-from accy.api.dtypes import sum_dtype
 from accy.api.placement import named_device
-from accy.api.transpose import permutation, transpose_problem
+from accy.cli.operations import OPERATIONS, ROWS_A_SEGMENT
 from accy.model.device import Gpu
-from accy.ops.problem import Problem
-from accy.ops.scan import Scan
-from accy.ops.segment import SegmentReduction
-
-OPERATIONS = ("cumsum", "segment_sum", "transpose")
-ROWS_A_SEGMENT = 32  # Where no count of segments is given.
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +25,13 @@ def add_call(parser: argparse.ArgumentParser, *, shape_help: str, needs_shape: b
     parser.add_argument("operation", choices=OPERATIONS)
     parser.add_argument("--shape", type=_integers, required=needs_shape, help=shape_help)
     parser.add_argument("--dtype", type=dtype, default="float32", help="default: float32")
+    parser.add_argument("--axis", type=int, help="for a scan; default: flattened")
+    parser.add_argument("--reverse", action="store_true", default=None, help="for a scan")
     parser.add_argument("--axes", type=_integers, help="for transpose; default: reversed")
     parser.add_argument(
-        "--segments", type=count, help=f"for segment_sum; default: one for {ROWS_A_SEGMENT} rows"
+        "--segments", type=count, help=f"for segments; default: one for {ROWS_A_SEGMENT} rows"
     )
-    parser.add_argument(
-        "--offsets-dtype", type=dtype, default="int32", help="for segment_sum; default: int32"
-    )
+    parser.add_argument("--offsets-dtype", type=dtype, help="for segments; default: int32")
 
 
 def named_gpu(name: str) -> Gpu:
@@ -47,24 +39,6 @@ def named_gpu(name: str) -> Gpu:
     if not isinstance(device, Gpu):
         raise ValueError(NO_SCHEDULES)
     return device
-
-
-def problem_of(given: argparse.Namespace, shape: list[int], gpu: Gpu, *, ordered: bool) -> Problem:
-    if min(shape) < 0:
-        raise ValueError(f"--shape cannot hold a negative extent, as {shape} does")
-    for option, owner in (("axes", "transpose"), ("segments", "segment_sum")):
-        if getattr(given, option) is not None and given.operation != owner:
-            raise ValueError(f"--{option} is for {owner} alone; leave it out")
-    if given.operation == "transpose":
-        return transpose_problem(shape, given.dtype, permutation(given.axes, len(shape)))
-    types = given.dtype.name, sum_dtype(given.dtype, None, gpu).name
-    if given.operation == "cumsum":
-        return Scan("sum", *types, math.prod(shape))
-    if len(shape) != 1 or given.offsets_dtype.kind not in "iu":
-        raise ValueError("segment_sum takes a --shape of one axis, and an integer --offsets-dtype")
-    (rows,) = shape
-    segments = -(-rows // ROWS_A_SEGMENT) if given.segments is None else given.segments
-    return SegmentReduction("sum", *types, given.offsets_dtype.name, rows, segments, ordered)
 
 
 def count(text: str) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 import accy
 from accy.cli import options
+from accy.cli.operations import OPERATIONS, ROWS_A_SEGMENT
 from accy.cli.progress import with_progress
 from accy.model.device import Gpu
 from accy.model.plan import table
@@ -17,6 +18,7 @@ from accy.tuning.record import Record, as_json
 from accy.tuning.records import RECORDS, NotStoredWarning
 
 _SMALLEST_POWER = 10
+_USUAL = ("cumsum", "segment_sum", "transpose")
 _NARROWING = ("operation", "dtype", "largest")
 
 Job = tuple[Gpu, str, tuple[int, ...]]  # A device, an operation and the shape of x.
@@ -24,7 +26,7 @@ Job = tuple[Gpu, str, tuple[int, ...]]  # A device, an operation and the shape o
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="default: every GPU")
-    parser.add_argument("--operation", choices=options.OPERATIONS, help="default: all")
+    parser.add_argument("--operation", choices=OPERATIONS, help=f"default: {', '.join(_USUAL)}")
     parser.add_argument("--dtype", type=options.dtype, help="default: float32")
     parser.add_argument(
         "--largest",
@@ -61,9 +63,9 @@ def _jobs(gpu: Gpu, given: argparse.Namespace) -> Iterator[Job]:
     if largest < 2**_SMALLEST_POWER:
         raise ValueError(f"--largest must be at least {2**_SMALLEST_POWER}")
     for power in range(_SMALLEST_POWER, min(largest.bit_length(), 32)):
-        shapes = {"cumsum": (2**power,), "segment_sum": (2**power,)}
-        for operation in [given.operation] if given.operation else options.OPERATIONS:
-            yield gpu, operation, shapes.get(operation, (2 ** (power // 2), 2 ** -(-power // 2)))
+        square = 2 ** (power // 2), 2 ** -(-power // 2)
+        for operation in [given.operation] if given.operation else _USUAL:
+            yield gpu, operation, square if operation == "transpose" else (2**power,)
 
 
 def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
@@ -72,8 +74,8 @@ def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
     try:
         for gpu, operation, shape in with_progress(jobs, lambda job: " ".join(map(str, job))):
             arguments: list[Any] = [np.broadcast_to(np.zeros((), dtype), shape)]
-            if operation == "segment_sum":
-                arguments.append(np.arange(0, shape[0] + 1, options.ROWS_A_SEGMENT))
+            if operation.startswith("segment_"):
+                arguments.append(np.arange(0, shape[0] + 1, ROWS_A_SEGMENT))
             try:
                 with warnings.catch_warnings(action="error", category=NotStoredWarning):
                     records.append(accy.tune(getattr(accy, operation), *arguments, device=gpu))

@@ -77,19 +77,19 @@ def tile_bytes(stages: Stages, schedule: Schedule, columns: int) -> int:
     return (schedule.threads * schedule.items + 2 * links) * stages.arithmetic.nbytes
 
 
-def tiled_schedules(format: ArtifactFormat, arithmetic: Arithmetic) -> list[Schedule]:
-    algorithm = "look_back" if format is ArtifactFormat.CUDA_PTX else "reduce_then_scan"
-    return [Schedule(algorithm, *shape) for shape in tile_shapes(format, arithmetic)]
+def tiled_algorithm(format: ArtifactFormat) -> str:
+    return "look_back" if format is ArtifactFormat.CUDA_PTX else "reduce_then_scan"
 
 
 def serial_schedules(width: int) -> list[Schedule]:
     # Whole rows make long streams, as in scan.py. A band of columns is a stream for each row.
-    spans = (2064, 1040) if width <= 4 else (68, 260)
+    spans = (2064, 1040) if width <= 4 else (260, 68)
     return [Schedule("reduce_then_scan_serial", 32, items) for items in spans]
 
 
 def candidates(device: Gpu, arithmetic: Arithmetic, rows: int, width: int) -> list[Schedule]:
-    tiled = tiled_schedules(device.format, arithmetic)
+    shapes = tile_shapes(device.format, arithmetic)
+    tiled = [Schedule(tiled_algorithm(device.format), *shape) for shape in shapes]
     walk = _WALK if rows <= WALKED_ROWS else []
     if device.software:
         return serial_schedules(width) + walk + tiled

@@ -1,5 +1,6 @@
 """Reductions of [rows, width] over segments of the rows that CSR offsets mark."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from accy.ops.columns import WALKED_ROWS
 from accy.ops.offsets import flag_decrease
 from accy.ops.problem import MAX_LENGTH, itemsize, tag
 from accy.ops.segment_direct import LANES, SHORT_ROWS, reduce_long, reduce_short
-from accy.ops.segment_stages import Segments
+from accy.ops.segment_stages import Segments, Sizes
 from accy.ops.stages import HELPER_THREADS, Argument, Stages
 
 _THREAD = [Schedule("thread", threads) for threads in (128, 256)]
@@ -82,10 +83,11 @@ class SegmentReduction:
         x = stages.operand("x", self.dtype, rows * width)
         offsets = stages.operand("offsets", self.offsets_dtype, count + 1)
         y = stages.result(self.result, count * width)
-        segments = Segments(stages, x, offsets, y, rows, count, width, self.width)
+        known = Sizes(self.rows, self.segments, self.width)
+        segments = Segments(stages, x, offsets, y, rows, count, width, known)
         return stages.register(f"segment.{self.add_to(segments, schedule, fill)}", self.version)
 
-    def add_to(self, segments: Segments, schedule: Schedule, fill: list[Derivation]) -> str:
+    def add_to(self, segments: Segments, schedule: Schedule, fill: Sequence[Derivation]) -> str:
         """Adds the stages, and returns a name for them."""
         stages, totals = segments.stages, segments.y
         if self.operator == "mean" and itemsize(self.result) < self.arithmetic.nbytes:
@@ -108,15 +110,14 @@ class SegmentReduction:
             reduce_short(segments, schedule, found_long)
             reduce_long(segments, found_long, shortest=SHORT_ROWS + 1)
             return "any"
-        positions = self.rows + self.segments
         if self.ordered:
-            return f"ordered_{merge_path.merge_path(segments, schedule, positions, None)}"
+            return f"ordered_{merge_path.merge_path(segments, schedule, None)}"
         decreasing = flag_decrease(stages, segments.offsets, segments.rows, segments.count)
-        name = merge_path.merge_path(segments, schedule, positions, decreasing)
+        name = merge_path.merge_path(segments, schedule, decreasing)
         reduce_long(segments, decreasing, shortest=0)
         return f"any_{name}"
 
-    def _finish(self, segments: Segments, totals: Argument, fill: list[Derivation]) -> None:
+    def _finish(self, segments: Segments, totals: Argument, fill: Sequence[Derivation]) -> None:
         stages, mean = segments.stages, self.operator == "mean"
         apart = [totals.read_as("totals")] if totals != segments.y else []
         sizes = {"rows": segments.rows, "segments": segments.count, "width": segments.width}

@@ -16,7 +16,7 @@ _LONG_SEGMENTS_A_THREAD = 4
 
 def reduce_short(segments: Segments, schedule: Schedule, found_long: Argument | None) -> None:
     """A thread or a warp for each column of each segment. One that is too long is only flagged."""
-    lanes, threads, wide = LANES[schedule.algorithm], schedule.threads, segments.known_width != 1
+    lanes, threads, wide = LANES[schedule.algorithm], schedule.threads, segments.known.width != 1
     flag = [found_long] if found_long else []
     segments.add(
         "segment.reduce_short",
@@ -36,7 +36,7 @@ def reduce_short(segments: Segments, schedule: Schedule, found_long: Argument | 
 
 def reduce_long(segments: Segments, flag: Argument, shortest: int) -> None:
     """If the flag is set: every segment of at least `shortest` rows."""
-    flag, wide = flag.read_as("flag"), segments.known_width != 1
+    flag, wide = flag.read_as("flag"), segments.known.width != 1
     runs = _total_runs(segments, flag, segments.x, segments.rows)
     long_runs = _total_runs(segments, flag, runs, ceil_div(segments.rows, RUN))
     totals = [runs.read_as("runs"), long_runs.read_as("long_runs")]
@@ -51,7 +51,7 @@ def reduce_long(segments: Segments, flag: Argument, shortest: int) -> None:
 
 
 def _total_runs(segments: Segments, flag: Argument, x: Argument, rows: Derivation) -> Argument:
-    stages, wide = segments.stages, segments.known_width != 1
+    stages, wide = segments.stages, segments.known.width != 1
     totals = stages.partials("totals", ceil_div(rows, RUN) * segments.width)
     stages.add(
         "segment.total_runs",

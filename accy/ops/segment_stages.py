@@ -2,10 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from accy.model.derivation import Derivation
 from accy.ops.problem import tag
 from accy.ops.stages import HELPER_THREADS, Argument, Stages
+
+
+class Sizes(NamedTuple):
+    rows: int
+    segments: int
+    width: int
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,7 @@ class Segments:
     rows: Derivation
     count: Derivation
     width: Derivation
-    known_width: int  # It picks the kernels.
+    known: Sizes  # They pick the kernels.
 
     @property
     def variant(self) -> str:

@@ -57,7 +57,7 @@ def tuning_key(problem: Problem, gpu: Gpu) -> TuningKey:
 
 @functools.lru_cache(_CACHED_PLANS)
 def plan_offsets_check(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
-    return _resolve(check_pipeline(dtype, gpu.format), (rows, segments), gpu)
+    return _resolve(check_pipeline(dtype, gpu), (rows, segments), gpu)
 
 
 @functools.lru_cache(_CACHED_PLANS)

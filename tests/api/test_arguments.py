@@ -7,16 +7,12 @@ import accy
 from tests.support import run_cleanly
 
 X = np.arange(4, dtype="float32")
-OFFSETS = [0, 2, 4]
+OFFSETS = [0, 1, 2, 2, 4]  # As many segments as rows, so that X can be any call's out.
 
 
-class OnAnotherGpu:
-    def __dlpack_device__(self):
-        return 2, 0
-
-    def __array__(self, *args, **kwargs):
-        return X
-
+SCANS = [accy.cumsum, accy.cumprod, accy.cummax, accy.cummin, accy.cumulative_sum]
+REDUCTIONS = [accy.segment_sum, accy.segment_mean, accy.segment_min, accy.segment_max]
+SEGMENTED = [*REDUCTIONS, accy.segment_cumsum]
 
 BAD_X = [
     (np.array(["a", "b"]), TypeError, "x must hold numbers"),
@@ -25,13 +21,16 @@ BAD_X = [
     (np.array([1], "timedelta64[s]"), TypeError, "x must hold numbers"),
     ([[1], [2, 3]], ValueError, "x is not an array"),
     (np.ma.masked_array(X), TypeError, r"x.filled\(0\)"),
-    (OnAnotherGpu(), NotImplementedError, "from_dlpack"),
 ]
 BAD_OPTIONS = [
     ({"dtype": "U3"}, TypeError, "dtype must be"),
     ({"dtype": "nonsense"}, TypeError, "not understood"),
-    ({"dtype": "int32"}, NotImplementedError, "dtype=int32"),
-    ({"out": X}, NotImplementedError, "out="),
+    ({"out": [0] * 4}, TypeError, "out must be an array"),
+    ({"out": np.zeros(3)}, ValueError, "out must have the result's shape"),
+    ({"out": np.zeros((1, 4))}, ValueError, "out must have the result's shape"),
+    ({"out": np.broadcast_to(0.0, 4)}, ValueError, "out is read-only"),
+    ({"out": np.ma.zeros(4)}, TypeError, "out is a masked array"),
+    ({"out": np.zeros(4, "U9")}, TypeError, "out must hold numbers"),
     ({"schedule": accy.Schedule("none", 32)}, ValueError, "schedule"),
     ({"device": "tpu"}, ValueError, "unknown device 'tpu'"),
     ({"device": "vulkan:-1"}, ValueError, "unknown device"),
@@ -46,22 +45,25 @@ def assert_refused(operation, arguments, options, error, message):
     assert X.tolist() == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize(("operation", "rest"), [(accy.cumsum, []), (accy.segment_sum, [OFFSETS])])
-def test_what_both_operations_refuse(device, operation, rest):
+@pytest.mark.parametrize("operation", SCANS + SEGMENTED)
+def test_what_every_operation_refuses(device, operation):
+    rest = [OFFSETS] * (operation in SEGMENTED)
     for x, *refusal in BAD_X:
         assert_refused(operation, [x, *rest], {"device": device}, *refusal)
     for options, *refusal in BAD_OPTIONS:
-        assert_refused(operation, [X, *rest], {"device": device} | options, *refusal)
+        if "dtype" not in options or operation not in (accy.cummax, accy.cummin):
+            assert_refused(operation, [X, *rest], {"device": device, "out": X} | options, *refusal)
 
 
-def test_what_cumsum_refuses(device):
+@pytest.mark.parametrize("operation", SCANS)
+def test_what_scans_refuse(device, operation):
     for x, options, *refusal in [
         (X, {"axis": 1}, np.exceptions.AxisError, "axis 1 is out of bounds"),
         (X, {"axis": 0.0}, TypeError, "axis must be"),
-        (X.reshape(2, 2), {"axis": 0}, NotImplementedError, "axis=None"),
-        (X, {"reverse": True}, NotImplementedError, "reverse"),
+        (X, {"axis": (0,)}, TypeError, "axis must be"),
+        (X.reshape(2, 2), {"axis": -3}, np.exceptions.AxisError, "axis -3 is out of bounds"),
     ]:
-        assert_refused(accy.cumsum, [x], {"device": device} | options, *refusal)
+        assert_refused(operation, [x], {"device": device} | options, *refusal)
 
 
 def test_what_segment_sum_refuses(device):
@@ -72,7 +74,6 @@ def test_what_segment_sum_refuses(device):
         ([X, OFFSETS], {"num_segments": 2}, TypeError, "num_segments"),
         ([X, OFFSETS], {"mode": "drop"}, ValueError, "mode must be"),
         ([X[0], [0]], {}, ValueError, "0-d"),
-        ([X.reshape(2, 2), [0, 2]], {}, NotImplementedError, "1-D"),
         ([X, []], {}, ValueError, "offsets must be 1-D"),
         ([X, 4], {}, ValueError, "offsets must be 1-D"),
         ([X, [OFFSETS]], {}, ValueError, "offsets must be 1-D"),
@@ -85,12 +86,35 @@ def test_what_segment_sum_refuses(device):
         assert_refused(accy.segment_sum, arguments, {"device": device} | options, *refusal)
 
 
-def test_dtypes_that_only_the_cpu_sums(gpu):
-    for dtype in ["complex64", *["float64"] * (gpu.kind == "vulkan")]:
-        x = X.astype(dtype)
-        assert_refused(accy.cumsum, [x], {"device": gpu}, TypeError, f"{dtype}.*device='cpu'")
-        np.testing.assert_array_equal(accy.cumsum(x), np.array([0, 1, 3, 6], dtype), strict=True)
-        np.testing.assert_array_equal(accy.segment_sum(x, OFFSETS), np.array([1, 5], dtype))
+def test_what_single_operations_refuse(device):
+    z, integers = X.astype("complex64"), X.astype("int8")
+    for operation, arguments, options, *refusal in [
+        (accy.cumulative_sum, [X.reshape(2, 2)], {}, ValueError, "axis is needed"),
+        (accy.cummax, [z], {}, TypeError, "no order"),
+        (accy.segment_min, [X, OFFSETS], {"dtype": complex}, TypeError, "no order"),
+        (accy.cumsum, [z], {"dtype": float}, TypeError, "dtype is float64.*x.real"),
+        (accy.cumsum, [z], {"out": X}, TypeError, "out is float32.*x.real"),
+        (accy.segment_mean, [X, OFFSETS], {"dtype": int}, TypeError, "a mean is a float"),
+        (accy.segment_mean, [X, OFFSETS], {"fill": "0"}, TypeError, "fill must be one number"),
+        (accy.segment_mean, [X, OFFSETS], {"fill": [0]}, TypeError, "fill must be one number"),
+        (accy.segment_mean, [X, OFFSETS], {"fill": 1j}, ValueError, "float32 cannot hold"),
+        (accy.segment_max, [X, OFFSETS], {"fill": 1e39}, ValueError, "float32 cannot hold"),
+        (accy.segment_max, [integers, OFFSETS], {"fill": 128}, ValueError, "int8 cannot hold"),
+        (accy.segment_max, [integers, OFFSETS], {"fill": 0.5}, ValueError, "int8 cannot hold"),
+        (accy.segment_max, [integers, OFFSETS], {"fill": np.nan}, ValueError, "int8 cannot hold"),
+        (accy.segment_cumsum, [X, [0, 3]], {}, ValueError, r"offsets\[1\] is 3"),
+        (accy.segment_cumsum, [X, OFFSETS], {"mode": "drop"}, ValueError, "mode must be"),
+    ]:
+        assert_refused(operation, arguments, {"device": device} | options, *refusal)
+
+
+@pytest.mark.parametrize(
+    ("operation", "dtype"), [(accy.cumsum, "longdouble"), (accy.cumprod, "complex64")]
+)
+def test_dtypes_that_only_the_cpu_takes(gpu, operation, dtype):
+    x = X.astype(dtype) + 1
+    assert_refused(operation, [x], {"device": gpu}, TypeError, "device='cpu'")
+    np.testing.assert_array_equal(operation(x), getattr(np, operation.__name__)(x), strict=True)
 
 
 def test_resident_arrays_are_never_moved(gpu):
@@ -98,6 +122,8 @@ def test_resident_arrays_are_never_moved(gpu):
     assert_refused(accy.cumsum, [x], {"device": "cpu"}, ValueError, f"x is on {gpu}")
     assert_refused(accy.segment_sum, [X, offsets], {}, ValueError, f"offsets is on {gpu}")
     assert_refused(accy.cumsum, [x], {"schedule": "fast"}, TypeError, "schedule must be")
+    assert_refused(accy.cumsum, [x], {"out": X}, ValueError, "out is on cpu")
+    assert_refused(accy.cumsum, [X], {"out": x}, ValueError, f"out is on {gpu}")
 
 
 def test_arrays_move_between_back_ends_when_asked(vulkan, emulator):
@@ -128,7 +154,7 @@ def test_explain(gpu):
 
 def test_what_explain_refuses():
     assert_refused(accy.explain, [accy.cumsum, X], {}, ValueError, "device=")
-    assert_refused(accy.explain, [np.cumsum, X], {}, TypeError, "accy.cumsum or")
+    assert_refused(accy.explain, [np.cumsum, X], {}, TypeError, "one of accy.cumsum, ")
     assert_refused(accy.schedules, [accy.cumsum], {}, TypeError, "'x'")
 
 
@@ -150,7 +176,8 @@ def test_what_transpose_refuses(device):
         ({"axes": (0, -2)}, ValueError, "each of the 2 axes"),
         ({"axes": (0, 2)}, np.exceptions.AxisError, "axis 2 is out of bounds"),
         ({"axes": (0.0, 1.0)}, TypeError, "axes must be"),
-        ({"out": matrix}, NotImplementedError, "out="),
+        ({"out": X}, ValueError, "out must have the result's shape"),
+        ({"out": np.zeros((2, 2))}, TypeError, "out must have the dtype of x"),
     ]:
         assert_refused(accy.transpose, [matrix], {"device": device} | options, *refusal)
 

@@ -1,6 +1,5 @@
 """Any ordinary array gives the result of a clean copy, and calls are safe from threads."""
 
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -8,28 +7,16 @@ import numpy as np
 import pytest
 
 import accy
+from accy.ops.axis_scan import AxisScan
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
+from accy.ops.segment_scan import SegmentScan
 from accy.ops.transpose import Transpose
 from accy.runtime import planner
 from accy.runtime.devices import backend_of
+from tests.layouts import LAYOUTS
+from tests.oracle import assert_scan, assert_segment_scan
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
-
-
-def read_only(x):
-    x = x.copy()
-    x.flags.writeable = False
-    return x
-
-
-LAYOUTS = {
-    "strided": lambda x: np.repeat(x, 3)[::3],
-    "reversed": lambda x: x[::-1].copy()[::-1],
-    "byte-swapped": lambda x: x.astype(x.dtype.newbyteorder()),
-    "read-only": read_only,
-    "unpickled": lambda x: pickle.loads(pickle.dumps(x)),
-    "misaligned": lambda x: np.frombuffer(b"\0" + x.tobytes(), x.dtype, offset=1),
-}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
@@ -45,6 +32,7 @@ def test_several_axes_are_flattened_in_c_order(device):
     for view in (x, np.asfortranarray(x), x.transpose(1, 0, 2), np.broadcast_to(x[0, 0], (77, 13))):
         assert_cumsum(accy.cumsum(view, device=device), view)
         assert_cumsum(accy.cumsum(accy.asarray(view, device)), view)
+        assert_scan(accy.cumsum(accy.asarray(view, device), -1), "sum", view, -1)
 
 
 def test_lists_memory_maps_and_the_only_axis(device, tmp_path):
@@ -92,10 +80,21 @@ def test_grids_folded_into_two_axes(gpu):
     segments = SegmentReduction("sum", "int32", "int64", "int64", x.size, 5001, ordered=False)
     for schedule in planner.schedules(segments, narrow):
         assert_segment_sum(run(segments, schedule, operands), x, offsets)
+    scan = SegmentScan("int32", "int64", "int64", x.size, 5001)
+    for schedule in planner.schedules(scan, narrow):
+        assert_segment_scan(run(scan, schedule, operands), x, offsets)
     matrix = x[:315_000].reshape(1000, 315)
+    wide, ends = backend.upload(matrix), offsets_of([1] * 400 + [600])
+    scan = AxisScan("sum", "int32", "int64", 1, 1000, 315)
+    for schedule in planner.schedules(scan, narrow):
+        assert_scan(run(scan, schedule, [wide]).reshape(matrix.shape), "sum", matrix, 0)
+    segments = SegmentReduction("sum", "int32", "int64", "int64", 1000, 401, width=315)
+    for schedule in planner.schedules(segments, narrow):
+        result = run(segments, schedule, [wide, backend.upload(ends)])
+        assert_segment_sum(result.reshape((401, 315)), matrix, ends)
     transpose = Transpose.simplest("int32", matrix.shape, (1, 0))
     for schedule in planner.schedules(transpose, narrow):
-        result = accy.to_numpy(run(transpose, schedule, [backend.upload(matrix)]))
+        result = accy.to_numpy(run(transpose, schedule, [wide]))
         np.testing.assert_array_equal(result, matrix.T.reshape(-1))
     check = planner.plan_offsets_check("int64", x.size, 5001, narrow)
     assert backend.run(check, operands[1:], download=True)[0].tolist() == [0, 0, 0]

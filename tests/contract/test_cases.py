@@ -13,6 +13,32 @@ def floats(*values):
 
 CASES = {
     "no elements": (accy.cumsum, [np.zeros((0, 4), "float32")], {}, floats()),
+    "empty axis": (
+        accy.cumsum,
+        [np.zeros((0, 4), "float32")],
+        {"axis": 0},
+        np.zeros((0, 4), "float32"),
+    ),
+    "cast before the sum": (accy.cumsum, [floats(0.6, 0.6)], {"dtype": "int32"}, np.int32([0, 0])),
+    "reverse by subtraction": (
+        accy.cumsum,
+        [floats(1e9, 2, 3)],
+        {"reverse": True},
+        floats(1e9, 5, 3),
+    ),
+    "reverse and exclusive": (
+        accy.cumsum,
+        [floats(1, 2, 3)],
+        {"reverse": True, "exclusive": True},
+        floats(5, 3, 0),
+    ),
+    "no rows of features": (
+        accy.segment_sum,
+        [np.zeros((0, 2), "float32"), [0, 0, 0, 0]],
+        {},
+        np.zeros((3, 2), "float32"),
+    ),
+    "NaN dropped": (accy.segment_max, [floats(4, np.nan, 9, 1), [0, 3, 4]], {}, floats(np.nan, 1)),
     "no axes": (accy.cumsum, [np.array(7, "float32")], {}, floats(7)),
     "negative stride": (accy.cumsum, [floats(*range(1, 7))[::-2]], {}, floats(6, 10, 12)),
     "unaligned view": (accy.cumsum, [floats(*range(8))[1:6]], {}, floats(1, 3, 6, 10, 15)),
@@ -80,3 +106,15 @@ def test_more_segments_than_a_grid_axis_holds(device):
     for schedule in every_schedule(accy.segment_sum, x, offsets, device=device):
         result = accy.segment_sum(x, offsets, device=device, schedule=schedule)
         np.testing.assert_array_equal(result, x)
+
+
+@pytest.mark.parametrize("width", [2, 5])
+def test_more_rows_than_a_grid_axis_holds(device, width):
+    x = np.arange(70_000 * width, dtype="float32").reshape(70_000, width)
+    np.testing.assert_array_equal(accy.cumsum(x, 1, device=device), np.cumsum(x, 1))
+
+
+def test_in_place(device):
+    a = accy.asarray(floats(1, 2, 3), device)
+    assert accy.cumsum(a, out=a, exclusive=True) is a
+    assert accy.to_numpy(a).tolist() == [0, 1, 3]

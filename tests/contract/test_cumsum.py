@@ -49,12 +49,6 @@ def test_dtypes(device, dtype, length):
     assert_cumsum(accy.cumsum(x, exclusive=True, device=device), x, exclusive=True)
 
 
-@pytest.mark.parametrize("name", ["cpu", "emulator", "cuda"])
-def test_float64(name, request):
-    device, x = request.getfixturevalue(name), np.abs(sample(2**21 + 3, "float64"))
-    assert_cumsum(accy.cumsum(x, device=device), x)
-
-
 @pytest.mark.parametrize(
     ("dtype", "result"), [("int32", "int32"), ("int64", "uint32"), ("int8", "uint64")]
 )
@@ -65,8 +59,9 @@ def test_a_requested_integer_dtype_wraps(device, dtype, result):
 
 
 @pytest.mark.parametrize("values", ["random", "constant"])
-def test_accuracy_on_a_long_positive_array(device, values):
-    x = np.abs(sample(2**24, "float32")) if values == "random" else np.full(2**24, 0.1, "float32")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_accuracy_on_a_long_positive_array(device, dtype, values):
+    x = np.abs(sample(2**24, dtype)) if values == "random" else np.full(2**24, 0.1, dtype)
     assert_cumsum(accy.cumsum(x, device=device), x)
 
 

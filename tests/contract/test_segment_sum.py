@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import accy
-from accy.ops.segment import RUN, SHORT_ROWS
+from accy.ops.segment_direct import RUN, SHORT_ROWS
 from tests.support import (
     MAIN_DTYPES,
     OTHER_DTYPES,
@@ -92,11 +92,10 @@ def test_other_dtypes(device, dtype):
         assert_segment_sum(accy.segment_sum(x, offsets, device=device), x, offsets)
 
 
-@pytest.mark.parametrize("name", ["cpu", "emulator", "cuda"])
-def test_float64(name, request):
+def test_float64(device):
     offsets = offsets_of([2**20, *LENGTHS["zipf"]])
     x = np.abs(sample(offsets[-1], "float64"))
-    check_every_schedule(request.getfixturevalue(name), x, offsets)
+    check_every_schedule(device, x, offsets)
 
 
 def test_every_float16_survives_and_rounds_as_in_numpy(device):
@@ -110,7 +109,7 @@ def test_every_float16_survives_and_rounds_as_in_numpy(device):
 
 
 @pytest.mark.parametrize("resident", [False, True])
-@pytest.mark.parametrize("dtype", ["int32", "uint32", *OTHER_DTYPES[1:]])
+@pytest.mark.parametrize("dtype", ["int32", "uint32", *OTHER_DTYPES[1:-1]])
 def test_offsets_of_any_integer_dtype(device, dtype, resident):
     def place(values):
         return accy.asarray(np.array(values, dtype), device if resident else "cpu")

@@ -10,7 +10,7 @@ from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
 from accy.runtime import planner
 from accy.runtime.reference import H100
-from tests.gpus import MAIN_TYPES, every_kernel
+from tests.gpus import ARITHMETICS, MAIN_TYPES, column_kernels, every_kernel
 
 
 def build(kernel, architecture="sm_90"):
@@ -48,6 +48,19 @@ def test_no_warnings_and_no_spills(dtype, result, offsets):
 def test_older_and_newer_architectures(architecture):
     for kernel in every_kernel(H100, "float32", "float32"):
         assert_builds_cleanly(kernel, architecture)
+    for kernel in column_kernels(H100, "sum", "float32", "float32", schedules=1):
+        assert_builds_cleanly(kernel, architecture)
+
+
+def test_every_schedule_along_axes():
+    for kernel in column_kernels(H100, "sum", "float32", "float32"):
+        assert_builds_cleanly(kernel, "sm_90")
+
+
+@pytest.mark.parametrize("arithmetic", ARITHMETICS, ids="-".join)
+def test_every_arithmetic(arithmetic):
+    for kernel in column_kernels(H100, *arithmetic, schedules=1):
+        assert_builds_cleanly(kernel, "sm_90")
 
 
 def vector_bytes(ptx, instruction):

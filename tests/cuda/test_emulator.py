@@ -4,6 +4,7 @@ import pytest
 
 import accy
 from tests.emulator.launcher import KernelFault
+from tests.oracle import assert_scan
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
 
 pytestmark = pytest.mark.usefixtures("emulator")
@@ -12,6 +13,11 @@ pytestmark = pytest.mark.usefixtures("emulator")
 def scan(start=0):
     x = sample(200_001, "int32")
     assert_cumsum(accy.cumsum(accy.asarray(x, "cuda")[start:]), x[start:])
+
+
+def columns():
+    x = sample((20_000, 3), "int32")
+    assert_scan(accy.cumsum(x, 0, device="cuda"), "sum", x, 0)
 
 
 def segment_sum():
@@ -24,9 +30,12 @@ def segment_sum():
     ("run", "entry", "before"),
     [
         (scan, "look_back", "= carry;\n    "),
-        (scan, "look_back", "own));\n            }\n        }\n    }\n    "),
+        (scan, "look_back", "last));\n            }\n        }\n    }\n    "),
         (segment_sum, "reduce_tiles", "origin] = 1;\n    }\n    "),
         (segment_sum, "reduce_tiles", "= running;\n    }\n    "),
+        (columns, "look_back", "origin, rows, column);\n    "),
+        (columns, "look_back", "[own_column()] = own;\n    "),
+        (columns, "look_back", "before : total;\n    }\n    "),
     ],
 )
 def test_a_missing_barrier(plant_fault, run, entry, before):
@@ -39,7 +48,7 @@ def test_a_missing_barrier(plant_fault, run, entry, before):
 @pytest.mark.parametrize(
     ("old", "new", "start", "report"),
     [
-        ("tile = ticket,", "tile = block_index(),", 0, "deadlock"),
+        ("tile = take_ticket(state),", "tile = block_index(),", 0, "deadlock"),
         ("is_aligned<N>(elements) && ", "", 1, "misaligned"),
         ("= inside ?", "= true ?", 0, "access outside"),
         ("if (first + step < count)", "if (first + step <= count)", 0, "write outside"),

@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from accy import DeviceLimitExceeded, Schedule
+from accy.api.axis import lines_of
+from accy.ops.axis_scan import AxisScan
 from accy.ops.problem import MAX_LENGTH
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
@@ -87,6 +89,42 @@ def test_every_candidate_fits_and_takes_little_scratch(gpu, dtype, result):
             for stage in plan.stages:
                 assert stage.threads[0] <= gpu.limits.threads
                 assert stage.grid[0] <= gpu.limits.grid[0]
+
+
+def along(shape, axis):
+    return AxisScan("sum", "float32", "float32", *lines_of(shape, axis))
+
+
+def features(width, elements=2**24):
+    rows = elements // width
+    return SegmentReduction("sum", "float32", "float32", "int32", rows, rows // 10, width=width)
+
+
+SHAPES = [(8, 2**21), (4096, 4096), (2**22, 4)]
+SHAPED = [*(along(s, axis) for s in SHAPES for axis in (0, 1)), *map(features, (3, 16, 128))]
+
+
+@pytest.mark.parametrize("problem", SHAPED, ids=lambda problem: str(problem.scalars))
+def test_every_shape_fills_an_h100_and_is_read_once(problem):
+    plan = planner.plan(problem, H100)
+    assert plan.scratch_bytes < 0.03 * plan.operands[0].nbytes  # So there is no transposed copy.
+    (stage,) = [stage for stage in plan.stages if 0 in stage.buffers]
+    threads, constants = stage.grid[0] * stage.threads[0], dict(stage.kernel.constants)
+    assert threads >= 132 * 2048  # All that its multiprocessors hold.
+    if plan.schedule.algorithm != "column_walk":  # There a warp takes 32 neighbouring columns.
+        # A warp's access is to neighbouring columns, or to whole rows, and so is contiguous.
+        width = problem.scalars.get("inner") or problem.width
+        assert constants["COLUMNS"] >= min(width, 32)
+        assert plan.operands[0].length >= 0.65 * threads * constants["ITEMS"]
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("width", [1, 3, 16, 4096])
+def test_ten_times_the_input_takes_ten_times_the_scratch(gpu, width):
+    for make in (lambda n: along((n // width, width), 0), lambda n: features(width, n)):
+        small, large = (planner.plan(make(n), gpu) for n in (2**24, 10 * 2**24))
+        assert large.scratch_bytes < 10.5 * small.scratch_bytes
+        assert large.scratch_bytes < 0.06 * large.operands[0].nbytes
 
 
 def test_one_compilation_serves_every_size():

@@ -35,11 +35,15 @@ def pretend(gpu, monkeypatch):
         (accy.cumsum, [sample(0, "int32")]),
         (accy.segment_sum, [sample(900, "int32"), offsets_of([500, 0, 400])]),
         (accy.segment_sum, [sample(0, "int32"), offsets_of([])]),
+        (accy.cummax, [sample((40, 3), "float32"), 0]),
+        (accy.cumprod, [sample((40, 3), "int32"), 0, "float32"]),
+        (accy.segment_mean, [sample(900, "complex64"), offsets_of([500, 0, 400])]),
+        (accy.segment_cumsum, [sample(900, "uint32"), offsets_of([500, 0, 400])]),
         (accy.transpose, [sample((70, 67), "uint8")]),
     ],
 )
 def test_the_winner_is_used_and_the_callers_arrays_are_not_changed(gpu, operation, arguments):
-    resident = [accy.asarray(argument, gpu) for argument in arguments]
+    resident = [accy.asarray(a, gpu) if isinstance(a, np.ndarray) else a for a in arguments]
     record = accy.tune(operation, *resident)
     plan = accy.explain(operation, *resident)
     assert (plan.tuned, plan.schedule) == (True, record.schedule)

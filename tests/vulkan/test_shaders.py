@@ -7,7 +7,7 @@ import pytest
 import accy
 from accy.vulkan import compiler
 from accy.vulkan.recorder import CLEAR
-from tests.gpus import MAIN_TYPES, SOFTWARE, every_kernel
+from tests.gpus import ARITHMETICS, MAIN_TYPES, SMALLEST, SOFTWARE, column_kernels, every_kernel
 
 
 def tool(*command, binary):
@@ -32,18 +32,26 @@ def shared_bytes(listing):
     return sum(map(size, re.findall(r"OpVariable (%\d+) Workgroup", listing)))
 
 
+def checked_shared_bytes(kernel):
+    binary = compiler.spirv(kernel)
+    tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
+    listing = tool("spirv-dis", "--raw-id", binary=binary)
+    # Kompute enables no feature, and no subgroup width may be assumed.
+    assert re.findall(r"OpCapability (\w+)", listing) == ["Shader"], kernel.target
+    assert shared_bytes(listing) <= kernel.shared_bytes, kernel.target
+    return shared_bytes(listing)
+
+
 @pytest.mark.parametrize(("dtype", "result"), [*MAIN_TYPES, ("int8", "int32")])
 def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(dtype, result):
-    most_shared = 0
-    for kernel in [CLEAR, *every_kernel(SOFTWARE, dtype, result)]:
-        binary = compiler.spirv(kernel)
-        tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
-        listing = tool("spirv-dis", "--raw-id", binary=binary)
-        # Kompute enables no feature, and no subgroup width may be assumed.
-        assert re.findall(r"OpCapability (\w+)", listing) == ["Shader"], kernel.target
-        assert shared_bytes(listing) <= kernel.shared_bytes, kernel.target
-        most_shared = max(most_shared, shared_bytes(listing))
-    assert most_shared > 16_384  # So the listing was really read.
+    kernels = [CLEAR, *every_kernel(SOFTWARE, dtype, result)]
+    assert max(map(checked_shared_bytes, kernels)) > 16_384  # So the listing was really read.
+
+
+@pytest.mark.parametrize("arithmetic", ARITHMETICS, ids="-".join)
+def test_every_arithmetic_fits_the_smallest_gpu(arithmetic):
+    kernels = column_kernels(SMALLEST, *arithmetic, schedules=1)
+    assert 4096 < max(map(checked_shared_bytes, kernels)) <= SMALLEST.limits.shared_bytes
 
 
 @pytest.fixture

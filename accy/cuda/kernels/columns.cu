@@ -22,7 +22,8 @@ KERNEL {
     Link whole = link_strands(cells, own_heads, before);
     // Each band of columns has a tree of its own.
     uint64 nodes = tiles + ceil_div(tiles, (1 << FAN) - 1);
-    Acc base = total_before<COLUMNS>(state + 1 + band * nodes * COLUMNS * SLOTS, turn, tiles, whole);
+    uint64* tree = state + 1 + band * nodes * COLUMNS * SLOTS;
+    Acc base = total_before<COLUMNS>(tree, turn, tiles, whole);
     scan_strands(cells, own_heads, combine({0, base}, before).total, exclusive);
 
     if (column >= width) return;

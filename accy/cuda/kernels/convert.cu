@@ -7,12 +7,12 @@ KERNEL {
     uint32 first = block_index() * THREADS * 4 + threadIdx.x;
     x_Element values[4];
 #pragma unroll
-    for (int item = 0; item < 4; item++) values[item] = x[lesser(first + item * THREADS, count - 1)];
+    for (int k = 0; k < 4; k++) values[k] = x[lesser(first + k * THREADS, count - 1)];
 #pragma unroll
-    for (int item = 0; item < 4; item++) {
-        uint32 at = first + item * THREADS;
+    for (int k = 0; k < 4; k++) {
+        uint32 at = first + k * THREADS;
         if (at >= count) return;
-        y[at * PARTS] = cast<y_Element>(values[item]);
+        y[at * PARTS] = cast<y_Element>(values[k]);
         if (PARTS == 2) y[at * PARTS + 1] = cast<y_Element>(0);
     }
 }

@@ -78,7 +78,7 @@ __device__ inline Acc total_before(volatile uint64* links, uint32 tile, uint32 t
         uint32 first = lane_index() / WIDTH * EACH, node = level + ancestor - place + first;
         Link part = await<EACH, WIDTH>(links, node * WIDTH + column, int(place) - int(first));
         Link earlier = scan_lanes<32, WIDTH>(part);
-        if (lane_index() >= 32 - WIDTH) {
+        if (lane_index() + WIDTH >= 32) {
             earlier_siblings[height][column] = earlier;
             bool last_under_parent = ((tile + 1) & ((SIBLINGS << FAN * height) - 1)) == 0;
             if (last_under_parent) {

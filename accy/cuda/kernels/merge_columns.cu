@@ -28,8 +28,8 @@ KERNEL {
         if (end > origin) atomicOr(first_rows + place / 32, 1u << place % 32);
     }
     __syncthreads();
-    uint32 word = strand_start() / 32;
-    uint32 own_heads = (uint64(first_rows[word + 1]) << 32 | first_rows[word]) >> strand_start() % 32;
+    uint32 word = strand_start() / 32, bit = strand_start() % 32;
+    uint32 own_heads = (uint64(first_rows[word + 1]) << 32 | first_rows[word]) >> bit;
     Link before;
     link_strands(cells, own_heads, before);
     scan_strands(cells, own_heads, before.total, false);

@@ -10,7 +10,7 @@ using x_Element = Acc;
 #endif
 
 constexpr uint32 TILE = THREADS * ITEMS;
-constexpr int WIDEST = sizeof(x_Element) > sizeof(y_Element) ? sizeof(x_Element) : sizeof(y_Element);
+constexpr int WIDEST = greater(sizeof(x_Element), sizeof(y_Element));
 constexpr int N = lesser(16 / WIDEST, ITEMS & -ITEMS);  // Elements in a vector.
 constexpr int ROUNDS = ITEMS / N;
 

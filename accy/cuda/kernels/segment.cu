@@ -4,16 +4,16 @@
 #include "operators.cuh"
 
 // Neighbouring threads take neighbouring columns of [rows, width].
-#define WIDTH (WIDE ? width : 1)
+#define PITCH (WIDE ? width : 1)
 
 #ifdef REDUCE_SHORT
 #include "clip.cuh"
 #include "group.cuh"
 
 KERNEL {
-    if (block_index() >= ceil_div(segments * WIDTH, THREADS / LANES)) return;
+    if (block_index() >= ceil_div(segments * PITCH, THREADS / LANES)) return;
     uint32 index = block_index() * (THREADS / LANES) + threadIdx.x / LANES;
-    uint32 segment = index / WIDTH, lane = threadIdx.x % LANES;
+    uint32 segment = index / PITCH, lane = threadIdx.x % LANES;
     if (segment >= segments) return;
     uint32 end = offset_at(offsets, segment + 1, rows);
     uint32 begin = lesser(offset_at(offsets, segment, rows), end);
@@ -23,7 +23,7 @@ KERNEL {
         return;
     }
 #endif
-    Acc total = fold<LANES>(x + index % WIDTH, begin + lane, end, WIDTH);
+    Acc total = fold<LANES>(x + index % PITCH, begin + lane, end, PITCH);
     if (LANES > 1) total = reduce_lanes(total);
     if (lane == 0) y[index] = cast<y_Element>(total);
 }
@@ -31,9 +31,9 @@ KERNEL {
 
 #ifdef TOTAL_RUNS
 KERNEL {
-    uint32 index = block_index() * THREADS + threadIdx.x, run = index / WIDTH;
+    uint32 index = block_index() * THREADS + threadIdx.x, run = index / PITCH;
     if (*flag == 0 || run >= ceil_div(count, RUN)) return;
-    totals[index] = fold<1>(x + index % WIDTH, run * RUN, lesser(count, (run + 1) * RUN), WIDTH);
+    totals[index] = fold<1>(x + index % PITCH, run * RUN, lesser(count, (run + 1) * RUN), PITCH);
 }
 #endif
 
@@ -57,14 +57,14 @@ KERNEL {
 #pragma unroll 1
     for (int item = 0; item < ITEMS; item++) {
         uint32 index = (block_index() * ITEMS + item) * THREADS + threadIdx.x;
-        uint32 segment = index / WIDTH, column = index % WIDTH;
+        uint32 segment = index / PITCH, column = index % PITCH;
         if (segment >= segments) return;
         uint32 end = offset_at(offsets, segment + 1, rows);
         uint32 begin = lesser(offset_at(offsets, segment, rows), end);
         if (end < begin + SHORTEST) continue;
-        Acc total = fold_ends(x + column, begin, end, WIDTH);
-        total = combine(total, fold_ends(runs + column, begin, end, WIDTH));
-        y[index] = cast<y_Element>(combine(total, fold<1>(long_runs + column, begin, end, WIDTH)));
+        Acc total = fold_ends(x + column, begin, end, PITCH);
+        total = combine(total, fold_ends(runs + column, begin, end, PITCH));
+        y[index] = cast<y_Element>(combine(total, fold<1>(long_runs + column, begin, end, PITCH)));
     }
 }
 #endif

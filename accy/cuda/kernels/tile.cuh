@@ -24,7 +24,7 @@ __device__ inline void load_cells(TileCells& cells, Cells source, uint32 origin,
         values[item] = source.at(row, column, row < end);
     }
 #pragma unroll
-    for (int item = 0; item < ITEMS; item++) cells[place + item * STRANDS][own_column()] = values[item];
+    for (int k = 0; k < ITEMS; k++) cells[place + k * STRANDS][own_column()] = values[k];
 }
 
 // Returns the link of the thread's whole column, and in `before` that of its earlier strands.
@@ -40,7 +40,7 @@ __device__ inline Link link_strands(const TileCells& cells, uint32 heads, Link& 
     }
     own = scan_lanes<32, COLUMNS>(own);
     Link earlier_lanes = shuffle(own, lane_index() - COLUMNS);
-    if (lane_index() >= 32 - COLUMNS) warp_totals[warp_index()][own_column()] = own;
+    if (lane_index() + COLUMNS >= 32) warp_totals[warp_index()][own_column()] = own;
     __syncthreads();
     Link whole = no_link();
     before = whole;

@@ -1,0 +1,69 @@
+"""Other libraries' arrays. These stand in for them; tests/cuda/test_gpu.py takes PyTorch's own."""
+
+import numpy as np
+import pytest
+
+import accy
+from tests.emulator import cupy
+
+
+class OnHost:
+    def __init__(self, array, **attributes):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        vars(self).update(attributes)
+
+
+class OnGpu:
+    def __init__(self, array, kind=2):
+        self.array, self.kind, self.streams = array, kind, []
+
+    def __dlpack_device__(self):
+        return self.kind, self.array.device.id
+
+    def __dlpack__(self, stream):
+        self.streams.append(stream)
+        return self.array
+
+
+def test_a_host_array_is_taken_with_no_copy(device):
+    x = np.arange(8, dtype="float32")[::2]
+    assert np.shares_memory(accy.to_numpy(OnHost(x)), x)
+    result = accy.segment_sum(OnHost(x), OnHost(np.array([0, 1, 4])), device=device)
+    assert type(result) is np.ndarray
+    assert result.tolist() == [0, 12]
+    out = OnHost(x)
+    assert accy.cumsum(out, out=out, device=device) is out
+    assert x.tolist() == [0, 2, 6, 12]
+
+
+@pytest.mark.usefixtures("emulator")
+def test_a_gpu_array_runs_where_it_lives_after_its_producers_stream():
+    tensor = OnGpu(accy.asarray(np.float32([1, 2, 3]), "cuda:1"))
+    assert accy.asarray(tensor).data.ptr == tensor.array.data.ptr
+    with cupy.cuda.Stream() as stream:
+        result = accy.cumsum(tensor)
+    assert tensor.streams[-1] is stream
+    assert (type(result), result.device.id) == (cupy.ndarray, 1)
+    assert accy.cumsum(result, out=tensor) is tensor
+    assert accy.to_numpy(tensor).tolist() == [1, 4, 10]
+    with pytest.raises(ValueError, match="x is on cuda:1"):
+        accy.cumsum(tensor, device="cpu")
+
+
+def refuses(**_):
+    raise BufferError("sparse")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"requires_grad": True}, r"x.detach\(\)"),
+        ({"dtype": "torch.bfloat16"}, "bfloat16.*float32"),
+        ({"is_neg": lambda: True}, "resolve_neg"),
+        ({"__dlpack_device__": lambda: (8, 0)}, "copy it to the CPU"),
+        ({"__dlpack__": refuses}, "sparse.*dense"),
+    ],
+)
+def test_what_cannot_be_taken(attributes, message):
+    with pytest.raises(TypeError, match=f"^accy.cumsum: .*{message}"):
+        accy.cumsum(OnHost(np.ones(3), **attributes))
