@@ -87,6 +87,45 @@ def test_segment_sum(benchmark, contender, distribution, data):
     time_on_device(benchmark, calls[contender])
 
 
+@pytest.mark.parametrize("contender", ["device copy", "accy", "cupy.cumsum", "torch.cumsum"])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("shape", workloads.SCANNED, ids=str)
+def test_cumsum_along_an_axis(benchmark, contender, shape, axis, data):
+    host, flat, size = data
+    x = flat.reshape(shape)
+    benchmark.group = f"CUDA cumsum, {size}, {x.shape}, axis {axis}, {BATCH} calls"
+    if contender == "accy":
+        workloads.check_cumsum(accy.cumsum(x, axis).get(), host.reshape(shape), axis)
+    if contender == "torch.cumsum":
+        torch, tensor = as_torch(x)
+    calls = {
+        "device copy": copier(x),
+        "accy": lambda: accy.cumsum(x, axis),
+        "cupy.cumsum": lambda: cupy.cumsum(x, axis),
+        "torch.cumsum": lambda: torch.cumsum(tensor, axis),
+    }
+    time_on_device(benchmark, calls[contender])
+
+
+@pytest.mark.parametrize("contender", ["device copy", "accy", "torch.segment_reduce"])
+@pytest.mark.parametrize("features", workloads.FEATURES)
+def test_segment_sum_of_features(benchmark, contender, features, data):
+    host, x = (workloads.with_features(flat, features) for flat in data[:2])
+    benchmark.group = f"CUDA segment_sum, {data[2]}, Zipf, {features} features, {BATCH} calls"
+    host_offsets = workloads.offsets("Zipf", len(host))
+    offsets = cupy.asarray(host_offsets)
+    if contender == "accy":
+        workloads.check_segment_sum(accy.segment_sum(x, offsets).get(), host, host_offsets)
+    if contender == "torch.segment_reduce":
+        (torch, tensor), (_, ends) = as_torch(x), as_torch(offsets)
+    calls = {
+        "device copy": copier(x),
+        "accy": lambda: accy.segment_sum(x, offsets),
+        "torch.segment_reduce": lambda: torch.segment_reduce(tensor, "sum", offsets=ends),
+    }
+    time_on_device(benchmark, calls[contender])
+
+
 def copier(x):
     """cudaMemcpyAsync, which is faster than the elementwise kernel of `x.copy()`."""
     target = cupy.empty_like(x)

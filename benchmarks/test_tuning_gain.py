@@ -16,7 +16,7 @@ def test_tuned(benchmark, measure, gpu, operation, power):
     benchmark.group = f"{gpu}, tuned schedules"
     arguments = [workloads.values(2**power)]
     if operation is accy.segment_sum:
-        arguments.append(workloads.offsets("Zipf lengths", 2**power))
+        arguments.append(workloads.offsets("Zipf", 2**power))
     if operation is accy.transpose:
         arguments = [arguments[0].reshape(2 ** (power // 2), -1)]
     resident = [accy.asarray(argument, gpu) for argument in arguments]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.api.arrays import to_numpy
-from accy.api.dtypes import name_of
+from accy.api.dtypes import check_numeric, name_of
 from accy.api.placement import accept, accept_beside
 from accy.model.device import Device, Gpu
 from accy.runtime.devices import backend_of
@@ -50,6 +50,7 @@ class Offsets:
 
 def accept_rows(value: Any) -> tuple[Any, Gpu | None]:
     x, home = accept(value, "x")
+    check_numeric(x.dtype)
     if x.ndim == 0:
         raise ValueError("x must have an axis to cut into segments, and is 0-d; use x.reshape(1)")
     return x, home

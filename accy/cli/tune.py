@@ -79,8 +79,8 @@ def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
             try:
                 with warnings.catch_warnings(action="error", category=NotStoredWarning):
                     records.append(accy.tune(getattr(accy, operation), *arguments, device=gpu))
-            except (accy.DeviceLimitExceeded, TypeError) as error:
-                refusal = error  # A size or dtype that the device refuses needs no record.
+            except accy.DeviceLimitExceeded as error:
+                refusal = error  # A size that the device refuses needs no record.
             except NotStoredWarning as warning:  # Here it would be tuning for nothing.
                 raise OSError(str(warning).removeprefix("accy: ")) from None
     finally:

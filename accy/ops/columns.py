@@ -198,7 +198,7 @@ class ColumnScan:
         columns = tile_columns(self.width)
         shared_bytes = tile_bytes(stages, self.schedule, columns)
         if entry == "look_back":
-            constants |= look_back.constants(threads, columns)
+            constants |= look_back.constants(stages, threads, columns)
             shared_bytes += look_back.shared_bytes(stages, columns)
         stages.add(
             f"columns.{entry}",

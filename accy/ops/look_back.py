@@ -13,9 +13,11 @@ def state(stages: Stages, tiles: Derivation, columns: int = 1, bands: Derivation
     return stages.zeros("state", slots + 1, "uint64")
 
 
-def constants(threads: int, columns: int = 1) -> dict[str, int]:
-    # While one block waits for its prefix, others must be there to load.
-    return {"FAN": _fan(columns), "RESIDENT_BLOCKS": 768 // threads}
+def constants(stages: Stages, threads: int, columns: int = 1) -> dict[str, int]:
+    # While one block waits for its prefix, others must be there to load. Products need more
+    # registers than that many leave.
+    resident = 512 if stages.arithmetic.operator == "prod" else 768
+    return {"FAN": _fan(columns), "RESIDENT_BLOCKS": resident // threads}
 
 
 def shared_bytes(stages: Stages, columns: int = 1) -> int:

@@ -128,7 +128,7 @@ def _add(
     constants = {"ITEMS": items}
     shared_bytes = group_scan_bytes(stages.format, threads, items // 4, stages.arithmetic.nbytes)
     if entry == "look_back":
-        constants |= look_back.constants(threads)
+        constants |= look_back.constants(stages, threads)
         shared_bytes += look_back.shared_bytes(stages)
 
     def groups(count: Derivation, *_: Derivation) -> Derivation:

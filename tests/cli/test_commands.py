@@ -115,7 +115,7 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(vulkan, plant_fault
         ("tune --clear --operation cumsum", "give only --device"),
         ("tune --clear --dtype int8", "give only --device"),
         ("explain transpose --shape 3,4 --axes 0,99999999999999999999999", "too large"),
-        ("tune --device vulkan --dtype float64 --operation cumsum", "does not sum"),
+        ("tune --device vulkan --dtype complex64 --operation cummax", "no order"),
         ("explain cumsum", "--shape"),
         ("explain cumsum --shape big", "4096,4096"),
         ("explain cumsum --shape=-4", "negative"),
@@ -124,7 +124,8 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(vulkan, plant_fault
         ("explain cumsum --shape 4 --axes 0", "for transpose alone"),
         ("explain cumsum --shape 4 --device cpu", "no schedules"),
         ("explain cumsum --shape 99999999999999999999", "32-bit"),
-        ("explain segment_sum --shape 4,4", "one axis"),
+        ("explain segment_sum --shape 4 --axis 0", "--axis is for cumsum, "),
+        ("explain cumsum --shape 4,4 --axis 2", "out of bounds"),
         ("explain transpose --shape 4,4 --axes 0,5", "out of bounds"),
         ("export cumsum --format dxil --out x", "invalid choice"),
         ("export transpose --axes 1,2,0 --format vulkan_spirv --out x", "simplest form"),
@@ -136,11 +137,6 @@ def test_a_mistake_prints_one_line(line, message):
     assert done.returncode
     (error,) = done.stderr.splitlines()
     assert message in error
-
-
-def test_tune_passes_over_the_operations_that_refuse_a_dtype(vulkan, records):
-    (record,) = json.loads(command("tune --device vulkan --dtype float64 --largest 1024 --json"))
-    assert record["key"]["family"] == "transpose"
 
 
 def test_tune_stops_if_it_cannot_store(vulkan):

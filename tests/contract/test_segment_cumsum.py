@@ -32,10 +32,10 @@ def test_clip_gives_zero_to_rows_in_no_segment(device, reverse):
     x = np.full(9001, np.nan, "float32")
     x[700:8000] = 1
     for offsets in ([700, 701, 701, 8000], [17], [-5, -1], [9001, 2**40]):
-        for given in (offsets, accy.asarray(offsets, device)):
+        for placed in (offsets, accy.asarray(offsets, device)):
             options = {"mode": "clip", "reverse": reverse, "device": device}
-            for schedule in every_schedule(accy.segment_cumsum, x, given, **options)[::2]:
-                result = accy.segment_cumsum(x, given, **options, schedule=schedule)
+            for schedule in every_schedule(accy.segment_cumsum, x, placed, **options)[::2]:
+                result = accy.segment_cumsum(x, placed, **options, schedule=schedule)
                 assert_segment_scan(result, x, offsets, reverse=reverse)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import accy
+from tests.oracle import assert_scan, assert_segment_scan
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
 
 
@@ -36,8 +37,15 @@ def test_graph_capture(cupy):
     host_offsets = offsets_of([3] * 1000 + [997_000])
     x, offsets = cupy.zeros(10**6, "float32"), cupy.asarray(host_offsets)
 
+    maxima = cupy.empty((250_000, 4), "float32")
+
     def calls():
-        return accy.cumsum(x), accy.segment_sum(x, offsets, mode="clip")
+        accy.cummax(x.reshape(-1, 4), 0, out=maxima[:, ::-1])
+        return (
+            accy.cumsum(x),
+            accy.segment_sum(x, offsets, mode="clip"),
+            accy.segment_cumsum(x, offsets, mode="clip"),
+        )
 
     calls()  # Modules cannot be loaded during a capture.
     cupy.cuda.Device().synchronize()
@@ -45,7 +53,7 @@ def test_graph_capture(cupy):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         with cupy.cuda.using_allocator(graph_pool.malloc):
             stream.begin_capture()
-            prefixes, sums = calls()
+            prefixes, sums, running = calls()
             graph = stream.end_capture()
         for seed in range(3):
             host = sample(10**6, "float32", seed)
@@ -54,6 +62,23 @@ def test_graph_capture(cupy):
             stream.synchronize()
             assert_cumsum(prefixes, host)
             assert_segment_sum(sums, host, host_offsets)
+            assert_segment_scan(running, host, host_offsets)
+            assert_scan(maxima[:, ::-1], "max", host.reshape(-1, 4), 0)
+
+
+def test_a_pytorch_tensor_is_ordered_after_its_own_stream(cupy):
+    torch = pytest.importorskip("torch")
+    with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True):
+        x = torch.zeros(2**25, dtype=torch.int32, device="cuda")
+        for _ in range(100):  # Work that our launch would overtake.
+            x += 1
+        assert accy.asarray(x).data.ptr == x.data_ptr()
+        result = torch.from_dlpack(accy.cumsum(x))
+        assert (result == 100 * torch.arange(1, 2**25 + 1, device="cuda")).all()
+    with pytest.raises(TypeError, match="bfloat16"):
+        accy.cumsum(x.bfloat16())
+    with pytest.raises(TypeError, match="detach"):
+        accy.cumsum(x.float().requires_grad_())
 
 
 def test_past_two_to_the_31_elements(cupy):
@@ -66,6 +91,12 @@ def test_past_two_to_the_31_elements(cupy):
         for start in range(0, length, chunk):
             stop = min(start + chunk, length)
             assert (sums[start:stop] == cupy.arange(start + 1, stop + 1)).all(), schedule
+        del sums
+    for shape, axis in [((-1, 13), 0), ((13, -1), 1)]:
+        lines = x[: length // 13 * 13].reshape(shape)
+        sums = accy.cumsum(lines, axis, "uint32", reverse=True)
+        assert (sums.take(0, axis) == length // 13).all()
+        assert (sums.take(length // 13 - 1, axis) == 1).all()
         del sums
     lengths = [5, 2**31 + 1, 0, 12_339]
     offsets = cupy.asarray(offsets_of(lengths))

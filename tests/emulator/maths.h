@@ -6,3 +6,9 @@ inline float frexp(float value, int* exponent) { return __builtin_frexpf(value, 
 inline float ldexp(float value, int exponent) { return __builtin_ldexpf(value, exponent); }
 extern "C" double frexp(double value, int* exponent);
 extern "C" double ldexp(double value, int exponent);
+
+inline float __uint_as_float(unsigned bits) {
+    float value;
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}

@@ -27,10 +27,12 @@ KERNEL {
     scan_strands(cells, own_heads, combine({0, base}, before).total, exclusive);
 
     if (column >= width) return;
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        uint32 place = threadIdx.x / COLUMNS + item * STRANDS, row = origin + place;
+    // Unrolled in full, this would keep the loads' addresses in registers all the way here.
+    uint32 height = lesser(rows - origin, TILE_ROWS);
+#pragma unroll 8
+    for (uint32 place = threadIdx.x / COLUMNS; place < height; place += STRANDS) {
+        uint32 row = origin + place;
         Acc prefix = heads.in_a_segment(row) ? cells[place][own_column()] : identity();
-        if (row < rows) y[row * width + column] = cast<y_Element>(prefix);
+        y[row * width + column] = cast<y_Element>(prefix);
     }
 }

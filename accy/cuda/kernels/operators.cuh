@@ -36,7 +36,7 @@ __device__ inline Acc combine(Acc a, Acc b) { return a * b; }
 template <bool HIGHEST, class T>
 __device__ inline T extreme() {
     if constexpr (is_float<T>) {
-        return HIGHEST ? __builtin_huge_valf() : -__builtin_huge_valf();
+        return __uint_as_float(HIGHEST ? 0x7f800000u : 0xff800000u);
     } else {
         constexpr bool is_signed = same<T, int32> || same<T, int64>;
         constexpr T highest = T(~0ull >> (64 - 8 * sizeof(T) + is_signed + SPARE_BITS));
