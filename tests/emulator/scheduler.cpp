@@ -34,7 +34,7 @@ struct Fiber {
     jmp_buf resume;
     bool started = false, sleeping = false;
     State state;
-    unsigned mask;
+    unsigned mask, votes;
     int from_lane;
     unsigned long long offered, received;
 };
@@ -220,8 +220,13 @@ unsigned long long emulator_shuffle(unsigned mask, unsigned long long bits, int 
     check_no_one_waits_for_the_departed();
     if ((warp.shuffling & mask) == mask) {
         Fiber* lanes = &block->fibers[thread / 32 * 32];
+        unsigned votes = 0;
+        for (int lane = 0; lane < 32; lane++) {
+            if (mask >> lane & 1) votes |= (lanes[lane].offered & 1) << lane;
+        }
         for (int lane = 0; lane < 32; lane++) {
             if (!(mask >> lane & 1)) continue;
+            lanes[lane].votes = votes;
             lanes[lane].received = lanes[lanes[lane].from_lane].offered;
             lanes[lane].state = RUNNABLE;
         }
@@ -229,6 +234,11 @@ unsigned long long emulator_shuffle(unsigned mask, unsigned long long bits, int 
     }
     give_way();
     return fiber->received;
+}
+
+unsigned __ballot_sync(unsigned mask, int predicate) {
+    emulator_shuffle(mask, predicate != 0, thread % 32);
+    return fiber->votes;
 }
 
 void emulator_sleep() {
