@@ -1,0 +1,95 @@
+"""Sorts."""
+
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from accy.api.axis import axis_or_none
+from accy.api.call import Call, GpuCall, HostCall
+from accy.api.dtypes import name_of
+from accy.api.naming import public
+from accy.api.placement import DeviceLike, accept, choose_device
+from accy.host import sort as host
+from accy.model.device import Gpu
+from accy.model.schedule import Schedule
+from accy.ops.sort import Sort
+
+
+@public
+def sort(
+    x: Any,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """A sorted copy of `x`, which is 1-D, or is flattened by `axis=None`.
+
+    The order is NumPy's: NaNs come last, or first if `descending`, and -0.0 equals 0.0. Equal
+    elements keep their order and their bits. The result is where `x` is: a NumPy, CuPy or Vulkan
+    array.
+    """
+    return check_sort(x, axis, descending, device, schedule).run()
+
+
+@public
+def argsort(
+    x: Any,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Any:
+    """The int64 indices that put `x` in the order of `sort`.
+
+    Those of equal elements increase, in both directions.
+    """
+    return check_argsort(x, axis, descending, device, schedule).run()
+
+
+def check_sort(x: Any, axis: Any, descending: bool, device: DeviceLike, schedule: object) -> Call:
+    return _check("sort", x, axis, descending, device, schedule)
+
+
+def check_argsort(
+    x: Any, axis: Any, descending: bool, device: DeviceLike, schedule: object
+) -> Call:
+    return _check("argsort", x, axis, descending, device, schedule)
+
+
+def _check(
+    operation: Literal["sort", "argsort"],
+    x: Any,
+    axis: Any,
+    descending: bool,
+    device: DeviceLike,
+    schedule: object,
+) -> Call:
+    x, home = accept(x, "x")
+    if x.dtype.kind not in "biuf":
+        raise TypeError(
+            f"x must hold real numbers or bools, not {x.dtype}; sort by a real key, such as x.real "
+            "or abs(x), or use numpy.sort"
+        )
+    if not isinstance(descending, bool | np.bool_):
+        raise TypeError(f"descending must be True or False, not {descending!r}")
+    ndim = max(x.ndim, 1) if operation == "argsort" else x.ndim  # As NumPy treats 0-d arrays.
+    if axis_or_none(axis, ndim, operation) is not None and ndim > 1:
+        raise NotImplementedError(
+            f"x of shape {x.shape} is not supported, as it must be 1-D; sort each row apart, or "
+            "pass axis=None to sort it flattened"
+        )
+    target = choose_device(device, home)
+    on_host = partial(host.sort if operation == "sort" else host.argsort, descending=descending)
+    if not isinstance(target, Gpu):
+        return HostCall(on_host, (x,), schedule)
+    if x.dtype.char == "g":
+        raise TypeError(
+            f"x is {x.dtype}, which a GPU does not hold; convert it with x.astype(np.float64), or "
+            "use device='cpu'"
+        )
+    problem = Sort(operation, name_of(x.dtype), x.size, bool(descending))
+    return GpuCall(target, problem, on_host, (x,), schedule)
