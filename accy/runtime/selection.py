@@ -1,0 +1,60 @@
+"""Runs a selection in two halves, and reads the size of its result between them."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.model.device import Gpu
+from accy.model.pipeline import Pipeline
+from accy.model.plan import Plan
+from accy.model.resolver import resolve
+from accy.model.schedule import Schedule
+from accy.ops.compress import Compress
+from accy.ops.problem import REGISTRY
+from accy.runtime import tuner
+from accy.runtime.devices import backend_of
+from accy.tuning.record import Record
+
+
+def select(
+    problem: Compress, gpu: Gpu, schedule: Schedule, operands: Sequence[Any]
+) -> tuple[Any, int]:
+    """The flat result, where the first operand is, and how many the last one, the mask, keeps."""
+    backend = backend_of(gpu)
+    resident = [backend.upload(a) if isinstance(a, np.ndarray) else a for a in operands]
+    (ends,) = backend.run(_halves(problem, gpu, schedule)[0], resident[-1:])
+    kept = int(backend.download(ends)[-1]) if problem.length else 0
+    plan = _plan_moving(problem, gpu, schedule, kept)
+    (result,) = backend.run(plan, [*resident, ends], download=isinstance(operands[0], np.ndarray))
+    return result, kept
+
+
+def tune(
+    problem: Compress,
+    gpu: Gpu,
+    candidates: list[Schedule],
+    on_host: Callable[..., NDArray[Any]],
+    operands: Sequence[Any],
+) -> Record:
+    """Times whole pipelines on data like the operands, with just the room that its mask needs."""
+    samples = [tuner.exact_sample(operand.shape, operand.dtype) for operand in operands]
+    trial = tuner.Trial([*map(backend_of(gpu).upload, samples)], on_host(*samples))
+    kept = int(np.count_nonzero(samples[-1]))
+    return tuner.tune(replace(problem, kept=kept), gpu, candidates, [trial])
+
+
+@functools.lru_cache(256)
+def _halves(problem: Compress, gpu: Gpu, schedule: Schedule) -> tuple[Plan, Pipeline]:
+    counting = problem.counting(schedule, gpu.format)
+    plan = resolve(counting, [problem.length], REGISTRY, gpu.format, gpu.limits)
+    return plan, problem.moving(schedule, gpu.format)
+
+
+@functools.lru_cache(256)  # Apart from the planner's, which masks that vary would flush.
+def _plan_moving(problem: Compress, gpu: Gpu, schedule: Schedule, kept: int) -> Plan:
+    scalars = list(replace(problem, kept=kept).scalars.values())
+    return resolve(_halves(problem, gpu, schedule)[1], scalars, REGISTRY, gpu.format, gpu.limits)
