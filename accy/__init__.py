@@ -5,10 +5,12 @@ The names in `__all__` are the public interface. Every other submodule is privat
 
 from accy import pipelines
 from accy.api.arrays import asarray, devices, to_numpy
+from accy.api.compress import compress, flatnonzero
 from accy.api.inspection import explain, schedules, tune
 from accy.api.scan import cummax, cummin, cumprod, cumsum, cumulative_sum
 from accy.api.segment import segment_max, segment_mean, segment_min, segment_sum
 from accy.api.segment_scan import segment_cumsum
+from accy.api.sort import argsort, sort
 from accy.api.transpose import transpose
 from accy.errors import (
     AccyError,
@@ -37,7 +39,9 @@ __all__ = [
     "Record",
     "Schedule",
     "VulkanArray",
+    "argsort",
     "asarray",
+    "compress",
     "cummax",
     "cummin",
     "cumprod",
@@ -45,6 +49,7 @@ __all__ = [
     "cumulative_sum",
     "devices",
     "explain",
+    "flatnonzero",
     "pipelines",
     "schedules",
     "segment_cumsum",
@@ -52,6 +57,7 @@ __all__ = [
     "segment_mean",
     "segment_min",
     "segment_sum",
+    "sort",
     "to_numpy",
     "transpose",
     "tune",

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from accy.api.call import Call
+from accy.api.compress import check_compress, check_flatnonzero, compress, flatnonzero
 from accy.api.naming import public
 from accy.api.scan import (
     check_cumulative_sum,
@@ -18,6 +19,7 @@ from accy.api.scan import (
 )
 from accy.api.segment import check_reduction, segment_max, segment_mean, segment_min, segment_sum
 from accy.api.segment_scan import check_segment_scan, segment_cumsum
+from accy.api.sort import argsort, check_argsort, check_sort, sort
 from accy.api.transpose import check_transpose, transpose
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
@@ -35,6 +37,10 @@ _CHECKS: dict[Callable[..., Any], Callable[..., Call]] = {
     segment_max: partial(check_reduction, "max"),
     segment_cumsum: check_segment_scan,
     transpose: check_transpose,
+    sort: check_sort,
+    argsort: check_argsort,
+    compress: check_compress,
+    flatnonzero: check_flatnonzero,
 }
 
 
