@@ -1,6 +1,6 @@
 """The passes of a stable radix sort, least significant digit first."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from accy.ops.problem import declare, group_scan_bytes, itemsize, tag
 DIGIT_BITS = 8
 BINS = 1 << DIGIT_BITS
 
-_CUDA = [Schedule("radix", 384, 16), Schedule("radix", 256, 16)]
 # With an odd number of items, threads that each read a run of shared memory meet in no bank.
 _VULKAN = [Schedule("radix", 256, 15), Schedule("radix", 128, 15)]
 # The odd size keeps neighbouring threads' streams out of one another's cache sets.
@@ -35,8 +34,8 @@ class Digit(NamedTuple):
 def radix_schedules(device: Gpu, dtype: str = "uint32") -> list[Schedule]:
     """The default first. The planner leaves out those past the device's limits."""
     if device.format is ArtifactFormat.CUDA_PTX:
-        words = max(itemsize(dtype) // 4, 1)
-        return [replace(schedule, items=schedule.items // words) for schedule in _CUDA]
+        items = 16 if itemsize(dtype) <= 4 else 10  # What shared memory holds.
+        return [Schedule("radix", threads, items) for threads in (384, 256)]
     return [_SERIAL, *_VULKAN] if device.software else [*_VULKAN]
 
 
@@ -176,7 +175,7 @@ class Radix:
         if entry == "count_digits":
             return 4 * BINS
         if self.format is ArtifactFormat.CUDA_PTX:
-            ranking = tile * max(itemsize(self.dtype), 4) + threads // 32 * 4 * BINS
+            ranking = tile * (max(itemsize(self.dtype), 4) + 1) + threads // 32 * 4 * BINS
         else:
             ranking = tile * 4
         return 4 * BINS + ranking + group_scan_bytes(self.format, threads, 8, 4)

@@ -24,7 +24,6 @@ unsigned __ballot_sync(unsigned mask, int predicate);
 inline void __syncthreads() { __syncthreads_or(0); }
 inline void __syncwarp(unsigned mask = ~0u) { __ballot_sync(mask, 0); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
-inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 #define __nanosleep(nanoseconds) emulator_sleep()  // glibc has a function of that name.
 
 template <class T>

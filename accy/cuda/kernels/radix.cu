@@ -32,11 +32,21 @@ __device__ inline uint32 slot_of_item(int item) {
     return (warp_index() * ITEMS + item) * 32 + lane_index();
 }
 
+// In this form, one register serves for all of a thread's items.
+__device__ inline bool is_filled(int item, uint32 filled) {
+    return 32 * item < int32(filled - slot_of_item(0));
+}
+
+// The gaps of a partial tile have the last digit, and so are sorted to its end.
+__device__ inline uint32 last_if_gap(uint32 digit, int item, uint32 filled) {
+    return is_filled(item, filled) ? digit : BINS - 1;
+}
+
 template <class T>
 __device__ inline void load_items(const T* tile, uint32 filled, T (&items)[ITEMS]) {
     const T* own = tile + slot_of_item(0);
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) items[i] = slot_of_item(i) < filled ? own[32 * i] : T(0);
+    for (int i = 0; i < ITEMS; i++) items[i] = is_filled(i, filled) ? own[32 * i] : T(0);
 }
 
 #ifdef COUNT_DIGITS
@@ -47,11 +57,12 @@ KERNEL {
     uint32 filled = lesser(TILE, count - tile * TILE);
     Key keys[ITEMS];
     load_items(x + tile * TILE, filled, keys);
-    if (threadIdx.x < BINS) histogram[threadIdx.x] = 0;
+    uint32 gaps = threadIdx.x == BINS - 1 ? TILE - filled : 0;
+    if (threadIdx.x < BINS) histogram[threadIdx.x] = 0 - gaps;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        if (slot_of_item(i) < filled) atomicAdd(&histogram[DIGIT_OF(keys[i])], 1u);
+        atomicAdd(&histogram[last_if_gap(DIGIT_OF(keys[i]), i, filled)], 1u);
     }
     __syncthreads();
     if (threadIdx.x < BINS) counts[threadIdx.x * tiles + tile] = histogram[threadIdx.x];
@@ -64,18 +75,21 @@ KERNEL {
 __device__ inline uint32 lanes_with(uint32 digit) {
     uint32 peers = ALL_LANES;
 #pragma unroll
-    for (uint32 bit = 1; bit < BINS; bit *= 2) {
-        uint32 votes = __ballot_sync(ALL_LANES, digit & bit);
-        peers &= digit & bit ? votes : ~votes;
+    for (int bit = 0; 1 << bit < BINS; bit++) {
+        int32 own = int32(digit << (31 - bit)) >> 31;  // Cheaper than a test and a select.
+        peers &= ~(__ballot_sync(ALL_LANES, own) ^ own);
     }
     return peers;
 }
 
 // How many keys with this digit the warp has met, in earlier calls and in earlier lanes.
 __device__ inline uint32 rank_in_warp(uint32 digit, uint32 (&met)[BINS]) {
-    uint32 peers = lanes_with(digit), leader = 31 - __clz(peers), before = 0;
-    if (lane_index() == leader) before = atomicAdd(&met[digit], uint32(__popc(peers)));
-    return __shfl_sync(ALL_LANES, before, leader) + __popc(peers & ((1u << lane_index()) - 1));
+    uint32 peers = lanes_with(digit);
+    uint32 rank = met[digit] + __popc(peers & ((1u << lane_index()) - 1));
+    __syncwarp();
+    if (peers >> lane_index() == 1) met[digit] = rank + 1;  // The last of the peers.
+    __syncwarp();
+    return rank;
 }
 
 // Turns each warp's count of each digit into where those keys start in the sorted tile. Returns
@@ -100,13 +114,26 @@ __device__ inline uint32 counts_to_starts(uint32 (&by_warp)[THREADS / 32][BINS])
 }
 
 // The tile is sorted in shared memory first, so that each digit's keys are stored as one run.
-KERNEL {
-    __shared__ uint32 by_warp[THREADS / 32][BINS];
-    __shared__ uint32 distances[BINS];  // From a slot of the sorted tile to its place in y.
-    __shared__ union {
+struct SortedTile {
+    union {
         Key keys[TILE];
         uint32 indices[TILE];
-    } sorted;
+    };
+    uint8 digits[TILE];
+    uint32 distances[BINS];  // From a slot to its place in y.
+
+    template <class T, class Y>
+    __device__ void store(const T (&values)[TILE], uint32 filled, Y* y) const {
+#pragma unroll 4
+        for (int slot = threadIdx.x; slot < int(filled); slot += THREADS) {
+            y[distances[digits[slot]] + slot] = values[slot];
+        }
+    }
+};
+
+KERNEL {
+    __shared__ uint32 by_warp[THREADS / 32][BINS];
+    __shared__ SortedTile sorted;
 
     uint32 tile = block_index(), tiles = ceil_div(count, TILE);
     if (tile >= tiles || SKIPPED) return;
@@ -121,37 +148,35 @@ KERNEL {
     uint32 slots[ITEMS];  // At first a digit and its rank in the warp, which saves registers.
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        uint32 digit = slot_of_item(i) < filled ? DIGIT_OF(keys[i]) : BINS - 1;  // Gaps go last.
+        uint32 digit = last_if_gap(DIGIT_OF(keys[i]), i, filled);
         slots[i] = rank_in_warp(digit, by_warp[warp_index()]) * BINS + digit;
     }
     __syncthreads();
     uint32 start = counts_to_starts(by_warp);
-    if (threadIdx.x < BINS) distances[threadIdx.x] = base - start;
+    if (threadIdx.x < BINS) sorted.distances[threadIdx.x] = base - start;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        slots[i] = by_warp[warp_index()][slots[i] % BINS] + slots[i] / BINS;
+        uint32 digit = slots[i] % BINS;
+        slots[i] = by_warp[warp_index()][digit] + slots[i] / BINS;
+        sorted.digits[slots[i]] = uint8(digit);
+#ifdef HAS_y
         sorted.keys[slots[i]] = keys[i];
+#endif
     }
+    __syncthreads();
 #ifdef HAS_x_indices
     uint32 indices[ITEMS];
     load_items(x_indices + origin, filled, indices);  // They arrive while the keys are stored.
 #endif
-    __syncthreads();
-
-    uint32 places[ITEMS];
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        uint32 slot = i * THREADS + threadIdx.x;
-        Key key = sorted.keys[slot];
-        places[i] = distances[DIGIT_OF(key)] + slot;
 #ifdef HAS_y
-        if (slot < filled) y[places[i]] = key;
+    sorted.store(sorted.keys, filled, y);
 #endif
-    }
 
 #if defined(HAS_y_indices) || defined(HAS_order)
+#ifdef HAS_y
     __syncthreads();
+#endif
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
 #ifdef HAS_x_indices
@@ -161,15 +186,11 @@ KERNEL {
 #endif
     }
     __syncthreads();
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        uint32 slot = i * THREADS + threadIdx.x;
 #ifdef HAS_order
-        if (slot < filled) order[places[i]] = sorted.indices[slot];
+    sorted.store(sorted.indices, filled, order);
 #else
-        if (slot < filled) y_indices[places[i]] = sorted.indices[slot];
+    sorted.store(sorted.indices, filled, y_indices);
 #endif
-    }
 #endif
 }
 #endif
