@@ -72,6 +72,16 @@ def test_vulkan_compress(benchmark, measure):
     measure(calls, "accy")
 
 
+def test_vulkan_compress_to_a_new_size(benchmark, measure):
+    """A result of a size not seen before needs its last stage recorded."""
+    benchmark.group = "Vulkan selection, half of 2^22 float32"
+    host, host_mask = keys("uniform", LENGTH), half_mask(LENGTH)
+    x, ramp = resident(host, "vulkan"), np.arange(LENGTH)
+    masks = iter([resident(host_mask | (ramp < 100 * k), "vulkan") for k in range(1, 25)])
+    calls = {"accy": lambda: accy.compress(next(masks), x), "x[mask]": lambda: host[host_mask]}
+    measure(calls, "accy", rounds=10)
+
+
 def test_vulkan_flatnonzero(benchmark, measure):
     benchmark.group = "Vulkan selection, half of 2^22 float32"
     host_mask = half_mask(LENGTH)

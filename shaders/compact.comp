@@ -4,7 +4,6 @@
 #include "operators.glsl"
 
 #define TILE (THREADS * ITEMS)
-#define ROUNDS 1
 #define Link Acc
 #define NO_LINK IDENTITY
 #include "group.glsl"

@@ -8,9 +8,9 @@ import numpy as np
 
 from accy.api.axis import axis_or_none
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import name_of
+from accy.api.dtypes import LONG_DOUBLES, NUMBERS, name_of
 from accy.api.naming import public
-from accy.api.placement import DeviceLike, accept, choose_device, names
+from accy.api.placement import DeviceLike, accept, accept_beside, choose_device, names
 from accy.host import compress as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -46,8 +46,9 @@ def flatnonzero(mask: Any, *, device: DeviceLike = None, schedule: Schedule | No
 
 
 def check_compress(mask: Any, x: Any, axis: Any, device: DeviceLike, schedule: object) -> Call:
-    mask, mask_home = _accept_mask(mask)
     x, home = accept(x, "x")
+    target = choose_device(device, home)
+    mask = _as_mask(accept_beside(mask, "mask", target)[0])
     axis = axis_or_none(axis, max(x.ndim, 1), "compress")
     shape = (x.size,) if axis is None or x.ndim == 0 else x.shape
     length = shape[axis or 0]
@@ -57,16 +58,10 @@ def check_compress(mask: Any, x: Any, axis: Any, device: DeviceLike, schedule: o
             f"mask has shape {mask.shape}, but must be 1-D, with the {length:,} entries of "
             f"{covered}; check axis=, flatten the mask with mask.reshape(-1), or pad it with False"
         )
-    target = choose_device(device, home)
-    if mask_home is not None and mask_home != target:
-        raise ValueError(
-            f"mask is on {mask_home}, but the call runs on {target}; put x and mask on one device "
-            "with accy.asarray(..., device=...)"
-        )
     on_host = partial(host.compress, axis=axis)
     if not isinstance(target, Gpu):
         return HostCall(on_host, (x, mask), schedule)
-    if x.dtype.kind not in "biufc" or x.dtype.char in "gG":
+    if x.dtype.kind not in NUMBERS or x.dtype.char in LONG_DOUBLES:
         raise TypeError(
             f"x is {x.dtype}, which a GPU does not hold; view it as integers, or use device='cpu'"
         )
@@ -75,7 +70,8 @@ def check_compress(mask: Any, x: Any, axis: Any, device: DeviceLike, schedule: o
 
 
 def check_flatnonzero(mask: Any, device: DeviceLike, schedule: object) -> Call:
-    mask, home = _accept_mask(mask)
+    mask, home = accept(mask, "mask")
+    mask = _as_mask(mask)
     if home is not None and device is not None and not names(device, home):
         raise ValueError(
             f"mask is on {home}, but device={str(device)!r}; leave device out, or move mask with "
@@ -88,13 +84,12 @@ def check_flatnonzero(mask: Any, device: DeviceLike, schedule: object) -> Call:
     return _Selection(target, problem, host.flatnonzero, (mask,), schedule, shape=(mask.size,))
 
 
-def _accept_mask(value: Any) -> tuple[Any, Gpu | None]:
-    mask, home = accept(value, "mask")
-    if home is None and mask.size == 0:  # NumPy makes [] float64.
-        return np.zeros(mask.shape, bool), None
+def _as_mask(mask: Any) -> Any:
+    if isinstance(mask, np.ndarray) and mask.size == 0:  # NumPy makes [] float64.
+        return np.zeros(mask.shape, bool)
     if mask.dtype != bool:
         raise TypeError(f"mask must be bool, not {mask.dtype}; pass mask != 0")
-    return mask, home
+    return mask
 
 
 def _room(length: int, gpu: Gpu) -> int:

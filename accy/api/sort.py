@@ -7,7 +7,7 @@ import numpy as np
 
 from accy.api.axis import axis_or_none
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import name_of
+from accy.api.dtypes import LONG_DOUBLES, name_of
 from accy.api.naming import public
 from accy.api.placement import DeviceLike, accept, choose_device
 from accy.host import sort as host
@@ -86,10 +86,11 @@ def _check(
     on_host = partial(host.sort if operation == "sort" else host.argsort, descending=descending)
     if not isinstance(target, Gpu):
         return HostCall(on_host, (x,), schedule)
-    if x.dtype.char == "g":
+    if x.dtype.char in LONG_DOUBLES:
         raise TypeError(
             f"x is {x.dtype}, which a GPU does not hold; convert it with x.astype(np.float64), or "
             "use device='cpu'"
         )
     problem = Sort(operation, name_of(x.dtype), x.size, bool(descending))
-    return GpuCall(target, problem, on_host, (x,), schedule)
+    # A maximum's tuning sample has many distinct values, as a sort's needs.
+    return GpuCall(target, problem, on_host, (x,), schedule, operator="max")

@@ -15,8 +15,17 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline, Reference
 from accy.model.schedule import Schedule
-from accy.ops.counts import COUNTING, is_serial, opaque, pipeline_target, scan_counts, tile_of
-from accy.ops.problem import MAX_LENGTH, REGISTRY, declare, group_scan_bytes, itemsize, tag
+from accy.ops.counts import COUNTING, opaque, pipeline_target, scan_counts
+from accy.ops.problem import (
+    MAX_LENGTH,
+    REGISTRY,
+    declare,
+    group_scan_bytes,
+    is_serial,
+    itemsize,
+    tag,
+    tile_of,
+)
 
 _GROUPS = [Schedule("compact", threads, 16) for threads in (256, 128)]
 # The odd size keeps neighbouring threads' streams out of one another's cache sets.
@@ -188,7 +197,7 @@ def _by_tile(
     scalars: list[str],
 ) -> Kernel:
     threads, items = schedule.threads, schedule.items
-    shared_bytes = 4 * threads * items + group_scan_bytes(format, threads, 1, 4)
+    shared_bytes = 4 * threads * items + group_scan_bytes(format, threads, 0, 4)
     return declare(
         format,
         f"{schedule.algorithm}.{entry}",

@@ -5,23 +5,16 @@ from accy.model.derivation import Derivation
 from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
-from accy.ops.problem import MAX_LENGTH, arithmetic, itemsize
+from accy.ops.arithmetic import Arithmetic
+from accy.ops.problem import MAX_LENGTH, is_serial, itemsize
 from accy.ops.scan import Scan
 
-COUNTING = arithmetic("sum", "uint32")
+COUNTING = Arithmetic.of("sum", "uint32").constants
 
 
 def opaque(dtype: str) -> str:
     """The dtype that stands for all of this size, where elements are only moved."""
     return "complex128" if itemsize(dtype) == 16 else f"uint{8 * itemsize(dtype)}"
-
-
-def is_serial(schedule: Schedule) -> bool:
-    return schedule.algorithm.endswith("_serial")
-
-
-def tile_of(schedule: Schedule) -> int:
-    return schedule.items if is_serial(schedule) else schedule.threads * schedule.items
 
 
 def scan_schedule(format: ArtifactFormat, schedule: Schedule) -> Schedule:
@@ -34,9 +27,9 @@ def scan_schedule(format: ArtifactFormat, schedule: Schedule) -> Schedule:
 
 
 def pipeline_target(name: str, variant: str, format: ArtifactFormat, schedule: Schedule) -> str:
-    """It names the scan too, which differs between formats."""
-    shape, scan = f"{schedule.threads}x{schedule.items}", scan_schedule(format, schedule).algorithm
-    return f"accy.pipeline.{name}.{schedule.algorithm}_{variant}_{shape}_with_{scan}"
+    """Formats differ in their scans, so each has a target of its own."""
+    shape = f"{schedule.threads}x{schedule.items}"
+    return f"accy.pipeline.{name}.{schedule.algorithm}_{variant}_{shape}_{format.value}"
 
 
 def scan_counts(

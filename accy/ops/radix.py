@@ -11,8 +11,8 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
-from accy.ops.counts import COUNTING, is_serial, opaque, scan_counts, tile_of
-from accy.ops.problem import declare, group_scan_bytes, itemsize, tag
+from accy.ops.counts import COUNTING, opaque, scan_counts
+from accy.ops.problem import declare, group_scan_bytes, is_serial, itemsize, tag, tile_of
 
 DIGIT_BITS = 8
 BINS = 1 << DIGIT_BITS

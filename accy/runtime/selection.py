@@ -15,7 +15,7 @@ from accy.model.resolver import resolve
 from accy.model.schedule import Schedule
 from accy.ops.compress import Compress
 from accy.ops.problem import REGISTRY
-from accy.runtime import tuner
+from accy.runtime import samples, tuner
 from accy.runtime.devices import backend_of
 from accy.tuning.record import Record
 
@@ -41,9 +41,9 @@ def tune(
     operands: Sequence[Any],
 ) -> Record:
     """Times whole pipelines on data like the operands, with just the room that its mask needs."""
-    samples = [tuner.exact_sample(operand.shape, operand.dtype) for operand in operands]
-    trial = tuner.Trial([*map(backend_of(gpu).upload, samples)], on_host(*samples))
-    kept = int(np.count_nonzero(samples[-1]))
+    sampled = [samples.sample(a.shape, a.dtype, "max", a.dtype)[0] for a in operands]
+    trial = tuner.Trial([*map(backend_of(gpu).upload, sampled)], on_host(*sampled))
+    kept = int(np.count_nonzero(sampled[-1]))
     return tuner.tune(replace(problem, kept=kept), gpu, candidates, [trial])
 
 

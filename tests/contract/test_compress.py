@@ -9,8 +9,7 @@ import accy
 from accy.api.call import run_plan
 from accy.model.resolver import resolve
 from accy.ops.compress import Compress
-from accy.ops.counts import tile_of
-from accy.ops.problem import REGISTRY
+from accy.ops.problem import REGISTRY, tile_of
 from tests.support import every_schedule
 
 

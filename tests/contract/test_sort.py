@@ -11,8 +11,7 @@ import accy
 from accy.api.call import run_plan
 from accy.model.builder import PipelineBuilder
 from accy.model.resolver import resolve
-from accy.ops.counts import tile_of
-from accy.ops.problem import REGISTRY
+from accy.ops.problem import REGISTRY, tile_of
 from accy.ops.radix import radix_schedules, sort_by_low_bits
 from accy.ops.sort import Sort
 from tests.support import every_schedule
