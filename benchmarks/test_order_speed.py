@@ -72,8 +72,8 @@ def test_vulkan_compress(benchmark, measure):
     measure(calls, "accy")
 
 
-def test_vulkan_compress_to_a_new_size(benchmark, measure):
-    """A result of a size not seen before needs its last stage recorded."""
+def test_vulkan_compress_by_a_new_mask(benchmark, measure):
+    """Each mask is a new buffer, and keeps a new number, so no recording can be replayed."""
     benchmark.group = "Vulkan selection, half of 2^22 float32"
     host, host_mask = keys("uniform", LENGTH), half_mask(LENGTH)
     x, ramp = resident(host, "vulkan"), np.arange(LENGTH)

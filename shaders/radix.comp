@@ -20,7 +20,9 @@ void main() {
         atomicAdd(histogram[digit], uint(origin + SLOT < count));
     }
     barrier();
-    for (uint bin = THREAD; bin < BINS; bin += THREADS) counts[bin * tiles + GROUP] = histogram[bin];
+    for (uint bin = THREAD; bin < BINS; bin += THREADS) {
+        counts[bin * tiles + GROUP] = histogram[bin];
+    }
 }
 #endif
 
@@ -39,7 +41,7 @@ shared uint distances[BINS];  // From a slot of the sorted tile to its place in 
 #define HALF(n) ((n) / ROUNDS * 16u)
 #define COUNTER(n) (COUNTERS(n) >> HALF(n) & 0xffffu)
 
-// Sorts the tile's words stably by four bits. While threads hold the words, it holds their counters.
+// Sorts the tile's words stably by four bits. In between, it holds the threads' counters.
 void sort_tile(uint low_bit) {
     uint words[ITEMS], ranks[ITEMS], links[ROUNDS];
     EACH_ITEM words[i] = tile[THREAD * ITEMS + i];

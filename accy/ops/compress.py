@@ -15,7 +15,7 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline, Reference
 from accy.model.schedule import Schedule
-from accy.ops.counts import COUNTING, opaque, pipeline_target, scan_counts
+from accy.ops.counts import COUNTING, Tiling, opaque
 from accy.ops.problem import (
     MAX_LENGTH,
     REGISTRY,
@@ -24,7 +24,6 @@ from accy.ops.problem import (
     is_serial,
     itemsize,
     tag,
-    tile_of,
 )
 
 _GROUPS = [Schedule("compact", threads, 16) for threads in (256, 128)]
@@ -79,32 +78,31 @@ class Compress:
 
     def pipeline(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
         """From (x, mask) to (y, ends). The last of `ends` is how many the mask keeps."""
-        build = PipelineBuilder()
+        build, tiling = PipelineBuilder(), Tiling.of(format, schedule, self.length, 1)
         scalars, operands, y = self._add_arguments(build)
-        ends = build.result("uint32", _tiles(scalars[0], schedule))
+        ends = build.result("uint32", tiling.tiles(scalars[0]))
         build.include(self.counting(schedule, format), [operands[-1], ends], scalars[:1])
         build.include(self.moving(schedule, format), [*operands, ends, y], scalars)
-        return self._register(build, self.operation, schedule, format)
+        return self._register(build, self.operation, tiling)
 
     def counting(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
         """From the mask to `ends`: how many it keeps up to the end of each tile. Takes `length`."""
-        build = PipelineBuilder()
+        build, tiling = PipelineBuilder(), Tiling.of(format, schedule, self.length, 1)
         length = build.scalar(MAX_LENGTH)
-        tiles = _tiles(length, schedule)
+        tiles = tiling.tiles(length)
         mask, ends = build.operand("bool", length), build.result("uint32", tiles)
         counts = build.intermediate("uint32", tiles)
         buffers = [_MASK, BufferParameter("counts", "uint32", "write")]
         kernel = _by_tile(format, schedule, "count_kept", "mask", buffers, ["count"])
         build.stage(kernel, [mask, counts], [length])
-        scan_counts(build, format, schedule, counts, ends, tiles, exclusive=False)
-        target = pipeline_target("count_kept", "mask", format, schedule)
-        return build.register(REGISTRY, target, self.version)
+        tiling.add_scan(build, counts, ends, tiles, exclusive=False)
+        return build.register(REGISTRY, tiling.target("count_kept", "mask"), self.version)
 
     def moving(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
         """From (x, mask, ends) to y."""
-        build = PipelineBuilder()
+        build, tiling = PipelineBuilder(), Tiling.of(format, schedule, self.length, 1)
         scalars, operands, y = self._add_arguments(build)
-        ends = build.operand("uint32", _tiles(scalars[0], schedule))
+        ends = build.operand("uint32", tiling.tiles(scalars[0]))
         if self.dtype is None:
             build.stage(_positions(format, schedule, "int64"), [*operands, ends, y], scalars)
         elif self._is_flat:
@@ -116,7 +114,7 @@ class Compress:
                 _positions(format, schedule, "uint32"), [mask, ends, positions], scalars[:2]
             )
             build.stage(_gather(format, schedule, self.dtype), [x, positions, y], scalars)
-        return self._register(build, "move_kept", schedule, format)
+        return self._register(build, "move_kept", tiling)
 
     @property
     def _is_flat(self) -> bool:
@@ -138,16 +136,9 @@ class Compress:
         mask = build.operand("bool", length)
         return scalars, [*x, mask], build.result(self.dtype or "int64", kept_size)
 
-    def _register(
-        self, build: PipelineBuilder, name: str, schedule: Schedule, format: ArtifactFormat
-    ) -> Pipeline:
+    def _register(self, build: PipelineBuilder, name: str, tiling: Tiling) -> Pipeline:
         variant = f"{'flat' if self._is_flat else 'axis'}_{self.dtype or 'positions'}"
-        target = pipeline_target(name, variant, format, schedule)
-        return build.register(REGISTRY, target, self.version)
-
-
-def _tiles(length: Derivation, schedule: Schedule) -> Derivation:
-    return ceil_div(length, tile_of(schedule))
+        return build.register(REGISTRY, tiling.target(name, variant), self.version)
 
 
 def _positions(format: ArtifactFormat, schedule: Schedule, dtype: str) -> Kernel:

@@ -1,15 +1,20 @@
 """What sorting and selection share: tiles count their elements, and a scan gives them places."""
 
+from dataclasses import dataclass
+from typing import Self
+
 from accy.model.builder import PipelineBuilder
-from accy.model.derivation import Derivation
+from accy.model.derivation import Derivation, ceil_div
 from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import MAX_LENGTH, is_serial, itemsize
+from accy.ops.problem import is_serial, itemsize, tile_of
 from accy.ops.scan import Scan
 
 COUNTING = Arithmetic.of("sum", "uint32").constants
+
+_FEW_COUNTS = 2**13
 
 
 def opaque(dtype: str) -> str:
@@ -17,30 +22,45 @@ def opaque(dtype: str) -> str:
     return "complex128" if itemsize(dtype) == 16 else f"uint{8 * itemsize(dtype)}"
 
 
-def scan_schedule(format: ArtifactFormat, schedule: Schedule) -> Schedule:
-    """One that takes any length, and fits every device that `schedule` fits."""
-    if format is ArtifactFormat.CUDA_PTX:
-        return Schedule("look_back", 256, 16)
-    if is_serial(schedule):
-        return Schedule("reduce_then_scan_serial", 32, 2064)
-    return Schedule("reduce_then_scan", 128, 16)
+@dataclass(frozen=True)
+class Tiling:
+    """A schedule in a format. If its counts are `few`, one launch scans them, and bounds them."""
 
+    format: ArtifactFormat
+    schedule: Schedule
+    few: bool = False
 
-def pipeline_target(name: str, variant: str, format: ArtifactFormat, schedule: Schedule) -> str:
-    """Formats differ in their scans, so each has a target of its own."""
-    shape = f"{schedule.threads}x{schedule.items}"
-    return f"accy.pipeline.{name}.{schedule.algorithm}_{variant}_{shape}_{format.value}"
+    @classmethod
+    def of(cls, format: ArtifactFormat, schedule: Schedule, length: int, per_tile: int) -> Self:
+        return cls(format, schedule, -(-length // tile_of(schedule)) * per_tile <= _FEW_COUNTS)
 
+    @property
+    def scan(self) -> Schedule:
+        """It fits every device that the schedule fits."""
+        if self.format is ArtifactFormat.CUDA_PTX:
+            return Schedule("one_block" if self.few else "look_back", 256, 16)
+        if self.few:
+            return Schedule("one_block", 128, 4)
+        if is_serial(self.schedule):
+            return Schedule("reduce_then_scan_serial", 32, 2064)
+        return Schedule("reduce_then_scan", 128, 16)
 
-def scan_counts(
-    build: PipelineBuilder,
-    format: ArtifactFormat,
-    schedule: Schedule,
-    counts: Reference,
-    sums: Reference,
-    length: Derivation,
-    exclusive: bool,
-) -> None:
-    scan = Scan("sum", "uint32", "uint32", MAX_LENGTH, exclusive)
-    pipeline = scan.pipeline(scan_schedule(format, schedule), format)
-    build.include(pipeline, [counts, sums], [length, int(exclusive)])
+    def tiles(self, length: Derivation) -> Derivation:
+        return ceil_div(length, tile_of(self.schedule))
+
+    def add_scan(
+        self,
+        build: PipelineBuilder,
+        counts: Reference,
+        sums: Reference,
+        length: Derivation,
+        *,
+        exclusive: bool,
+    ) -> None:
+        pipeline = Scan("sum", "uint32", "uint32", 0, exclusive).pipeline(self.scan, self.format)
+        build.include(pipeline, [counts, sums], [length, int(exclusive)])
+
+    def target(self, name: str, variant: str) -> str:
+        schedule, scan = self.schedule, f"{self.scan.algorithm}_{self.format.value}"
+        shape = f"{schedule.threads}x{schedule.items}"
+        return f"accy.pipeline.{name}.{schedule.algorithm}_{variant}_{shape}_{scan}"

@@ -1,6 +1,7 @@
 """The passes of a stable radix sort, least significant digit first."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
-from accy.ops.counts import COUNTING, opaque, scan_counts
+from accy.ops.counts import COUNTING, Tiling, opaque
 from accy.ops.problem import declare, group_scan_bytes, is_serial, itemsize, tag, tile_of
 
 DIGIT_BITS = 8
@@ -55,8 +56,9 @@ def sort_by_low_bits(
     """
     passes = max(-(-bits // DIGIT_BITS), 1)
     edges = [bits * done // passes for done in range(passes + 1)]  # Narrow digits scatter less.
-    digits = [Digit(edges[i], 0, 2 ** (edges[i + 1] - edges[i]) - 1) for i in range(passes)]
-    sorted_keys, order = Radix(build, format, schedule, "uint32", count, flag).pairs(keys, digits)
+    digits = [Digit(low, 0, (1 << high - low) - 1) for low, high in pairwise(edges)]
+    radix = Radix(build, Tiling(format, schedule), "uint32", count, flag)
+    sorted_keys, order = radix.pairs(keys, digits)
     assert order is not None
     return sorted_keys, order
 
@@ -66,8 +68,7 @@ class Radix:
     """Adds passes to a pipeline. Each counts the tiles' digits, scans the counts, and scatters."""
 
     build: PipelineBuilder
-    format: ArtifactFormat
-    schedule: Schedule
+    tiling: Tiling
     dtype: str
     count: Derivation
     flag: Reference | None = None
@@ -110,16 +111,14 @@ class Radix:
     @property
     def _counters(self) -> Derivation:
         """One for each digit in each tile, by digit first: their scan is then where each goes."""
-        return ceil_div(self.count, tile_of(self.schedule)) * BINS
+        return self.tiling.tiles(self.count) * BINS
 
     def _spares(self, dtype: str, how_many: int) -> list[Reference]:
         return [self.build.intermediate(dtype, self.count) for _ in range(how_many)]
 
     def _add_pass(self, digit: Digit, x: Reference, **moved: Reference | None) -> None:
         self._add_stage("count_digits", digit, x=x, counts=self._counts)
-        scan_counts(
-            self.build, self.format, self.schedule, self._counts, self._bases, self._counters, True
-        )
+        self.tiling.add_scan(self.build, self._counts, self._bases, self._counters, exclusive=True)
         self._add_stage("scatter", digit, x=x, bases=self._bases, **moved)
 
     def _add_stage(self, entry: str, digit: Digit, **buffers: Reference | None) -> None:
@@ -129,11 +128,8 @@ class Radix:
 
     def _kernel(self, entry: str, buffers: list[str]) -> Kernel:
         """Specialised by the buffers that it is given: the source tests HAS_name."""
-        threads, items, serial = (
-            self.schedule.threads,
-            self.schedule.items,
-            is_serial(self.schedule),
-        )
+        schedule = self.tiling.schedule
+        threads, items, serial = schedule.threads, schedule.items, is_serial(schedule)
         parameters = [
             BufferParameter("x", self._key, quads=serial, opaque=True),
             BufferParameter("x_indices", "uint32", quads=serial),
@@ -159,7 +155,7 @@ class Radix:
             constants["FRACTION_BITS"] = np.finfo(self.dtype).nmant
         kind = tag(self.dtype if floating else self._key)
         return declare(
-            self.format,
+            self.tiling.format,
             f"radix_serial.{entry}" if serial else f"radix.{entry}",
             "_".join([kind, f"{threads}x{items}", *optional]),
             [by_name[name] for name in buffers],
@@ -171,11 +167,11 @@ class Radix:
         )
 
     def _shared_bytes(self, entry: str) -> int:
-        threads, tile = self.schedule.threads, tile_of(self.schedule)
+        threads, tile = self.tiling.schedule.threads, tile_of(self.tiling.schedule)
         if entry == "count_digits":
             return 4 * BINS
-        if self.format is ArtifactFormat.CUDA_PTX:
+        if self.tiling.format is ArtifactFormat.CUDA_PTX:
             ranking = tile * (max(itemsize(self.dtype), 4) + 1) + threads // 32 * 4 * BINS
         else:
             ranking = tile * 4
-        return 4 * BINS + ranking + group_scan_bytes(self.format, threads, 8, 4)
+        return 4 * BINS + ranking + group_scan_bytes(self.tiling.format, threads, 8, 4)

@@ -9,7 +9,7 @@ from accy.model.builder import PipelineBuilder
 from accy.model.device import ArtifactFormat, Gpu
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
-from accy.ops.counts import pipeline_target
+from accy.ops.counts import Tiling
 from accy.ops.problem import MAX_LENGTH, REGISTRY, itemsize, tag
 from accy.ops.radix import BINS, DIGIT_BITS, Digit, Radix, radix_schedules
 
@@ -47,13 +47,14 @@ class Sort:
         build = PipelineBuilder()
         count = build.scalar(MAX_LENGTH)
         x = build.operand(self.dtype, count)
-        radix = Radix(build, format, schedule, self.dtype, count)
+        tiling = Tiling.of(format, schedule, self.length, BINS)
+        radix = Radix(build, tiling, self.dtype, count)
         if self.operation == "sort":
             radix.sort(x, build.result(self.dtype, count), self._digits())
         else:
             radix.argsort(x, build.result("int64", count), self._digits())
         direction = "descending" if self.descending else "ascending"
-        target = pipeline_target(self.operation, f"{direction}_{self.types}", format, schedule)
+        target = tiling.target(self.operation, f"{direction}_{self.types}")
         return build.register(REGISTRY, target, self.version)
 
     def _digits(self) -> list[Digit]:

@@ -115,7 +115,8 @@ def test_whole_pipelines_with_any_room_in_a_folded_grid(gpu, inner):
         x, kept = any_bits((mask.size, inner), "float32"), int(mask.sum())
         for room in (kept // 2, kept + 99):
             problem = Compress("float32", mask.size, room, 1, inner)
-            pipeline, scalars = problem.pipeline(schedule, gpu.format), problem.scalars.values()
+            pipeline = replace(problem, length=2**30).pipeline(schedule, gpu.format)  # For any.
+            scalars = problem.scalars.values()
             plan = resolve(pipeline, list(scalars), REGISTRY, gpu.format, narrow)
             assert plan.stages[0].grid == (3, 2, 1)  # One group too many.
             y, ends = run_plan(plan, gpu, (x, mask))

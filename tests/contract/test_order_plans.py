@@ -6,7 +6,7 @@ import pytest
 import accy
 from accy.export import folder
 from accy.ops.compress import Compress
-from accy.ops.counts import scan_schedule
+from accy.ops.counts import Tiling
 from accy.ops.scan import Scan
 from accy.ops.sort import Sort
 from accy.runtime import planner
@@ -77,10 +77,10 @@ def test_a_selections_scratch_is_its_counts_and_positions(target):
 
 @PLANNED_FOR
 def test_counts_are_scanned_by_one_of_scans_own_schedules(target):
-    scans = list(planner.schedules(Scan("sum", "uint32", "uint32", LENGTH), target))
+    scans = list(planner.schedules(Scan("sum", "uint32", "uint32", 1000), target))
     for problem in (Sort("sort", "uint32", LENGTH), Compress(None, LENGTH, 1)):
         for schedule in planner.schedules(problem, target):
-            assert scan_schedule(target.format, schedule) in scans
+            assert all(Tiling(target.format, schedule, few).scan in scans for few in (False, True))
 
 
 def test_only_selections_read_from_the_device_and_only_once(emulator, monkeypatch):

@@ -115,7 +115,7 @@ def test_matches_numpy(device, data, dtype, descending):
 def test_a_folded_grid(gpu, which):
     schedule = radix_schedules(gpu)[which]
     x = awkward(4 * schedule.threads * schedule.items + 5, "int8")
-    pipeline = Sort("argsort", "int8", x.size).pipeline(schedule, gpu.format)
+    pipeline = Sort("argsort", "int8", 2**30).pipeline(schedule, gpu.format)  # For any length.
     narrow = replace(gpu.limits, grid=(3, 65535, 65535))
     plan = resolve(pipeline, [x.size], REGISTRY, gpu.format, narrow)
     assert plan.stages[0].grid == (3, 2, 1)  # One group too many.

@@ -41,8 +41,8 @@ KERNEL {
 // Under a full mask, threads start 16 slots apart, and would otherwise meet in two banks.
 __device__ inline uint32 skewed(uint32 slot) { return slot ^ (slot / 32 % 16); }
 
-// The kept positions are listed in shared memory, so that neighbouring threads store neighbours, and
-// only what is kept is loaded.
+// The kept positions are listed in shared memory, so that neighbouring threads store neighbours,
+// and only what is kept is loaded.
 KERNEL {
     __shared__ uint32 listed[TILE];
     uint32 tile = block_index();
