@@ -1,4 +1,4 @@
-"""Prefix sums, segment reductions and transposes at memory speed, on CUDA and Vulkan GPUs.
+"""Scans, segment reductions, transposes and sorts at memory speed, on CUDA and Vulkan GPUs.
 
 The names in `__all__` are the public interface. Every other submodule is private.
 """

@@ -1,9 +1,10 @@
-"""Resident sorts and selections: on Vulkan beside NumPy, and on CUDA beside CuPy and PyTorch."""
+"""Sorts, selections and ids: on Vulkan beside NumPy, and on CUDA beside CuPy and PyTorch."""
 
 import numpy as np
 import pytest
 
 import accy
+from benchmarks import workloads
 
 LENGTH = 2**22
 CUDA_LENGTH = 2**26  # Far past any L2 cache.
@@ -94,6 +95,38 @@ def test_vulkan_flatnonzero(benchmark, measure):
     measure(calls, "accy")
 
 
+def by_id(distribution, length, dtype):
+    x, offsets = workloads.values(length), workloads.offsets(distribution, length)
+    return x, offsets, np.repeat(np.arange(offsets.size - 1, dtype=dtype), np.diff(offsets))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("distribution", ["length 2", "length 32", "length 1000", "Zipf"])
+def test_vulkan_sorted_ids(benchmark, measure, distribution, dtype):
+    benchmark.group = "Vulkan segment_sum by ids, 2^22 float32"
+    on_host = by_id(distribution, LENGTH, dtype)
+    x, offsets, ids = (resident(array, "vulkan") for array in on_host)
+    calls = {
+        "accy": lambda: accy.segment_sum(x, segment_ids=ids, num_segments=offsets.size - 1),
+        "offsets": lambda: accy.segment_sum(x, offsets),
+    }
+    workloads.check_segment_sum(np.asarray(calls["accy"]()), *on_host[:2])
+    measure(calls, "accy")
+
+
+def test_vulkan_unsorted_ids(benchmark, measure):
+    benchmark.group = "Vulkan segment_sum by ids, 2^22 float32"
+    host, segments = workloads.values(LENGTH), LENGTH // 64
+    host_ids = np.random.default_rng(2).integers(segments, size=LENGTH, dtype=np.int32)
+    x, ids = resident(host, "vulkan"), resident(host_ids, "vulkan")
+    calls = {
+        "accy": lambda: accy.segment_sum(x, segment_ids=ids, num_segments=segments),
+        "numpy.bincount": lambda: np.bincount(host_ids, host, segments),
+    }
+    np.testing.assert_allclose(np.asarray(calls["accy"]()), calls["numpy.bincount"](), 1e-5)
+    measure(calls, "accy", rounds=10)
+
+
 @pytest.fixture
 def cupy():
     resident([0], "cuda")
@@ -140,3 +173,18 @@ def test_cuda_compress(benchmark, measure, cupy):
 
     calls = {"accy": lambda: accy.compress(mask, x), "CuPy's x[mask]": lambda: x[mask]}
     measure_on_cuda(measure, cupy, calls, torch_calls)
+
+
+@pytest.mark.parametrize("arrangement", ["sorted", "shuffled"])
+def test_cuda_segment_ids(benchmark, measure, cupy, arrangement):
+    benchmark.group = "CUDA segment_sum by ids, 2^26 float32, Zipf"
+    host, offsets, host_ids = by_id("Zipf", CUDA_LENGTH, "int32")
+    order = np.random.default_rng(2).permutation(host.size) if arrangement == "shuffled" else ...
+    x, ids = resident(host[order], "cuda"), resident(host_ids[order], "cuda")
+    segments = offsets.size - 1
+    calls = {
+        "accy": lambda: accy.segment_sum(x, segment_ids=ids, num_segments=segments),
+        "cupy.add.at": lambda: cupy.add.at(cupy.zeros(segments, x.dtype), ids, x),
+    }
+    workloads.check_segment_sum(calls["accy"]().get(), host, offsets)
+    measure_on_cuda(measure, cupy, calls, lambda torch: {})

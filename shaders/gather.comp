@@ -1,6 +1,12 @@
 // y[o, j, i] = x[o, positions[j], i], where x is (outer, count, inner) and y (outer, kept, inner).
 // A thread takes ITEMS neighbours in y, and so owns whole words.
 
+#if HAS_FLAG
+#define POSITION(j) (flag[0] != 0u ? positions[j] : (j))
+#else
+#define POSITION(j) positions[j]
+#endif
+
 void main() {
     uint size = outer * kept * inner;
     if (GROUP >= ceil_div(size, THREADS * ITEMS)) return;
@@ -10,7 +16,7 @@ void main() {
     uint last = max(outer * count * inner, 1u) - 1u, word = 0u;
     UNROLL for (uint item = 0u; item < ITEMS; item++) {
         // Past the end of y, or with more room than the mask fills, the source is rubbish.
-        uint source = min((o * count + positions[j]) * inner + i, last);
+        uint source = min((o * count + POSITION(j)) * inner + i, last);
 #if PER_WORD > 1
         const int bits = 32 / PER_WORD;
         word = bitfieldInsert(word, x_get(source), int(item % PER_WORD) * bits, bits);

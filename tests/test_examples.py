@@ -60,6 +60,8 @@ def test_a_custom_kernel_chained_with_ours(gpu, monkeypatch, registry_restored):
     assert accy.to_numpy(names["result"])[-1] == pytest.approx(100_000 / 4, rel=1e-4)
 
 
-@pytest.mark.parametrize("name", ["neighbour_aggregation", "summed_area_table"])
+@pytest.mark.parametrize(
+    "name", ["neighbour_aggregation", "summed_area_table", "particles_in_cells"]
+)
 def test_programs_that_check_their_own_results(name):
     assert "the results match" in run_cleanly(ROOT / "examples" / f"{name}.py", "vulkan")

@@ -1,8 +1,8 @@
 """A checked call, which can be run, explained or tuned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,13 @@ NO_SCHEDULES = (
     "the CPU has no schedules or plans; pass device='cuda' or device='vulkan', or an array that is "
     "resident there"
 )
+
+
+class Call(Protocol):
+    def plan(self) -> Plan: ...
+    def schedules(self) -> list[Schedule]: ...
+    def run(self) -> Any: ...
+    def tune(self) -> Record: ...
 
 
 @dataclass(slots=True)
@@ -77,7 +84,7 @@ class GpuCall:
             self.check_on_device()
         backend, out = backend_of(self.gpu), self.out
         if out is not None and out.resident:
-            backend.run(plan, _resident(self.gpu, self.operands), out=out.array)
+            backend.run(plan, resident(self.gpu, self.operands), out=out.array)
             return out.given
         (result,) = run_plan(plan, self.gpu, self.operands)
         if self.dtype is not None and self.dtype.kind == "c":
@@ -97,9 +104,9 @@ class GpuCall:
         result = dtype if self.dtype is None else self.dtype
         x, error = samples.sample(shape, dtype, self.operator, result)
         backend = backend_of(self.gpu)
-        resident = backend.upload(x)
+        placed = backend.upload(x)
         trials = [
-            tuner.Trial([resident, *map(backend.upload, others)], self.on_host(x, *others), error)
+            tuner.Trial([placed, *map(backend.upload, others)], self.on_host(x, *others), error)
             for others in self.workloads()
         ]
         return tuner.tune(self.problem, self.gpu, candidates, trials)
@@ -115,14 +122,11 @@ class GpuCall:
         return Converted(self.problem, "result", part_of(wanted), to_complex)
 
 
-Call = HostCall | GpuCall
-
-
 def run_plan(plan: Plan, gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
     """Uploads what is not resident. The results are downloaded if the first operand was not."""
     from_host = bool(operands) and isinstance(operands[0], np.ndarray)
-    return backend_of(gpu).run(plan, _resident(gpu, operands), download=from_host)
+    return backend_of(gpu).run(plan, resident(gpu, operands), download=from_host)
 
 
-def _resident(gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
+def resident(gpu: Gpu, operands: Sequence[Any]) -> list[Any]:
     return [backend_of(gpu).upload(a) if isinstance(a, np.ndarray) else a for a in operands]

@@ -8,9 +8,9 @@ import numpy as np
 
 from accy.api.axis import axis_or_none
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import LONG_DOUBLES, NUMBERS, name_of
+from accy.api.dtypes import check_held, name_of
 from accy.api.naming import public
-from accy.api.placement import DeviceLike, accept, accept_beside, choose_device, names
+from accy.api.placement import DeviceLike, accept, accept_beside, choose_device
 from accy.host import compress as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -61,10 +61,7 @@ def check_compress(mask: Any, x: Any, axis: Any, device: DeviceLike, schedule: o
     on_host = partial(host.compress, axis=axis)
     if not isinstance(target, Gpu):
         return HostCall(on_host, (x, mask), schedule)
-    if x.dtype.kind not in NUMBERS or x.dtype.char in LONG_DOUBLES:
-        raise TypeError(
-            f"x is {x.dtype}, which a GPU does not hold; view it as integers, or use device='cpu'"
-        )
+    check_held(x.dtype)
     problem = Compress.along(name_of(x.dtype), shape, axis or 0, _room(length, target))
     return _Selection(target, problem, on_host, (x, mask), schedule, shape=shape, axis=axis or 0)
 
@@ -72,12 +69,7 @@ def check_compress(mask: Any, x: Any, axis: Any, device: DeviceLike, schedule: o
 def check_flatnonzero(mask: Any, device: DeviceLike, schedule: object) -> Call:
     mask, home = accept(mask, "mask")
     mask = _as_mask(mask)
-    if home is not None and device is not None and not names(device, home):
-        raise ValueError(
-            f"mask is on {home}, but device={str(device)!r}; leave device out, or move mask with "
-            "accy.asarray(mask, device=...)"
-        )
-    target = choose_device(device, home)
+    target = choose_device(device, home, "mask")
     if not isinstance(target, Gpu):
         return HostCall(host.flatnonzero, (mask,), schedule)
     problem = Compress(None, mask.size, _room(mask.size, target))

@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 
 from accy.api.naming import public_in_pipelines
 from accy.api.program import Program
+from accy.api.reduction import reduction_problem
 from accy.api.scan import scan_problem
-from accy.api.segment import reduction_problem
 from accy.api.transpose import permutation
 from accy.errors import InvalidArtifact, LaunchArgumentMismatch
 from accy.model.builder import PipelineBuilder

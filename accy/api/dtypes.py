@@ -24,6 +24,15 @@ def check_numeric(dtype: Dtype, argument: str = "x") -> None:
         )
 
 
+def check_held(dtype: Dtype) -> None:
+    """Refuses what a GPU cannot even move."""
+    if dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES:
+        raise TypeError(
+            f"x is {dtype}, which a GPU does not hold; convert or view it as another dtype, or use "
+            "device='cpu'"
+        )
+
+
 @functools.lru_cache(64)
 def name_of(dtype: Dtype) -> str:
     return dtype.name  # NumPy works this out in Python, at a cost that a small call notices.

@@ -8,6 +8,7 @@ from typing import Any
 from accy.api.call import Call
 from accy.api.compress import check_compress, check_flatnonzero, compress, flatnonzero
 from accy.api.naming import public
+from accy.api.reduction import check_reduction
 from accy.api.scan import (
     check_cumulative_sum,
     check_scan,
@@ -17,9 +18,9 @@ from accy.api.scan import (
     cumsum,
     cumulative_sum,
 )
-from accy.api.segment import check_reduction, segment_max, segment_mean, segment_min, segment_sum
+from accy.api.segment import segment_max, segment_mean, segment_min, segment_sum
 from accy.api.segment_scan import check_segment_scan, segment_cumsum
-from accy.api.sort import argsort, check_argsort, check_sort, sort
+from accy.api.sort import argsort, check_sort, sort
 from accy.api.transpose import check_transpose, transpose
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
@@ -37,8 +38,8 @@ _CHECKS: dict[Callable[..., Any], Callable[..., Call]] = {
     segment_max: partial(check_reduction, "max"),
     segment_cumsum: check_segment_scan,
     transpose: check_transpose,
-    sort: check_sort,
-    argsort: check_argsort,
+    sort: partial(check_sort, "sort"),
+    argsort: partial(check_sort, "argsort"),
     compress: check_compress,
     flatnonzero: check_flatnonzero,
 }
@@ -48,7 +49,8 @@ _CHECKS: dict[Callable[..., Any], Callable[..., Call]] = {
 def explain(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
     """The plan that `operation(*args, **kwargs)` would run. It prints as a table.
 
-    Nothing is launched, so resident offsets are not checked, and their check is not listed.
+    Nothing is launched, so resident offsets are not checked, and their check is not listed. Only
+    resident `segment_ids` with no `num_segments` are read, for their largest.
     """
     return _call(operation, args, kwargs).plan()
 

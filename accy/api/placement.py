@@ -55,14 +55,14 @@ def as_array(value: Any, argument: str) -> tuple[Any, Gpu | None]:
         ) from error
 
 
-def choose_device(requested: DeviceLike, home: Gpu | None) -> Device:
-    """Where a call on x runs, given where x is resident."""
+def choose_device(requested: DeviceLike, home: Gpu | None, argument: str = "x") -> Device:
+    """Where a call runs, given where its main argument is resident."""
     if home is None:
         return named_device(requested)
     if requested is not None and not names(requested, home):
         raise ValueError(
-            f"x is on {home}, but device={str(requested)!r}; leave device out, or move x with "
-            "accy.asarray(x, device=...)"
+            f"{argument} is on {home}, but device={str(requested)!r}; leave device out, or move "
+            f"{argument} with accy.asarray({argument}, device=...)"
         )
     return home
 

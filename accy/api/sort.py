@@ -1,19 +1,19 @@
 """Sorts."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from accy.api.axis import axis_or_none
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import LONG_DOUBLES, name_of
+from accy.api.dtypes import Dtype, check_held, name_of
 from accy.api.naming import public
 from accy.api.placement import DeviceLike, accept, choose_device
 from accy.host import sort as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
-from accy.ops.sort import Sort
+from accy.ops.sort import Operation, Sort
 
 
 @public
@@ -31,7 +31,7 @@ def sort(
     elements keep their order and their bits. The result is where `x` is: a NumPy, CuPy or Vulkan
     array.
     """
-    return check_sort(x, axis, descending, device, schedule).run()
+    return check_sort("sort", x, axis, descending, device, schedule).run()
 
 
 @public
@@ -47,21 +47,11 @@ def argsort(
 
     Those of equal elements increase, in both directions.
     """
-    return check_argsort(x, axis, descending, device, schedule).run()
+    return check_sort("argsort", x, axis, descending, device, schedule).run()
 
 
-def check_sort(x: Any, axis: Any, descending: bool, device: DeviceLike, schedule: object) -> Call:
-    return _check("sort", x, axis, descending, device, schedule)
-
-
-def check_argsort(
-    x: Any, axis: Any, descending: bool, device: DeviceLike, schedule: object
-) -> Call:
-    return _check("argsort", x, axis, descending, device, schedule)
-
-
-def _check(
-    operation: Literal["sort", "argsort"],
+def check_sort(
+    operation: Operation,
     x: Any,
     axis: Any,
     descending: bool,
@@ -69,11 +59,7 @@ def _check(
     schedule: object,
 ) -> Call:
     x, home = accept(x, "x")
-    if x.dtype.kind not in "biuf":
-        raise TypeError(
-            f"x must hold real numbers or bools, not {x.dtype}; sort by a real key, such as x.real "
-            "or abs(x), or use numpy.sort"
-        )
+    _check_real(x.dtype)
     if not isinstance(descending, bool | np.bool_):
         raise TypeError(f"descending must be True or False, not {descending!r}")
     ndim = max(x.ndim, 1) if operation == "argsort" else x.ndim  # As NumPy treats 0-d arrays.
@@ -86,11 +72,20 @@ def _check(
     on_host = partial(host.sort if operation == "sort" else host.argsort, descending=descending)
     if not isinstance(target, Gpu):
         return HostCall(on_host, (x,), schedule)
-    if x.dtype.char in LONG_DOUBLES:
-        raise TypeError(
-            f"x is {x.dtype}, which a GPU does not hold; convert it with x.astype(np.float64), or "
-            "use device='cpu'"
-        )
-    problem = Sort(operation, name_of(x.dtype), x.size, bool(descending))
+    problem = sort_problem(operation, x.dtype, x.size, bool(descending))
     # A maximum's tuning sample has many distinct values, as a sort's needs.
     return GpuCall(target, problem, on_host, (x,), schedule, operator="max")
+
+
+def sort_problem(operation: Operation, dtype: Dtype, length: int, descending: bool) -> Sort:
+    _check_real(dtype)
+    check_held(dtype)
+    return Sort(operation, name_of(dtype), length, descending)
+
+
+def _check_real(dtype: Dtype) -> None:
+    if dtype.kind not in "biuf":
+        raise TypeError(
+            f"x must hold real numbers or bools, not {dtype}; sort by a real key, such as x.real "
+            "or abs(x), or use numpy.sort"
+        )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import LONG_DOUBLES, NUMBERS, name_of
+from accy.api.dtypes import check_held, name_of
 from accy.api.naming import public
 from accy.api.out import accept_out
 from accy.api.placement import DeviceLike, accept, choose_device
@@ -52,10 +52,7 @@ def check_transpose(x: Any, axes: Any, out: Any, device: DeviceLike, schedule: o
 
 
 def transpose_problem(shape: Sequence[int], dtype: np.dtype[Any], axes: Sequence[int]) -> Transpose:
-    if dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES:
-        raise TypeError(
-            f"x is {dtype}, which a GPU does not hold; view it as integers, or use device='cpu'"
-        )
+    check_held(dtype)
     return Transpose.simplest(name_of(dtype), shape, axes)
 
 

@@ -15,12 +15,22 @@ _SCANS: dict[str, np.ufunc] = {
 }
 
 
-def answer(operation: str, x: NDArray[Any], offsets: Any, **options: Any) -> NDArray[Any]:
+def answer(operation: str, x: NDArray[Any], marks: Any, **options: Any) -> NDArray[Any]:
+    """`marks` are a mask, offsets, or with `num_segments`, ids."""
     if operation == "transpose":
         return np.transpose(x, options["axes"])
+    if operation in ("sort", "argsort"):
+        return np.asarray(getattr(np, operation)(x, kind="stable"))
+    if operation == "flatnonzero":
+        return np.flatnonzero(x)
+    if operation == "compress":
+        return np.asarray(x[marks])
     if operation in _SCANS:
         return _scan(_SCANS[operation], x, **options)
-    slices = [x[begin:end] for begin, end in pairwise(offsets.clip(0, len(x)))]
+    if "num_segments" in options:
+        slices = [x[marks == segment] for segment in range(options["num_segments"])]
+    else:
+        slices = [x[begin:end] for begin, end in pairwise(marks.clip(0, len(x)))]
     if operation == "segment_cumsum":
         return np.concatenate([rows.cumsum(0) for rows in slices])
     reduce = getattr(np, operation.removeprefix("segment_"))

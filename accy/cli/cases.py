@@ -1,7 +1,8 @@
 """What `accy check` runs, and the NumPy answers that it holds the results to."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,13 @@ from accy.model.schedule import Schedule
 
 # Compiling takes most of the time, so the other dtypes get their default schedules alone.
 _EVERY_SCHEDULE = "float32"
-_SHAPED = ("cumsum", "segment_sum", "transpose")  # The others share their kernels.
+_SHAPED = (
+    "cumsum",
+    "segment_sum",
+    "transpose",
+    "argsort",
+    "compress",
+)  # Others share their kernels.
 _SUMMED = ("float32", "float16", "int32", "uint32", "int64", "bool", "float64", "complex64")
 _MOVED = ("float32", "uint8", "float16", "float64", "complex128")
 
@@ -27,7 +34,7 @@ class Case:
     shape: tuple[int, ...]
     schedule: Schedule | None
     options: dict[str, Any]
-    offsets: NDArray[Any] | None = field(default=None, repr=False)
+    marks: NDArray[Any] | None = field(default=None, repr=False)  # Offsets, ids or a mask.
 
     def __str__(self) -> str:
         return (
@@ -38,10 +45,8 @@ class Case:
     def fault(self, seed: int) -> str | None:
         """Each case has a seed of its own: reused memory may hold an earlier right answer."""
         x = _sample(self.shape, np.dtype(self.dtype), seed, self.operation == "cumprod")
-        operands = [x] if self.offsets is None else [x, self.offsets]
-        resident = [accy.asarray(operand, self.device) for operand in operands]
-        operation = getattr(accy, self.operation)
-        result = accy.to_numpy(operation(*resident, **self.options, schedule=self.schedule))
+        call = self._bind(getattr(accy, self.operation), accy.asarray(x, self.device))
+        result = accy.to_numpy(call(schedule=self.schedule))
         rounds = x.dtype.kind in "fc" and self.operation.endswith(("sum", "prod", "mean"))
         wide = np.promote_types(x.dtype, np.longdouble)
         expected = self._answer(x.astype(wide) if rounds else x)
@@ -63,20 +68,29 @@ class Case:
             f"not {expected.flat[at]}"
         )
 
+    def schedules(self) -> list[Schedule]:
+        function = partial(accy.schedules, getattr(accy, self.operation))
+        return list(self._bind(function, np.zeros(self.shape, self.dtype))())
+
+    def _bind(self, function: Callable[..., Any], x: Any) -> Callable[..., Any]:
+        function = partial(function, **self.options, device=self.device)
+        if self.marks is None:
+            return partial(function, x)
+        marks = accy.asarray(self.marks, self.device)
+        if "num_segments" in self.options:
+            return partial(function, x, segment_ids=marks)
+        return partial(function, *((marks, x) if self.operation == "compress" else (x, marks)))
+
     def _answer(self, x: NDArray[Any]) -> NDArray[Any]:
-        return answer(self.operation, x, self.offsets, **self.options)
+        return answer(self.operation, x, self.marks, **self.options)
 
 
 def cases_for(device: Device) -> Iterator[Case]:
-    for operation, dtype, shape, options, offsets in _calls():
-        schedules: Sequence[Schedule | None] = []
-        if dtype == _EVERY_SCHEDULE and operation in _SHAPED:
-            operands = [np.zeros(shape, dtype)] + [offsets] * (offsets is not None)
-            schedules = accy.schedules(
-                getattr(accy, operation), *operands, **options, device=device
-            )
-        for schedule in schedules or [None]:
-            yield Case(device, operation, dtype, shape, schedule, options, offsets)
+    for operation, dtype, shape, options, marks in _calls():
+        case = Case(device, operation, dtype, shape, None, options, marks)
+        shaped = operation in _SHAPED and "num_segments" not in options
+        schedules = case.schedules() if shaped and dtype == _EVERY_SCHEDULE else []
+        yield from [replace(case, schedule=schedule) for schedule in schedules] or [case]
 
 
 def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArray[Any] | None]]:
@@ -104,6 +118,13 @@ def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArra
     yield "segment_mean", "float64", (73,), {"fill": 0}, partitions[0]
     yield "segment_cumsum", "float32", (int(features[-1]),), {}, features
     yield "cumulative_sum", "int32", (1001,), {"include_initial": True}, None
+    ids = random.integers(-1, 300, 30_001)
+    for each in (ids, np.sort(ids[ids >= 0])):
+        yield "segment_sum", "float32", each.shape, {"num_segments": 300, "mode": "drop"}, each
+    yield "argsort", _EVERY_SCHEDULE, (30_001,), {}, None
+    yield "sort", "int64", (30_001,), {}, None
+    yield "compress", _EVERY_SCHEDULE, ids.shape, {}, ids % 2 == 0
+    yield "flatnonzero", "bool", (30_001,), {}, None
     for dtype in _MOVED:
         yield "transpose", dtype, (259, 131), {"axes": (1, 0)}, None
         yield "transpose", dtype, (7, 9, 11), {"axes": (1, 0, 2)}, None

@@ -20,7 +20,7 @@ def run(given: argparse.Namespace) -> int:
     name = given.device or next((kind for kind in GPU_KINDS if survey(kind)[0]), "cuda")
     absent = name in ("cuda", "cuda:0") and not survey("cuda")[0]
     gpu = H100 if absent else options.named_gpu(name)
-    plan = planner.plan(problem_of(given, given.shape, ordered=True), gpu)
+    plan = planner.plan(problem_of(given, given.shape, gpu, checked=True), gpu)
     assert plan.schedule
     if given.json:
         stages = [{"target": s.target, "grid": s.grid, "threads": s.threads} for s in plan.stages]

@@ -26,9 +26,9 @@ def run(given: argparse.Namespace) -> int:
     format = ArtifactFormat(given.format)
     gpu = H100 if format is ArtifactFormat.CUDA_PTX else MODEST_VULKAN_GPU
     rank = len(given.axes or (1, 0)) if given.operation == "transpose" else 1
-    shape = given.shape or [max(round(2 ** (24 / rank)), 2)] * rank
-    # No one checks the offsets that an export is given, so it must be safe on any.
-    problem = problem_of(given, shape, ordered=False)
+    shape = given.shape or [max(round(2 ** (28 / rank)), 2)] * rank
+    # No one checks the offsets or ids that an export is given, so it must be safe on any.
+    problem = problem_of(given, shape, gpu, checked=False)
     if given.operation == "transpose" and len(problem.extents) != len(shape):
         raise ValueError(
             "a transpose is exported in its simplest form; drop axes of extent 1, and merge "

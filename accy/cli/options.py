@@ -25,13 +25,15 @@ def add_call(parser: argparse.ArgumentParser, *, shape_help: str, needs_shape: b
     parser.add_argument("operation", choices=OPERATIONS)
     parser.add_argument("--shape", type=_integers, required=needs_shape, help=shape_help)
     parser.add_argument("--dtype", type=dtype, default="float32", help="default: float32")
-    parser.add_argument("--axis", type=int, help="for a scan; default: flattened")
+    parser.add_argument("--axis", type=int, help="for a scan or compress; default: flattened")
     parser.add_argument("--reverse", action="store_true", default=None, help="for a scan")
     parser.add_argument("--axes", type=_integers, help="for transpose; default: reversed")
     parser.add_argument(
         "--segments", type=count, help=f"for segments; default: one for {ROWS_A_SEGMENT} rows"
     )
     parser.add_argument("--offsets-dtype", type=dtype, help="for segments; default: int32")
+    parser.add_argument("--ids-dtype", type=dtype, help="for a reduction by segment_ids instead")
+    parser.add_argument("--descending", action="store_true", default=None, help="for a sort")
 
 
 def named_gpu(name: str) -> Gpu:

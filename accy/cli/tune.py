@@ -76,6 +76,8 @@ def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
             arguments: list[Any] = [np.broadcast_to(np.zeros((), dtype), shape)]
             if operation.startswith("segment_"):
                 arguments.append(np.arange(0, shape[0] + 1, ROWS_A_SEGMENT))
+            if operation in ("compress", "flatnonzero"):
+                arguments = [np.broadcast_to(True, shape), *arguments[: operation == "compress"]]
             try:
                 with warnings.catch_warnings(action="error", category=NotStoredWarning):
                     records.append(accy.tune(getattr(accy, operation), *arguments, device=gpu))

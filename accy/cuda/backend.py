@@ -29,6 +29,8 @@ def _overlap(a: Any, b: Any) -> bool:
 
 
 class CudaBackend:
+    waits = False
+
     def __init__(self, device: Gpu) -> None:
         import cupy
 

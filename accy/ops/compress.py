@@ -15,14 +15,16 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline, Reference
 from accy.model.schedule import Schedule
-from accy.ops.counts import COUNTING, Tiling, opaque
+from accy.ops.counts import COUNTING, Tiling
+from accy.ops.gather import gather
 from accy.ops.problem import (
     MAX_LENGTH,
     REGISTRY,
     declare,
     group_scan_bytes,
     is_serial,
-    itemsize,
+    opaque,
+    per_word,
     tag,
 )
 
@@ -113,7 +115,7 @@ class Compress:
             build.stage(
                 _positions(format, schedule, "uint32"), [mask, ends, positions], scalars[:2]
             )
-            build.stage(_gather(format, schedule, self.dtype), [x, positions, y], scalars)
+            build.stage(gather(format, is_serial(schedule), self.dtype), [x, positions, y], scalars)
         return self._register(build, "move_kept", tiling)
 
     @property
@@ -147,36 +149,10 @@ def _positions(format: ArtifactFormat, schedule: Schedule, dtype: str) -> Kernel
 
 
 def _elements(format: ArtifactFormat, schedule: Schedule, dtype: str) -> Kernel:
-    x, y = _x_and_y(dtype)
+    x = BufferParameter("x", opaque(dtype), opaque=True)
+    y = BufferParameter("y", opaque(dtype), "write", opaque=True)
     buffers = [x, _MASK, BufferParameter("ends", "uint32"), y]
     return _by_tile(format, schedule, "keep_elements", tag(x.dtype), buffers, ["count", "kept"])
-
-
-def _gather(format: ArtifactFormat, schedule: Schedule, dtype: str) -> Kernel:
-    # A software driver's divisions are dear, so fewer threads do them.
-    threads, items = (64, 16) if is_serial(schedule) else (128, 4)
-    x, y = _x_and_y(dtype)
-    return declare(
-        format,
-        "gather.gather",
-        f"{tag(x.dtype)}_{threads}x{items}",
-        [x, BufferParameter("positions", "uint32"), y],
-        ["count", "kept", "outer", "inner"],
-        groups=ceil_div(Scalar(1) * Scalar(2) * Scalar(3), threads * items),
-        threads=threads,
-        constants={"ITEMS": items, "PER_WORD": _per_word(y)},
-    )
-
-
-def _x_and_y(dtype: str) -> tuple[BufferParameter, BufferParameter]:
-    return (
-        BufferParameter("x", opaque(dtype), opaque=True),
-        BufferParameter("y", opaque(dtype), "write", opaque=True),
-    )
-
-
-def _per_word(buffer: BufferParameter) -> int:
-    return max(4 // itemsize(buffer.dtype), 1)
 
 
 def _by_tile(
@@ -197,6 +173,6 @@ def _by_tile(
         scalars,
         groups=ceil_div(Scalar(0), threads * items),
         threads=threads,
-        constants={"ITEMS": items, "PER_WORD": _per_word(buffers[-1]), **COUNTING},
+        constants={"ITEMS": items, "PER_WORD": per_word(buffers[-1].dtype), **COUNTING},
         shared_bytes=0 if is_serial(schedule) else shared_bytes,
     )

@@ -5,36 +5,24 @@ from typing import Literal
 
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Derivation, Scalar, ceil_div
-from accy.model.device import ArtifactFormat, Gpu
+from accy.model.device import ArtifactFormat
 from accy.model.kernel import BufferParameter
 from accy.model.pipeline import Pipeline, Reference
 from accy.model.schedule import Schedule
-from accy.ops.problem import REGISTRY, Problem, declare, tag
+from accy.ops.problem import REGISTRY, Problem, Wrapper, declare, tag
 from accy.ops.stages import HELPER_THREADS
 
 
 @dataclass(frozen=True)
-class Converted:
-    """It shares the inner problem's schedules and tuning records."""
-
+class Converted(Wrapper):
     inner: Problem
     side: Literal["input", "result"]
     dtype: str  # What the caller has on that side.
     to_complex: bool = False  # Each element becomes two parts, of which the second is zero.
 
-    family = property(lambda self: self.inner.family)
-    version = property(lambda self: self.inner.version)
-    operation = property(lambda self: self.inner.operation)
-    types = property(lambda self: self.inner.types)
-    extents = property(lambda self: self.inner.extents)
-    scalars = property(lambda self: self.inner.scalars)
-
     @property
     def size(self) -> int:
         return self.inner.size * (2 if self.to_complex and self.side == "result" else 1)
-
-    def candidates(self, device: Gpu) -> list[Schedule]:
-        return self.inner.candidates(device)
 
     def pipeline(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
         inner, build = self.inner.pipeline(schedule, format), PipelineBuilder()

@@ -9,17 +9,12 @@ from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import is_serial, itemsize, tile_of
+from accy.ops.problem import is_serial, tile_of
 from accy.ops.scan import Scan
 
 COUNTING = Arithmetic.of("sum", "uint32").constants
 
-_FEW_COUNTS = 2**13
-
-
-def opaque(dtype: str) -> str:
-    """The dtype that stands for all of this size, where elements are only moved."""
-    return "complex128" if itemsize(dtype) == 16 else f"uint{8 * itemsize(dtype)}"
+FEW_COUNTS = 2**13
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class Tiling:
 
     @classmethod
     def of(cls, format: ArtifactFormat, schedule: Schedule, length: int, per_tile: int) -> Self:
-        return cls(format, schedule, -(-length // tile_of(schedule)) * per_tile <= _FEW_COUNTS)
+        return cls(format, schedule, -(-length // tile_of(schedule)) * per_tile <= FEW_COUNTS)
 
     @property
     def scan(self) -> Schedule:
@@ -56,8 +51,9 @@ class Tiling:
         length: Derivation,
         *,
         exclusive: bool,
+        operator: str = "sum",
     ) -> None:
-        pipeline = Scan("sum", "uint32", "uint32", 0, exclusive).pipeline(self.scan, self.format)
+        pipeline = Scan(operator, "uint32", "uint32", 0, exclusive).pipeline(self.scan, self.format)
         build.include(pipeline, [counts, sums], [length, int(exclusive)])
 
     def target(self, name: str, variant: str) -> str:

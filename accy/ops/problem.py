@@ -54,8 +54,37 @@ class Problem(Hashable, Protocol):
         """The schedule's pipeline, with its kernels in REGISTRY."""
 
 
+class Wrapper:
+    """A problem that puts stages around `inner`, and shares its schedules and tuning records."""
+
+    inner: Problem
+
+    family = property(lambda self: self.inner.family)
+    version = property(lambda self: self.inner.version)
+    operation = property(lambda self: self.inner.operation)
+    types = property(lambda self: self.inner.types)
+    extents = property(lambda self: self.inner.extents)
+    scalars = property(lambda self: self.inner.scalars)
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
+
+    def candidates(self, device: Gpu) -> list[Schedule]:
+        return self.inner.candidates(device)
+
+
 def itemsize(dtype: str) -> int:
     return np.dtype(dtype).itemsize
+
+
+def opaque(dtype: str) -> str:
+    """The dtype that stands for all of this size, where elements are only moved."""
+    return "complex128" if itemsize(dtype) == 16 else f"uint{8 * itemsize(dtype)}"
+
+
+def per_word(dtype: str) -> int:
+    return max(4 // itemsize(dtype), 1)
 
 
 def tag(*dtypes: str) -> str:

@@ -12,8 +12,8 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
-from accy.ops.counts import COUNTING, Tiling, opaque
-from accy.ops.problem import declare, group_scan_bytes, is_serial, itemsize, tag, tile_of
+from accy.ops.counts import COUNTING, Tiling
+from accy.ops.problem import declare, group_scan_bytes, is_serial, itemsize, opaque, tag, tile_of
 
 DIGIT_BITS = 8
 BINS = 1 << DIGIT_BITS
@@ -40,10 +40,16 @@ def radix_schedules(device: Gpu, dtype: str = "uint32") -> list[Schedule]:
     return [_SERIAL, *_VULKAN] if device.software else [*_VULKAN]
 
 
+def safe_schedule(format: ArtifactFormat, software: bool) -> Schedule:
+    """For 32-bit keys, where a sort is not what is tuned. It fits every device of its kind."""
+    if format is ArtifactFormat.CUDA_PTX:
+        return Schedule("radix", 384, 16)
+    return _SERIAL if software else _VULKAN[-1]
+
+
 def sort_by_low_bits(
     build: PipelineBuilder,
-    format: ArtifactFormat,
-    schedule: Schedule,
+    tiling: Tiling,
     keys: Reference,
     count: Derivation,
     bits: int,
@@ -57,7 +63,7 @@ def sort_by_low_bits(
     passes = max(-(-bits // DIGIT_BITS), 1)
     edges = [bits * done // passes for done in range(passes + 1)]  # Narrow digits scatter less.
     digits = [Digit(low, 0, (1 << high - low) - 1) for low, high in pairwise(edges)]
-    radix = Radix(build, Tiling(format, schedule), "uint32", count, flag)
+    radix = Radix(build, tiling, "uint32", count, flag)
     sorted_keys, order = radix.pairs(keys, digits)
     assert order is not None
     return sorted_keys, order

@@ -13,13 +13,15 @@ from accy.ops.counts import Tiling
 from accy.ops.problem import MAX_LENGTH, REGISTRY, itemsize, tag
 from accy.ops.radix import BINS, DIGIT_BITS, Digit, Radix, radix_schedules
 
+Operation = Literal["sort", "argsort"]
+
 
 @dataclass(frozen=True)
 class Sort:
     family: ClassVar[str] = "sort"
     version: ClassVar[int] = 1
 
-    operation: Literal["sort", "argsort"]
+    operation: Operation
     dtype: str
     length: int
     descending: bool = False

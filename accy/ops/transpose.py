@@ -13,11 +13,8 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
-from accy.ops.problem import MAX_LENGTH, REGISTRY, declare, itemsize, tag
+from accy.ops.problem import MAX_LENGTH, REGISTRY, declare, itemsize, opaque, per_word, tag
 from accy.tuning.key import bucket
-
-# Elements are only moved, so one dtype stands for all of its size.
-_OPAQUE = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64", 16: "complex128"}
 
 _TILED = [Schedule("tiled", threads, items) for threads, items in [(256, 16), (128, 8), (64, 4)]]
 _DIRECT = [Schedule("tiled_direct", threads, items) for threads, items in [(64, 16), (32, 16)]]
@@ -57,7 +54,7 @@ class Transpose:
 
     @property
     def types(self) -> str:
-        return tag(_OPAQUE[itemsize(self.dtype)])
+        return tag(opaque(self.dtype))
 
     @property
     def size(self) -> int:
@@ -91,10 +88,10 @@ class Transpose:
         return build.register(REGISTRY, target, self.version)
 
     def _kernel(self, schedule: Schedule, format: ArtifactFormat) -> Kernel:
-        element = _OPAQUE[itemsize(self.dtype)]
+        element = opaque(self.dtype)
         constants: dict[str, int | str] = {
             "ITEMS": schedule.items,
-            "PER_WORD": max(4 // itemsize(element), 1),
+            "PER_WORD": per_word(element),
             "RANK": len(self.axes),
             "AXES": ", ".join(map(str, self.axes)),
             "EXTENTS": ", ".join(self.scalars),

@@ -13,6 +13,7 @@ from accy.model.resolver import resolve
 from accy.model.schedule import Schedule
 from accy.ops.offsets import check_pipeline
 from accy.ops.problem import MAX_LENGTH, REGISTRY, Problem
+from accy.ops.segment_ids import finding
 from accy.tuning.key import TuningKey, bucket, fingerprint
 from accy.tuning.records import RECORDS
 
@@ -58,6 +59,11 @@ def tuning_key(problem: Problem, gpu: Gpu) -> TuningKey:
 @functools.lru_cache(_CACHED_PLANS)
 def plan_offsets_check(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
     return _resolve(check_pipeline(dtype, gpu), (rows, segments), gpu)
+
+
+@functools.lru_cache(_CACHED_PLANS)
+def plan_finding_ends(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
+    return _resolve(finding(dtype, gpu), (rows, segments), gpu)
 
 
 @functools.lru_cache(_CACHED_PLANS)

@@ -31,6 +31,8 @@ class Lease:
 
 
 class VulkanBackend:
+    waits = True
+
     def __init__(self, device: VulkanGpu) -> None:
         kp = import_kompute()
         manager = kp.Manager(device.index)

@@ -70,7 +70,6 @@ def test_what_segment_sum_refuses(device):
     for arguments, options, *refusal in [
         ([X], {}, TypeError, "exactly one"),
         ([X, OFFSETS], {"segment_ids": [0] * 4}, TypeError, "exactly one"),
-        ([X], {"segment_ids": [0] * 4}, NotImplementedError, "segment_ids="),
         ([X, OFFSETS], {"num_segments": 2}, TypeError, "num_segments"),
         ([X, OFFSETS], {"mode": "drop"}, ValueError, "mode must be"),
         ([X[0], [0]], {}, ValueError, "0-d"),

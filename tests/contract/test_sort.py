@@ -11,6 +11,7 @@ import accy
 from accy.api.call import run_plan
 from accy.model.builder import PipelineBuilder
 from accy.model.resolver import resolve
+from accy.ops.counts import Tiling
 from accy.ops.problem import REGISTRY, tile_of
 from accy.ops.radix import radix_schedules, sort_by_low_bits
 from accy.ops.sort import Sort
@@ -140,7 +141,9 @@ def sorted_by_low_bits(gpu, schedule, keys, bits, flag):
     build = PipelineBuilder()
     count = build.scalar()
     operands = build.operand("uint32", count), build.operand("uint32", 1)
-    outputs = sort_by_low_bits(build, gpu.format, schedule, operands[0], count, bits, operands[1])
+    outputs = sort_by_low_bits(
+        build, Tiling(gpu.format, schedule), operands[0], count, bits, operands[1]
+    )
     build.result("uint32", 1, zeroed=True)
     target = f"test.low_bits_{bits}_{schedule}_{gpu.format.name}"
     pipeline = build.register(REGISTRY, target, 1)
