@@ -5,10 +5,8 @@
 // zeroed flag if keys decrease, and FIND_ENDS sets STRAY if an id is out of range. With EITHER, it
 // reads that flag instead, and if it is set takes the `sorted` keys.
 
-#include "casts.glsl"
-
 uint key_of(uint id) { return min(id, segments); }
-uint key_of(int id) { return id < 0 ? segments : key_of(uint(id)); }
+uint key_of(int id) { return key_of(uint(id)); }  // A binding holds fewer than 2^31 ends.
 uint key_of(uvec2 id) { return id.y != 0u ? segments : key_of(id.x); }
 uint key_of(ivec2 id) { return key_of(uvec2(id)); }
 
@@ -23,8 +21,8 @@ uvec4 keys_from(uint row) {
     return four;
 }
 
-uint previous, greatest = 0u;
-bool unsorted = false;
+uint previous;
+bool unsorted = false, stray;
 
 void visit(uint row, uvec4 four) {
     uvec4 before = uvec4(previous, four.xyz);
@@ -34,6 +32,7 @@ void visit(uint row, uvec4 four) {
 #endif
     if (four == before) return;
     unsorted = any(lessThan(four, before)) || unsorted;
+    UNROLL for (uint k = 0u; k < 4u; k++) stray = four[k] == segments && row + k < rows || stray;
 #ifdef FIND_ENDS
     // Where the keys are sorted, ends[s + 1] becomes the end of segment s, if that has any rows.
     UNROLL for (uint k = 0u; k < 4u; k++) {
@@ -46,25 +45,19 @@ void main() {
     if (GROUP * THREADS + THREAD >= ceil_div(rows + 1u, ITEMS)) return;
     uint row = (GROUP * THREADS + THREAD) * ITEMS, end = min(row + ITEMS, rows & ~3u);
     previous = row > 0u ? keys_from(row - 4u).w : keys_from(0u).x;
+    stray = previous == segments && rows > 0u;
     bool is_last = row + ITEMS > rows;
-    for (; row < end; row += 4u) {
-        uvec4 four = keys_from(row);
-        greatest = max(greatest, max(max(four.x, four.y), max(four.z, four.w)));
-        visit(row, four);
-    }
+    for (; row < end; row += 4u) visit(row, keys_from(row));
     if (is_last && rows > 0u) {
         // A row after the last, with the greatest key, ends the last segment.
         uvec4 four = keys_from(min(row, rows - 1u));
-        UNROLL for (uint k = 0u; k < 4u; k++) {
-            if (row + k < rows) greatest = max(greatest, four[k]);
-            else four[k] = segments;
-        }
+        UNROLL for (uint k = 0u; k < 4u; k++) four[k] = row + k < rows ? four[k] : segments;
         visit(row, four);
     }
 #if !EITHER
     if (unsorted) atomicOr(flag[0], UNSORTED);
 #endif
 #if defined(FIND_ENDS) && !EITHER
-    if (greatest == segments && rows > 0u) atomicOr(flag[0], STRAY);
+    if (stray) atomicOr(flag[0], STRAY);
 #endif
 }

@@ -37,6 +37,7 @@ def test_graph_capture(cupy):
     host_offsets = offsets_of([3] * 1000 + [997_000])
     x, offsets = cupy.zeros(10**6, "float32"), cupy.asarray(host_offsets)
 
+    ids = cupy.asarray(np.repeat(np.arange(1001), np.diff(host_offsets)))
     maxima = cupy.empty((250_000, 4), "float32")
 
     def calls():
@@ -45,6 +46,7 @@ def test_graph_capture(cupy):
             accy.cumsum(x),
             accy.segment_sum(x, offsets, mode="clip"),
             accy.segment_cumsum(x, offsets, mode="clip"),
+            accy.segment_sum(x, segment_ids=ids, num_segments=1001, mode="drop"),
         )
 
     calls()  # Modules cannot be loaded during a capture.
@@ -53,7 +55,7 @@ def test_graph_capture(cupy):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         with cupy.cuda.using_allocator(graph_pool.malloc):
             stream.begin_capture()
-            prefixes, sums, running = calls()
+            prefixes, sums, running, by_id = calls()
             graph = stream.end_capture()
         for seed in range(3):
             host = sample(10**6, "float32", seed)
@@ -62,6 +64,7 @@ def test_graph_capture(cupy):
             stream.synchronize()
             assert_cumsum(prefixes, host)
             assert_segment_sum(sums, host, host_offsets)
+            assert_segment_sum(by_id, host, host_offsets)
             assert_segment_scan(running, host, host_offsets)
             assert_scan(maxima[:, ::-1], "max", host.reshape(-1, 4), 0)
 

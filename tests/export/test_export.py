@@ -142,3 +142,28 @@ def test_a_missing_compiler_names_the_way_out_and_writes_nothing(tmp_path, forma
     assert done.returncode == 1
     assert way_out in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+IDS, ENDS = np.int32([2, 0, 9, 2, 1, -1]), np.int32([0, 1, 1, 6])
+X = np.float32([3, -1, 4, 1, -5, 9])
+
+
+@pytest.mark.parametrize(
+    ("call", "operands", "scalars", "expected"),
+    [
+        ("cummax --shape 9999,3 --axis 0 --reverse", [X], [1, 3, 2, 0], [4, 9, 4, 9, -5, 9]),
+        ("cumulative_sum", [X], [1, 6, 1, 0], [0, 3, 2, 6, 7, 2, 11]),
+        ("segment_cumsum", [X, ENDS], [6, 3, 1, 0], [3, -1, 3, 4, -1, 8]),
+        ("segment_min --shape 9999,3", [X, ENDS], [3, 3, 2], [3, -1, np.inf, np.inf, -5, 1]),
+        ("segment_mean", [X, ENDS], [6, 3, 0, 0, 0, 0], [3, 0, 1.6]),
+        ("segment_sum --ids-dtype int32 --segments 9", [X, IDS], [6, 3], [-1, -5, 4]),
+        ("argsort --descending", [X], [6], [5, 2, 0, 3, 1, 4]),
+        ("compress", [X, X > 0], [6, 4], [3, 4, 1, 9]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_family_exports(vulkan, tmp_path, call, operands, scalars, expected):
+    operation, *options = call.split()
+    export(tmp_path, operation, "vulkan_spirv", *options)
+    result = pipelines.load(tmp_path).run(*operands, scalars=scalars, device=vulkan)
+    np.testing.assert_allclose(result[0] if operation == "compress" else result, expected, 1e-6)

@@ -8,6 +8,8 @@ from accy.export import folder
 from accy.ops.compress import Compress
 from accy.ops.counts import Tiling
 from accy.ops.scan import Scan
+from accy.ops.segment import SegmentReduction
+from accy.ops.segment_ids import ById
 from accy.ops.sort import Sort
 from accy.runtime import planner
 from accy.runtime.reference import H100, MODEST_VULKAN_GPU
@@ -18,6 +20,7 @@ from tests.gpus import SOFTWARE, VULKAN_GPU
 from tests.vulkan.test_shaders import shared_bytes, tool
 
 LENGTH = 2**24
+BY_ID = ById(SegmentReduction("sum", "int32", "int64", "uint32", 9, 300), False, "int64", True)
 PLANNED_FOR = pytest.mark.parametrize(
     "target", [H100, MODEST_VULKAN_GPU, VULKAN_GPU, SOFTWARE], ids=["H100", "modest", "GPU", "CPU"]
 )
@@ -34,6 +37,7 @@ def own_kernels(target, problems, which=0):
     [
         ("sm_90", 0, [Sort("argsort", "float32", 9), Sort("sort", "float64", 9)]),
         ("sm_90", 0, [Compress("complex128", 9, 9), Compress("uint8", 9, 9, 2, 2)]),
+        ("sm_90", 0, [BY_ID]),
         ("sm_75", -1, [Sort("sort", "float16", 9), Compress(None, 9, 9)]),
         ("sm_120", -1, [Sort("argsort", "int8", 9)]),
     ],
@@ -47,7 +51,7 @@ def test_cuda_kernels_have_no_warnings_and_no_spills(architecture, which, proble
 def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(target):
     sorts = [Sort("argsort", "float16", 9), Sort("sort", "float64", 9), Sort("argsort", "int8", 9)]
     selections = [Compress("complex128", 9, 9), Compress("uint8", 9, 9, 2, 2), Compress(None, 9, 9)]
-    for kernel in own_kernels(target, sorts + selections):
+    for kernel in own_kernels(target, [*sorts, *selections, *[BY_ID] * (not target.software)]):
         binary = compiler.spirv(kernel)
         tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
         listing = tool("spirv-dis", "--raw-id", binary=binary)
