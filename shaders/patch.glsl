@@ -12,20 +12,21 @@
 #define WIDTH width
 #endif
 
-// Past the last row or column it gives rubbish.
+// Past the last row or column it gives rubbish, from within x.
 void load_patch(uint row, uint column, out Acc cells[PATCH]) {
-#ifdef x_lane
+    uint first = row * WIDTH + column, last = max(rows * WIDTH, 1u) - 1u;
+#if defined(x_lane)
     UNROLL for (uint q = 0u; q < PATCH / 4u; q++) {
-        uint at = (row * WIDTH + column) / 4u + q;
-        if (16u % PATCH != 0u) at = min(at, (rows * WIDTH - 1u) / 4u);  // Or it passes the padding.
-        x_Quad quad = x[at];
+        x_Quad quad = x[min(first / 4u + q, last / 4u)];
         UNROLL for (uint k = 0u; k < 4u; k++) cells[4u * q + k] = widen(x_lane(quad, k));
     }
-#else
+#elif defined(LINE_OF)
     UNROLL for (uint k = 0u; k < PATCH; k++) {
-        uint within = min(row + k / COLUMNS, max(rows, 1u) - 1u);
-        cells[k] = cell_at(within, min(column + k % COLUMNS, WIDTH - 1u));
+        uint within = min(column + k % COLUMNS, WIDTH - 1u);
+        cells[k] = cell_at(min(row + k / COLUMNS, rows - 1u), within);
     }
+#else
+    UNROLL for (uint k = 0u; k < PATCH; k++) cells[k] = widen(x_get(min(first + k, last)));
 #endif
 }
 

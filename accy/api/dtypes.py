@@ -56,6 +56,8 @@ def result_dtype(operator: str, x: Dtype, requested: DTypeLike | None, out: Dtyp
             raise TypeError(f"a mean is a float, and dtype is {result}; leave dtype out")
     elif operator == "mean" and x.kind in "biu":
         result = np.dtype(np.float64)
+    elif out is not None and operator in ("min", "max") and out.kind in "iu" and x.kind != "c":
+        result = out.newbyteorder("=")  # A wider dtype's identity would wrap on its way there.
     elif out is not None:
         result = np.result_type(x, out)
     elif operator in ("sum", "prod") and x.kind in "biu":

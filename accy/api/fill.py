@@ -21,7 +21,7 @@ def accept_fill(fill: Any, operator: str, result: Dtype) -> NDArray[Any] | None:
         cast = (given if result.kind == "c" else given.real).astype(result)
     rounds = result.kind == "c" or (result.kind == "f" and given.dtype.kind != "c")
     if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == given.item()):
-        raise ValueError(f"fill is {fill!r}, which {result} cannot hold; pass dtype= one that can")
+        raise ValueError(f"fill is {fill!r}, which {result} cannot hold; use a dtype that can")
     return cast
 
 

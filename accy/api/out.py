@@ -31,6 +31,11 @@ def accept_out(
     if home_of(value) is None and not hasattr(value, "__dlpack__"):
         raise TypeError(f"out must be an array, not {type(value).__name__}; try np.empty({shape})")
     array, home = as_array(value, "out")
+    if home is not None and array is not value:
+        raise TypeError(
+            "out is another library's GPU array, which may be immutable, and whose stream would "
+            "not wait for ours; leave out= out, or pass cupy.from_dlpack(out) on that stream"
+        )
     if home != device if home else x_home:
         raise ValueError(
             f"out is on {home or 'cpu'}, but the call runs on {device}; put x and out on one "

@@ -50,6 +50,8 @@ def check_reduction(
     shape, operands = (marks.segments, *x.shape[1:]), (x, marks.array)
     output = accept_out(out, shape, target, home)
     result = result_dtype(operator, x.dtype, dtype, dtype_of(output))
+    if output is not None and fill is not None:
+        accept_fill(fill, operator, output.array.dtype)
     fill = accept_fill(fill, operator, result)
     on_host = partial(host.reduce, operator, result, fill)
     if not isinstance(target, Gpu):

@@ -17,7 +17,6 @@ from accy.tuning.key import bucket
 
 # The most rows that a GPU's thread walks: a float32 sum of so many stays accurate.
 WALKED_ROWS = 256
-_WALKED_WIDTH = 2**15  # From which a thread for each column fills a GPU.
 _WALK = [Schedule("column_walk", threads, WALKED_ROWS) for threads in (128, 256)]
 
 
@@ -93,7 +92,8 @@ def candidates(device: Gpu, arithmetic: Arithmetic, rows: int, width: int) -> li
     walk = _WALK if rows <= WALKED_ROWS else []
     if device.software:
         return serial_schedules(width) + walk + tiled
-    return walk + tiled if width >= _WALKED_WIDTH else tiled + walk
+    # A walk takes its rows in turn, so it needs many columns for each to keep a GPU busy.
+    return walk + tiled if rows <= 16 or width >= 1024 * rows else tiled + walk
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from accy.model.derivation import Derivation, ceil_div
 from accy.ops.stages import Argument, Stages
 
-_MOST_LEVELS = 9
+_MOST_LEVELS = 10
 
 
 def state(stages: Stages, tiles: Derivation, columns: int = 1, bands: Derivation = 1) -> Argument:

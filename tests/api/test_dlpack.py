@@ -44,8 +44,9 @@ def test_a_gpu_array_runs_where_it_lives_after_its_producers_stream():
         result = accy.cumsum(tensor)
     assert tensor.streams[-1] is stream
     assert (type(result), result.device.id) == (cupy.ndarray, 1)
-    assert accy.cumsum(result, out=tensor) is tensor
-    assert accy.to_numpy(tensor).tolist() == [1, 4, 10]
+    assert accy.to_numpy(result).tolist() == [1, 3, 6]
+    with pytest.raises(TypeError, match=r"cupy.from_dlpack\(out\)"):
+        accy.cumsum(result, out=tensor)
     with pytest.raises(ValueError, match="x is on cuda:1"):
         accy.cumsum(tensor, device="cpu")
 

@@ -1,5 +1,7 @@
 """`out=` is returned, may have another dtype or layout, and may overlap the input."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -82,3 +84,14 @@ def test_a_call_that_raises_leaves_out_as_it_was(device):
     with pytest.raises(ValueError, match=r"offsets\[2\]"):
         accy.segment_sum(x, offsets, out=out)
     assert accy.to_numpy(out).tolist() == [7, 7]
+
+
+def test_an_identity_or_a_fill_is_one_that_out_can_hold(device):
+    x, out = np.int64([-5, -3]), accy.asarray(np.zeros(2, "int8"), device)
+    for call, expected in [
+        (partial(accy.cummax, exclusive=True), [-128, -5]),
+        (partial(accy.segment_min, offsets=[0, 2, 2]), [-5, 127]),
+    ]:
+        assert accy.to_numpy(call(x, out=out, device=device)).tolist() == expected
+    with pytest.raises(ValueError, match="fill is 1000, which int8 cannot hold"):
+        accy.segment_mean(x, [0, 2, 2], fill=1000, out=out, device=device)

@@ -6,11 +6,12 @@ import pytest
 
 from accy.cuda.ptx import compile_ptx
 from accy.cuda.source import function_name
+from accy.ops.axis_scan import AxisScan
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
 from accy.runtime import planner
 from accy.runtime.reference import H100
-from tests.gpus import ARITHMETICS, MAIN_TYPES, column_kernels, every_kernel
+from tests.gpus import ARITHMETICS, MAIN_TYPES, column_kernels, every_kernel, kernels_of
 
 
 def build(kernel, architecture="sm_90"):
@@ -53,7 +54,8 @@ def test_older_and_newer_architectures(architecture):
 
 
 def test_every_schedule_along_axes():
-    for kernel in column_kernels(H100, "sum", "float32", "float32"):
+    widest = AxisScan("prod", "float64", "float64", 1, 9, 48)  # It has the smallest tiles.
+    for kernel in column_kernels(H100, "sum", "float32", "float32") + kernels_of(H100, [widest]):
         assert_builds_cleanly(kernel, "sm_90")
 
 

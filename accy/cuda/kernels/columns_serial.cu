@@ -20,7 +20,7 @@ KERNEL {
 #pragma unroll 1
     for (uint32 batch = 0; batch < batches; batch++) {
         uint32 first_row = in_order(batch, batches) * BATCH, own_heads = heads.from(first_row);
-        Acc cells[BATCH][COLUMNS];
+        x_Element cells[BATCH][COLUMNS];
 #pragma unroll
         for (int i = 0; i < BATCH * COLUMNS; i++) {
             uint32 row = first_row + i / COLUMNS, column = first_column + i % COLUMNS * THREADS;
@@ -31,7 +31,7 @@ KERNEL {
             uint32 r = in_order(i / COLUMNS, BATCH), c = i % COLUMNS;
             uint32 row = first_row + r, column = first_column + c * THREADS;
             Acc before = own_heads >> r & 1 ? identity() : totals[c];
-            totals[c] = combine(before, cells[r][c]);
+            totals[c] = combine(before, widen(cells[r][c]));
             Acc prefix = !heads.in_a_segment(row) ? identity() : exclusive ? before : totals[c];
             if (row < rows && column < width) y[row * width + column] = cast<y_Element>(prefix);
         }

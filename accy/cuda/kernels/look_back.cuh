@@ -61,9 +61,9 @@ __device__ inline Link await(const volatile uint64* links, uint32 first, int cou
 // overlap, and none holds up a node below it.
 template <int WIDTH>
 __device__ inline Acc total_before(volatile uint64* links, uint32 tile, uint32 tiles, Link own) {
-    constexpr uint32 SIBLINGS = 1 << FAN, LEVELS = ceil_div(27, FAN);
+    constexpr uint32 SIBLINGS = 1 << FAN, LEVELS = ceil_div(28, FAN);
     constexpr int EACH = SIBLINGS * WIDTH / 32;  // The siblings that a lane reads.
-    static_assert(EACH >= 1 && THREADS * ITEMS / WIDTH >= 32, "too many tiles for the tree");
+    static_assert(EACH >= 1 && THREADS * ITEMS / WIDTH >= 16, "too many tiles for the tree");
     __shared__ Link earlier_siblings[LEVELS][WIDTH];
 
     uint32 column = threadIdx.x % WIDTH, levels = 0;

@@ -12,19 +12,21 @@ using TileCells = Acc[TILE_ROWS][COLUMNS];
 __device__ inline uint32 own_column() { return threadIdx.x % COLUMNS; }
 __device__ inline uint32 strand_start() { return in_order(threadIdx.x / COLUMNS, STRANDS) * ITEMS; }
 
-// Cells from the row `end` on give the identity. A barrier must follow.
+// Rows from `end` on are not read. A barrier must follow.
 __device__ inline void load_cells(TileCells& cells, Cells source, uint32 origin, uint32 end,
                                   uint32 column) {
     uint32 place = threadIdx.x / COLUMNS;
     if (column >= source.width) end = 0;
-    Acc values[ITEMS];
+    x_Element loaded[ITEMS];
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         uint32 row = origin + place + item * STRANDS;
-        values[item] = source.at(row, column, row < end);
+        loaded[item] = source.at(row, column, row < end);
     }
 #pragma unroll
-    for (int k = 0; k < ITEMS; k++) cells[place + k * STRANDS][own_column()] = values[k];
+    for (int item = 0; item < ITEMS; item++) {
+        cells[place + item * STRANDS][own_column()] = widen(loaded[item]);
+    }
 }
 
 // Returns the link of the thread's whole column, and in `before` that of its earlier strands.
