@@ -5,7 +5,7 @@
 //   by element   b_get(i), b_set(i, value)
 //   by quad      b_Quad q = b[i / 4]; b_lane(q, k); b[i / 4] = b_pack(v0, v1, v2, v3)
 //   either way   b_cast(value), from casts.glsl, makes any value one that can be stored
-// A buffer is padded to a multiple of 256 bytes. The padding holds rubbish, and may be written.
+// A buffer is padded to a multiple of 16 elements. The padding holds rubbish, and may be written.
 
 #extension GL_EXT_control_flow_attributes : require
 
