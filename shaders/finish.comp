@@ -4,14 +4,7 @@
 
 #include "operators.glsl"
 #include "clip.glsl"
-
-Acc from_words(uvec2 words) {
-#if defined(ACCUMULATOR_float32)
-    return uintBitsToFloat(words.x);
-#else
-    return Acc(words);
-#endif
-}
+#include "bits.glsl"
 
 void main() {
     uint at = GROUP * THREADS + THREAD, segment = at / width;
@@ -19,7 +12,7 @@ void main() {
     uint end = offset_at(segment + 1u), count = end - min(offset_at(segment), end);
     if (count == 0u) {
         uvec2 fill = at % 2u == 0u ? uvec2(even_low, even_high) : uvec2(odd_low, odd_high);
-        y_set(at, y_cast(from_words(fill)));
+        y_set(at, y_cast(from_words(fill.xyxy)));
     } else {
 #if MEAN && TOTALS
         y_set(at, y_cast(divide(totals_get(at), count)));

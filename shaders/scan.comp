@@ -12,22 +12,50 @@
 
 uint first_of(uint tile, uint r) { return tile * TILE + (r * THREADS + THREAD) * 4u; }
 
-#if defined(SCAN_BLOCK) || defined(SCAN_FROM_BASES) || defined(SCAN_EACH_TILE)
-// Returns the tile's own total.
-Acc scan_tile(uint tile, Acc base) {
-    Acc prefixes[ROUNDS][4], links[ROUNDS];
+#if !defined(REDUCE_TILES) && !defined(ADD_BASES)
+// A thread's part of a tile: each quad's own prefixes, and the total of the quads before it.
+struct Part { Acc prefixes[ROUNDS][4], before[ROUNDS]; };
+
+// Returns the tile's total.
+Acc load_tile(uint tile, out Part part) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        prefixes[r] = Acc[4](IDENTITY, IDENTITY, IDENTITY, IDENTITY);
-        if (first_of(tile, r) < count) load_prefixes(first_of(tile, r), prefixes[r]);
-        links[r] = prefixes[r][3];
+        part.prefixes[r] = Acc[4](IDENTITY, IDENTITY, IDENTITY, IDENTITY);
+        if (first_of(tile, r) < count) load_prefixes(first_of(tile, r), part.prefixes[r]);
+        part.before[r] = part.prefixes[r][3];
     }
-    Acc total = scan_rounds(links);
+    return scan_rounds(part.before);
+}
+
+void store_tile(uint tile, Acc base, Part part) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
         if (first_of(tile, r) < count) {
-            store_prefixes(first_of(tile, r), combine(base, links[r]), prefixes[r]);
+            store_prefixes(first_of(tile, r), combine(base, part.before[r]), part.prefixes[r]);
         }
     }
+}
+
+Acc scan_tile(uint tile, Acc base) {
+    Part part;
+    Acc total = load_tile(tile, part);
+    store_tile(tile, base, part);
     return total;
+}
+#endif
+
+#ifdef DECOUPLED_FALLBACK
+Acc total_of(uint tile) {
+    Part unused;
+    return load_tile(tile, unused);
+}
+
+#include "fallback.glsl"
+
+void main() {
+    uint tile = take_ticket();
+    if (tile >= ceil_div(count, TILE)) return;
+    Part part;
+    Acc total = load_tile(tile, part);
+    store_tile(tile, total_before(tile, total), part);
 }
 #endif
 

@@ -8,6 +8,7 @@
 // A buffer is padded to a multiple of 16 elements. The padding holds rubbish, and may be written.
 
 #extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_memory_scope_semantics : require
 
 #define UNROLL [[unroll]]
 #define THREAD gl_LocalInvocationID.x

@@ -19,6 +19,7 @@ from accy.runtime.devices import backend_of
 from accy.tuning.record import Record
 
 OnHost = Callable[..., NDArray[Any]]  # The whole operation, from its operands as NumPy arrays.
+Check = Callable[[Any], None]  # Raises if the last operand, which is resident, is unsound.
 
 NO_SCHEDULES = (
     "the CPU has no schedules or plans; pass device='cuda' or device='vulkan', or an array that is "
@@ -56,13 +57,40 @@ class HostCall:
 
 
 @dataclass(slots=True)
+class Prepared:
+    """All of a GPU call that does not depend on its arrays' contents. It holds none of them."""
+
+    gpu: Gpu
+    plan: Plan
+    uploads: bool
+    check: Check | None
+    complex: Dtype | None  # The result's dtype, if kernels write it as parts.
+    shape: tuple[int, ...] | None  # The result's, if it is not flat.
+
+    def run(self, operands: Sequence[Any], out: Any) -> Any:
+        """`out` is None, or resident."""
+        if self.check:
+            self.check(operands[-1])
+        backend, download = backend_of(self.gpu), False
+        if self.uploads:
+            download = out is None and isinstance(operands[0], np.ndarray)
+            operands = resident(self.gpu, operands)
+        (result,) = backend.run(self.plan, operands, download=download, out=out)
+        if out is not None:
+            return out
+        if self.complex is not None:
+            result = result.view(self.complex) if download else backend.view(result, self.complex)
+        return result if self.shape is None else result.reshape(self.shape)
+
+
+@dataclass(slots=True)
 class GpuCall:
     gpu: Gpu
     problem: Problem
     on_host: OnHost  # Only to judge candidates by.
     operands: tuple[Any, ...]  # The result goes where the first came from.
     schedule: object
-    check_on_device: Callable[[], None] | None = None
+    check: Check | None = None
     shape: tuple[int, ...] | None = None  # The result's, if it is not flat.
     dtype: Dtype | None = None  # The result's, if it is not the first operand's.
     out: Out | None = None
@@ -79,27 +107,28 @@ class GpuCall:
         return list(planner.schedules(self.problem, self.gpu))
 
     def run(self) -> Any:
-        plan = self.plan()  # First, so that a limit is met before anything is moved or launched.
-        if self.check_on_device:
-            self.check_on_device()
-        backend, out = backend_of(self.gpu), self.out
+        out = self.out
         if out is not None and out.resident:
-            backend.run(plan, resident(self.gpu, self.operands), out=out.array)
+            self.prepare().run(self.operands, out.array)
             return out.given
-        (result,) = run_plan(plan, self.gpu, self.operands)
-        if self.dtype is not None and self.dtype.kind == "c":
-            on_host = isinstance(result, np.ndarray)
-            result = result.view(self.dtype) if on_host else backend.view(result, self.dtype)
-        if self.shape is not None and self.shape != result.shape:
-            result = result.reshape(self.shape)
+        result = self.prepare().run(self.operands, None)
         return result if out is None else out.fill(result)
+
+    def prepare(self) -> Prepared:
+        plan = self.plan()  # First, so that a limit is met before anything is moved or launched.
+        is_complex = self.dtype is not None and self.dtype.kind == "c"
+        shape = None if self.shape is None or len(self.shape) == 1 else self.shape
+        uploads = any(isinstance(operand, np.ndarray) for operand in self.operands)
+        return Prepared(
+            self.gpu, plan, uploads, self.check, self.dtype if is_complex else None, shape
+        )
 
     def tune(self) -> Record:
         if self.schedule is not None:
             raise ValueError("the schedule is what tuning chooses; leave schedule= out")
         candidates = self.schedules()
-        if self.check_on_device:
-            self.check_on_device()
+        if self.check:
+            self.check(self.operands[-1])
         shape, dtype = self.operands[0].shape, self.operands[0].dtype
         result = dtype if self.dtype is None else self.dtype
         x, error = samples.sample(shape, dtype, self.operator, result)

@@ -1,12 +1,14 @@
 """Checks CSR offsets, on the host or where they are resident."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from accy.api.arrays import to_numpy
+from accy.api.call import Check
 from accy.api.dtypes import check_numeric, name_of
 from accy.api.placement import accept, accept_beside
 from accy.model.device import Device, Gpu
@@ -18,7 +20,7 @@ from accy.runtime.planner import plan_offsets_check
 class Offsets:
     array: Any  # Resident; or else within the rows, and in the dtype to upload.
     rows: int
-    ordered: bool  # Whether they never decrease, once `check_on_device` has passed.
+    ordered: bool  # Whether they never decrease, once `check` has passed.
     home: Gpu | None
 
     @property
@@ -29,14 +31,11 @@ class Offsets:
     def dtype(self) -> str:
         return name_of(self.array.dtype)
 
-    def check_on_device(self) -> None:
+    @property
+    def check(self) -> Check | None:
         if self.home is None or not self.ordered:
-            return
-        backend = backend_of(self.home)
-        plan = plan_offsets_check(self.dtype, self.rows, self.segments, self.home)
-        (verdicts,) = backend.run(plan, [self.array], download=True)
-        if np.count_nonzero(verdicts):
-            _check(backend.download(self.array), self.rows)
+            return None
+        return partial(_check_on_device, self.home, self.dtype, self.rows)
 
     def workloads(self) -> list[tuple[NDArray[Any], ...]]:
         """A tuning key cannot see lengths: a winner must suit Zipf's and one huge segment too."""
@@ -81,6 +80,13 @@ def accept_offsets(value: Any, rows: int, mode: object, device: Device) -> Offse
     if isinstance(device, Gpu):
         offsets = offsets.astype(np.uint32)  # The planner refuses rows that would not fit.
     return Offsets(offsets, rows, ordered, None)
+
+
+def _check_on_device(gpu: Gpu, dtype: str, rows: int, offsets: Any) -> None:
+    backend, plan = backend_of(gpu), plan_offsets_check(dtype, rows, offsets.size - 1, gpu)
+    (verdicts,) = backend.run(plan, [offsets], download=True)
+    if np.count_nonzero(verdicts):
+        _check(backend.download(offsets), rows)
 
 
 def _check(offsets: NDArray[Any], rows: int) -> None:

@@ -64,7 +64,7 @@ def check_reduction(
     call = partial(call, shape=shape, dtype=result, out=output, operator=operator)
     if isinstance(marks, Offsets):
         by_offsets = problem(marks.dtype, marks.segments, marks.ordered)
-        return call(by_offsets, check_on_device=marks.check_on_device, workloads=marks.workloads)
+        return call(by_offsets, check=marks.check, workloads=marks.workloads)
     problem = partial(problem, "uint32", marks.segments, ordered=True)
     by_id = partial(ById, software=target.software, ids_dtype=marks.dtype, dropping=marks.dropping)
     from_ends = partial(FromEnds, software=target.software)

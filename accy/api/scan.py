@@ -11,6 +11,7 @@ from accy.api.dtypes import Dtype, problem_in, result_dtype
 from accy.api.naming import public
 from accy.api.out import accept_out, dtype_of
 from accy.api.placement import DeviceLike, accept, choose_device
+from accy.api.repeats import run
 from accy.host import scan as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -37,7 +38,7 @@ def cumsum(
     `reverse`, they run from the end: [1, 2, 3] gives [6, 5, 3].
     The result is `out`, or else is where `x` is: a NumPy, CuPy or Vulkan array.
     """
-    return check_scan("sum", x, axis, dtype, out, exclusive, reverse, device, schedule).run()
+    return run(check_scan, "sum", x, axis, dtype, out, exclusive, reverse, device, schedule)
 
 
 @public
@@ -53,7 +54,7 @@ def cumprod(
     schedule: Schedule | None = None,
 ) -> Any:
     """The prefix products of `x`, as `numpy.cumprod`. The arguments are those of `cumsum`."""
-    return check_scan("prod", x, axis, dtype, out, exclusive, reverse, device, schedule).run()
+    return run(check_scan, "prod", x, axis, dtype, out, exclusive, reverse, device, schedule)
 
 
 @public
@@ -71,7 +72,7 @@ def cummax(
 
     The arguments are those of `cumsum`. `exclusive` starts from -inf, or the dtype's least value.
     """
-    return check_scan("max", x, axis, None, out, exclusive, reverse, device, schedule).run()
+    return run(check_scan, "max", x, axis, None, out, exclusive, reverse, device, schedule)
 
 
 @public
@@ -86,7 +87,7 @@ def cummin(
     schedule: Schedule | None = None,
 ) -> Any:
     """The running minimum of `x`, as `cummax` gives the maximum."""
-    return check_scan("min", x, axis, None, out, exclusive, reverse, device, schedule).run()
+    return run(check_scan, "min", x, axis, None, out, exclusive, reverse, device, schedule)
 
 
 @public
@@ -105,7 +106,7 @@ def cumulative_sum(
 
     `include_initial` puts a 0 first, which turns counts into CSR offsets.
     """
-    return check_cumulative_sum(x, axis, dtype, out, include_initial, device, schedule).run()
+    return run(check_cumulative_sum, x, axis, dtype, out, include_initial, device, schedule)
 
 
 def check_cumulative_sum(

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from accy.api.naming import public
 from accy.api.placement import DeviceLike
 from accy.api.reduction import check_reduction
+from accy.api.repeats import run
 from accy.model.schedule import Schedule
 
 Mode = Literal["raise", "clip", "drop"]
@@ -35,9 +36,19 @@ def segment_sum(
 
     The result is `out`, or else is where `x` is: a NumPy, CuPy or Vulkan array.
     """
-    return check_reduction(
-        "sum", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule
-    ).run()
+    return run(
+        check_reduction,
+        "sum",
+        x,
+        offsets,
+        segment_ids,
+        num_segments,
+        dtype,
+        out,
+        mode,
+        device,
+        schedule,
+    )
 
 
 @public
@@ -55,9 +66,20 @@ def segment_mean(
     schedule: Schedule | None = None,
 ) -> Any:
     """The mean of each segment, as `segment_sum` gives the sum. An empty one is `fill`, or NaN."""
-    return check_reduction(
-        "mean", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule, fill
-    ).run()
+    return run(
+        check_reduction,
+        "mean",
+        x,
+        offsets,
+        segment_ids,
+        num_segments,
+        dtype,
+        out,
+        mode,
+        device,
+        schedule,
+        fill,
+    )
 
 
 @public
@@ -78,9 +100,20 @@ def segment_min(
 
     An empty one is `fill`, or else inf or the dtype's greatest value.
     """
-    return check_reduction(
-        "min", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule, fill
-    ).run()
+    return run(
+        check_reduction,
+        "min",
+        x,
+        offsets,
+        segment_ids,
+        num_segments,
+        dtype,
+        out,
+        mode,
+        device,
+        schedule,
+        fill,
+    )
 
 
 @public
@@ -101,6 +134,17 @@ def segment_max(
 
     An empty one is `fill`, or else -inf or the dtype's least value.
     """
-    return check_reduction(
-        "max", x, offsets, segment_ids, num_segments, dtype, out, mode, device, schedule, fill
-    ).run()
+    return run(
+        check_reduction,
+        "max",
+        x,
+        offsets,
+        segment_ids,
+        num_segments,
+        dtype,
+        out,
+        mode,
+        device,
+        schedule,
+        fill,
+    )

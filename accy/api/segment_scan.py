@@ -12,6 +12,7 @@ from accy.api.naming import public
 from accy.api.offsets import accept_offsets, accept_rows
 from accy.api.out import accept_out, dtype_of
 from accy.api.placement import DeviceLike, choose_device
+from accy.api.repeats import run
 from accy.host import segment_scan as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -37,9 +38,9 @@ def segment_cumsum(
     The modes are those of `segment_sum`. With `mode="clip"`, a row in no segment gives 0, and
     offsets that decrease give unspecified values.
     """
-    return check_segment_scan(
-        x, offsets, exclusive, reverse, dtype, out, mode, device, schedule
-    ).run()
+    return run(
+        check_segment_scan, x, offsets, exclusive, reverse, dtype, out, mode, device, schedule
+    )
 
 
 def check_segment_scan(
@@ -68,7 +69,7 @@ def check_segment_scan(
         on_host,
         (x, offsets.array),
         schedule,
-        offsets.check_on_device,
+        offsets.check,
         shape=x.shape,
         dtype=result,
         out=output,

@@ -10,6 +10,7 @@ from accy.api.call import Call, GpuCall, HostCall
 from accy.api.dtypes import Dtype, check_held, name_of
 from accy.api.naming import public
 from accy.api.placement import DeviceLike, accept, choose_device
+from accy.api.repeats import run
 from accy.host import sort as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -31,7 +32,7 @@ def sort(
     elements keep their order and their bits. The result is where `x` is: a NumPy, CuPy or Vulkan
     array.
     """
-    return check_sort("sort", x, axis, descending, device, schedule).run()
+    return run(check_sort, "sort", x, axis, descending, device, schedule)
 
 
 @public
@@ -47,7 +48,7 @@ def argsort(
 
     Those of equal elements increase, in both directions.
     """
-    return check_sort("argsort", x, axis, descending, device, schedule).run()
+    return run(check_sort, "argsort", x, axis, descending, device, schedule)
 
 
 def check_sort(

@@ -13,6 +13,7 @@ from accy.api.dtypes import check_held, name_of
 from accy.api.naming import public
 from accy.api.out import accept_out
 from accy.api.placement import DeviceLike, accept, choose_device
+from accy.api.repeats import run
 from accy.host import transpose as host
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -33,7 +34,7 @@ def transpose(
     The result is `out`, which has the dtype of `x`, or else is where `x` is: a NumPy, CuPy or
     Vulkan array.
     """
-    return check_transpose(x, axes, out, device, schedule).run()
+    return run(check_transpose, x, axes, out, device, schedule)
 
 
 def check_transpose(x: Any, axes: Any, out: Any, device: DeviceLike, schedule: object) -> Call:

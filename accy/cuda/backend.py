@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,9 @@ from accy.model.kernel import Kernel
 from accy.model.plan import Plan, PlannedBuffer
 
 
-def is_cupy_array(x: object) -> bool:
+def is_cupy_array(kind: type) -> bool:
     cupy = sys.modules.get("cupy")  # No one holds a CuPy array without having imported CuPy.
-    return isinstance(x, getattr(cupy, "ndarray", ()))
+    return issubclass(kind, getattr(cupy, "ndarray", ()))
 
 
 def _overlap(a: Any, b: Any) -> bool:
@@ -37,6 +38,7 @@ class CudaBackend:
         self.device = device
         self._cupy = cupy
         self._functions: dict[tuple[str, int], Any] = {}
+        self._launches: WeakKeyDictionary[Plan, list[tuple[Any, ...]]] = WeakKeyDictionary()
 
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
         with self._current():
@@ -53,22 +55,25 @@ class CudaBackend:
         self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None
     ) -> list[Any]:
         cupy = self._cupy
-        with self._current():
-            functions = [self._function(stage.kernel) for stage in plan.stages]
-            operands = [cupy.ascontiguousarray(operand) for operand in operands]
-            if out is None:
-                results = [self._allocate(buffer) for buffer in plan.results]
-            elif out.flags.c_contiguous and not any(_overlap(out, each) for each in operands):
-                results = [out]
-            else:
-                results = [cupy.empty(out.shape, out.dtype)]
-            # Scratch is new on every call: kept between calls, two streams would race on it.
-            arrays = [*operands, *results, *map(self._allocate, plan.intermediates)]
-            for function, stage in zip(functions, plan.stages, strict=True):
-                arguments = (*(arrays[position] for position in stage.buffers), *stage.scalars)
-                function(stage.grid, stage.threads, arguments)
-            if out is not None and results[0] is not out:
-                cupy.copyto(out, results[0])
+        try:  # As `_current` does, at a fraction of the cost, which a small call notices.
+            with cupy.cuda.Device(self.device.index):
+                launches = self._launches.get(plan) or self._prepare(plan)
+                arrays = [*map(cupy.ascontiguousarray, operands)]
+                if out is None:
+                    results = [*map(self._allocate, plan.results)]
+                elif out.flags.c_contiguous and not any(_overlap(out, each) for each in arrays):
+                    results = [out]
+                else:
+                    results = [cupy.empty(out.shape, out.dtype)]
+                arrays += results
+                # Scratch is new on every call: kept between calls, two streams would race on it.
+                arrays += map(self._allocate, plan.intermediates)
+                for function, grid, threads, buffers, scalars in launches:
+                    function(grid, threads, (*map(arrays.__getitem__, buffers), *scalars))
+                if out is not None and results[0] is not out:
+                    cupy.copyto(out, results[0])
+        except cupy.cuda.memory.OutOfMemoryError as error:
+            raise self._out_of_memory(error) from error
         return [self.download(result) for result in results] if download else results
 
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:
@@ -91,9 +96,19 @@ class CudaBackend:
             with self._cupy.cuda.Device(self.device.index):
                 yield
         except self._cupy.cuda.memory.OutOfMemoryError as error:
-            raise DeviceLimitExceeded(
-                f"{self.device} is out of memory ({error}); free some arrays, or split the input"
-            ) from error
+            raise self._out_of_memory(error) from error
+
+    def _out_of_memory(self, error: Exception) -> DeviceLimitExceeded:
+        return DeviceLimitExceeded(
+            f"{self.device} is out of memory ({error}); free some arrays, or split the input"
+        )
+
+    def _prepare(self, plan: Plan) -> list[tuple[Any, ...]]:
+        self._launches[plan] = launches = [
+            (self._function(stage.kernel), stage.grid, stage.threads, stage.buffers, stage.scalars)
+            for stage in plan.stages
+        ]
+        return launches
 
     def _function(self, kernel: Kernel) -> Any:
         key = kernel.target, kernel.version

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class PlannedBuffer:
     length: int
     zeroed: bool = False
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return self.length * np.dtype(self.dtype).itemsize
 

@@ -28,6 +28,7 @@ _LOOK_BACK = [
     Schedule("look_back", threads, items)
     for threads, items in [(256, 32), (512, 16), (256, 16), (128, 24)]
 ]
+_FALLBACK = [Schedule("decoupled_fallback", threads, 16) for threads in (256, 128)]
 _THREE_STAGES = [
     Schedule("reduce_then_scan", 256, 16),
     Schedule("reduce_then_scan", 128, 16),
@@ -76,7 +77,9 @@ class Scan:
         if device.format is ArtifactFormat.CUDA_PTX:
             tiled = [replace(s, items=s.items * 4 // partial_bytes) for s in _LOOK_BACK] + tiled
         elif device.software:
-            tiled = _SERIAL + tiled
+            tiled = _SERIAL + tiled + _FALLBACK
+        else:
+            tiled = _FALLBACK + tiled
         if itemsize(self.result) == partial_bytes:  # Else it rounds twice.
             tiled.append(_SCAN_THEN_ADD)
         if self.length > ONE_BLOCK_LIMIT:
@@ -103,6 +106,10 @@ class Scan:
         elif schedule.algorithm == "look_back":
             state = look_back.state(stages, tiles)
             add("look_back", [x, y, state], count=length, exclusive=exclusive)
+        elif schedule.algorithm == "decoupled_fallback":
+            # A ticket, then three partials a tile, which take a word for each 16 bits.
+            state = stages.zeros("state", tiles * (3 * stages.arithmetic.nbytes // 2) + 1)
+            add("decoupled_fallback", [x, y, state], count=length, exclusive=exclusive)
         else:
             totals, bases = stages.partials("totals", tiles), stages.partials("bases", tiles)
             of_totals = [totals.read_as("x").in_quads(), bases.written_as("y").in_quads()]
@@ -130,6 +137,9 @@ def _add(
     if entry == "look_back":
         constants |= look_back.constants(stages, threads)
         shared_bytes += look_back.shared_bytes(stages)
+    if entry == "decoupled_fallback":
+        constants["ACC_WORDS"] = stages.arithmetic.nbytes // 4
+        shared_bytes += 35 * stages.arithmetic.nbytes  # Its window, a carry and a word.
 
     def groups(count: Derivation, *_: Derivation) -> Derivation:
         return minimum(count, 1) if entry == "scan_block" else ceil_div(count, threads * items)

@@ -72,7 +72,7 @@ def home_of(array: object) -> Gpu | None:
     """The device that an array is resident on, or None for anything else."""
     if isinstance(array, VulkanArray):
         home = array.device
-    elif is_cupy_array(array):
+    elif is_cupy_array(type(array)):
         home = find("cuda", array.device.id)  # type: ignore[attr-defined]
     else:
         return None
@@ -81,10 +81,11 @@ def home_of(array: object) -> Gpu | None:
 
 
 def backend_of(gpu: Gpu) -> Backend:
-    if gpu not in _backends:
-        with _opening:
-            if gpu not in _backends:
-                _backends[gpu] = (
-                    VulkanBackend(gpu) if isinstance(gpu, VulkanGpu) else CudaBackend(gpu)
-                )
-    return _backends[gpu]
+    return _backends.get(gpu) or _open(gpu)
+
+
+def _open(gpu: Gpu) -> Backend:
+    with _opening:
+        if gpu not in _backends:
+            _backends[gpu] = VulkanBackend(gpu) if isinstance(gpu, VulkanGpu) else CudaBackend(gpu)
+        return _backends[gpu]

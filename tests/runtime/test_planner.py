@@ -40,11 +40,17 @@ def test_a_long_scan_is_one_pass_on_cuda():
     assert [buffer.zeroed for buffer in plan.intermediates] == [True]
 
 
-@pytest.mark.parametrize("gpu", [VULKAN_GPU, SOFTWARE, SMALLEST])
-def test_a_long_scan_reduces_then_scans_on_vulkan(gpu):
+@pytest.mark.parametrize(
+    ("gpu", "algorithm", "stages"),
+    [
+        (VULKAN_GPU, "decoupled_fallback", 1),
+        (SMALLEST, "decoupled_fallback", 1),
+        (SOFTWARE, "reduce_then_scan_serial", 3),
+    ],
+)
+def test_a_long_scan_on_vulkan(gpu, algorithm, stages):
     plan = planner.plan(scan(2**24), gpu)
-    assert plan.schedule.algorithm == "reduce_then_scan" + "_serial" * gpu.software
-    assert len(plan.stages) == 3
+    assert (plan.schedule.algorithm, len(plan.stages)) == (algorithm, stages)
 
 
 @pytest.mark.parametrize("gpu", GPUS)
