@@ -4,24 +4,6 @@
 #include "merge_tile.glsl"
 #include "link.glsl"
 
-#ifdef SPLIT
-// splits[t] is the number of segments that end before tile t.
-void main() {
-    uint tile = GROUP * THREADS + THREAD;
-    if (tile > tile_count()) return;
-    uint position = position_of(tile), low = 0u, high = segments;
-#if HAS_FLAG
-    if (flag[0] != 0u) high = 0u;  // The offsets decrease: no tile gets a segment.
-#endif
-    while (low < high) {
-        uint middle = low + (high - low) / 2u;
-        if (offset_at(middle + 1u) + middle < position) low = middle + 1u;
-        else high = middle;
-    }
-    splits[tile] = low;
-}
-#endif
-
 #ifdef REDUCE_TILES
 #define TILE (THREADS * ITEMS)
 #define ROUNDS (ITEMS / 4)

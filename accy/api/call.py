@@ -64,8 +64,8 @@ class Prepared:
     plan: Plan
     uploads: bool
     check: Check | None
-    complex: Dtype | None  # The result's dtype, if kernels write it as parts.
-    shape: tuple[int, ...] | None  # The result's, if it is not flat.
+    # The result's shape and dtype, unless it is flat and of the dtype that kernels write.
+    layout: tuple[tuple[int, ...], Dtype] | None
 
     def run(self, operands: Sequence[Any], out: Any) -> Any:
         """`out` is None, or resident."""
@@ -78,9 +78,10 @@ class Prepared:
         (result,) = backend.run(self.plan, operands, download=download, out=out)
         if out is not None:
             return out
-        if self.complex is not None:
-            result = result.view(self.complex) if download else backend.view(result, self.complex)
-        return result if self.shape is None else result.reshape(self.shape)
+        if self.layout is None:
+            return result
+        shape, dtype = self.layout
+        return result.view(dtype).reshape(shape) if download else backend.view(result, shape, dtype)
 
 
 @dataclass(slots=True)
@@ -116,12 +117,13 @@ class GpuCall:
 
     def prepare(self) -> Prepared:
         plan = self.plan()  # First, so that a limit is met before anything is moved or launched.
-        is_complex = self.dtype is not None and self.dtype.kind == "c"
-        shape = None if self.shape is None or len(self.shape) == 1 else self.shape
-        uploads = any(isinstance(operand, np.ndarray) for operand in self.operands)
-        return Prepared(
-            self.gpu, plan, uploads, self.check, self.dtype if is_complex else None, shape
+        flat = (plan.results[0].length,), plan.results[0].type
+        layout = (
+            flat[0] if self.shape is None else self.shape,
+            flat[1] if self.dtype is None else self.dtype,
         )
+        uploads = any(isinstance(operand, np.ndarray) for operand in self.operands)
+        return Prepared(self.gpu, plan, uploads, self.check, None if layout == flat else layout)
 
     def tune(self) -> Record:
         if self.schedule is not None:

@@ -48,8 +48,8 @@ class CudaBackend:
         with self._current():
             return np.asarray(self._cupy.asnumpy(array))
 
-    def view(self, flat: Any, dtype: np.dtype[Any]) -> Any:
-        return flat.view(dtype)
+    def view(self, flat: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        return (flat if flat.dtype == dtype else flat.view(dtype)).reshape(shape)
 
     def run(
         self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None
@@ -88,7 +88,7 @@ class CudaBackend:
 
     def _allocate(self, buffer: PlannedBuffer) -> Any:
         cupy = self._cupy
-        return (cupy.zeros if buffer.zeroed else cupy.empty)(buffer.length, buffer.dtype)
+        return (cupy.zeros if buffer.zeroed else cupy.empty)(buffer.length, buffer.type)
 
     @contextmanager
     def _current(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,12 @@ class PlannedBuffer:
     zeroed: bool = False
 
     @cached_property
+    def type(self) -> np.dtype[Any]:
+        return np.dtype(self.dtype)
+
+    @cached_property
     def nbytes(self) -> int:
-        return self.length * np.dtype(self.dtype).itemsize
+        return self.length * self.type.itemsize
 
 
 @dataclass(frozen=True)

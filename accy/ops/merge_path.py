@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from accy.model.derivation import Binary, Derivation, ceil_div
+from accy.model.derivation import Binary, Derivation, Scalar, ceil_div
 from accy.model.device import ArtifactFormat
 from accy.model.schedule import Schedule
 from accy.ops import columns
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import group_scan_bytes, is_serial
+from accy.ops.problem import declare, group_scan_bytes, is_serial, tag
 from accy.ops.segment_stages import Segments
 from accy.ops.stages import HELPER_THREADS, Argument
 
@@ -47,13 +47,18 @@ class _Tiling:
         self.tiles = self.count(segments.rows, segments.count)
         stages, flag = segments.stages, [decreasing] if decreasing else []
         splits = stages.words("splits", self.tiles + 1)
-        segments.add(
-            "merge_path.split",
-            f"{share}{'_unless_flagged' * len(flag)}",
-            [segments.offsets, splits, *flag],
-            groups=lambda rows, count, _: ceil_div(self.count(rows, count) + 1, HELPER_THREADS),
+        arguments = [segments.offsets, splits, *flag]
+        kernel = declare(  # With no arithmetic, so that every operator and dtype shares it.
+            stages.format,
+            "merge_split.split",
+            f"{tag(segments.offsets.parameter.dtype)}_{share}{'_unless_flagged' * len(flag)}",
+            [argument.parameter for argument in arguments],
+            ["rows", "segments"],
+            groups=ceil_div(self.count(Scalar(0), Scalar(1)) + 1, HELPER_THREADS),
+            threads=HELPER_THREADS,
             constants={"SHARE": share, "HAS_FLAG": len(flag)},
         )
+        stages.build.stage(kernel, [a.buffer for a in arguments], [segments.rows, segments.count])
         self.left = [
             splits.read_as("splits"),
             *(stages.partials(name, self.tiles * segments.width) for name in ("heads", "tails")),

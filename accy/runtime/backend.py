@@ -20,8 +20,8 @@ class Backend(Protocol):
 
     def download(self, array: Any) -> NDArray[Any]: ...
 
-    def view(self, flat: Any, dtype: np.dtype[Any]) -> Any:
-        """The same memory, as another dtype."""
+    def view(self, flat: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        """The same memory, in another shape and dtype."""
 
     def run(
         self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None

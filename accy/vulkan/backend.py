@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,13 @@ from accy.vulkan.pool import Block, Pool
 from accy.vulkan.probe import VulkanGpu, import_kompute
 from accy.vulkan.recorder import Recorder
 
+_OPERANDS_BLOCK, _LEASES_BLOCK = attrgetter("_lease.block"), attrgetter("block")
+
 
 class Lease:
     """A block, for as long as some array uses it. It holds the back end, and so the device."""
+
+    __slots__ = ("backend", "block")
 
     def __init__(self, backend: VulkanBackend, block: Block) -> None:
         self.backend, self.block = backend, block
@@ -32,6 +37,7 @@ class Lease:
 
 class VulkanBackend:
     waits = True
+    _worth_trimming = 2**20  # A smaller block waits for the next call to do it.
 
     def __init__(self, device: VulkanGpu) -> None:
         kp = import_kompute()
@@ -62,8 +68,8 @@ class VulkanBackend:
             self._recorder.transfer(block, to_device=False)
             return _host_twin(block, array.shape, array.dtype).copy()
 
-    def view(self, flat: VulkanArray, dtype: np.dtype[Any]) -> VulkanArray:
-        return VulkanArray(flat._lease, (flat.size * flat.dtype.itemsize // dtype.itemsize,), dtype)
+    def view(self, flat: VulkanArray, shape: tuple[int, ...], dtype: np.dtype[Any]) -> VulkanArray:
+        return VulkanArray(flat._lease, shape, dtype)
 
     def run(
         self,
@@ -74,20 +80,21 @@ class VulkanBackend:
         out: VulkanArray | None = None,
     ) -> list[Any]:
         with self._exclusive():
-            results = [self._lease(buffer, staged=True) for buffer in plan.results]
-            scratch = [self._lease(buffer, staged=False) for buffer in plan.intermediates]
-            leases = [operand._lease for operand in operands] + results + scratch
-            wanted = [lease.block for lease in results] if download else []
-            self._recorder.run(plan, tuple(lease.block for lease in leases), wanted)
+            take = self._pool.take
+            results = [Lease(self, take(each.nbytes, staged=True)) for each in plan.results]
+            scratch = [Lease(self, take(each.nbytes, staged=False)) for each in plan.intermediates]
+            blocks = (*map(_OPERANDS_BLOCK, operands), *map(_LEASES_BLOCK, results + scratch))
+            self._recorder.run(plan, blocks, download)
             if out is not None:
                 # Every view of `out` is of its whole lease, so they all change at once, or not at
                 # all if the run is interrupted.
                 out._lease.block, results[0].block = results[0].block, out._lease.block
                 return [out]
-            layouts = [((buffer.length,), np.dtype(buffer.dtype)) for buffer in plan.results]
             return [
-                _host_twin(lease.block, *layout).copy() if download else VulkanArray(lease, *layout)
-                for lease, layout in zip(results, layouts, strict=True)
+                _host_twin(lease.block, (buffer.length,), buffer.type).copy()
+                if download
+                else VulkanArray(lease, (buffer.length,), buffer.type)
+                for lease, buffer in zip(results, plan.results, strict=True)
             ]
 
     def time(self, plan: Plan, operands: Sequence[VulkanArray]) -> float:
@@ -97,15 +104,14 @@ class VulkanBackend:
 
     def release(self, block: Block) -> None:
         self._pool.give_back(block)
+        if block.nbytes < self._worth_trimming:
+            return
         # If the lock is held, perhaps by this very thread, the next call trims instead.
         if self._process == self._getpid() and self._lock.acquire(blocking=False):
             try:
                 self._pool.trim()
             finally:
                 self._lock.release()
-
-    def _lease(self, buffer: PlannedBuffer, *, staged: bool) -> Lease:
-        return Lease(self, self._pool.take(buffer.nbytes, staged=staged))
 
     def _exclusive(self) -> threading.Lock:
         if self._process != self._getpid():

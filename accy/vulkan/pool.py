@@ -4,7 +4,7 @@ A recorded dispatch is bound to its tensors. Handing the same ones out again is 
 repeated call replay its recording. The caller serialises every method but `give_back`.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from accy.errors import DeviceLimitExceeded
-from accy.vulkan.probe import PADDING_BYTES, VulkanGpu
+from accy.vulkan.probe import VulkanGpu
 
 _IDLE_BLOCKS = 128
 _IDLE_BYTES = 2**30
+_LEAST_BYTES, _SMALL_BYTES = 2**12, 2**18
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Block:
     tensor: Any
     nbytes: int
@@ -35,7 +36,9 @@ class Pool:
         self._device = device
         self._make_tensor = make_tensor
         self._on_discard = on_discard
-        self._idle: list[Block] = []  # The longest idle first.
+        self._idle: dict[Block, None] = {}  # The longest idle first.
+        self._idle_by_class: defaultdict[tuple[int, bool], set[Block]] = defaultdict(set)
+        self._most_idle_bytes = min(_IDLE_BYTES, device.memory_bytes // 4)
         self._idle_bytes = 0
         self._returned: deque[Block] = deque()
         self._bytes = 0
@@ -43,12 +46,11 @@ class Pool:
 
     def take(self, nbytes: int, *, staged: bool) -> Block:
         nbytes = self._size_class(nbytes)
-        self.trim()
-        fitting = [b for b in self._idle if b.nbytes == nbytes and b.staged == staged]
-        if fitting:
+        if self._returned:
+            self.trim()
+        if fitting := self._idle_by_class[nbytes, staged]:
             block = min(fitting, key=id)  # The same one, in whatever order they came back.
-            self._idle.remove(block)
-            self._idle_bytes -= nbytes
+            self._wake(block)
             return block
         self._make_room(nbytes)
         block = Block(self._make_tensor(np.zeros(nbytes // 4, np.uint32), staged), nbytes, staged)
@@ -62,16 +64,19 @@ class Pool:
 
     def trim(self) -> None:
         while self._returned:
-            self._idle.append(self._returned.popleft())
-            self._idle_bytes += self._idle[-1].nbytes
-        most_bytes = min(_IDLE_BYTES, self._device.memory_bytes // 4)
-        while len(self._idle) > _IDLE_BLOCKS or self._idle_bytes > most_bytes:
+            block = self._returned.popleft()
+            self._idle[block] = None
+            self._idle_by_class[block.nbytes, block.staged].add(block)
+            self._idle_bytes += block.nbytes
+        while len(self._idle) > _IDLE_BLOCKS or self._idle_bytes > self._most_idle_bytes:
             self._discard_oldest()
 
     def _size_class(self, nbytes: int) -> int:
-        """Rounded up by at most an eighth."""
-        step = max(PADDING_BYTES, 1 << max(nbytes.bit_length() - 4, 0))
-        return min(max(-(-nbytes // step), 1) * step, self._device.limits.buffer_bytes)
+        """Rounded up by at most an eighth; or if small, more, so that more calls share blocks."""
+        if nbytes <= _SMALL_BYTES:
+            return max(1 << (nbytes - 1).bit_length(), _LEAST_BYTES)
+        step = 1 << nbytes.bit_length() - 4
+        return min(-(-nbytes // step) * step, self._device.limits.buffer_bytes)
 
     def _make_room(self, nbytes: int) -> None:
         """Kompute ignores a failed allocation and then crashes, so the limits are kept here."""
@@ -87,9 +92,14 @@ class Pool:
                 )
             self._discard_oldest()
 
-    def _discard_oldest(self) -> None:
-        block = self._idle.pop(0)
+    def _wake(self, block: Block) -> None:
+        del self._idle[block]
+        self._idle_by_class[block.nbytes, block.staged].remove(block)
         self._idle_bytes -= block.nbytes
+
+    def _discard_oldest(self) -> None:
+        block = next(iter(self._idle))
+        self._wake(block)
         self._bytes -= block.nbytes
         self._allocations -= 1 + block.staged
         self._on_discard(block)

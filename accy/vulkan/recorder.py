@@ -14,7 +14,9 @@ from accy.model.plan import Plan
 from accy.vulkan.compiler import spirv
 from accy.vulkan.pool import Block
 
-_RECORDINGS = 256
+_KEPT = 256  # Recordings, and as many algorithms.
+
+_Key = tuple[object, tuple[Block, ...]]
 
 CLEAR = Kernel(
     target="accy.kernel.clear",
@@ -32,33 +34,34 @@ class Recorder:
     def __init__(self, device: Gpu, kp: Any, manager: Any) -> None:
         self._device, self._kp, self._manager = device, kp, manager
         self._shaders: dict[tuple[str, int], bytes] = {}
-        self._recordings: OrderedDict[tuple[object, tuple[Block, ...]], list[Any]] = OrderedDict()
+        self._recordings: OrderedDict[_Key, list[Any]] = OrderedDict()
+        # An algorithm takes milliseconds to build, and serves any sizes with its buffers and grid.
+        self._algorithms: OrderedDict[_Key, Any] = OrderedDict()
 
-    def run(self, plan: Plan, blocks: tuple[Block, ...], download: Sequence[Block]) -> None:
-        """Runs the plan, and brings the blocks in `download` to their host twins."""
-        key = (plan, bool(download)), blocks
+    def run(self, plan: Plan, blocks: tuple[Block, ...], download: bool) -> None:
+        """Runs the plan, and with `download`, brings its results to their host twins."""
+        key = (plan, download), blocks
         if key not in self._recordings:
-            self._keep(key, self._record(plan, blocks, download))
+            results = blocks[len(plan.operands) :][: len(plan.results)]
+            _keep(self._recordings, key, self._record(plan, blocks, results if download else ()))
         self._replay(key)
 
     def transfer(self, block: Block, *, to_device: bool) -> None:
         key = to_device, (block,)
         if key not in self._recordings:
             operation = self._kp.OpTensorSyncDevice if to_device else self._kp.OpTensorSyncLocal
-            self._keep(key, [self._manager.sequence().record(operation([block.tensor]))])
+            _keep(
+                self._recordings, key, [self._manager.sequence().record(operation([block.tensor]))]
+            )
         self._replay(key)
 
     def forget(self, block: Block) -> None:
-        """Drops the recordings that would keep this block's memory alive."""
-        for key in [key for key in self._recordings if block in key[1]]:
-            del self._recordings[key]
+        """Drops whatever would keep this block's memory alive."""
+        for kept in (self._recordings, self._algorithms):
+            for key in [key for key in kept if block in key[1]]:
+                del kept[key]
 
-    def _keep(self, key: tuple[object, tuple[Block, ...]], sequences: list[Any]) -> None:
-        self._recordings[key] = sequences
-        if len(self._recordings) > _RECORDINGS:
-            self._recordings.popitem(last=False)
-
-    def _replay(self, key: tuple[object, tuple[Block, ...]]) -> None:
+    def _replay(self, key: _Key) -> None:
         self._recordings.move_to_end(key)
         for sequence in self._recordings[key]:
             sequence.eval()
@@ -85,12 +88,20 @@ class Recorder:
     def _dispatch(
         self, kernel: Kernel, blocks: list[Block], grid: Triple, scalars: Sequence[np.generic]
     ) -> Any:
-        key = kernel.target, kernel.version
-        if key not in self._shaders:
-            self._shaders[key] = spirv(kernel)
+        name = kernel.target, kernel.version
+        if name not in self._shaders:
+            self._shaders[name] = spirv(kernel)
         # As uint32 arrays: Kompute turns the items of a list into floats.
         pushed = np.array([scalar.view(np.uint32) for scalar in scalars], np.uint32)
-        algorithm = self._manager.algorithm(
-            [block.tensor for block in blocks], self._shaders[key], grid, pushed[:0], pushed
+        key = (name, grid), tuple(blocks)
+        algorithm = self._algorithms.pop(key, None) or self._manager.algorithm(
+            [block.tensor for block in blocks], self._shaders[name], grid, pushed[:0], pushed
         )
-        return self._manager.sequence().record(self._kp.OpAlgoDispatch(algorithm))
+        _keep(self._algorithms, key, algorithm)
+        return self._manager.sequence().record(self._kp.OpAlgoDispatch(algorithm, pushed))
+
+
+def _keep(kept: OrderedDict[_Key, Any], key: _Key, value: object) -> None:
+    kept[key] = value
+    if len(kept) > _KEPT:
+        kept.popitem(last=False)

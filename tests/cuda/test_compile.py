@@ -1,5 +1,6 @@
 """NVRTC builds the very source that RawModule gets, with no GPU."""
 
+import functools
 import re
 
 import pytest
@@ -19,6 +20,7 @@ def build(kernel, architecture="sm_90"):
     return compile_ptx(kernel, architecture, "--ptxas-options=-v", "--no-cache")
 
 
+@functools.cache  # Many kernels serve several dtypes.
 def assert_builds_cleanly(kernel, architecture):
     ptx, log = build(kernel, architecture)
     where = f"{kernel.target}\n{log}"

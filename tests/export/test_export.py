@@ -115,7 +115,7 @@ def test_a_manifest_may_be_saved_again_in_another_layout(vulkan, tmp_path):
     ("change", "message"),
     [
         (lambda m: m.update(version=2), "version 2, and this accy reads 1"),
-        (lambda m: m["kernels"].pop(), "stage 2 .* no entry"),
+        (lambda m: m["kernels"].pop(), "stage 6 .* no entry"),
         (lambda m: m["pipeline"]["stages"][1]["buffers"][0].update(index=9), "out of range"),
         (lambda m: m["kernels"][0].update(grid=[{"ceil_div": [1, 0]}, 1, 1]), "zero divisor"),
         (lambda m: m["kernels"][0].update(threads=["many", 1, 1]), "not of type int"),
@@ -123,7 +123,7 @@ def test_a_manifest_may_be_saved_again_in_another_layout(vulkan, tmp_path):
     ],
 )
 def test_loading_validates_beyond_the_checksum(tmp_path, change, message):
-    manifest = export(tmp_path)
+    manifest = export(tmp_path, "segment_sum")
     del manifest["sha256"]
     change(manifest)
     (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"sha256": checksum(manifest)}))

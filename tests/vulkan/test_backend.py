@@ -126,7 +126,7 @@ def test_a_full_device_refuses_and_then_recovers(open_with, limits):
 
 
 def test_idle_memory_and_recordings_are_bounded(vulkan, open_with, monkeypatch):
-    monkeypatch.setattr(recorder, "_RECORDINGS", 8)
+    monkeypatch.setattr(recorder, "_KEPT", 8)
     backend, blocks = open_with(memory_bytes=2**22), weakref.WeakSet()
     for length in range(20_000, 200_000, 9000):
         x = backend.upload(np.ones(length, "float32"))

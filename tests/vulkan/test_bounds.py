@@ -9,6 +9,7 @@ import accy
 from accy.runtime import devices
 from accy.runtime.devices import backend_of
 from accy.vulkan import compiler
+from accy.vulkan.pool import Pool
 from accy.vulkan.recorder import Recorder
 from tests.support import offsets_of
 
@@ -49,6 +50,7 @@ def strayed(vulkan, monkeypatch):
         return dispatch(recorder, kernel, [*blocks, strays._lease.block], *rest)
 
     monkeypatch.setattr(devices, "_backends", {})
+    monkeypatch.setattr(Pool, "_size_class", lambda _, nbytes: max(-(-nbytes // 256), 1) * 256)
     strays = backend_of(vulkan).upload(np.zeros(1, np.uint32))
     monkeypatch.setattr(compiler, "source", checked)
     monkeypatch.setattr(Recorder, "_dispatch", with_strays)

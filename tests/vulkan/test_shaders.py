@@ -1,3 +1,4 @@
+import functools
 import re
 import subprocess
 from dataclasses import replace
@@ -32,6 +33,7 @@ def shared_bytes(listing):
     return sum(map(size, re.findall(r"OpVariable (%\d+) Workgroup", listing)))
 
 
+@functools.cache  # Many kernels serve several dtypes.
 def checked_shared_bytes(kernel):
     binary = compiler.spirv(kernel)
     tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)

@@ -1,30 +1,9 @@
 // A segment reduction of a flat array, whose cost does not depend on the segments' lengths.
 
 #include "operators.cuh"
-#include "merge_tile.cuh"
-
-#ifdef SPLIT
-// splits[t] is the number of segments that end before tile t.
-KERNEL {
-    uint32 tile = block_index() * THREADS + threadIdx.x;
-    if (tile > ceil_div(rows + segments, SHARE)) return;
-    uint32 position = position_of(tile, rows + segments), low = 0, high = segments;
-#if HAS_FLAG
-    if (*flag != 0) high = 0;  // The offsets decrease: no tile gets a segment.
-#endif
-    while (low < high) {
-        uint32 middle = low + (high - low) / 2;
-        if (offset_at(offsets, middle + 1, rows) + middle < position) low = middle + 1;
-        else high = middle;
-    }
-    splits[tile] = low;
-}
-#endif
-
-#if defined(REDUCE_TILES) || defined(JOIN_TILES)
 #include "group.cuh"
 #include "link.cuh"
-#endif
+#include "merge_tile.cuh"
 
 #ifdef REDUCE_TILES
 constexpr uint32 TILE = THREADS * ITEMS;
