@@ -17,7 +17,11 @@ NVRTC := $(if $(CUDA),"cuda-bindings==$(CUDA).*",\
 EXTRAS := vulkan,dev$(CUDA:%=,cuda%)
 READY := .venv/ready$(CUDA)
 
-.PHONY: demo test lint bench setup system-packages
+# The benchmarks' selection (smoke, default or full), and where their results go.
+SWEEP ?= default
+RESULTS := $(or $(OUT),.benchmarks)
+
+.PHONY: demo test lint bench gpu-check setup system-packages
 
 demo: setup
 	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)")
@@ -31,8 +35,17 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The report is written even if a case fails. ARGS goes to pytest.
 bench: setup
-	$(BIN)/pytest -q benchmarks --benchmark-columns=median,min,iqr --benchmark-time-unit=ms
+	@mkdir -p "$(RESULTS)" && rm -f "$(RESULTS)/$(SWEEP).json"
+	$(BIN)/pytest -q benchmarks --sweep=$(SWEEP) --benchmark-quiet \
+		--benchmark-json="$(RESULTS)/$(SWEEP).json" $(ARGS); status=$$?; \
+		$(BIN)/python -m benchmarks.report "$(RESULTS)/$(SWEEP).json" && exit $$status
+
+# It installs nothing, and takes the virtual environment only if setup has finished one for CUDA.
+gpu-check:
+	@$(if $(and $(CUDA),$(wildcard $(READY))),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check \
+		"$(or $(OUT),.benchmarks/gpu-check)"
 
 setup: $(READY)
 

@@ -1,8 +1,11 @@
-"""A copy shader, run through the same back end as the operations that it is compared with."""
+"""The fastest plain copy on a device, whose reads and writes add up to so many bytes."""
 
-import time
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+import accy
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Scalar, ceil_div
 from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
@@ -10,26 +13,49 @@ from accy.model.launch import Launch
 from accy.model.registry import Registry
 from accy.model.resolver import resolve
 from accy.runtime.devices import backend_of
+from benchmarks import timing
 
 # (threads, quads a thread, quads between them)
-SHAPES = [(256, 1, 1), (256, 2, 1), (64, 4, 1), (128, 4, 1), (256, 4, 1), (256, 4, 256)]
+_SHAPES = [(256, 1, 1), (256, 2, 1), (64, 4, 1), (128, 4, 1), (256, 4, 1), (256, 4, 256)]
+_fastest_shapes = {}
 
 
-def fastest_copy(x):
-    """A function that copies x, a resident float32 array whose length is a multiple of 4096."""
-    copies = [_copy(x, *shape) for shape in SHAPES]
-    times = [[_seconds(copy) for copy in copies] for _ in range(8)]
-    best = [min(samples) for samples in zip(*times, strict=True)]
-    return copies[best.index(min(best))]
+def copy(device, moved):
+    host = _data(moved)
+    x = accy.asarray(host, device)
+    if device.kind == "vulkan":
+        call = _fastest_shader(x)
+        assert np.array_equal(accy.to_numpy(call()), host)
+        return call
+    if device.kind == "cpu":
+        return partial(np.copyto, np.empty_like(x), x)
+    import cupy
+
+    return partial(cupy.copyto, cupy.empty(x.shape, x.dtype), x)  # It calls cudaMemcpyAsync.
 
 
-def _seconds(function):
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+def round_trip(device, moved):
+    host = _data(moved)
+    return lambda: accy.to_numpy(accy.asarray(host, device))
 
 
-def _copy(x, threads, quads, stride):
+def _data(moved):
+    """Whole tiles of the shaders, which is within 1% of the bytes from 2^10 elements up."""
+    unit = 4096 if moved >= 2**22 else 16
+    return np.arange(max(round(moved / 8 / unit), 1) * unit, dtype=np.float32)
+
+
+def _fastest_shader(x):
+    shapes = tuple(shape for shape in _SHAPES if x.size % (4 * shape[1] * shape[2]) == 0)
+    key = x.device, x.size.bit_length(), shapes
+    if key not in _fastest_shapes:
+        samplers = {shape: timing.sampler(_shader(x, *shape)) for shape in shapes}
+        samples = timing.take_turns(samplers, timing.Effort(3, 8, seconds=1))
+        _fastest_shapes[key] = min(shapes, key=lambda shape: min(samples[shape]))
+    return _shader(x, *_fastest_shapes[key])
+
+
+def _shader(x, threads, quads, stride):
     kernel = Kernel(
         target=f"benchmark.copy_{threads}_{quads}_{stride}",
         version=1,

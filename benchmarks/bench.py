@@ -1,0 +1,79 @@
+"""What the `bench` fixture gives a benchmark: ways to time calls and to save a table's row."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+import accy
+from accy.model.device import CPU
+from benchmarks import peers, timing, yardstick
+
+RESIDENT = "Resident calls"
+TRANSFERS = "Calls from host arrays, with their transfers"
+FIRST = "First calls, with empty caches"
+
+
+@dataclass(frozen=True)
+class Bench:
+    benchmark: Any  # pytest-benchmark's fixture.
+    device: accy.Device
+    effort: timing.Effort
+    chosen_peers: list[str]
+
+    def compare(self, sweep, row, case, rivals=None, *, ours=None, section=RESIDENT, sampler=None):
+        """Checks a case, and times it beside the copy, the peers and any other `rivals`.
+
+        `ours` replaces the plain resident call, and `sampler` the way that it is timed.
+        """
+        ours = ours or case.resident(self.device)
+        moved = case.check(ours).nbytes + sum(array.nbytes for array in case.arrays.values())
+        if section == TRANSFERS:
+            home, copy = CPU, {"copy there and back": yardstick.round_trip(self.device, moved)}
+        else:
+            home, copy = self.device, {"copy": yardstick.copy(self.device, moved)}
+        samplers = {
+            name: timing.sampler(call, home)
+            for name, call in {"accy": ours, **(rivals or {}), **copy}.items()
+        }
+        entries = peers.enter(case, home, self.chosen_peers)
+        for name, call in entries.calls.items():
+            with entries.surviving(name):
+                samplers[name] = timing.sampler(call, home)
+        self._save(
+            samplers | ({"accy": sampler} if sampler else {}),
+            section,
+            f"{case.operation.replace('_by_id', ' with ids')} by {sweep}",
+            row,
+            sweep=sweep,
+            elements=case.data.size,
+            dtype=case.data.dtype.name,
+            bytes=moved,
+            inexact=entries.inexact,
+            failures=entries.failures,
+        )
+
+    def measure(self, table, row, calls, section=RESIDENT):
+        """Times any calls, which the caller has checked. The first is ours."""
+        samplers = {name: timing.sampler(call, self.device) for name, call in calls.items()}
+        self._save(samplers, section, table, row)
+
+    def _save(self, samplers, section, table, row, **facts):
+        samples = self.benchmark.pedantic(timing.take_turns, (samplers, self.effort))
+        (_, ours), *others = samples.items()
+        if self.benchmark.enabled:
+            # pytest-benchmark timed all the turns as one. Its statistics are to be of our call.
+            self.benchmark.stats.stats.data[:] = ours
+            self.benchmark.stats.group = f"{self.device}: {table}"
+        self.benchmark.extra_info.update(
+            device=str(self.device),
+            section=section,
+            table=table,
+            row=str(row),
+            seconds={name: statistics.median(times) for name, times in samples.items()},
+            rounds={name: len(times) for name, times in samples.items()},
+            ratios={
+                name: statistics.median(a / b for a, b in zip(ours, times, strict=False))
+                for name, times in others
+            },
+            **facts,
+        )

@@ -1,0 +1,106 @@
+"""A case is one call's arguments on the host. Each function here makes one of `n` elements."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+import accy
+from benchmarks import answers, workloads
+
+_SUM_ERRORS = {"float16": 1e-3, "float32": 1e-5, "float64": 1e-13}
+_CHUNK = 2**16  # Compared at a time, to keep the temporaries in the cache.
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    operation: str  # The name of a function in `answers`, and in each peer that has it.
+    arrays: dict
+    options: dict = field(default_factory=dict)
+
+    @property
+    def function(self):
+        return getattr(accy, self.operation.removesuffix("_by_id"))
+
+    @property
+    def data(self):
+        return self.arrays.get("x", self.arrays.get("mask"))
+
+    def arguments(self, upload):
+        return {name: upload(array) for name, array in self.arrays.items()} | self.options
+
+    def resident(self, device):
+        """accy's call, with its arrays on the device."""
+        arguments = self.arguments(partial(accy.asarray, device=device))
+        return partial(self.function, **arguments, device=device)
+
+    def from_host(self, device):
+        return partial(self.function, **self.arrays, **self.options, device=device)
+
+    def schedules(self, device):
+        return accy.schedules(self.function, **self.arrays, **self.options, device=device)
+
+    def check(self, call):
+        """Holds a call of accy's to the right answer, and returns its result as NumPy."""
+        result = accy.to_numpy(call())
+        assert self.is_right(result), f"{self.operation} of {self.data.shape} is wrong"
+        return result
+
+    def is_right(self, result, step=1):
+        """To the accuracy that accy promises, in every `step`th element."""
+        if result.shape != self._answer.shape:
+            raise ValueError(f"the result's shape is {result.shape}, not {self._answer.shape}")
+        got, wanted = result.ravel()[::step], self._answer.ravel()[::step]
+        error = _SUM_ERRORS.get(self.data.dtype.name) if "sum" in self.operation else None
+        if error is None:
+            return np.array_equal(got, wanted)
+        chunks = (slice(start, start + _CHUNK) for start in range(0, got.size, _CHUNK))
+        return all((abs(got[at] - wanted[at]) <= error * wanted[at]).all() for at in chunks)
+
+    @cached_property
+    def _answer(self):
+        return getattr(answers, self.operation)(**self.arrays, **self.options)
+
+
+def cumsum(n, dtype="float32", shape=(-1,), axis=0):
+    x = workloads.shaped(workloads.values(n, dtype), shape)
+    return Case("cumsum", {"x": x}, {"axis": axis})
+
+
+def segment_sum(n, dtype="float32", distribution="Zipf", features=None):
+    x = workloads.shaped(workloads.values(n, dtype), (-1, features) if features else (-1,))
+    return Case("segment_sum", {"x": x, "offsets": workloads.offsets(distribution, len(x))})
+
+
+def segment_sum_by_id(n, distribution="Zipf", ids_dtype="int32", shuffled=True):
+    offsets = workloads.offsets(distribution, n)
+    ids = workloads.ids_of(offsets, ids_dtype)
+    if shuffled:
+        np.random.default_rng(2).shuffle(ids)
+    arrays = {"x": workloads.values(n), "segment_ids": ids}
+    return Case("segment_sum_by_id", arrays, {"num_segments": offsets.size - 1})
+
+
+def segment_cumsum(n, dtype="float32", distribution="Zipf"):
+    return Case("segment_cumsum", segment_sum(n, dtype, distribution).arrays)
+
+
+def transpose(n, dtype="float32", shape=None):
+    square = 2 ** (n.bit_length() // 2), -1
+    return Case("transpose", {"x": workloads.shaped(workloads.values(n, dtype), shape or square)})
+
+
+def sort(n, dtype="float32"):
+    return Case("sort", {"x": workloads.values(n, dtype)})
+
+
+def argsort(n, dtype="float32", keys=None):
+    return Case("argsort", {"x": workloads.keys(keys, n) if keys else workloads.values(n, dtype)})
+
+
+def compress(n, dtype="float32", kept=0.5):
+    return Case("compress", {"mask": workloads.mask(n, kept), "x": workloads.values(n, dtype)})
+
+
+def flatnonzero(n):
+    return Case("flatnonzero", {"mask": workloads.mask(n, 0.5)})

@@ -1,0 +1,76 @@
+"""Launches every family of kernels with every schedule, on little data, and checks the results."""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+
+from accy.api.placement import named_device
+from benchmarks import cases
+from benchmarks.gpu_check.shard import share
+
+LENGTH = 40_003  # Several tiles of every schedule, and a part of one.
+
+
+def launches(device):
+    """Each is a case, and more options for its call."""
+    skewed = partial(cases.segment_sum, LENGTH, distribution="one huge among tiny")
+    every_schedule = [
+        cases.cumsum(LENGTH),
+        cases.cumsum(1001),
+        cases.cumsum(LENGTH, shape=(-1, 1001), axis=1),
+        cases.cumsum(LENGTH, shape=(-1, 3)),
+        cases.cumsum(LENGTH, shape=(5, -1)),
+        skewed(),
+        skewed(features=3),
+        cases.segment_cumsum(LENGTH),
+        cases.transpose(LENGTH, shape=(259, -1)),
+        cases.transpose(LENGTH, shape=(-1, 3)),
+        cases.argsort(LENGTH),
+        cases.compress(LENGTH),
+    ]
+    default_schedule = [
+        (cases.cumsum(LENGTH, "float16"), {}),
+        (cases.cumsum(LENGTH, "int32"), {}),
+        (cases.cumsum(LENGTH, "float64"), {}),
+        (cases.cumsum(LENGTH, shape=(-1, 48)), {}),
+        (skewed(features=48), {}),
+        (skewed(), {"mode": "clip"}),
+        (cases.segment_sum_by_id(LENGTH), {}),
+        (cases.segment_sum_by_id(LENGTH, shuffled=False), {}),
+        (cases.segment_sum_by_id(LENGTH), {"mode": "drop"}),
+        (cases.sort(LENGTH, "int64"), {}),
+        (cases.flatnonzero(LENGTH), {}),
+        (_compress_rows(), {"axis": 0}),
+    ]
+    return default_schedule + [
+        (case, {"schedule": schedule})
+        for case in every_schedule
+        for schedule in case.schedules(device) or [None]
+    ]
+
+
+def _compress_rows():
+    case = cases.compress(LENGTH // 3)
+    return replace(case, arrays=case.arrays | {"x": cases.transpose(LENGTH, shape=(-1, 3)).data})
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--shard", default="0/1", help="INDEX/COUNT")
+    parser.add_argument("--no-pool", action="store_true", help="so that an overrun is seen")
+    given = parser.parse_args(argv)
+    device = named_device(given.device)
+    if given.no_pool:
+        import cupy
+
+        cupy.cuda.set_allocator(None)
+    chosen = share(launches(device), given.shard)
+    for case, options in chosen:
+        print(case.operation, case.data.dtype, case.data.shape, options, flush=True)
+        case.check(partial(case.resident(device), **options))
+    print(f"{len(chosen)} calls were right")
+
+
+if __name__ == "__main__":
+    main()

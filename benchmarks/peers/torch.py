@@ -1,0 +1,46 @@
+"""PyTorch: on CUDA beside a CUDA device, and otherwise on the CPU."""
+
+import torch
+
+VERSION = torch.__version__
+
+
+def upload(array, device):
+    return torch.as_tensor(array, device=str(device) if device.kind == "cuda" else "cpu")
+
+
+def download(result):
+    return result.cpu().numpy()
+
+
+def cumsum(x, axis):
+    return {"torch.cumsum": lambda: torch.cumsum(x, axis)}
+
+
+def segment_sum(x, offsets):
+    calls = {"torch.segment_reduce": lambda: torch.segment_reduce(x, "sum", offsets=offsets)}
+    return calls if x.is_floating_point() else {}
+
+
+def segment_sum_by_id(x, segment_ids, num_segments):
+    return {"torch.index_add_": lambda: x.new_zeros(num_segments).index_add_(0, segment_ids, x)}
+
+
+def transpose(x):
+    return {"torch x.T.contiguous": lambda: x.T.contiguous()}
+
+
+def sort(x):
+    return {"torch.sort stable": lambda: torch.sort(x, stable=True).values}
+
+
+def argsort(x):
+    return {"torch.argsort stable": lambda: torch.argsort(x, stable=True)}
+
+
+def compress(mask, x):
+    return {"torch x[mask]": lambda: x[mask]}
+
+
+def flatnonzero(mask):
+    return {"torch.nonzero": lambda: torch.nonzero(mask)[:, 0]}

@@ -1,0 +1,1 @@
+"""Turns the sweeps' JSON into tables and plots."""

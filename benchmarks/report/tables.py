@@ -1,0 +1,114 @@
+"""The report's Markdown."""
+
+import math
+
+from benchmarks.report.rows import by_size, contenders, gigabytes_a_second, grouped
+
+_KEY = """\
+Under another call's name is accy's time over that call's, so **below 1 accy is faster**. It is the
+median over rounds in which the calls take turns, on the same data; a slow rival sits out the later
+rounds. GB/s counts the bytes of the arguments and the result, and the copy reads and writes as many.
+† marks a peer whose result is less accurate than accy promises, or differs for an empty segment.
+A first call is timed by the wall clock, with the download of its result."""
+
+
+def document(runs, rows):
+    blocks = ["# Benchmarks", _heading(runs), _KEY]
+    if gaps := _gaps(runs, rows):
+        blocks += ["## Not measured", "\n".join(f"- {gap}" for gap in gaps)]
+    for device, of_device in grouped(rows, "device").items():
+        for section, of_section in sorted(grouped(of_device, "section").items(), key=_most_rows):
+            blocks.append(f"## {device}: {section}")
+            for title, of_table in sorted(grouped(of_section, "table").items()):
+                blocks += [f"### {title}", *_tables(of_table)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _most_rows(group):
+    return -len(group[1])
+
+
+def _heading(runs):
+    machine, commit = runs[0]["machine_info"], runs[0]["commit_info"]
+    devices = {k: v for run in runs for k, v in run["machine_info"]["devices"].items()}
+    peers = {k: v for run in runs for k, v in run["peers"].items()}
+    changed = ", with changes" if commit.get("dirty") else ""
+    facts = {
+        "processor": f"{machine['cpu'].get('brand_raw', 'unknown')}, {machine['cores']} cores",
+        **devices,
+        "system": f"{machine['system']} {machine['release']}, Python {machine['python_version']}",
+        "accy": f"{machine['accy']}, commit {commit['id'][:12]}{changed}",
+        **{f"peer {name}": version for name, version in peers.items()},
+        "run": f"{runs[0]['sweep']} sweep, {runs[0]['datetime'][:10]}",
+    }
+    return _markdown(["what", "which"], facts.items())
+
+
+def _gaps(runs, rows):
+    failures = {}
+    for row in rows:
+        for failure in row.get("failures", {}).items():
+            failures.setdefault(failure, set()).add(f"{row['device']} {row['table']}")
+    return [line for run in runs for line in run["unmeasured"]] + [
+        f"**{name} failed** in {', '.join(sorted(where))}: {error}"
+        for (name, error), where in failures.items()
+    ]
+
+
+def _tables(rows):
+    sweep = rows[0].get("sweep")
+    if sweep == "schedule":
+        return map(_a_line_for_each_call, rows)
+    return [_a_line_for_each_row(by_size(rows) if sweep == "size" else rows)]
+
+
+def _a_line_for_each_row(rows):
+    ours, *others = contenders(rows)
+    columns = {
+        "case": [row["row"] for row in rows],
+        "input": [_input(row) for row in rows],
+        f"{ours}, ms": [_milliseconds(row, ours) for row in rows],
+        "GB/s": [_figure(gigabytes_a_second(row, ours)) if "bytes" in row else "" for row in rows],
+        "rounds": [str(row["rounds"].get(ours, "")) for row in rows],
+        **{name: [_ratio(row, name) for row in rows] for name in others},
+    }
+    shown = {name: cells for name, cells in columns.items() if any(cells)}
+    return _markdown(shown, zip(*shown.values(), strict=True))
+
+
+def _a_line_for_each_call(row):
+    lines = [
+        (name, _milliseconds(row, name), str(row["rounds"][name]), _ratio(row, name))
+        for name in row["seconds"]
+    ]
+    table = _markdown(["call", "ms", "rounds", "accy over it"], lines)
+    return f"{_input(row)}. The default is {row['row']}.\n\n{table}"
+
+
+def _input(row):
+    if "elements" not in row:
+        return ""
+    power = math.log2(row["elements"])
+    size = f"2^{power:.0f}" if power.is_integer() else f"{row['elements']:,}"
+    return f"{size} {row['dtype']}"
+
+
+def _milliseconds(row, name):
+    return _figure(1000 * row["seconds"][name]) if name in row["seconds"] else ""
+
+
+def _ratio(row, name):
+    if name not in row["ratios"]:
+        return "failed" if name in row.get("failures", ()) else ""
+    return _figure(row["ratios"][name]) + (" †" if name in row.get("inexact", ()) else "")
+
+
+def _figure(value):
+    """Three digits, or two below 1, and never an exponent."""
+    decimals = (2 if value >= 1 else 1) - math.floor(math.log10(value))
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+def _markdown(header, lines):
+    lines = [header, ["---"] * len(header), *lines]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

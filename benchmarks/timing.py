@@ -1,0 +1,60 @@
+"""Times calls in turns. A shared machine's speed drifts between seconds, but less within a round.
+
+A sampler is a function that returns the seconds of one call.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+from functools import partial
+
+_FEWEST_SECONDS = 0.004  # A shorter call is repeated within its sample.
+
+
+@dataclass(frozen=True)
+class Effort:
+    fewest_rounds: int
+    most_rounds: int
+    seconds: float  # For rounds beyond the fewest. A rival that has used as many sits out.
+
+
+def sampler(call, device=None):
+    """By the events of a CUDA device, and otherwise by the wall clock."""
+    clock = _by_events if device and device.kind == "cuda" else _by_wall_clock
+    warm_up = max(clock(call, 1), 1e-6)
+    return partial(clock, call, math.ceil(_FEWEST_SECONDS / warm_up))
+
+
+def take_turns(samplers, effort):
+    """Each sampler's times. The first is in every round."""
+    samples = {name: [] for name in samplers}
+    ours, deadline = next(iter(samplers)), time.perf_counter() + effort.seconds
+    for rounds in range(1, effort.most_rounds + 1):
+        for name, times in samples.items():
+            if name == ours or sum(times) <= effort.seconds:
+                times.append(samplers[name]())
+        if rounds >= effort.fewest_rounds and time.perf_counter() > deadline:
+            break
+    return samples
+
+
+def _by_wall_clock(call, repeats):
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def _by_events(call, repeats):
+    import cupy
+
+    # The default stream is CuPy's, PyTorch's and CUB's alike. JAX's calls wait for their own.
+    start, stop = cupy.cuda.Event(), cupy.cuda.Event()
+    stop.record()
+    stop.synchronize()  # Work that is already queued must not hide the cost of a launch.
+    start.record()
+    for _ in range(repeats):
+        call()
+    stop.record()
+    stop.synchronize()
+    return cupy.cuda.get_elapsed_time(start, stop) / 1000 / repeats
