@@ -13,6 +13,11 @@ def segment_sum(x, offsets):
     return sums
 
 
+def segment_max(x, offsets):
+    """Of segments that are not empty."""
+    return np.maximum.reduceat(x, offsets[:-1])
+
+
 def segment_sum_by_id(x, segment_ids, num_segments):
     return np.bincount(segment_ids, x, num_segments)
 

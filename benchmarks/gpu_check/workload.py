@@ -35,6 +35,8 @@ def launches(device):
         (cases.cumsum(LENGTH, shape=(-1, 48)), {}),
         (skewed(features=48), {}),
         (skewed(), {"mode": "clip"}),
+        (replace(skewed(), operation="segment_max"), {"fill": 0}),
+        (cases.cumsum(LENGTH), {"dtype": "complex64"}),  # It converts its input.
         (cases.segment_sum_by_id(LENGTH), {}),
         (cases.segment_sum_by_id(LENGTH, shuffled=False), {}),
         (cases.segment_sum_by_id(LENGTH), {"mode": "drop"}),

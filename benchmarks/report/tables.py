@@ -7,7 +7,7 @@ from benchmarks.report.rows import by_size, contenders, gigabytes_a_second, grou
 _KEY = """\
 Under another call's name is accy's time over that call's, so **below 1 accy is faster**. It is the
 median over rounds in which the calls take turns, on the same data; a slow rival sits out the later
-rounds. GB/s counts the bytes of the arguments and the result, and the copy reads and writes as many.
+rounds. GB/s counts the bytes of arguments and result, and the copy reads and writes as many.
 † marks a peer whose result is less accurate than accy promises, or differs for an empty segment.
 A first call is timed by the wall clock, with the download of its result."""
 

@@ -1,0 +1,113 @@
+"""The benchmarks run, check their results and report. Nothing here looks at a time."""
+
+import json
+import re
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+import accy
+from accy.cuda.source import FOLDER
+from benchmarks import cases, peers
+from benchmarks.bench import FIRST, RESIDENT, TRANSFERS, Bench
+from benchmarks.gpu_check import __main__ as gpu_check
+from benchmarks.gpu_check import workload
+from benchmarks.gpu_check.shard import share
+from benchmarks.gpu_check.steps import FAILED, MISSING, PASSED, TIMED_OUT, Step
+from benchmarks.report.__main__ import main as report
+from benchmarks.timing import Effort
+from tests.support import NO_GPU, ROOT, run_cleanly, run_python
+
+
+@pytest.fixture
+def bench_on():
+    def bench_on(device, chosen_peers):
+        fixture = SimpleNamespace(pedantic=lambda f, args: f(*args), enabled=False, extra_info={})
+        return Bench(fixture, device, Effort(1, 1, 0), chosen_peers)
+
+    return bench_on
+
+
+def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
+    saved = tmp_path / "smoke.json"
+    options = "--sweep=smoke", "--device=cpu", "--device=vulkan", "--peer=numpy"
+    run_cleanly("-m", "pytest", ROOT / "benchmarks", *options, f"--benchmark-json={saved}")
+    run = json.loads(saved.read_text())
+    rows = [each["extra_info"] for each in run["benchmarks"]]
+    assert not run["unmeasured"]
+    assert {row["section"] for row in rows} >= {RESIDENT, TRANSFERS, FIRST}
+    for row in (row for row in rows if "sweep" in row):
+        assert {"accy", "copy", "numpy"} <= {re.match(r"\w+", name)[0] for name in row["seconds"]}
+
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    report([str(saved)])
+    page = saved.with_suffix(".md").read_text(encoding="utf-8")
+    assert accy.asarray([0], "vulkan").device.driver in page
+    assert all(f"### {row['table']}" in page for row in rows)
+    assert "There are no plots" in page
+
+
+def test_a_wrong_result_is_not_timed(bench_on, cpu):
+    bench, case = bench_on(cpu, []), cases.cumsum(100)
+    with pytest.raises(AssertionError, match="is wrong"):
+        bench.compare("size", "", case, ours=lambda: 1.001 * case.resident(cpu)())
+    assert not bench.benchmark.extra_info
+
+
+def test_on_cuda_a_peer_that_fails_is_reported(bench_on, emulator, monkeypatch):
+    """The emulator has none of CuPy's own operations."""
+    monkeypatch.setattr(sys.modules["cupy"], "__version__", "emulated", raising=False)
+    bench = bench_on(emulator, ["cupy"])
+    try:
+        bench.compare("size", "", cases.flatnonzero(1024))
+    finally:
+        sys.modules.pop("benchmarks.peers.cupy", None)
+        peers._load.cache_clear()
+    row = bench.benchmark.extra_info
+    assert list(row["seconds"]) == ["accy", "copy"]
+    assert list(row["failures"]) == ["cupy.flatnonzero"]
+
+
+def test_the_sanitizers_workload_is_right_on_the_cpu(capfd):
+    workload.main(["--device=cpu"])
+    assert "calls were right" in capfd.readouterr().out
+
+
+def test_the_sanitizers_workload_plans_every_cuda_source(emulator):
+    plans = [
+        accy.explain(case.function, **case.arrays, **case.options, **options, device=emulator)
+        for case, options in workload.launches(emulator)
+    ]
+    planned = {stage.kernel.source for plan in plans for stage in plan.stages}
+    assert planned == {path.stem for path in FOLDER.glob("*.cu")}
+
+
+def test_shards_take_every_item_once():
+    assert sorted(item for i in range(3) for item in share(range(10), f"{i}/3")) == [*range(10)]
+
+
+def test_only_a_step_that_succeeds_has_passed(tmp_path):
+    steps = [
+        Step("hangs", 0.1, [["sleep", "60"]]),
+        Step("absent", 30, [[str(tmp_path / "no such tool")]]),
+        Step("one fails", 30, [["true"], ["false"]]),
+        Step("skips", 30, [["echo", "3 skipped"]], r"\d+ passed"),
+        Step("works", 30, [["echo", "3 passed"]], r"\d+ passed"),
+    ]
+    assert not gpu_check.check("A title", steps, tmp_path)
+    summary = (tmp_path / "summary.md").read_text()
+    for step, status in zip(steps, [TIMED_OUT, MISSING, FAILED, FAILED, PASSED], strict=True):
+        assert f"| {step.name} | {status} |" in summary
+    assert "3 skipped" in (tmp_path / "steps.log").read_text()
+    assert gpu_check.check("A title", steps[-1:], tmp_path)
+
+
+def test_gpu_check_fits_ten_minutes(tmp_path):
+    assert sum(step.seconds for step in gpu_check.steps(tmp_path, 16)) < 590
+
+
+def test_gpu_check_fails_without_a_gpu(tmp_path):
+    done = run_python("-m", "benchmarks.gpu_check", tmp_path, **NO_GPU)
+    assert done.returncode == 1
+    assert "needs a CUDA GPU" in done.stderr
