@@ -23,7 +23,8 @@ class Bench:
     def compare(self, sweep, row, case, rivals=None, *, ours=None, section=RESIDENT, sampler=None):
         """Checks a case, and times it beside the copy, the peers and any other `rivals`.
 
-        `ours` replaces the plain resident call, and `sampler` the way that it is timed.
+        The caller has checked the rivals. `ours` replaces the plain resident call, and `sampler`
+        the way that it is timed.
         """
         ours = ours or case.resident(self.device)
         moved = case.check(ours).nbytes + sum(array.nbytes for array in case.arrays.values())
@@ -31,14 +32,9 @@ class Bench:
             home, copy = CPU, {"copy there and back": yardstick.round_trip(self.device, moved)}
         else:
             home, copy = self.device, {"copy": yardstick.copy(self.device, moved)}
-        samplers = {
-            name: timing.sampler(call, home)
-            for name, call in {"accy": ours, **(rivals or {}), **copy}.items()
-        }
         entries = peers.enter(case, home, self.chosen_peers)
-        for name, call in entries.calls.items():
-            with entries.surviving(name):
-                samplers[name] = timing.sampler(call, home)
+        calls = {"accy": ours, **(rivals or {}), **copy, **entries.calls}
+        samplers = {name: timing.sampler(call, home) for name, call in calls.items()}
         self._save(
             samplers | ({"accy": sampler} if sampler else {}),
             section,

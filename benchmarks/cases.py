@@ -1,7 +1,7 @@
 """A case is one call's arguments on the host. Each function here makes one of `n` elements."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class Case:
     def resident(self, device):
         """accy's call, with its arrays on the device."""
         arguments = self.arguments(partial(accy.asarray, device=device))
-        return partial(self.function, **arguments, device=device)
+        on_cpu = {"device": device} if device.kind == "cpu" else {}  # Whatever ACCY_DEVICE says.
+        return partial(self.function, **arguments, **on_cpu)
 
     def from_host(self, device):
         return partial(self.function, **self.arrays, **self.options, device=device)
@@ -60,6 +61,14 @@ class Case:
     @cached_property
     def _answer(self):
         return getattr(answers, self.operation)(**self.arrays, **self.options)
+
+
+@lru_cache(1)
+def baseline(make, n, device):
+    """The checked call of a plain case, for the rows of a table to share as a rival."""
+    case = make(n)
+    case.check(call := case.resident(device))
+    return call
 
 
 def cumsum(n, dtype="float32", shape=(-1,), axis=0):

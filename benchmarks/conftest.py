@@ -14,7 +14,7 @@ from benchmarks.bench import Bench
 from benchmarks.selection import Values
 from benchmarks.timing import Effort
 
-_EFFORTS = {"smoke": Effort(1, 1, 0), "default": Effort(5, 21, 1.2), "full": Effort(9, 51, 4)}
+_EFFORTS = {"smoke": Effort(1, 1, 0), "default": Effort(5, 15, 1), "full": Effort(9, 51, 4)}
 
 _peer_failures = Counter()
 _unfinished = set()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 SMALLEST = 10  # Sizes are given as powers of two.
+_POWERS = {"cpu": [15, 20, 24], "vulkan": [13, 16, 19, 22, 24], "cuda": [16, 20, 24, 26, 28]}
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,12 @@ def large_to_sort(device):
 
 
 def sizes(device):
-    powers = [16, 20, 24, 26, 28] if device.kind == "cuda" else [13, 16, 19, 22, 24]
-    return _up_to(_limit(device), powers)
+    return _up_to(_limit(device), _POWERS[device.kind])
 
 
 def sizes_to_sort(device):
-    powers = [power for power in sizes(device).default if power <= _large(device) - 2]
-    return _up_to(_limit(device) - 1, powers[1:])  # Indices take twice the room of keys.
+    powers = [power for power in _POWERS[device.kind] if power <= _large(device) - 2]
+    return _up_to(_limit(device) - 1, powers)  # Indices take twice the room of keys.
 
 
 def few_sizes(device):

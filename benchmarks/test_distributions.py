@@ -24,9 +24,10 @@ def test_segments(bench, device, make, power, distribution):
 
 
 @pytest.mark.sweep(
+    gpus_only=True,
     power=large_to_sort,
     distribution=Values(["length 2", "length 32", "length 1000", "Zipf"], DISTRIBUTIONS),
-    dtype=lambda device: Values(["int32", "int64"] if device.kind == "vulkan" else ["int32"]),
+    dtype=["int32", "int64"],
 )
 def test_sorted_ids(bench, device, power, distribution, dtype):
     case = cases.segment_sum_by_id(2**power, distribution, dtype, shuffled=False)
@@ -44,7 +45,7 @@ def test_shuffled_ids(bench, power, distribution):
 
 @pytest.mark.sweep(gpus_only=True, power=large_to_sort, keys=KEY_DISTRIBUTIONS[1:])
 def test_keys(bench, device, power, keys):
-    rivals = {"accy on uniform keys": cases.argsort(2**power, keys="uniform").resident(device)}
+    rivals = {"accy on uniform keys": cases.baseline(cases.argsort, 2**power, device)}
     bench.compare("key distribution", keys, cases.argsort(2**power, keys=keys), rivals)
 
 

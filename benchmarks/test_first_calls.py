@@ -35,5 +35,5 @@ def test_first_call(bench, device, make, power, pytestconfig):
             return float(subprocess.check_output(command, cwd=root, env=os.environ | caches))
 
     case = make(2**power)
-    rivals = {"a later call": case.resident(device)}
+    rivals = {"a later call": cases.baseline(make, 2**power, device)}
     bench.compare("first call", "", case, rivals, section=FIRST, sampler=first_call)

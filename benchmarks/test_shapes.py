@@ -8,8 +8,8 @@ from benchmarks.selection import Values, large
 
 @pytest.mark.sweep(power=large, shape=workloads.SCANNED, axis=[0, 1])
 def test_cumsum(bench, device, power, shape, axis):
-    case, flat = cases.cumsum(2**power, shape=shape, axis=axis), cases.cumsum(2**power)
-    rivals = {"accy's flat scan": flat.resident(device)}
+    case = cases.cumsum(2**power, shape=shape, axis=axis)
+    rivals = {"accy's flat scan": cases.baseline(cases.cumsum, 2**power, device)}
     bench.compare("shape", f"{case.data.shape}, axis {axis}", case, rivals)
 
 
@@ -23,7 +23,9 @@ def test_segment_sum(bench, power, features, distribution):
     bench.compare("features", f"{features}, {distribution}", case)
 
 
-@pytest.mark.sweep(power=large, shape=Values(workloads.MATRICES, [(-1, 3), (4099, -1)], [(-1, 2)]))
+@pytest.mark.sweep(
+    gpus_only=True, power=large, shape=Values(workloads.MATRICES, [(-1, 3), (4099, -1)], [(-1, 2)])
+)
 def test_transpose(bench, power, shape):
     case = cases.transpose(2**power, shape=shape)
     bench.compare("shape", case.data.shape, case)

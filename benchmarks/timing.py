@@ -3,12 +3,10 @@
 A sampler is a function that returns the seconds of one call.
 """
 
-import math
 import time
 from dataclasses import dataclass
-from functools import partial
 
-_FEWEST_SECONDS = 0.004  # A shorter call is repeated within its sample.
+_FEWEST_SECONDS = 0.003  # A shorter call is repeated within its sample.
 
 
 @dataclass(frozen=True)
@@ -19,10 +17,17 @@ class Effort:
 
 
 def sampler(call, device=None):
-    """By the events of a CUDA device, and otherwise by the wall clock."""
+    """For a call that has run before. By a CUDA device's events, else by the wall clock."""
     clock = _by_events if device and device.kind == "cuda" else _by_wall_clock
-    warm_up = max(clock(call, 1), 1e-6)
-    return partial(clock, call, math.ceil(_FEWEST_SECONDS / warm_up))
+    repeats = 1
+
+    def sample():
+        nonlocal repeats
+        while (seconds := clock(call, repeats)) * repeats < _FEWEST_SECONDS:
+            repeats *= 2
+        return seconds
+
+    return sample
 
 
 def take_turns(samplers, effort):

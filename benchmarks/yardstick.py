@@ -1,6 +1,6 @@
 """The fastest plain copy on a device, whose reads and writes add up to so many bytes."""
 
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ _SHAPES = [(256, 1, 1), (256, 2, 1), (64, 4, 1), (128, 4, 1), (256, 4, 1), (256,
 _fastest_shapes = {}
 
 
+@lru_cache(1)
 def copy(device, moved):
     host = _data(moved)
     x = accy.asarray(host, device)
@@ -28,10 +29,10 @@ def copy(device, moved):
         assert np.array_equal(accy.to_numpy(call()), host)
         return call
     if device.kind == "cpu":
-        return partial(np.copyto, np.empty_like(x), x)
+        return partial(np.copyto, host.copy(), x)
     import cupy
 
-    return partial(cupy.copyto, cupy.empty(x.shape, x.dtype), x)  # It calls cudaMemcpyAsync.
+    return partial(cupy.copyto, accy.asarray(host, device), x)  # It calls cudaMemcpyAsync.
 
 
 def round_trip(device, moved):
@@ -40,7 +41,7 @@ def round_trip(device, moved):
 
 
 def _data(moved):
-    """Whole tiles of the shaders, which is within 1% of the bytes from 2^10 elements up."""
+    """Rounded to what the shaders' threads or groups take: by 32 bytes, or by 0.4% at most."""
     unit = 4096 if moved >= 2**22 else 16
     return np.arange(max(round(moved / 8 / unit), 1) * unit, dtype=np.float32)
 
@@ -50,7 +51,7 @@ def _fastest_shader(x):
     key = x.device, x.size.bit_length(), shapes
     if key not in _fastest_shapes:
         samplers = {shape: timing.sampler(_shader(x, *shape)) for shape in shapes}
-        samples = timing.take_turns(samplers, timing.Effort(3, 8, seconds=1))
+        samples = timing.take_turns(samplers, timing.Effort(4, 6, seconds=0.6))
         _fastest_shapes[key] = min(shapes, key=lambda shape: min(samples[shape]))
     return _shader(x, *_fastest_shapes[key])
 
