@@ -1,6 +1,7 @@
 """The sweeps' options and fixtures, and what their JSON says of the run."""
 
 import itertools
+import math
 import os
 from collections import Counter
 from contextlib import nullcontext
@@ -15,6 +16,7 @@ from benchmarks.selection import Values
 from benchmarks.timing import Effort
 
 _EFFORTS = {"smoke": Effort(1, 1, 0), "default": Effort(5, 15, 1), "full": Effort(9, 51, 4)}
+_NVIDIA = 0x10DE
 
 _peer_failures = Counter()
 _unfinished = set()
@@ -23,6 +25,7 @@ _unfinished = set()
 def pytest_addoption(parser):
     group = parser.getgroup("accy's benchmarks")
     group.addoption("--sweep", choices=_EFFORTS, default="default")
+    group.addoption("--rounds", type=int, help="so many of every call, however long they take")
     group.addoption("--device", action="append", help="may be repeated; default: every device")
     group.addoption("--peer", action="append", choices=peers.NAMES, help="default: every peer")
 
@@ -95,8 +98,10 @@ def bench(benchmark, device, pytestconfig):
         import cupy
 
         current = cupy.cuda.Device(device.index)
+    rounds = option.rounds
+    effort = Effort(rounds, rounds, math.inf) if rounds else _EFFORTS[option.sweep]
     with current:
-        yield Bench(benchmark, device, _EFFORTS[option.sweep], option.peer or peers.NAMES)
+        yield Bench(benchmark, device, effort, option.peer or peers.NAMES)
     _peer_failures.update(benchmark.extra_info.get("failures", {}).items())
 
 
@@ -114,9 +119,19 @@ def pytest_report_header(config):
 
 def _described(config):
     return {
-        str(device): device.name + (f", driver {device.driver}" if device.kind != "cpu" else "")
+        str(device): device.name + (f", driver {_driver(device)}" if device.kind != "cpu" else "")
         for device in _devices(config)
     }
+
+
+def _driver(gpu):
+    """Its version as people write it, and the number that holds it."""
+    number = int(gpu.driver)
+    if gpu.kind == "cuda":
+        return f"for CUDA {number // 1000}.{number % 1000 // 10} ({number})"
+    if gpu.vendor_id == _NVIDIA:
+        return f"{number >> 22}.{number >> 14 & 0xFF}.{number >> 6 & 0xFF:02} ({number})"
+    return f"{number >> 22}.{number >> 12 & 0x3FF}.{number & 0xFFF} ({number})"
 
 
 def pytest_benchmark_update_machine_info(config, machine_info):

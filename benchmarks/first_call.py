@@ -4,12 +4,13 @@ import sys
 import time
 
 import accy
+from accy.api.placement import named_device
 from benchmarks import cases
 
 if __name__ == "__main__":
     device, name, elements = sys.argv[1:]
     case = getattr(cases, name)(int(elements))
-    call = case.resident(device)
+    call = case.resident(named_device(device))
     start = time.perf_counter()
     result = accy.to_numpy(call())  # The download is the wait that every device has.
     print(time.perf_counter() - start)

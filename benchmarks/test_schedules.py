@@ -5,22 +5,28 @@ from functools import partial
 import pytest
 
 from benchmarks import cases
-from benchmarks.selection import Values, large, large_to_sort
+from benchmarks.selection import Values, large
+
+
+def for_the_others(device):
+    """A software driver is so slow at a GPU's schedules that it gets less to do by default."""
+    (power,) = large(device).default
+    return Values([power - 4 * device.software], [power], smoke=[])
+
+
+@pytest.mark.sweep(gpus_only=True, power=large)
+def test_cumsum(bench, device, power):
+    compare_schedules(bench, device, cases.cumsum(2**power))
 
 
 @pytest.mark.sweep(
     gpus_only=True,
-    make=Values([cases.cumsum, cases.segment_sum, cases.transpose], [cases.segment_cumsum]),
-    power=large,
+    make=Values(
+        [cases.segment_sum, cases.transpose], [cases.segment_cumsum, cases.argsort, cases.compress]
+    ),
+    power=for_the_others,
 )
-def test_streaming(bench, device, make, power):
-    compare_schedules(bench, device, make(2**power))
-
-
-@pytest.mark.sweep(
-    gpus_only=True, make=Values([], [cases.argsort, cases.compress]), power=large_to_sort
-)
-def test_ordering(bench, device, make, power):
+def test_others(bench, device, make, power):
     compare_schedules(bench, device, make(2**power))
 
 

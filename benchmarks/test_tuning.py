@@ -10,7 +10,7 @@ from benchmarks.selection import SMALLEST, Values
 
 
 def sizes(device):
-    return Values([16, 20 if device.software else 24], range(12, 25, 2), [SMALLEST])
+    return Values([20] if device.software else [16, 24], range(12, 25, 2), [SMALLEST])
 
 
 @pytest.mark.sweep(

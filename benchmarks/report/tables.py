@@ -9,7 +9,10 @@ Under another call's name is accy's time over that call's, so **below 1 accy is 
 median over rounds in which the calls take turns, on the same data; a slow rival sits out the later
 rounds. GB/s counts the bytes of arguments and result, and the copy reads and writes as many.
 † marks a peer whose result is less accurate than accy promises, or differs for an empty segment.
-A first call is timed by the wall clock, with the download of its result."""
+A first call is timed by the wall clock, with the download of its result.
+
+Unless a table says otherwise, segments have Zipf lengths (exponent 2) and int32 offsets, whose
+check is included; ids are shuffled, keys uniform and matrices about square; masks keep half."""
 
 
 def document(runs, rows):
@@ -105,7 +108,7 @@ def _ratio(row, name):
 
 def _figure(value):
     """Three digits, or two below 1, and never an exponent."""
-    decimals = (2 if value >= 1 else 1) - math.floor(math.log10(value))
+    decimals = (2 if value >= 1 else 1) - math.floor(math.log10(float(f"{value:.3g}")))
     return f"{value:,.{max(decimals, 0)}f}"
 
 
