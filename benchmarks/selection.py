@@ -31,6 +31,12 @@ def large_to_sort(device):
     return Values([_large(device) - 2], smoke=[SMALLEST])
 
 
+def large_on_a_gpu(device):
+    """For sweeps that say most about a GPU. On a processor, the default takes a quarter of it."""
+    on_processor = device.kind == "cpu" or device.software
+    return Values([_large(device) - 2 * on_processor], [_large(device)], [SMALLEST])
+
+
 def sizes(device):
     return _up_to(_limit(device), _POWERS[device.kind])
 

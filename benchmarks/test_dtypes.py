@@ -3,21 +3,23 @@
 import pytest
 
 from benchmarks import cases
-from benchmarks.selection import Values, large, large_to_sort
+from benchmarks.selection import Values, large_on_a_gpu, large_to_sort
 
 DTYPES = ["float16", "float32", "float64", "int8", "int16", "int32", "int64"]
 
 
 @pytest.mark.sweep(
     make=Values([cases.cumsum, cases.segment_sum], [cases.segment_cumsum]),
-    power=large,
+    power=large_on_a_gpu,
     dtype=Values(["int32", "float16", "float64"], DTYPES),
 )
 def test_sums(bench, make, power, dtype):
     bench.compare("dtype", "", make(2**power, dtype))
 
 
-@pytest.mark.sweep(gpus_only=True, power=large, dtype=Values(["int8", "float64"], DTYPES, smoke=[]))
+@pytest.mark.sweep(
+    gpus_only=True, power=large_on_a_gpu, dtype=Values(["int8", "float64"], DTYPES, smoke=[])
+)
 def test_transpose(bench, power, dtype):
     bench.compare("dtype", "", cases.transpose(2**power, dtype))
 

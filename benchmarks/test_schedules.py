@@ -5,13 +5,7 @@ from functools import partial
 import pytest
 
 from benchmarks import cases
-from benchmarks.selection import Values, large
-
-
-def for_the_others(device):
-    """A software driver is so slow at a GPU's schedules that it gets less to do by default."""
-    (power,) = large(device).default
-    return Values([power - 4 * device.software], [power], smoke=[])
+from benchmarks.selection import Values, large, large_on_a_gpu
 
 
 @pytest.mark.sweep(gpus_only=True, power=large)
@@ -22,9 +16,11 @@ def test_cumsum(bench, device, power):
 @pytest.mark.sweep(
     gpus_only=True,
     make=Values(
-        [cases.segment_sum, cases.transpose], [cases.segment_cumsum, cases.argsort, cases.compress]
+        [cases.segment_sum, cases.transpose],
+        [cases.segment_cumsum, cases.argsort, cases.compress],
+        smoke=[],
     ),
-    power=for_the_others,
+    power=large_on_a_gpu,
 )
 def test_others(bench, device, make, power):
     compare_schedules(bench, device, make(2**power))

@@ -13,7 +13,7 @@ _FEWEST_SECONDS = 0.003  # A shorter call is repeated within its sample.
 class Effort:
     fewest_rounds: int
     most_rounds: int
-    seconds: float  # For rounds beyond the fewest. A rival that has used as many sits out.
+    seconds: float  # For rounds beyond the fewest. A rival that has used half as many sits out.
 
 
 def sampler(call, device=None):
@@ -31,12 +31,12 @@ def sampler(call, device=None):
 
 
 def take_turns(samplers, effort):
-    """Each sampler's times. The first is in every round."""
+    """Each sampler's times. The first is in every round, and all are in the first two."""
     samples = {name: [] for name in samplers}
     ours, deadline = next(iter(samplers)), time.perf_counter() + effort.seconds
     for rounds in range(1, effort.most_rounds + 1):
         for name, times in samples.items():
-            if name == ours or sum(times) <= effort.seconds:
+            if name == ours or rounds <= 2 or sum(times) <= effort.seconds / 2:
                 times.append(samplers[name]())
         if rounds >= effort.fewest_rounds and time.perf_counter() > deadline:
             break
