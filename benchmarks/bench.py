@@ -54,10 +54,11 @@ class Bench:
         self._save(samplers, section, table, row)
 
     def _save(self, samplers, section, table, row, **facts):
-        samples = self.benchmark.pedantic(timing.take_turns, (samplers, self.effort))
+        samples = timing.take_turns(samplers, self.effort)
         (_, ours), *others = samples.items()
+        # pytest-benchmark knows neither turns nor events, so it is handed our call's samples.
+        self.benchmark.pedantic(lambda: None)
         if self.benchmark.enabled:
-            # pytest-benchmark timed all the turns as one. Its statistics are to be of our call.
             self.benchmark.stats.stats.data[:] = ours
             self.benchmark.stats.group = f"{self.device}: {table}"
         self.benchmark.extra_info.update(

@@ -15,7 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.selection import Values
 from benchmarks.timing import Effort
 
-_EFFORTS = {"smoke": Effort(1, 1, 0), "default": Effort(5, 15, 1), "full": Effort(9, 51, 4)}
+_EFFORTS = {"smoke": Effort(1, 1, 0), "default": Effort(5, 11, 0.8), "full": Effort(9, 51, 4)}
 _NVIDIA = 0x10DE
 
 _peer_failures = Counter()

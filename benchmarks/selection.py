@@ -47,7 +47,7 @@ def sizes_to_sort(device):
 
 
 def few_sizes(device):
-    return _up_to(_large(device), [16, 20, 24])
+    return _up_to(_large(device), [16, 20, 24] if device.kind == "cuda" else [16, 22])
 
 
 def _up_to(limit, powers):

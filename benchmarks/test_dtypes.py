@@ -8,10 +8,14 @@ from benchmarks.selection import Values, large_on_a_gpu, large_to_sort
 DTYPES = ["float16", "float32", "float64", "int8", "int16", "int32", "int64"]
 
 
+def summed(device):
+    return Values(["float64"] if device.kind == "cpu" else ["int32", "float16", "float64"], DTYPES)
+
+
 @pytest.mark.sweep(
     make=Values([cases.cumsum, cases.segment_sum], [cases.segment_cumsum]),
     power=large_on_a_gpu,
-    dtype=Values(["int32", "float16", "float64"], DTYPES),
+    dtype=summed,
 )
 def test_sums(bench, make, power, dtype):
     bench.compare("dtype", "", make(2**power, dtype))

@@ -23,7 +23,7 @@ from tests.support import NO_GPU, ROOT, run_cleanly, run_python
 @pytest.fixture
 def bench_on():
     def bench_on(device, chosen_peers):
-        fixture = SimpleNamespace(pedantic=lambda f, args: f(*args), enabled=False, extra_info={})
+        fixture = SimpleNamespace(pedantic=lambda call: None, enabled=False, extra_info={})
         return Bench(fixture, device, Effort(1, 1, 0), chosen_peers)
 
     return bench_on
