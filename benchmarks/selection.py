@@ -32,9 +32,9 @@ def large_to_sort(device):
 
 
 def large_on_a_gpu(device):
-    """For sweeps that say most about a GPU. On a processor, the default takes a quarter of it."""
+    """For sweeps that say most about a GPU. A processor takes them only in the full sweep."""
     on_processor = device.kind == "cpu" or device.software
-    return Values([_large(device) - 2 * on_processor], [_large(device)], [SMALLEST])
+    return Values([] if on_processor else [_large(device)], [_large(device)], smoke=[])
 
 
 def sizes(device):

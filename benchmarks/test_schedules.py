@@ -18,7 +18,6 @@ def test_cumsum(bench, device, power):
     make=Values(
         [cases.segment_sum, cases.transpose],
         [cases.segment_cumsum, cases.argsort, cases.compress],
-        smoke=[],
     ),
     power=large_on_a_gpu,
 )

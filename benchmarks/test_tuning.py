@@ -15,7 +15,7 @@ def sizes(device):
 
 @pytest.mark.sweep(
     gpus_only=True,
-    make=Values([cases.cumsum, cases.segment_sum, cases.transpose], [cases.argsort]),
+    make=Values([cases.transpose, cases.cumsum, cases.segment_sum], [cases.argsort]),
     power=sizes,
 )
 def test_tuned(bench, device, make, power, monkeypatch, tmp_path):

@@ -32,6 +32,9 @@ def bench_on():
 def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     saved = tmp_path / "smoke.json"
     options = "--sweep=smoke", "--device=cpu", "--device=vulkan", "--peer=numpy"
+    # On Vulkan, these would spend most of the test's time in compiling shaders of their own.
+    costly = "schedules or dtypes or shapes or keys or argsort or sorted_ids or segment_cumsum"
+    options += "-k", f"not (vulkan and ({costly}))"
     run_cleanly("-m", "pytest", ROOT / "benchmarks", *options, f"--benchmark-json={saved}")
     run = json.loads(saved.read_text())
     rows = [each["extra_info"] for each in run["benchmarks"]]

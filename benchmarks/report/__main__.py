@@ -26,7 +26,7 @@ def main(argv=None):
         text += f"\nThere are no plots: {error}.\n"
         print(f"No plots ({error}); for them, run: pip install matplotlib")
     else:
-        for name, figure in plots.figures(runs[0]["machine_info"]["devices"], rows):
+        for name, figure in plots.figures(tables.devices_of(runs), rows):
             picture = files[0].with_name(f"{files[0].stem}-{name}.png")
             figure.savefig(picture, dpi=90)
             text += f"\n![{name}]({picture.name})\n"

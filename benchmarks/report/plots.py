@@ -26,7 +26,7 @@ _VARIANTS = [("-", "o"), ("--", "s"), (":", "^")]  # For several calls of one li
 def figures(devices, rows):
     resident = [row for row in rows if row["section"] == RESIDENT]
     for name, sweep, draw, columns, size in [
-        ("bandwidth", "size", _bandwidth, 3, (5, 3.6)),
+        ("bandwidth", "size", _bandwidth, 3, (5, 4.2)),
         ("segments", "segment distribution", _segments, 2, (7.5, 5)),
     ]:
         by_device = grouped([row for row in resident if row.get("sweep") == sweep], "device")
@@ -58,7 +58,7 @@ def _bandwidth(axes, rows):
     axes.set_xscale("log", base=2)
     axes.set(xlabel="elements", ylabel="GB/s, higher is faster", yscale="log")
     _plain_numbers(axes.yaxis, [1])
-    axes.legend(fontsize=8, framealpha=0.6)
+    axes.legend(fontsize=9, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
 
 
 def _segments(axes, rows):

@@ -27,18 +27,21 @@ def document(runs, rows):
     return "\n\n".join(blocks) + "\n"
 
 
+def devices_of(runs):
+    return {k: v for run in runs for k, v in run["machine_info"]["devices"].items()}
+
+
 def _most_rows(group):
     return -len(group[1])
 
 
 def _heading(runs):
     machine, commit = runs[0]["machine_info"], runs[0]["commit_info"]
-    devices = {k: v for run in runs for k, v in run["machine_info"]["devices"].items()}
     peers = {k: v for run in runs for k, v in run["peers"].items()}
     changed = ", with changes" if commit.get("dirty") else ""
     facts = {
         "processor": f"{machine['cpu'].get('brand_raw', 'unknown')}, {machine['cores']} cores",
-        **devices,
+        **devices_of(runs),
         "system": f"{machine['system']} {machine['release']}, Python {machine['python_version']}",
         "accy": f"{machine['accy']}, commit {commit['id'][:12]}{changed}",
         **{f"peer {name}": version for name, version in peers.items()},
