@@ -5,14 +5,14 @@ from functools import partial
 import pytest
 
 from benchmarks import cases
-from benchmarks.selection import Values, large, large_to_sort
+from benchmarks.selection import Values, fewer_on_the_cpu, large, large_to_sort
 from benchmarks.workloads import DISTRIBUTIONS, KEY_DISTRIBUTIONS
 
 
 @pytest.mark.sweep(
     make=Values([cases.segment_sum], [cases.segment_cumsum]),
     power=large,
-    distribution=DISTRIBUTIONS,
+    distribution=fewer_on_the_cpu(DISTRIBUTIONS, ["length 2", "length 32", "one segment", "Zipf"]),
 )
 def test_segments(bench, device, make, power, distribution):
     case = make(2**power, distribution=distribution)

@@ -21,7 +21,7 @@ NO_DRIVER_CACHES = {
 @pytest.mark.sweep(
     gpus_only=True,
     make=Values(
-        [cases.cumsum, cases.segment_sum], [cases.transpose, cases.argsort, cases.compress]
+        [cases.cumsum], [cases.segment_sum, cases.transpose, cases.argsort, cases.compress]
     ),
     power=Values([16], smoke=[SMALLEST]),
 )

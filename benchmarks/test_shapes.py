@@ -3,10 +3,12 @@
 import pytest
 
 from benchmarks import cases, workloads
-from benchmarks.selection import Values, large
+from benchmarks.selection import Values, fewer_on_the_cpu, large
 
 
-@pytest.mark.sweep(power=large, shape=workloads.SCANNED, axis=[0, 1])
+@pytest.mark.sweep(
+    power=large, shape=fewer_on_the_cpu(workloads.SCANNED, [(4096, -1), (-1, 4)]), axis=[0, 1]
+)
 def test_cumsum(bench, device, power, shape, axis):
     case = cases.cumsum(2**power, shape=shape, axis=axis)
     rivals = {"accy's flat scan": cases.baseline(cases.cumsum, 2**power, device)}
