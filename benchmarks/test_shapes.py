@@ -7,7 +7,7 @@ from benchmarks.selection import Values, fewer_on_the_cpu, large
 
 
 @pytest.mark.sweep(
-    power=large, shape=fewer_on_the_cpu(workloads.SCANNED, [(4096, -1), (-1, 4)]), axis=[0, 1]
+    power=large, shape=fewer_on_the_cpu(workloads.SCANNED, [(-1, 4), (4096, -1)]), axis=[0, 1]
 )
 def test_cumsum(bench, device, power, shape, axis):
     case = cases.cumsum(2**power, shape=shape, axis=axis)
