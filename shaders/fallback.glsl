@@ -87,6 +87,19 @@ uint find_carry(uint tile, out Carry carry) {
     return 0u;
 }
 
+// A driver may swap an operation's operands in one place and not in another. Which of two NaNs
+// survives would then depend on who worked out the carry.
+Acc with_one_nan(Acc value) {
+#if defined(ACCUMULATOR_float32)
+    if (is_nan(value)) value = NAN32;
+#elif defined(ACCUMULATOR_scaled32)
+    if (is_nan(value.fraction)) value.fraction = NAN32;
+#elif defined(ACCUMULATOR_scaled64)
+    if (is_nan(value.kind)) value.kind = NAN32;
+#endif
+    return value;
+}
+
 // For the whole group. Publishes the tile's total, and returns the total of all earlier tiles.
 Acc total_before(uint tile, Acc total) {
     if (THREAD == 0u) publish(tile, TOTAL, total);
@@ -95,13 +108,16 @@ Acc total_before(uint tile, Acc total) {
         uint taken = min(tile - first, WINDOW);
         bool waiting = THREAD < taken;
         Acc earlier = IDENTITY;
-        for (uint poll = 0u; poll < POLLS && waiting; poll++) {
-            waiting = !try_to_read(first + THREAD, TOTAL, earlier);
-        }
-        for (uint late = from_any(waiting ? 1u << THREAD : 0u); late != 0u; late &= late - 1u) {
-            Acc worked_out = total_of(first + findLSB(late));
-            if (THREAD == findLSB(late)) {
+        while (true) {  // Each turn settles a tile, while the other late ones may yet arrive.
+            for (uint poll = 0u; poll < POLLS && waiting; poll++) {
+                waiting = !try_to_read(first + THREAD, TOTAL, earlier);
+            }
+            int late = findLSB(from_any(waiting ? 1u << THREAD : 0u));
+            if (late < 0) break;
+            Acc worked_out = total_of(first + late);
+            if (THREAD == late) {
                 earlier = worked_out;
+                waiting = false;
                 publish(first + THREAD, TOTAL, earlier);
             }
         }
@@ -114,5 +130,5 @@ Acc total_before(uint tile, Acc total) {
         publish(tile, RUNS, next.runs);
         publish(tile, SINCE, next.since);
     }
-    return combine(carry.runs, carry.since);
+    return with_one_nan(combine(carry.runs, carry.since));
 }

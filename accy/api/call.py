@@ -74,7 +74,8 @@ class Prepared:
         backend, download = backend_of(self.gpu), False
         if self.uploads:
             download = out is None and isinstance(operands[0], np.ndarray)
-            operands = resident(self.gpu, operands)
+            # With no download to wait for, the caller could refill a pinned array too soon.
+            operands = resident(self.gpu, operands, blocking=out is not None)
         (result,) = backend.run(self.plan, operands, download=download, out=out)
         if out is not None:
             return out
@@ -159,5 +160,6 @@ def run_plan(plan: Plan, gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
     return backend_of(gpu).run(plan, resident(gpu, operands), download=from_host)
 
 
-def resident(gpu: Gpu, operands: Sequence[Any]) -> list[Any]:
-    return [backend_of(gpu).upload(a) if isinstance(a, np.ndarray) else a for a in operands]
+def resident(gpu: Gpu, operands: Sequence[Any], *, blocking: bool = False) -> list[Any]:
+    upload = backend_of(gpu).upload
+    return [upload(a, blocking=blocking) if isinstance(a, np.ndarray) else a for a in operands]

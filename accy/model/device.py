@@ -52,7 +52,7 @@ class Gpu(Device):
         return f"{self.kind}:{self.index}"
 
     def __hash__(self) -> int:
-        return hash((self.kind, self.index))  # Every call hashes its device.
+        return self.index  # Every call hashes its device.
 
 
 CPU = Device("cpu", 0, "NumPy")

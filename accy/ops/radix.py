@@ -82,7 +82,8 @@ class Radix:
     _bases: Reference = field(init=False)
 
     def __post_init__(self) -> None:
-        self._counts = self.build.intermediate("uint32", self._counters)
+        # They are scanned even if the flag keeps them from being counted.
+        self._counts = self.build.intermediate("uint32", self._counters, zeroed=bool(self.flag))
         self._bases = self.build.intermediate("uint32", self._counters)
 
     def sort(self, x: Reference, y: Reference, digits: list[Digit]) -> None:

@@ -135,3 +135,12 @@ def test_missing_cupy(monkeypatch, fresh_survey):
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(accy.DeviceUnavailable, match=r"^accy.cumsum: .*pip install 'cupy-cuda"):
         accy.cumsum([1], device="cuda")
+
+
+def test_an_upload_is_waited_for_if_nothing_else_is(emulator, monkeypatch):
+    out, waited, asarray = accy.asarray(np.zeros(3), emulator), [], emulated.asarray
+    monkeypatch.setattr(
+        emulated, "asarray", lambda x, blocking: waited.append(blocking) or asarray(x)
+    )
+    accy.cumsum(np.ones(3), out=out, device=emulator)
+    assert waited == [True]

@@ -21,6 +21,7 @@ def scan(x):
 
 def test_the_fallback_forced(plant_fault):
     x = sample(600 * TILE + 5, "float32")
+    x[550 * TILE :: TILE] = np.resize([np.nan, -np.nan], 51)  # Which survives is part of the bits.
     expected = scan(x)
     assert_cumsum(expected, x)
     # Every look-back is long, and no owner publishes the totals that it needs.
