@@ -30,6 +30,7 @@ def bench_on():
 
 
 def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # pytest-benchmark would do nothing.
     saved = tmp_path / "smoke.json"
     options = "--sweep=smoke", "--device=cpu", "--device=vulkan", "--peer=numpy"
     # On Vulkan, these would spend most of the test's time in compiling shaders of their own.

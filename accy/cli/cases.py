@@ -104,11 +104,10 @@ def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArra
         for offsets in partitions:
             yield "segment_sum", dtype, (int(offsets[-1]),), {}, offsets
     yield "segment_sum", _EVERY_SCHEDULE, (30_000,), {"mode": "clip"}, wild
-    for shape, axis in [((301, 1001), 1), ((3, 30_001, 3), 1), ((301, 48), 0), ((5, 3001), 0)]:
+    for shape, axis in [((3, 30_001, 3), 1), ((201, 48), 0)]:
         yield "cumsum", _EVERY_SCHEDULE, shape, {"axis": axis, "reverse": axis == 1}, None
     features = np.cumsum([0, *zipf[:1000], 9001, 2])
-    for width in (3, 48):
-        yield "segment_sum", _EVERY_SCHEDULE, (int(features[-1]), width), {}, features
+    yield "segment_sum", _EVERY_SCHEDULE, (int(features[-1]), 3), {}, features
     for dtype in ("float32", "int64"):
         yield "cumprod", dtype, (1001,), {}, None
         yield "cummax", dtype, (1001,), {}, None

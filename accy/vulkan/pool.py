@@ -19,7 +19,7 @@ _IDLE_BYTES = 2**30
 _LEAST_BYTES, _SMALL_BYTES = 2**12, 2**18
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Block:
     tensor: Any
     nbytes: int

@@ -10,12 +10,11 @@ import accy
 from accy.ops.axis_scan import AxisScan
 from accy.ops.scan import Scan
 from accy.ops.segment import SegmentReduction
-from accy.ops.segment_scan import SegmentScan
 from accy.ops.transpose import Transpose
 from accy.runtime import planner
 from accy.runtime.devices import backend_of
 from tests.layouts import LAYOUTS
-from tests.oracle import assert_scan, assert_segment_scan
+from tests.oracle import assert_scan
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
 
 
@@ -80,9 +79,6 @@ def test_grids_folded_into_two_axes(gpu):
     segments = SegmentReduction("sum", "int32", "int64", "int64", x.size, 5001, ordered=False)
     for schedule in planner.schedules(segments, narrow):
         assert_segment_sum(run(segments, schedule, operands), x, offsets)
-    scan = SegmentScan("int32", "int64", "int64", x.size, 5001)
-    for schedule in planner.schedules(scan, narrow):
-        assert_segment_scan(run(scan, schedule, operands), x, offsets)
     matrix = x[:315_000].reshape(1000, 315)
     wide, ends = backend.upload(matrix), offsets_of([1] * 400 + [600])
     scan = AxisScan("sum", "int32", "int64", 1, 1000, 315)

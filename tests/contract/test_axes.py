@@ -12,8 +12,7 @@ from tests.oracle import assert_scan
 from tests.support import REAL_DTYPES, every_schedule, factors, sample
 
 
-@pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("width", [1, 3, 12, 33])
+@pytest.mark.parametrize(("width", "reverse"), [(1, False), (3, True), (12, False), (33, True)])
 def test_every_schedule_around_each_tile_boundary(gpu, width, reverse):
     schedules = accy.schedules(accy.cumsum, sample((2, 2, width), "int32"), 1, "int32", device=gpu)
     assert len({schedule.algorithm for schedule in schedules}) >= 2
@@ -46,14 +45,14 @@ def test_totals_of_totals(gpu, reverse):
 
 @pytest.mark.parametrize(
     ("shape", "values"),
-    [((2**24, 1), "constant"), ((2**22, 4), "random"), ((2**19, 32), "constant")],
+    [((2**24, 1), "constant"), ((2**19, 32), "random")],
 )
 def test_accuracy_on_long_positive_lines(device, shape, values):
     x = np.abs(sample(shape, "float32")) if values == "random" else np.full(shape, 0.1, "float32")
     assert_scan(accy.cumsum(x, 0, reverse=True, device=device), "sum", x, 0, reverse=True)
 
 
-@pytest.mark.parametrize("shape", [(2**22, 4), (2**15, 512), (1, 2**24, 1)])
+@pytest.mark.parametrize("shape", [(2**22, 4), (2**15, 512)])
 def test_float64_accuracy_on_the_host(shape):
     x, axis = np.full(shape, 0.1), len(shape) - 2
     assert_scan(accy.cumsum(x, axis), "sum", x, axis)

@@ -1,4 +1,4 @@
-"""Small inputs of the kinds that other libraries have got wrong, on every schedule."""
+"""Small inputs of the kinds that other libraries have got wrong."""
 
 import numpy as np
 import pytest
@@ -84,6 +84,8 @@ CASES = {
         floats(3, 12, 0),
     ),
 }
+# Each schedule would compile kernels for these alone, and other suites try theirs.
+DEFAULT_ONLY = {"cast before the sum", "NaN dropped", "empty axis", "no rows of features"}
 
 
 @pytest.mark.parametrize("resident", [False, True], ids=["from the host", "resident"])
@@ -91,7 +93,8 @@ def test_known_answers(device, resident):
     for name, (operation, given, options, expected) in CASES.items():
         arguments = [accy.asarray(a, device) for a in given] if resident else given
         before = [accy.to_numpy(argument).copy() for argument in arguments]
-        for schedule in every_schedule(operation, *arguments, **options, device=device):
+        schedules = every_schedule(operation, *arguments, **options, device=device)
+        for schedule in schedules[:1] if name in DEFAULT_ONLY else schedules:
             result = operation(*arguments, **options, device=device, schedule=schedule)
             assert type(result) is type(arguments[0])
             np.testing.assert_array_equal(

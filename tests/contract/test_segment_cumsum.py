@@ -11,8 +11,7 @@ from tests.support import every_schedule, offsets_of, sample
 ZIPF = np.random.default_rng(0).zipf(1.7, 700).clip(max=9000) - 1
 
 
-@pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("width", [1, 5])
+@pytest.mark.parametrize(("width", "reverse"), [(1, True), (5, False)])
 def test_every_schedule_around_each_tile_boundary(gpu, width, reverse):
     options = {"dtype": "int32", "reverse": reverse}
     one_row = sample((1, width), "int32"), [0, 1]

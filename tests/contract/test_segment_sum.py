@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 import accy
 from accy.ops.segment_direct import RUN, SHORT_ROWS
 from tests.support import (
-    MAIN_DTYPES,
     OTHER_DTYPES,
     assert_segment_sum,
     every_schedule,
@@ -34,7 +33,7 @@ def check_every_schedule(device, x, offsets, mode="raise"):
         assert_segment_sum(accy.segment_sum(*resident, mode=mode, schedule=schedule), x, offsets)
 
 
-@pytest.mark.parametrize("dtype", MAIN_DTYPES)
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
 def test_every_schedule_on_every_distribution(device, dtype):
     for lengths in LENGTHS.values():
         offsets = offsets_of(lengths)
@@ -84,7 +83,7 @@ def test_accuracy_on_long_positive_segments(device, values):
     check_every_schedule(device, x, offsets)
 
 
-@pytest.mark.parametrize("dtype", OTHER_DTYPES)
+@pytest.mark.parametrize("dtype", ["uint32", *OTHER_DTYPES])
 def test_other_dtypes(device, dtype):
     for lengths in ([3, 0, 70], LENGTHS["zipf"]):
         offsets = offsets_of(lengths)

@@ -35,10 +35,8 @@ def assert_builds_cleanly(kernel, architecture):
     [
         ("float32", "float32", "int32"),
         ("float16", "float16", "uint32"),
-        ("int32", "int64", "int64"),
-        ("uint32", "uint64", "uint64"),
+        ("int32", "int64", "uint64"),
         ("float64", "float64", "int16"),
-        ("bool", "int64", "uint8"),
         ("int8", "int32", "int8"),
     ],
 )

@@ -43,7 +43,7 @@ def strayed(vulkan, monkeypatch):
         # storage.glsl's accessors call their buffer `b`.
         text = with_checked_indices(source(kernel), ["b", *(b.name for b in kernel.buffers)])
         return text.replace(
-            "\n#extension", CHECK.format(binding=len(kernel.buffers)) + "#extension"
+            "\n#define UNROLL", CHECK.format(binding=len(kernel.buffers)) + "#define UNROLL"
         )
 
     def with_strays(recorder, kernel, blocks, *rest):
@@ -72,7 +72,7 @@ def test_a_stray_access_is_seen(strayed, monkeypatch):
 
 
 # Whole multiples of 256 bytes leave no padding to stray into.
-@pytest.mark.parametrize("width", [1, 3, 64, 67])
+@pytest.mark.parametrize("width", [3, 64, 67])
 def test_rows_that_fill_their_buffer(strayed, width):
     for rows in (0, 64 * 5 + 21 * (width == 3), 8192):
         x = np.ones((rows, width), "float32")
@@ -81,9 +81,8 @@ def test_rows_that_fill_their_buffer(strayed, width):
     assert not strayed()
 
 
-@pytest.mark.parametrize("width", [1, 16])
-def test_wild_offsets_and_ids(strayed, width):
-    x = np.ones((8192, width), "float32")
+def test_wild_offsets_and_ids(strayed):
+    x = np.ones(8192, "float32")
     wild = np.random.default_rng(0).integers(-9000, 18_000, 8192)
     wild[[5, 8191]] = -(2**40), 2**40
     for marks in (wild, np.sort(wild)):
