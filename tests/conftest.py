@@ -58,7 +58,10 @@ def validation_layer_is_silent(capfd):
 
 @pytest.fixture
 def records(monkeypatch, tmp_path):
-    """An empty cache folder. Any test that tunes takes this, or it would tune the others."""
+    """A cache folder with no records. Any test that tunes takes this, or it would tune others."""
+    shaders = Path(os.environ["ACCY_CACHE_DIR"], "shaders")  # Too slow to compile for each test.
+    shaders.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "shaders").symlink_to(shaders)
     monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path))
     return RECORDS
 

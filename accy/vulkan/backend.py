@@ -37,7 +37,7 @@ class Lease:
 
 class VulkanBackend:
     waits = True
-    _worth_trimming = 2**20  # A smaller block waits for the next call to do it.
+    _worth_trimming = 2**16  # A smaller block waits for the next call to do it.
 
     def __init__(self, device: VulkanGpu) -> None:
         kp = import_kompute()
