@@ -142,6 +142,7 @@ def test_a_read_only_folder_serves_its_records_and_stops_nothing(vulkan, records
 
 @pytest.mark.parametrize("damage", ["shaders", "folder"])
 def test_a_new_process_computes_whatever_has_become_of_the_cache(records, tmp_path, damage):
+    (tmp_path / "shaders").unlink()  # What is damaged must be its own, and not the shared ones.
     program = "import accy; print(accy.cumsum([1, 2], device='vulkan'))"
     run_cleanly("-c", program)
     (shader,) = tmp_path.rglob("*.spv")
