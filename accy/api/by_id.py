@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from accy.api.arrays import to_numpy
-from accy.api.call import GpuCall, resident
+from accy.api.call import GpuCall
 from accy.api.ids import Ids, check_range
 from accy.api.offsets import Offsets
 from accy.model.plan import Plan
@@ -14,7 +14,7 @@ from accy.model.schedule import Schedule
 from accy.ops.problem import Problem
 from accy.ops.segment_ids import STRAY, UNSORTED
 from accy.runtime import planner
-from accy.runtime.devices import backend_of
+from accy.runtime.devices import backend_of, resident
 from accy.tuning.record import Record
 
 

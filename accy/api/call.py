@@ -15,7 +15,7 @@ from accy.model.schedule import Schedule
 from accy.ops.convert import Converted
 from accy.ops.problem import Problem
 from accy.runtime import planner, samples, tuner
-from accy.runtime.devices import backend_of
+from accy.runtime.devices import backend_of, resident
 from accy.tuning.record import Record
 
 OnHost = Callable[..., NDArray[Any]]  # The whole operation, from its operands as NumPy arrays.
@@ -111,8 +111,7 @@ class GpuCall:
     def run(self) -> Any:
         out = self.out
         if out is not None and out.resident:
-            self.prepare().run(self.operands, out.array)
-            return out.given
+            return self.prepare().run(self.operands, out.array)
         result = self.prepare().run(self.operands, None)
         return result if out is None else out.fill(result)
 
@@ -127,9 +126,7 @@ class GpuCall:
         return Prepared(self.gpu, plan, uploads, self.check, None if layout == flat else layout)
 
     def tune(self) -> Record:
-        if self.schedule is not None:
-            raise ValueError("the schedule is what tuning chooses; leave schedule= out")
-        candidates = self.schedules()
+        candidates = self._schedules_to_tune()
         if self.check:
             self.check(self.operands[-1])
         shape, dtype = self.operands[0].shape, self.operands[0].dtype
@@ -142,6 +139,11 @@ class GpuCall:
             for others in self.workloads()
         ]
         return tuner.tune(self.problem, self.gpu, candidates, trials)
+
+    def _schedules_to_tune(self) -> list[Schedule]:
+        if self.schedule is not None:
+            raise ValueError("the schedule is what tuning chooses; leave schedule= out")
+        return self.schedules()
 
     def _delivered(self) -> Problem:
         """The problem, with a cast to a resident `out` of another dtype."""
@@ -158,8 +160,3 @@ def run_plan(plan: Plan, gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
     """Uploads what is not resident. The results are downloaded if the first operand was not."""
     from_host = bool(operands) and isinstance(operands[0], np.ndarray)
     return backend_of(gpu).run(plan, resident(gpu, operands), download=from_host)
-
-
-def resident(gpu: Gpu, operands: Sequence[Any], *, blocking: bool = False) -> list[Any]:
-    upload = backend_of(gpu).upload
-    return [upload(a, blocking=blocking) if isinstance(a, np.ndarray) else a for a in operands]

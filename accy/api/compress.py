@@ -104,6 +104,5 @@ class _Selection(GpuCall):
         return result.reshape((*self.shape[: self.axis], kept, *self.shape[self.axis + 1 :]))
 
     def tune(self) -> Record:
-        if self.schedule is not None:
-            raise ValueError("the schedule is what tuning chooses; leave schedule= out")
-        return selection.tune(self.problem, self.gpu, self.schedules(), self.on_host, self.operands)
+        candidates = self._schedules_to_tune()
+        return selection.tune(self.problem, self.gpu, candidates, self.on_host, self.operands)

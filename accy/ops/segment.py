@@ -85,9 +85,13 @@ class SegmentReduction:
         y = stages.result(self.result, count * width)
         known = Sizes(self.rows, self.segments, self.width)
         segments = Segments(stages, x, offsets, y, rows, count, width, known)
-        return stages.register(f"segment.{self.add_to(segments, schedule, fill)}", self.version)
+        return stages.register(
+            f"segment.{self._add_stages(segments, schedule, fill)}", self.version
+        )
 
-    def add_to(self, segments: Segments, schedule: Schedule, fill: Sequence[Derivation]) -> str:
+    def _add_stages(
+        self, segments: Segments, schedule: Schedule, fill: Sequence[Derivation]
+    ) -> str:
         """Adds the stages, and returns a name for them."""
         stages, totals = segments.stages, segments.y
         if self.operator == "mean" and itemsize(self.result) < self.arithmetic.nbytes:

@@ -3,6 +3,10 @@
 import functools
 import re
 import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from accy.cuda import probe as cuda_probe
 from accy.cuda.backend import CudaBackend, is_cupy_array
@@ -82,6 +86,11 @@ def home_of(array: object) -> Gpu | None:
 
 def backend_of(gpu: Gpu) -> Backend:
     return _backends.get(gpu) or _open(gpu)
+
+
+def resident(gpu: Gpu, operands: Sequence[Any], *, blocking: bool = False) -> list[Any]:
+    upload = backend_of(gpu).upload
+    return [upload(a, blocking=blocking) if isinstance(a, np.ndarray) else a for a in operands]
 
 
 def _open(gpu: Gpu) -> Backend:

@@ -1,7 +1,7 @@
 """Picks a problem's schedule on a device, and resolves its pipeline to a plan."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -58,12 +58,12 @@ def tuning_key(problem: Problem, gpu: Gpu) -> TuningKey:
 
 @functools.lru_cache(_CACHED_PLANS)
 def plan_offsets_check(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
-    return _resolve(check_pipeline(dtype, gpu), (rows, segments), gpu)
+    return resolve_on(check_pipeline(dtype, gpu), (rows, segments), gpu)
 
 
 @functools.lru_cache(_CACHED_PLANS)
 def plan_finding_ends(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
-    return _resolve(finding(dtype, gpu), (rows, segments), gpu)
+    return resolve_on(finding(dtype, gpu), (rows, segments), gpu)
 
 
 @functools.lru_cache(_CACHED_PLANS)
@@ -88,8 +88,8 @@ def _cached_plan(problem: Problem, gpu: Gpu, schedule: Schedule | None, revision
 @functools.lru_cache(64)  # Choosing a schedule plans it once already.
 def _plan_with(problem: Problem, gpu: Gpu, schedule: Schedule) -> Plan:
     pipeline = problem.pipeline(schedule, gpu.format)
-    return replace(_resolve(pipeline, tuple(problem.scalars.values()), gpu), schedule=schedule)
+    return replace(resolve_on(pipeline, tuple(problem.scalars.values()), gpu), schedule=schedule)
 
 
-def _resolve(pipeline: Pipeline, scalars: tuple[int, ...], gpu: Gpu) -> Plan:
+def resolve_on(pipeline: Pipeline, scalars: Sequence[int], gpu: Gpu) -> Plan:
     return resolve(pipeline, scalars, REGISTRY, gpu.format, gpu.limits)

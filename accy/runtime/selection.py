@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
-from accy.model.resolver import resolve
 from accy.model.schedule import Schedule
 from accy.ops.compress import Compress
-from accy.ops.problem import REGISTRY
-from accy.runtime import samples, tuner
-from accy.runtime.devices import backend_of
+from accy.runtime import planner, samples, tuner
+from accy.runtime.devices import backend_of, resident
 from accy.tuning.record import Record
 
 
@@ -25,11 +23,11 @@ def select(
 ) -> tuple[Any, int]:
     """The flat result, where the first operand is, and how many the last one, the mask, keeps."""
     backend = backend_of(gpu)
-    resident = [backend.upload(a) if isinstance(a, np.ndarray) else a for a in operands]
-    (ends,) = backend.run(_halves(problem, gpu, schedule)[0], resident[-1:])
+    placed = resident(gpu, operands)
+    (ends,) = backend.run(_halves(problem, gpu, schedule)[0], placed[-1:])
     kept = int(backend.download(ends)[-1]) if problem.length else 0
     plan = _plan_moving(problem, gpu, schedule, kept)
-    (result,) = backend.run(plan, [*resident, ends], download=isinstance(operands[0], np.ndarray))
+    (result,) = backend.run(plan, [*placed, ends], download=isinstance(operands[0], np.ndarray))
     return result, kept
 
 
@@ -50,11 +48,11 @@ def tune(
 @functools.lru_cache(256)
 def _halves(problem: Compress, gpu: Gpu, schedule: Schedule) -> tuple[Plan, Pipeline]:
     counting = problem.counting(schedule, gpu.format)
-    plan = resolve(counting, [problem.length], REGISTRY, gpu.format, gpu.limits)
+    plan = planner.resolve_on(counting, [problem.length], gpu)
     return plan, problem.moving(schedule, gpu.format)
 
 
 @functools.lru_cache(256)  # Apart from the planner's, which masks that vary would flush.
 def _plan_moving(problem: Compress, gpu: Gpu, schedule: Schedule, kept: int) -> Plan:
     scalars = list(replace(problem, kept=kept).scalars.values())
-    return resolve(_halves(problem, gpu, schedule)[1], scalars, REGISTRY, gpu.format, gpu.limits)
+    return planner.resolve_on(_halves(problem, gpu, schedule)[1], scalars, gpu)
