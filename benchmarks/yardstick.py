@@ -10,7 +10,6 @@ from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Scalar, ceil_div
 from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
 from accy.model.launch import Launch
-from accy.model.registry import Registry
 from accy.model.resolver import resolve
 from accy.runtime.devices import backend_of
 from benchmarks import timing
@@ -71,10 +70,9 @@ def _shader(x, threads, quads, stride):
         launch=Launch.derived(ceil_div(Scalar(0), 4 * threads * quads), threads),
         constants=(("QUADS", quads), ("STRIDE", stride)),
     )
-    build, registry = PipelineBuilder(), Registry()
+    build = PipelineBuilder()
     count = build.scalar()
     build.stage(kernel, [build.operand("float32", count), build.result("float32", count)], [count])
-    pipeline = build.register(registry, kernel.target, 1)
-    plan = resolve(pipeline, [x.size], registry, x.device.format, x.device.limits)
+    plan = resolve(build.build(kernel.target), [x.size], x.device.format, x.device.limits)
     backend = backend_of(x.device)
     return lambda: backend.run(plan, [x])[0]

@@ -18,8 +18,9 @@ os.environ["ACCY_CACHE_DIR"] = str(Path(__file__).parents[1] / ".test_cache")
 os.environ.pop("ACCY_DEVICE", None)
 
 import accy
+from accy.api import custom_kernel
 from accy.cuda import backend as cuda_backend
-from accy.ops.problem import REGISTRY
+from accy.model.registry import Registry
 from accy.runtime import devices
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
@@ -68,8 +69,8 @@ def records(monkeypatch, tmp_path):
 
 @pytest.fixture
 def registry_restored(monkeypatch):
-    """For a test that registers kernels. Their targets must be unique, as back ends keep them."""
-    monkeypatch.setattr(REGISTRY, "_kernels", dict(REGISTRY._kernels))
+    """For a test that registers kernels."""
+    monkeypatch.setattr(custom_kernel, "_registered", Registry())
 
 
 @pytest.fixture

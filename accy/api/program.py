@@ -16,7 +16,6 @@ from accy.export import folder as exports
 from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
-from accy.model.registry import Registry
 from accy.model.resolver import resolve
 from accy.tuning.records import RECORDS
 
@@ -24,12 +23,10 @@ from accy.tuning.records import RECORDS
 class Program:
     """A pipeline, from `Builder.finish` or `load`."""
 
-    def __init__(
-        self, pipeline_for: Callable[[Sequence[float], Gpu], Pipeline], registry: Registry
-    ) -> None:
+    def __init__(self, pipeline_for: Callable[[Sequence[float], Gpu], Pipeline]) -> None:
         @functools.lru_cache(256)
         def plan(scalars: tuple[float, ...], gpu: Gpu, *more_keys: object) -> Plan:
-            return resolve(pipeline_for(scalars, gpu), scalars, registry, gpu.format, gpu.limits)
+            return resolve(pipeline_for(scalars, gpu), scalars, gpu.format, gpu.limits)
 
         self._cached_plan = plan
 
@@ -77,7 +74,7 @@ class Program:
 @public_in_pipelines
 def load(folder: str | os.PathLike[str]) -> Program:
     """What `accy export` wrote to a folder. Raises InvalidArtifact if any of it is damaged."""
-    pipeline, registry, format = exports.read(Path(folder))
+    pipeline, format = exports.read(Path(folder))
 
     def pipeline_for(scalars: Sequence[float], gpu: Gpu) -> Pipeline:
         if gpu.format is not format:
@@ -87,4 +84,4 @@ def load(folder: str | os.PathLike[str]) -> Program:
             )
         return pipeline
 
-    return Program(pipeline_for, registry)
+    return Program(pipeline_for)

@@ -1,5 +1,6 @@
 """Runs plans on one CUDA device, on its current stream."""
 
+import functools
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from accy.errors import DeviceLimitExceeded, DeviceUnavailable, InvalidArtifact
 from accy.model.device import Gpu
 from accy.model.kernel import Kernel
 from accy.model.plan import Plan, PlannedBuffer
+
+_KEPT_FUNCTIONS = 1024  # CuPy keeps their modules loaded, so a captured graph outlasts this cache.
 
 
 def is_cupy_array(kind: type) -> bool:
@@ -37,7 +40,7 @@ class CudaBackend:
 
         self.device = device
         self._cupy = cupy
-        self._functions: dict[tuple[str, int], Any] = {}
+        self._function = functools.lru_cache(_KEPT_FUNCTIONS)(self._build)
         self._launches: WeakKeyDictionary[Plan, list[tuple[Any, ...]]] = WeakKeyDictionary()
 
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
@@ -110,19 +113,16 @@ class CudaBackend:
         ]
         return launches
 
-    def _function(self, kernel: Kernel) -> Any:
-        key = kernel.target, kernel.version
-        if key not in self._functions:
-            try:
-                self._functions[key] = self._load(kernel)
-            except self._cupy.cuda.compiler.CompileException as error:
-                raise InvalidArtifact(f"{kernel.target} does not compile:\n{error}") from error
-            except (ImportError, OSError, RuntimeError) as error:
-                raise DeviceUnavailable(
-                    f"CuPy cannot build or load kernels ({error}); for NVRTC and the CUDA "
-                    f"headers, run: {INSTALL}"
-                ) from error
-        return self._functions[key]
+    def _build(self, kernel: Kernel) -> Any:
+        try:
+            return self._load(kernel)
+        except self._cupy.cuda.compiler.CompileException as error:
+            raise InvalidArtifact(f"{kernel.target} does not compile:\n{error}") from error
+        except (ImportError, OSError, RuntimeError) as error:
+            raise DeviceUnavailable(
+                f"CuPy cannot build or load kernels ({error}); for NVRTC and the CUDA headers, "
+                f"run: {INSTALL}"
+            ) from error
 
     def _load(self, kernel: Kernel) -> Any:
         if not isinstance(kernel.code, bytes):

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,9 @@ from accy.errors import InvalidArtifact
 from accy.export import artifacts, manifest
 from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Pipeline
-from accy.model.registry import Registry
 from accy.model.schedule import Schedule
 from accy.model.validation import validate
-from accy.ops.problem import REGISTRY, Problem
+from accy.ops.problem import Problem
 
 FORMAT = "accy.export"
 VERSION = 1
@@ -26,7 +25,7 @@ def write(problem: Problem, schedule: Schedule, format: ArtifactFormat, folder: 
     language = ArtifactFormat.VULKAN_SPIRV if format is ArtifactFormat.METAL_MSL else format
     pipeline = problem.pipeline(schedule, language)
     files, kernels = {}, []
-    for kernel in dict.fromkeys(validate(pipeline, REGISTRY, language)):
+    for kernel in dict.fromkeys(validate(pipeline, language)):
         artifact = artifacts.build(kernel, format)
         name = f"{kernel.target}.{artifact.suffix}"
         files[name] = artifact.content
@@ -48,8 +47,8 @@ def write(problem: Problem, schedule: Schedule, format: ArtifactFormat, folder: 
     return [folder / name for name in files]
 
 
-def read(folder: Path) -> tuple[Pipeline, Registry, ArtifactFormat]:
-    """The validated pipeline, a registry of its kernels alone, and their format."""
+def read(folder: Path) -> tuple[Pipeline, ArtifactFormat]:
+    """The validated pipeline, and its kernels' format."""
     try:
         return _read(folder)
     except InvalidArtifact as error:
@@ -64,29 +63,23 @@ def checksum(fields: dict[str, Any]) -> str:
     return _digest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
 
 
-def _read(folder: Path) -> tuple[Pipeline, Registry, ArtifactFormat]:
+def _read(folder: Path) -> tuple[Pipeline, ArtifactFormat]:
     fields = json.loads((folder / MANIFEST).read_bytes())
     if (fields["format"], fields["version"]) != (FORMAT, VERSION):
         raise InvalidArtifact(
             f"it is {fields['format']} version {fields['version']!r}, and this accy reads {VERSION}"
         )
-    identity = fields.pop("sha256")
-    if identity != checksum(fields):
+    if fields.pop("sha256") != checksum(fields):
         raise InvalidArtifact(f"{MANIFEST} does not match its checksum")
-    format, registry = ArtifactFormat(fields["artifact_format"]), Registry()
-    # Back ends find compiled kernels by target, and these may differ from today's of that name.
-    suffix = f"@{identity[:12]}"
+    format, kernels = ArtifactFormat(fields["artifact_format"]), []
     for entry in fields["kernels"]:
         content = (folder / Path(entry["file"]).name).read_bytes()
         if _digest(content) != entry["sha256"]:
             raise InvalidArtifact(f"{entry['file']} does not match its checksum")
-        kernel = manifest.read_kernel(entry, format, content)
-        registry.add_kernel(replace(kernel, target=kernel.target + suffix))
-    pipeline = manifest.read_pipeline(fields["pipeline"])
-    stages = tuple(replace(stage, target=stage.target + suffix) for stage in pipeline.stages)
-    pipeline = replace(pipeline, stages=stages)
-    validate(pipeline, registry, format)
-    return pipeline, registry, format
+        kernels.append(manifest.read_kernel(entry, format, content))
+    pipeline = manifest.read_pipeline(fields["pipeline"], kernels)
+    validate(pipeline, format)
+    return pipeline, format
 
 
 def _digest(content: bytes) -> str:

@@ -38,7 +38,7 @@ def write_pipeline(pipeline: Pipeline, scalar_names: Iterable[str]) -> Json:
     }
 
 
-def read_pipeline(fields: Json) -> Pipeline:
+def read_pipeline(fields: Json, kernels: Iterable[Kernel]) -> Pipeline:
     def buffers(group: str) -> tuple[Buffer, ...]:
         return tuple(
             Buffer(_a(str, b["dtype"]), _read(b["extent"]), _a(bool, b["zeroed"]))
@@ -61,6 +61,7 @@ def read_pipeline(fields: Json) -> Pipeline:
             )
             for stage in fields["stages"]
         ),
+        kernels=tuple(kernels),
         bounds=tuple(Bound(_read(b["of"]), _a(int, b["maximum"])) for b in fields["bounds"]),
     )
 

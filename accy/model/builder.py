@@ -1,14 +1,10 @@
 """Writes a pipeline down in the order in which it runs."""
 
-import threading
 from collections.abc import Sequence
 
 from accy.model.derivation import Derivation, Scalar, substitute
 from accy.model.kernel import Kernel
 from accy.model.pipeline import Bound, Buffer, Pipeline, Reference, Role, Stage
-from accy.model.registry import Registry
-
-_registering = threading.Lock()
 
 
 class PipelineBuilder:
@@ -18,6 +14,10 @@ class PipelineBuilder:
         self._bounds: list[Bound] = []
         self._stages: list[Stage] = []
         self._kernels: list[Kernel] = []
+
+    @property
+    def buffers(self) -> dict[Reference, Buffer]:
+        return self.build("").buffers
 
     def scalar(self, bound: int | None = None) -> Scalar:
         scalar = Scalar(self._scalar_count)
@@ -47,12 +47,13 @@ class PipelineBuilder:
     def include(
         self, inner: Pipeline, arguments: Sequence[Reference], scalars: Sequence[Derivation]
     ) -> None:
-        """The stages of a registered pipeline. `arguments` stand for its operands and results."""
+        """The stages of another pipeline. `arguments` stand for its operands and results."""
         scratch = [
             self.intermediate(b.dtype, substitute(b.extent, scalars), zeroed=b.zeroed)
             for b in inner.intermediates
         ]
         outer = dict(zip(inner.buffers, [*arguments, *scratch], strict=True))
+        self._kernels += inner.kernels
         for bound in inner.bounds:
             self.bound(substitute(bound.of, scalars), bound.maximum)
         for stage in inner.stages:
@@ -60,7 +61,7 @@ class PipelineBuilder:
             derived = tuple(substitute(derivation, scalars) for derivation in stage.scalars)
             self._stages.append(Stage(stage.target, stage.version, buffers, derived))
 
-    def build(self, target: str, version: int) -> Pipeline:
+    def build(self, target: str, version: int = 1) -> Pipeline:
         operands, results, intermediates = (tuple(self._buffers[role]) for role in Role)
         return Pipeline(
             target,
@@ -70,19 +71,9 @@ class PipelineBuilder:
             intermediates,
             self._scalar_count,
             tuple(self._stages),
+            tuple(dict.fromkeys(self._kernels)),
             tuple(self._bounds),
         )
-
-    def register(self, registry: Registry, target: str, version: int) -> Pipeline:
-        """The pipeline, with it and its kernels in the registry. Equal entries are shared."""
-        pipeline = self.build(target, version)
-        with _registering:
-            for kernel in self._kernels:
-                if registry.kernel(kernel.target, kernel.version, kernel.format) != kernel:
-                    registry.add_kernel(kernel)
-            if registry.pipeline(target, version) != pipeline:
-                registry.add_pipeline(pipeline)
-        return pipeline
 
     def _add(self, role: Role, buffer: Buffer) -> Reference:
         self._buffers[role].append(buffer)

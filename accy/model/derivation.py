@@ -60,13 +60,25 @@ def maximum(left: Derivation, right: Derivation) -> Binary:
 
 
 def substitute(derivation: Derivation, scalars: Sequence[Derivation]) -> Derivation:
-    """The derivation, with each of its scalars replaced by another derivation."""
+    """The derivation, with each of its scalars replaced by another, and constants worked out."""
     match derivation:
         case Scalar(index):
             return scalars[index]
         case Binary(name, left, right):
-            return Binary(name, substitute(left, scalars), substitute(right, scalars))
+            left, right = substitute(left, scalars), substitute(right, scalars)
+            known = isinstance(left, int) and isinstance(right, int)
+            whole = Binary(name, left, right)
+            return _whole_number(whole, ()) if known else whole
     return derivation
+
+
+def describe(derivation: Derivation) -> str:
+    match derivation:
+        case Scalar(index):
+            return f"scalars[{index}]"
+        case Binary(name, left, right):
+            return f"{name}({describe(left)}, {describe(right)})"
+    return str(derivation)
 
 
 def faults(derivation: Derivation, scalar_count: int) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from accy.errors import DeviceLimitExceeded
-from accy.model.derivation import Derivation, ceil_div, extent
+from accy.model.derivation import Derivation, extent
 from accy.model.device import Triple
 
 
@@ -16,12 +16,6 @@ class Launch:
 
     grid: tuple[Derivation, Derivation, Derivation]
     threads: Triple
-
-    @classmethod
-    def fixed(cls, elements: Sequence[int], threads: Sequence[int]) -> Launch:
-        """The smallest grid that gives every element a thread."""
-        grid = [extent(ceil_div(*pair), ()) for pair in zip(elements, threads, strict=True)]
-        return cls(_three_axes(grid), _three_axes(threads))
 
     @classmethod
     def derived(cls, groups: Derivation, threads: int) -> Launch:
@@ -40,8 +34,3 @@ class Launch:
                 "split the input"
             )
         return x, y, z
-
-
-def _three_axes(axes: Sequence[int]) -> Triple:
-    x, y, z = (*axes, *[1] * (3 - len(axes)))
-    return x, y, z

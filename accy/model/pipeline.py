@@ -1,12 +1,10 @@
 """A pipeline: the stages of one operation and the buffers between them, for any size."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 
-from accy.model.derivation import Derivation, extent
+from accy.model.derivation import Derivation
+from accy.model.kernel import Kernel
 
 
 class Role(Enum):
@@ -54,6 +52,7 @@ class Pipeline:
     intermediates: tuple[Buffer, ...]
     scalar_count: int
     stages: tuple[Stage, ...]
+    kernels: tuple[Kernel, ...]  # Those that the stages name, each once.
     bounds: tuple[Bound, ...] = ()
 
     @property
@@ -65,28 +64,3 @@ class Pipeline:
             for role, group in groups
             for index, buffer in enumerate(group)
         }
-
-    def then(
-        self, inner: Pipeline, arguments: Sequence[Reference], scalars: Sequence[int]
-    ) -> Pipeline:
-        """This pipeline, followed by `inner` at the given values of its scalars.
-
-        `arguments` are the buffers here that stand for its operands and results.
-        """
-        scratch = tuple(replace(b, extent=extent(b.extent, scalars)) for b in inner.intermediates)
-        added = [
-            Reference(Role.INTERMEDIATE, len(self.intermediates) + index)
-            for index in range(len(scratch))
-        ]
-        outer = dict(zip(inner.buffers, [*arguments, *added], strict=True))
-        stages = tuple(
-            replace(
-                stage,
-                buffers=tuple(outer[reference] for reference in stage.buffers),
-                scalars=tuple(extent(derivation, scalars) for derivation in stage.scalars),
-            )
-            for stage in inner.stages
-        )
-        return replace(
-            self, intermediates=self.intermediates + scratch, stages=self.stages + stages
-        )

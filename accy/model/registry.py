@@ -1,17 +1,19 @@
-"""Kernels and pipelines, found by target and version."""
+"""Kernels, found by target, version and format."""
+
+from collections.abc import Iterable
 
 from accy.errors import InvalidArtifact
 from accy.model.device import ArtifactFormat
 from accy.model.kernel import Kernel
-from accy.model.pipeline import Pipeline
 
 
 class Registry:
-    def __init__(self) -> None:
+    def __init__(self, kernels: Iterable[Kernel] = ()) -> None:
         self._kernels: dict[tuple[str, int, ArtifactFormat], Kernel] = {}
-        self._pipelines: dict[tuple[str, int], Pipeline] = {}
+        for kernel in kernels:
+            self.add(kernel)
 
-    def add_kernel(self, kernel: Kernel) -> None:
+    def add(self, kernel: Kernel) -> None:
         key = kernel.target, kernel.version, kernel.format
         if key in self._kernels:
             raise InvalidArtifact(
@@ -20,17 +22,5 @@ class Registry:
             )
         self._kernels[key] = kernel
 
-    def add_pipeline(self, pipeline: Pipeline) -> None:
-        key = pipeline.target, pipeline.version
-        if key in self._pipelines:
-            raise InvalidArtifact(
-                f"pipeline {pipeline.target} version {pipeline.version} is already registered; "
-                "give this one another target or version"
-            )
-        self._pipelines[key] = pipeline
-
-    def kernel(self, target: str, version: int, format: ArtifactFormat) -> Kernel | None:
+    def find(self, target: str, version: int, format: ArtifactFormat) -> Kernel | None:
         return self._kernels.get((target, version, format))
-
-    def pipeline(self, target: str, version: int) -> Pipeline | None:
-        return self._pipelines.get((target, version))

@@ -7,24 +7,19 @@ from numbers import Integral, Real
 import numpy as np
 
 from accy.errors import DeviceLimitExceeded, LaunchArgumentMismatch
-from accy.model.derivation import evaluate, extent
+from accy.model.derivation import describe, evaluate, extent
 from accy.model.device import ArtifactFormat, Limits
 from accy.model.kernel import Kernel, ScalarParameter
 from accy.model.pipeline import Buffer, Pipeline
 from accy.model.plan import Plan, PlannedBuffer, PlannedStage
-from accy.model.registry import Registry
 from accy.model.validation import validate
 
 
 def resolve(
-    pipeline: Pipeline,
-    scalars: Sequence[float],
-    registry: Registry,
-    format: ArtifactFormat,
-    limits: Limits,
+    pipeline: Pipeline, scalars: Sequence[float], format: ArtifactFormat, limits: Limits
 ) -> Plan:
     """Validates the pipeline, and plans it. A stage with an empty grid is left out."""
-    kernels = validate(pipeline, registry, format)
+    kernels = validate(pipeline, format)
     _check_scalars(pipeline, scalars)
 
     def sized(buffers: tuple[Buffer, ...]) -> tuple[PlannedBuffer, ...]:
@@ -66,8 +61,8 @@ def _check_scalars(pipeline: Pipeline, scalars: Sequence[float]) -> None:
     for bound in pipeline.bounds:
         if (value := extent(bound.of, scalars)) > bound.maximum:
             raise LaunchArgumentMismatch(
-                f"the scalars {list(scalars)} give {value}, over {pipeline.target}'s bound of "
-                f"{bound.maximum}"
+                f"with the scalars {list(scalars)}, {describe(bound.of)} is {value}, over "
+                f"{pipeline.target}'s bound of {bound.maximum}; build or export it for these sizes"
             )
 
 
@@ -80,7 +75,7 @@ def _check_kernel(kernel: Kernel, limits: Limits) -> None:
         if need > limit:
             raise DeviceLimitExceeded(
                 f"{kernel.target} needs {need:,} {what}, and this device's limit is {limit:,}; "
-                "pick one of accy.schedules(...), or use device='cpu'"
+                "use a schedule that needs less, if there is one, or another device"
             )
 
 

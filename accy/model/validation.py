@@ -17,15 +17,15 @@ _BUFFER_DTYPES = (
 )
 
 
-def validate(pipeline: Pipeline, registry: Registry, format: ArtifactFormat) -> list[Kernel]:
+def validate(pipeline: Pipeline, format: ArtifactFormat) -> list[Kernel]:
     """Each stage's kernel. Raises InvalidArtifact, naming the stage and the rule."""
     where = f"pipeline {pipeline.target!r}"
     _refuse(where, _pipeline_faults(pipeline))
-    kernels = []
+    registry, kernels = Registry(pipeline.kernels), []
     for position, stage in enumerate(pipeline.stages):
         place = f"{where}, stage {position} ({stage.target!r})"
         _refuse(place, _name_faults(stage.target, stage.version))
-        kernel = registry.kernel(stage.target, stage.version, format)
+        kernel = registry.find(stage.target, stage.version, format)
         if kernel is None:
             raise InvalidArtifact(f"{place}: no entry of version {stage.version} in {format.name}")
         _refuse(place, _kernel_faults(kernel))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from accy.model.kernel import Access, BufferParameter
-from accy.ops.problem import itemsize, tag
+from accy.ops.kernels import itemsize, tag
 
 # A float product's parts keep their exponents apart. NumPy has no such dtypes.
 _STORED_AS = {"scaled32": "uint64", "scaled64": "complex128"}

@@ -8,7 +8,8 @@ from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
 from accy.ops import columns
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import MAX_LENGTH, tag
+from accy.ops.kernels import tag
+from accy.ops.problem import MAX_LENGTH, finish
 from accy.ops.stages import Stages
 
 
@@ -68,4 +69,4 @@ class AxisScan:
         scan.add_to(
             stages, x, y, None, rows=outer * period, width=inner, period=period, exclusive=exclusive
         )
-        return stages.register(f"axis_scan.{stages.variant(x, y)}_{scan.name}", self.version)
+        return finish(stages.build, self)

@@ -6,50 +6,19 @@ Lines along an axis, segments, and the carries between tiles are all scanned thi
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from accy.model.derivation import Derivation, ceil_div, maximum
+from accy.model.derivation import Derivation, ceil_div
 from accy.model.device import ArtifactFormat, Gpu
 from accy.model.schedule import Schedule
 from accy.ops import look_back
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import is_serial
+from accy.ops.kernels import is_serial
+from accy.ops.patch import Patch
 from accy.ops.stages import Argument, Stages
 from accy.tuning.key import bucket
 
 # The most rows that a GPU's thread walks: a float32 sum of so many stays accurate.
 WALKED_ROWS = 256
 _WALK = [Schedule("column_walk", threads, WALKED_ROWS) for threads in (128, 256)]
-
-
-@dataclass(frozen=True)
-class Patch:
-    """What a thread that works alone moves at once. See patch.glsl."""
-
-    rows: int
-    columns: int
-    quads: bool
-
-    @classmethod
-    def of(cls, width: int, most_columns: int = 16) -> "Patch":
-        if 0 < width <= 4:
-            return cls(4, width, quads=True)
-        if width % 4:
-            return cls(1, min(most_columns, 8), quads=False)
-        return cls(1, min(width & -width or 4, most_columns), quads=True)
-
-    @property
-    def constants(self) -> dict[str, int]:
-        return {"PATCH_ROWS": self.rows, "COLUMNS": self.columns, "WHOLE_ROWS": int(self.rows > 1)}
-
-    def __str__(self) -> str:
-        return f"{self.rows}by{self.columns}{'q' * self.quads}"
-
-    def bound(self, stages: Stages, width: Derivation) -> None:
-        """Holds a pipeline to the widths that its kernels were compiled for."""
-        if self.rows > 1:
-            stages.build.bound(width, self.columns)
-        if self.quads:  # Rounding up to a multiple leaves only a multiple as it is.
-            rounded = ceil_div(width, self.columns) * self.columns
-            stages.build.bound(ceil_div(rounded, maximum(width, 1)), 1)
 
 
 def tile_columns(width: int) -> int:
@@ -107,12 +76,6 @@ class ColumnScan:
     reverse: bool = False
     line_of: str = ""  # If each line starts with an identity, the line that `row` is in.
 
-    @property
-    def name(self) -> str:
-        """Differs between any two that add different stages."""
-        across = f"{Patch.of(self.width)}_{tile_columns(self.width)}"
-        return f"{self.schedule.algorithm}_{self._variant}_{across}_{self._levels}"
-
     def add_to(
         self,
         stages: Stages,
@@ -133,7 +96,7 @@ class ColumnScan:
             columns = tile_columns(self.width)
             state = look_back.state(stages, tiles, columns, ceil_div(width, columns))
             self._add(stages, "look_back", [x, y, *marked, state], scalars)
-        elif self._levels == 1:
+        elif self._of_totals.rows <= 1:
             stages.build.bound(tiles, 1)
             self._add(stages, "scan_tiles", [x, y, *marked], scalars)
         else:
@@ -150,11 +113,6 @@ class ColumnScan:
         return replace(self, rows=tiles, heads="flagged", line_of="")
 
     @property
-    def _levels(self) -> int:
-        one_pass = self.schedule.algorithm == "look_back"
-        return 1 if one_pass or self._of_totals.rows <= 1 else 1 + self._of_totals._levels
-
-    @property
     def _variant(self) -> str:
         initial = f"_initial{'s' * (self.line_of != '0')}" if self.line_of else ""
         shape = f"{self.schedule.threads}x{self.schedule.items}"
@@ -163,39 +121,62 @@ class ColumnScan:
     def _add(
         self, stages: Stages, entry: str, arguments: list[Argument], scalars: dict[str, Derivation]
     ) -> None:
-        x, y, *rest = arguments
-        threads, height = self.schedule.threads, tile_rows(self.schedule, self.width)
-        variant = f"{stages.variant(x, y)}_{self._variant}"
-        if any(argument.parameter.name == "bases" for argument in rest):
+        variant = f"{stages.variant(*arguments[:2])}_{self._variant}"
+        if any(argument.parameter.name == "bases" for argument in arguments):
             variant += "_from_bases"
-        constants: dict[str, int | str] = {
+        alone = is_serial(self.schedule) or self.schedule in _WALK
+        add = self._add_by_thread if alone else self._add_by_group
+        add(stages, entry, variant, arguments, scalars)
+
+    @property
+    def _constants(self) -> dict[str, int | str]:
+        return {
             "ITEMS": self.schedule.items,
             "REVERSE": int(self.reverse),
             f"HEADS_{self.heads}": 1,
             **({"LINE_OF": self.line_of} if self.line_of else {}),
         }
-        if is_serial(self.schedule) or self.schedule in _WALK:
-            patch = Patch(1, 4, quads=False)
-            if stages.format is not ArtifactFormat.CUDA_PTX:
-                patch = Patch.of(self.width, 16 if is_serial(self.schedule) else 4)
-                if not is_serial(self.schedule) and not patch.quads:
-                    patch = Patch(1, 1, quads=False)  # Or its accesses would not coalesce.
-            patch.bound(stages, scalars["width"])
-            x = x.in_quads(patch.quads and not self.line_of)
-            y = y.in_quads(patch.quads and entry == "scan_tiles")
-            stages.add(
-                f"columns_serial.{entry}",
-                f"{variant}_{patch}",
-                [x, y, *rest],
-                scalars,
-                groups=lambda rows, width, *_: ceil_div(
-                    ceil_div(rows, height) * ceil_div(width, patch.columns), threads
-                ),
-                threads=threads,
-                constants=constants | patch.constants,
-            )
-            return
-        columns = tile_columns(self.width)
+
+    def _add_by_thread(
+        self,
+        stages: Stages,
+        entry: str,
+        variant: str,
+        arguments: list[Argument],
+        scalars: dict[str, Derivation],
+    ) -> None:
+        threads, height = self.schedule.threads, self.schedule.items
+        patch = Patch(1, 4, quads=False)
+        if stages.format is not ArtifactFormat.CUDA_PTX:
+            patch = Patch.of(self.width, 16 if is_serial(self.schedule) else 4)
+            if not is_serial(self.schedule) and not patch.quads:
+                patch = Patch(1, 1, quads=False)  # Or its accesses would not coalesce.
+        patch.bound(stages, scalars["width"])
+        x, y, *rest = arguments
+        x = x.in_quads(patch.quads and not self.line_of)
+        y = y.in_quads(patch.quads and entry == "scan_tiles")
+        stages.add(
+            f"columns_serial.{entry}",
+            f"{variant}_{patch}",
+            [x, y, *rest],
+            scalars,
+            groups=lambda rows, width, *_: ceil_div(
+                ceil_div(rows, height) * ceil_div(width, patch.columns), threads
+            ),
+            threads=threads,
+            constants=self._constants | patch.constants,
+        )
+
+    def _add_by_group(
+        self,
+        stages: Stages,
+        entry: str,
+        variant: str,
+        arguments: list[Argument],
+        scalars: dict[str, Derivation],
+    ) -> None:
+        threads, height = self.schedule.threads, tile_rows(self.schedule, self.width)
+        columns, constants = tile_columns(self.width), self._constants
         shared_bytes = tile_bytes(stages, self.schedule, columns)
         if entry == "look_back":
             constants |= look_back.constants(stages, threads, columns)

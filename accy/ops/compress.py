@@ -17,16 +17,8 @@ from accy.model.pipeline import Pipeline, Reference
 from accy.model.schedule import Schedule
 from accy.ops.counts import COUNTING, Tiling
 from accy.ops.gather import gather
-from accy.ops.problem import (
-    MAX_LENGTH,
-    REGISTRY,
-    declare,
-    group_scan_bytes,
-    is_serial,
-    opaque,
-    per_word,
-    tag,
-)
+from accy.ops.kernels import declare, group_scan_bytes, is_serial, opaque, per_word, tag
+from accy.ops.problem import MAX_LENGTH, finish
 
 _GROUPS = [Schedule("compact", threads, 16) for threads in (256, 128)]
 # The odd size keeps neighbouring threads' streams out of one another's cache sets.
@@ -85,7 +77,7 @@ class Compress:
         ends = build.result("uint32", tiling.tiles(scalars[0]))
         build.include(self.counting(schedule, format), [operands[-1], ends], scalars[:1])
         build.include(self.moving(schedule, format), [*operands, ends, y], scalars)
-        return self._register(build, self.operation, tiling)
+        return finish(build, self)
 
     def counting(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
         """From the mask to `ends`: how many it keeps up to the end of each tile. Takes `length`."""
@@ -98,7 +90,7 @@ class Compress:
         kernel = _by_tile(format, schedule, "count_kept", "mask", buffers, ["count"])
         build.stage(kernel, [mask, counts], [length])
         tiling.add_scan(build, counts, ends, tiles, exclusive=False)
-        return build.register(REGISTRY, tiling.target("count_kept", "mask"), self.version)
+        return finish(build, self)
 
     def moving(self, schedule: Schedule, format: ArtifactFormat) -> Pipeline:
         """From (x, mask, ends) to y."""
@@ -116,7 +108,7 @@ class Compress:
                 _positions(format, schedule, "uint32"), [mask, ends, positions], scalars[:2]
             )
             build.stage(gather(format, is_serial(schedule), self.dtype), [x, positions, y], scalars)
-        return self._register(build, "move_kept", tiling)
+        return finish(build, self)
 
     @property
     def _is_flat(self) -> bool:
@@ -137,10 +129,6 @@ class Compress:
         x = [build.operand(self.dtype, size)] if self.dtype else []
         mask = build.operand("bool", length)
         return scalars, [*x, mask], build.result(self.dtype or "int64", kept_size)
-
-    def _register(self, build: PipelineBuilder, name: str, tiling: Tiling) -> Pipeline:
-        variant = f"{'flat' if self._is_flat else 'axis'}_{self.dtype or 'positions'}"
-        return build.register(REGISTRY, tiling.target(name, variant), self.version)
 
 
 def _positions(format: ArtifactFormat, schedule: Schedule, dtype: str) -> Kernel:

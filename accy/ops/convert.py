@@ -9,8 +9,8 @@ from accy.model.device import ArtifactFormat
 from accy.model.kernel import BufferParameter
 from accy.model.pipeline import Pipeline, Reference
 from accy.model.schedule import Schedule
-from accy.ops.problem import REGISTRY, Problem, Wrapper, declare, tag
-from accy.ops.stages import HELPER_THREADS
+from accy.ops.kernels import HELPER_THREADS, declare, tag
+from accy.ops.problem import Problem, Wrapper, finish
 
 
 @dataclass(frozen=True)
@@ -57,5 +57,4 @@ class Converted(Wrapper):
             build.include(inner, [*operands, uncast], scalars)
             wanted = build.result(self.dtype, y.extent * parts)
             convert(uncast, wanted, y.extent, y.dtype, self.dtype)
-        target = f"{inner.target}_{self.side}_{tag(self.dtype)}{'_complex' * self.to_complex}"
-        return build.register(REGISTRY, target, inner.version)
+        return finish(build, self)

@@ -9,7 +9,7 @@ from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import is_serial, tile_of
+from accy.ops.kernels import is_serial, tile_of
 from accy.ops.scan import Scan
 
 COUNTING = Arithmetic.of("sum", "uint32").constants
@@ -55,8 +55,3 @@ class Tiling:
     ) -> None:
         pipeline = Scan(operator, "uint32", "uint32", 0, exclusive).pipeline(self.scan, self.format)
         build.include(pipeline, [counts, sums], [length, int(exclusive)])
-
-    def target(self, name: str, variant: str) -> str:
-        schedule, scan = self.schedule, f"{self.scan.algorithm}_{self.format.value}"
-        shape = f"{schedule.threads}x{schedule.items}"
-        return f"accy.pipeline.{name}.{schedule.algorithm}_{variant}_{shape}_{scan}"

@@ -3,7 +3,7 @@
 from accy.model.derivation import Scalar, ceil_div
 from accy.model.device import ArtifactFormat
 from accy.model.kernel import BufferParameter, Kernel
-from accy.ops.problem import declare, opaque, per_word, tag
+from accy.ops.kernels import declare, opaque, per_word, tag
 
 
 def gather(format: ArtifactFormat, software: bool, dtype: str, *, flagged: bool = False) -> Kernel:

@@ -7,9 +7,10 @@ from accy.model.device import ArtifactFormat
 from accy.model.schedule import Schedule
 from accy.ops import columns
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import declare, group_scan_bytes, is_serial, tag
+from accy.ops.kernels import HELPER_THREADS, declare, group_scan_bytes, is_serial, tag
+from accy.ops.patch import Patch
 from accy.ops.segment_stages import Segments
-from accy.ops.stages import HELPER_THREADS, Argument
+from accy.ops.stages import Argument
 
 _FLAT = [(256, 16), (128, 16), (128, 8)]
 _STEPS = [(1.5, (3, 3)), (6, (4, 2)), (16, (4, 1))]  # Each for mean lengths below its number.
@@ -26,17 +27,19 @@ def serial_schedules(width: int) -> list[Schedule]:
     return [Schedule("merge_path_serial", 32, share) for share in shares]
 
 
-def merge_path(segments: Segments, schedule: Schedule, decreasing: Argument | None) -> str:
-    """Returns a name for the stages."""
+def merge_path(segments: Segments, schedule: Schedule, decreasing: Argument | None) -> None:
     width = segments.known.width
     if width == 1 and not is_serial(schedule):
         # A group's loads start at a multiple of four, up to three rows before its share.
         tiling = _Tiling(segments, schedule.threads * schedule.items - 4, decreasing)
-        name = _reduce_flat(tiling, schedule)
+        _reduce_flat(tiling, schedule)
     else:
         tiling = _Tiling(segments, columns.tile_rows(schedule, width), decreasing)
-        name = (_reduce_serial if is_serial(schedule) else _reduce_columns)(tiling, schedule)
-    return f"{name}_{_join_flat(tiling) if width == 1 else _join_columns(tiling, schedule)}"
+        (_reduce_serial if is_serial(schedule) else _reduce_columns)(tiling, schedule)
+    if width == 1:
+        _join_flat(tiling)
+    else:
+        _join_columns(tiling, schedule)
 
 
 class _Tiling:
@@ -70,7 +73,7 @@ class _Tiling:
         return ceil_div(rows + segments, self.share)
 
 
-def _reduce_flat(tiling: _Tiling, schedule: Schedule) -> str:
+def _reduce_flat(tiling: _Tiling, schedule: Schedule) -> None:
     segments, threads, items = tiling.segments, schedule.threads, schedule.items
     format, nbytes = segments.stages.format, segments.stages.arithmetic.nbytes
     tile_bytes = threads * items * (nbytes + 1)  # A sum and a mark for each row.
@@ -84,10 +87,9 @@ def _reduce_flat(tiling: _Tiling, schedule: Schedule) -> str:
         shared_bytes=tile_bytes + group_scan_bytes(format, threads, items // 4, 2 * nbytes),
         constants={"SHARE": tiling.share, "ITEMS": items},
     )
-    return "flat"
 
 
-def _reduce_columns(tiling: _Tiling, schedule: Schedule) -> str:
+def _reduce_columns(tiling: _Tiling, schedule: Schedule) -> None:
     segments = tiling.segments
     band = columns.tile_columns(segments.known.width)
     segments.add(
@@ -99,16 +101,15 @@ def _reduce_columns(tiling: _Tiling, schedule: Schedule) -> str:
         shared_bytes=columns.tile_bytes(segments.stages, schedule, band) + tiling.share // 8 + 32,
         constants={"SHARE": tiling.share, "ITEMS": schedule.items, "COLUMNS": band},
     )
-    return f"by{band}"
 
 
-def _reduce_serial(tiling: _Tiling, schedule: Schedule) -> str:
+def _reduce_serial(tiling: _Tiling, schedule: Schedule) -> None:
     segments = tiling.segments
-    patch, ends = columns.Patch.of(segments.known.width), 1
+    patch, ends = Patch.of(segments.known.width), 1
     patch.bound(segments.stages, segments.width)
     if patch.rows > 1:
         rows, ends = _step(segments)
-        patch = columns.Patch(rows, patch.columns, quads=False)  # A step starts at any row.
+        patch = Patch(rows, patch.columns, quads=False)  # A step starts at any row.
     x, y = segments.x.in_quads(patch.quads), segments.y.in_quads(patch.quads)
     segments.add(
         "merge_serial.walk_tiles",
@@ -120,7 +121,6 @@ def _reduce_serial(tiling: _Tiling, schedule: Schedule) -> str:
         threads=schedule.threads,
         constants={"SHARE": tiling.share, "ENDS": ends, **patch.constants},
     )
-    return f"{patch}_{ends}"
 
 
 def _step(segments: Segments) -> tuple[int, int]:
@@ -131,7 +131,7 @@ def _step(segments: Segments) -> tuple[int, int]:
     return next((step for mean, step in _STEPS if rows < mean * count), (8, 1))
 
 
-def _join_flat(tiling: _Tiling) -> str:
+def _join_flat(tiling: _Tiling) -> None:
     segments, stages = tiling.segments, tiling.segments.stages
     left = [argument.read_as(argument.parameter.name) for argument in tiling.left]
     segments.add(
@@ -144,10 +144,9 @@ def _join_flat(tiling: _Tiling) -> str:
         ),
         constants={"SHARE": tiling.share},
     )
-    return "joined"
 
 
-def _join_columns(tiling: _Tiling, schedule: Schedule) -> str:
+def _join_columns(tiling: _Tiling, schedule: Schedule) -> None:
     """Scans the tails, and puts each tile's head together with what comes before it."""
     segments, stages, known = tiling.segments, tiling.segments.stages, tiling.segments.known
     if is_serial(schedule):
@@ -167,4 +166,3 @@ def _join_columns(tiling: _Tiling, schedule: Schedule) -> str:
         groups=lambda tiles, width: ceil_div(tiles * width, HELPER_THREADS),
         constants={},
     )
-    return scan.name

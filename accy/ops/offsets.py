@@ -6,8 +6,9 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
-from accy.ops.problem import MAX_LENGTH, REGISTRY, declare, tag, tile_of
-from accy.ops.stages import HELPER_THREADS, Argument, Stages
+from accy.ops.kernels import HELPER_THREADS, declare, tag, tile_of
+from accy.ops.problem import MAX_LENGTH
+from accy.ops.stages import Argument, Stages
 
 _GROUP = Schedule("offsets", HELPER_THREADS, 16)
 _SERIAL = Schedule("offsets_serial", 32, 2064)
@@ -26,7 +27,7 @@ def check_pipeline(dtype: str, device: Gpu) -> Pipeline:
     output = BufferParameter("verdicts", "uint32", "write")
     kernel = _declare(device.format, entry, dtype, output, shape)
     build.stage(kernel, [offsets, verdicts], [rows, segments])
-    return build.register(REGISTRY, f"accy.pipeline.offsets.{entry}_{tag(dtype)}", 1)
+    return build.build("accy.pipeline.check_offsets")
 
 
 def flag_decrease(

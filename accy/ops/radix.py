@@ -13,7 +13,7 @@ from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Reference
 from accy.model.schedule import Schedule
 from accy.ops.counts import COUNTING, Tiling
-from accy.ops.problem import declare, group_scan_bytes, is_serial, itemsize, opaque, tag, tile_of
+from accy.ops.kernels import declare, group_scan_bytes, is_serial, itemsize, opaque, tag, tile_of
 
 DIGIT_BITS = 8
 BINS = 1 << DIGIT_BITS

@@ -10,7 +10,8 @@ from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
 from accy.ops import look_back
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import MAX_LENGTH, group_scan_bytes, is_serial, itemsize, tag, tile_of
+from accy.ops.kernels import group_scan_bytes, is_serial, itemsize, tag, tile_of
+from accy.ops.problem import MAX_LENGTH, finish
 from accy.ops.stages import Argument, Stages
 
 # One launch beats several up to the first length, and is still offered up to the second.
@@ -123,8 +124,7 @@ class Scan:
                 add("reduce_tiles", [x, totals], count=length)
                 scan_totals(count=tiles, exclusive=1)
                 add("scan_from_bases", [x, y, bases], count=length, exclusive=exclusive)
-        variant = f"{stages.variant(x, y)}_{schedule.threads}x{schedule.items}"
-        return stages.register(f"scan.{schedule.algorithm}_{variant}", self.version)
+        return finish(stages.build, self)
 
 
 def _add(

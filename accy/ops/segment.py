@@ -1,21 +1,21 @@
 """Reductions of [rows, width] over segments of the rows that CSR offsets mark."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from accy.model.derivation import Derivation, ceil_div
+from accy.model.derivation import ceil_div
 from accy.model.device import ArtifactFormat, Gpu
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
 from accy.ops import merge_path
 from accy.ops.arithmetic import Arithmetic
 from accy.ops.columns import WALKED_ROWS
+from accy.ops.kernels import HELPER_THREADS, itemsize, tag
 from accy.ops.offsets import flag_decrease
-from accy.ops.problem import MAX_LENGTH, itemsize, tag
+from accy.ops.problem import MAX_LENGTH, finish
 from accy.ops.segment_direct import LANES, SHORT_ROWS, reduce_long, reduce_short
 from accy.ops.segment_stages import Segments, Sizes
-from accy.ops.stages import HELPER_THREADS, Argument, Stages
+from accy.ops.stages import Argument, Stages
 
 _THREAD = [Schedule("thread", threads) for threads in (128, 256)]
 _WARP = [Schedule("warp", threads) for threads in (128, 256)]
@@ -56,8 +56,7 @@ class SegmentReduction:
 
     @property
     def scalars(self) -> dict[str, int]:
-        sizes = dict(zip(("rows", "segments", "width"), self.extents, strict=False))
-        return sizes | dict(zip(_FILL_WORDS, self.fill, strict=False))
+        return dict(zip(("rows", "segments", "width"), self.extents, strict=False))
 
     @property
     def arithmetic(self) -> Arithmetic:
@@ -78,50 +77,37 @@ class SegmentReduction:
         stages = Stages(format, self.arithmetic)
         rows, count = stages.build.scalar(), stages.build.scalar()
         width = 1 if self.width == 1 else stages.build.scalar()
-        fill = [stages.build.scalar() for _ in self.fill]
         stages.build.bound((rows + count) * width, MAX_LENGTH)
         x = stages.operand("x", self.dtype, rows * width)
         offsets = stages.operand("offsets", self.offsets_dtype, count + 1)
         y = stages.result(self.result, count * width)
         known = Sizes(self.rows, self.segments, self.width)
         segments = Segments(stages, x, offsets, y, rows, count, width, known)
-        return stages.register(
-            f"segment.{self._add_stages(segments, schedule, fill)}", self.version
-        )
-
-    def _add_stages(
-        self, segments: Segments, schedule: Schedule, fill: Sequence[Derivation]
-    ) -> str:
-        """Adds the stages, and returns a name for them."""
-        stages, totals = segments.stages, segments.y
+        totals = y
         if self.operator == "mean" and itemsize(self.result) < self.arithmetic.nbytes:
-            totals = stages.partials("y", segments.count * segments.width)  # To round only once.
-        form = self._reduce(replace(segments, y=totals), schedule)
-        if fill:
-            self._finish(segments, totals, fill)
-            form += "_mean" if self.operator == "mean" else "_filled"
-        shape = f"{schedule.threads}x{schedule.items}{'_wide' * (self.width != 1)}"
-        return f"{schedule.algorithm}_{segments.variant}_{shape}_{form}"
+            totals = stages.partials("y", count * width)  # To round only once.
+        self._reduce(replace(segments, y=totals), schedule)
+        if self.fill:
+            self._fill_and_divide(segments, totals)
+        return finish(stages.build, self)
 
-    def _reduce(self, segments: Segments, schedule: Schedule) -> str:
+    def _reduce(self, segments: Segments, schedule: Schedule) -> None:
         stages = segments.stages
         if schedule.algorithm in LANES and self.rows <= SHORT_ROWS:
             stages.build.bound(segments.rows, SHORT_ROWS)
             reduce_short(segments, schedule, None)
-            return "short"
-        if schedule.algorithm in LANES:
+        elif schedule.algorithm in LANES:
             found_long = stages.zeros("flag", 1)
             reduce_short(segments, schedule, found_long)
             reduce_long(segments, found_long, shortest=SHORT_ROWS + 1)
-            return "any"
-        if self.ordered:
-            return f"ordered_{merge_path.merge_path(segments, schedule, None)}"
-        decreasing = flag_decrease(stages, segments.offsets, segments.rows, segments.count)
-        name = merge_path.merge_path(segments, schedule, decreasing)
-        reduce_long(segments, decreasing, shortest=0)
-        return f"any_{name}"
+        elif self.ordered:
+            merge_path.merge_path(segments, schedule, None)
+        else:
+            decreasing = flag_decrease(stages, segments.offsets, segments.rows, segments.count)
+            merge_path.merge_path(segments, schedule, decreasing)
+            reduce_long(segments, decreasing, shortest=0)
 
-    def _finish(self, segments: Segments, totals: Argument, fill: Sequence[Derivation]) -> None:
+    def _fill_and_divide(self, segments: Segments, totals: Argument) -> None:
         stages, mean = segments.stages, self.operator == "mean"
         apart = [totals.read_as("totals")] if totals != segments.y else []
         sizes = {"rows": segments.rows, "segments": segments.count, "width": segments.width}
@@ -129,7 +115,7 @@ class SegmentReduction:
             "finish.finish_segments",
             f"{stages.variant(segments.y)}_by_{tag(segments.offsets.parameter.dtype)}",
             [segments.offsets, segments.y if apart else segments.y.updated(), *apart],
-            sizes | dict(zip(_FILL_WORDS, fill, strict=True)),
+            sizes | dict(zip(_FILL_WORDS, self.fill, strict=True)),
             groups=lambda _, count, width, *__: ceil_div(count * width, HELPER_THREADS),
             constants={"MEAN": int(mean), "TOTALS": len(apart)},
         )

@@ -2,8 +2,9 @@
 
 from accy.model.derivation import Derivation, ceil_div
 from accy.model.schedule import Schedule
+from accy.ops.kernels import HELPER_THREADS
 from accy.ops.segment_stages import Segments
-from accy.ops.stages import HELPER_THREADS, Argument
+from accy.ops.stages import Argument
 
 # The longest segment that a thread or a warp reduces row by row. Longer ones are put together
 # from the totals of runs of rows, and of runs of those.

@@ -19,10 +19,10 @@ from accy.model.pipeline import Pipeline, Reference
 from accy.model.schedule import Schedule
 from accy.ops.counts import FEW_COUNTS, Tiling
 from accy.ops.gather import gather
-from accy.ops.problem import MAX_LENGTH, REGISTRY, Wrapper, declare, tag
+from accy.ops.kernels import HELPER_THREADS, declare, tag
+from accy.ops.problem import MAX_LENGTH, Wrapper, finish
 from accy.ops.radix import BINS, safe_schedule, sort_by_low_bits
 from accy.ops.segment import SegmentReduction
-from accy.ops.stages import HELPER_THREADS
 
 UNSORTED, STRAY = 1, 2  # The bits of the flag.
 
@@ -37,7 +37,7 @@ def finding(dtype: str, device: Gpu) -> Pipeline:
         device.format, device.software, "find_ends", dtype, ends="update", flag="update"
     )
     build.stage(kernel, [ids, *found], [rows, segments])
-    return build.register(REGISTRY, kernel.target.replace(".kernel.", ".pipeline."), 1)
+    return build.build("accy.pipeline.find_ends")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class FromEnds(Wrapper):
         )
         tiling.add_scan(build, ends, offsets, count, exclusive=False, operator="max")
         build.include(inner, [x, offsets, build.result(y.dtype, y.extent)], scalars)
-        return build.register(REGISTRY, f"{inner.target}_ends_{tiling.scan.algorithm}", 1)
+        return finish(build, self)
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,7 @@ class ById(Wrapper):
         kernel = gather(format, self.software, values.dtype, flagged=True)
         build.stage(kernel, [x, order, gathered, flag], [rows, rows, 1, width])
         build.include(rest, [gathered, ends, build.result(y.dtype, y.extent)], scalars)
-        keys = f"{tag(self.ids_dtype)}_{bits}{'_dropping' * self.dropping}"
-        how = f"{tiling.schedule.algorithm}_{tiling.scan.algorithm}"
-        return build.register(REGISTRY, f"{rest.target}_ids_{keys}_{how}", 1)
+        return finish(build, self)
 
     def _sort(
         self,

@@ -8,8 +8,9 @@ from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
 from accy.ops import columns
 from accy.ops.arithmetic import Arithmetic
+from accy.ops.kernels import tag
 from accy.ops.offsets import mark_heads
-from accy.ops.problem import MAX_LENGTH, tag
+from accy.ops.problem import MAX_LENGTH, finish
 from accy.ops.stages import Stages
 
 
@@ -59,5 +60,4 @@ class SegmentScan:
         marks = mark_heads(stages, offsets, rows, segments, self.reverse)
         scan = columns.ColumnScan(schedule, self.rows, self.width, "marked", self.reverse)
         scan.add_to(stages, x, y, marks, rows=rows, width=width, exclusive=exclusive)
-        variant = f"{stages.variant(x, y)}_by_{tag(self.offsets_dtype)}"
-        return stages.register(f"segment_scan.{variant}_{scan.name}", self.version)
+        return finish(stages.build, self)

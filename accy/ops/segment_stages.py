@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from accy.model.derivation import Derivation
-from accy.ops.problem import tag
-from accy.ops.stages import HELPER_THREADS, Argument, Stages
+from accy.ops.kernels import HELPER_THREADS, tag
+from accy.ops.stages import Argument, Stages
 
 
 class Sizes(NamedTuple):

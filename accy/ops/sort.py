@@ -10,7 +10,8 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
 from accy.ops.counts import Tiling
-from accy.ops.problem import MAX_LENGTH, REGISTRY, itemsize, tag
+from accy.ops.kernels import itemsize, tag
+from accy.ops.problem import MAX_LENGTH, finish
 from accy.ops.radix import BINS, DIGIT_BITS, Digit, Radix, radix_schedules
 
 Operation = Literal["sort", "argsort"]
@@ -55,9 +56,7 @@ class Sort:
             radix.sort(x, build.result(self.dtype, count), self._digits())
         else:
             radix.argsort(x, build.result("int64", count), self._digits())
-        direction = "descending" if self.descending else "ascending"
-        target = tiling.target(self.operation, f"{direction}_{self.types}")
-        return build.register(REGISTRY, target, self.version)
+        return finish(build, self)
 
     def _digits(self) -> list[Digit]:
         """Flipping the sign bit puts negatives first, and flipping every bit reverses the order."""

@@ -8,11 +8,9 @@ from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Derivation, Scalar
 from accy.model.device import ArtifactFormat
 from accy.model.kernel import BufferParameter
-from accy.model.pipeline import Pipeline, Reference
+from accy.model.pipeline import Reference
 from accy.ops.arithmetic import Arithmetic
-from accy.ops.problem import REGISTRY, declare
-
-HELPER_THREADS = 128  # For the stages that no schedule shapes. Every Vulkan device has 128.
+from accy.ops.kernels import HELPER_THREADS, declare
 
 
 class Argument(NamedTuple):
@@ -55,11 +53,6 @@ class Stages:
     def zeros(self, name: str, extent: Derivation, dtype: str = "uint32") -> Argument:
         parameter = BufferParameter(name, dtype, "update")
         return Argument(parameter, self.build.intermediate(dtype, extent, zeroed=True))
-
-    def register(self, target: str, version: int) -> Pipeline:
-        """Formats differ in their stages, so each has a target of its own."""
-        name = f"accy.pipeline.{target}_{self.format.value}"
-        return self.build.register(REGISTRY, name, version)
 
     def variant(self, *arguments: Argument) -> str:
         return self.arithmetic.variant(*(argument.parameter for argument in arguments))

@@ -13,7 +13,8 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.kernel import BufferParameter, Kernel
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
-from accy.ops.problem import MAX_LENGTH, REGISTRY, declare, itemsize, opaque, per_word, tag
+from accy.ops.kernels import declare, itemsize, opaque, per_word, tag
+from accy.ops.problem import MAX_LENGTH, finish
 from accy.tuning.key import bucket
 
 _TILED = [Schedule("tiled", threads, items) for threads, items in [(256, 16), (128, 8), (64, 4)]]
@@ -82,10 +83,8 @@ class Transpose:
             # The depth is compiled in: only that value makes both of these at most 1.
             build.bound(ceil_div(extents[-1], self._depth), 1)
             build.bound(ceil_div(self._depth, extents[-1]), 1)
-        kernel = self._kernel(schedule, format)
-        build.stage(kernel, [x, y], extents)
-        target = f"{kernel.target.replace('.kernel.', '.pipeline.')}_of_{self.dtype}"
-        return build.register(REGISTRY, target, self.version)
+        build.stage(self._kernel(schedule, format), [x, y], extents)
+        return finish(build, self)
 
     def _kernel(self, schedule: Schedule, format: ArtifactFormat) -> Kernel:
         element = opaque(self.dtype)

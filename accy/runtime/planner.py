@@ -12,7 +12,7 @@ from accy.model.plan import Plan
 from accy.model.resolver import resolve
 from accy.model.schedule import Schedule
 from accy.ops.offsets import check_pipeline
-from accy.ops.problem import MAX_LENGTH, REGISTRY, Problem
+from accy.ops.problem import MAX_LENGTH, Problem
 from accy.ops.segment_ids import finding
 from accy.tuning.key import TuningKey, bucket, fingerprint
 from accy.tuning.records import RECORDS
@@ -92,4 +92,4 @@ def _plan_with(problem: Problem, gpu: Gpu, schedule: Schedule) -> Plan:
 
 
 def resolve_on(pipeline: Pipeline, scalars: Sequence[int], gpu: Gpu) -> Plan:
-    return resolve(pipeline, scalars, REGISTRY, gpu.format, gpu.limits)
+    return resolve(pipeline, scalars, gpu.format, gpu.limits)

@@ -33,7 +33,7 @@ CLEAR = Kernel(
 class Recorder:
     def __init__(self, device: Gpu, kp: Any, manager: Any) -> None:
         self._device, self._kp, self._manager = device, kp, manager
-        self._shaders: dict[tuple[str, int], bytes] = {}
+        self._shaders: dict[Kernel, bytes] = {}
         self._recordings: OrderedDict[_Key, list[Any]] = OrderedDict()
         # An algorithm takes milliseconds to build, and serves any sizes with its buffers and grid.
         self._algorithms: OrderedDict[_Key, Any] = OrderedDict()
@@ -88,14 +88,13 @@ class Recorder:
     def _dispatch(
         self, kernel: Kernel, blocks: list[Block], grid: Triple, scalars: Sequence[np.generic]
     ) -> Any:
-        name = kernel.target, kernel.version
-        if name not in self._shaders:
-            self._shaders[name] = spirv(kernel)
+        if kernel not in self._shaders:
+            self._shaders[kernel] = spirv(kernel)
         # As uint32 arrays: Kompute turns the items of a list into floats.
         pushed = np.array([scalar.view(np.uint32) for scalar in scalars], np.uint32)
-        key = (name, grid), tuple(blocks)
+        key = (kernel, grid), tuple(blocks)
         algorithm = self._algorithms.pop(key, None) or self._manager.algorithm(
-            [block.tensor for block in blocks], self._shaders[name], grid, pushed[:0], pushed
+            [block.tensor for block in blocks], self._shaders[kernel], grid, pushed[:0], pushed
         )
         _keep(self._algorithms, key, algorithm)
         return self._manager.sequence().record(self._kp.OpAlgoDispatch(algorithm, pushed))

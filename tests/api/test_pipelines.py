@@ -157,11 +157,12 @@ def test_bad_declarations(changes, error, message):
         register(**changes)
 
 
-def test_a_target_is_registered_once_for_each_version():
+def test_a_target_is_registered_once_for_each_version(vulkan):
     register(cuda=None)
     with pytest.raises(accy.InvalidArtifact, match="already registered"):
         register()
-    assert register(version=2).version == 2
+    program = scaling(register(version=2, glsl=GLSL.replace("* factor", "+ factor")))
+    assert program.run(X, scalars=[1000, 1], device=vulkan).tolist() == (X + 1).tolist()
 
 
 def test_a_stage_takes_a_registered_kernel_and_declared_buffers():

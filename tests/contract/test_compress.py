@@ -9,7 +9,7 @@ import accy
 from accy.api.call import run_plan
 from accy.model.resolver import resolve
 from accy.ops.compress import Compress
-from accy.ops.problem import REGISTRY, tile_of
+from accy.ops.kernels import tile_of
 from tests.support import every_schedule
 
 
@@ -117,7 +117,7 @@ def test_whole_pipelines_with_any_room_in_a_folded_grid(gpu, inner):
             problem = Compress("float32", mask.size, room, 1, inner)
             pipeline = replace(problem, length=2**30).pipeline(schedule, gpu.format)  # For any.
             scalars = problem.scalars.values()
-            plan = resolve(pipeline, list(scalars), REGISTRY, gpu.format, narrow)
+            plan = resolve(pipeline, list(scalars), gpu.format, narrow)
             assert plan.stages[0].grid == (3, 2, 1)  # One group too many.
             y, ends = run_plan(plan, gpu, (x, mask))
             assert ends[-1] == kept

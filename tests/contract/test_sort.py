@@ -12,7 +12,7 @@ from accy.api.call import run_plan
 from accy.model.builder import PipelineBuilder
 from accy.model.resolver import resolve
 from accy.ops.counts import Tiling
-from accy.ops.problem import REGISTRY, tile_of
+from accy.ops.kernels import tile_of
 from accy.ops.radix import radix_schedules, sort_by_low_bits
 from accy.ops.sort import Sort
 from tests.support import every_schedule
@@ -118,7 +118,7 @@ def test_a_folded_grid(gpu, which):
     x = awkward(4 * schedule.threads * schedule.items + 5, "int8")
     pipeline = Sort("argsort", "int8", 2**30).pipeline(schedule, gpu.format)  # For any length.
     narrow = replace(gpu.limits, grid=(3, 65535, 65535))
-    plan = resolve(pipeline, [x.size], REGISTRY, gpu.format, narrow)
+    plan = resolve(pipeline, [x.size], gpu.format, narrow)
     assert plan.stages[0].grid == (3, 2, 1)  # One group too many.
     assert_same(run_plan(plan, gpu, (x,))[0], stable_order(x))
 
@@ -145,9 +145,7 @@ def sorted_by_low_bits(gpu, schedule, keys, bits, flag):
         build, Tiling(gpu.format, schedule), operands[0], count, bits, operands[1]
     )
     build.result("uint32", 1, zeroed=True)
-    target = f"test.low_bits_{bits}_{schedule}_{gpu.format.name}"
-    pipeline = build.register(REGISTRY, target, 1)
-    plan = resolve(pipeline, [keys.size], REGISTRY, gpu.format, gpu.limits)
+    plan = resolve(build.build("test.low_bits"), [keys.size], gpu.format, gpu.limits)
     cleared = tuple(replace(buffer, zeroed=True) for buffer in plan.intermediates)
     plan = replace(plan, results=plan.results + cleared, intermediates=())
     _, *buffers = run_plan(plan, gpu, (keys, np.uint32([flag])))

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import accy
-from accy.runtime.devices import backend_of, survey
+from accy.runtime import devices
+from accy.runtime.devices import survey
 from tests.emulator import cupy as emulated
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
 
@@ -104,7 +105,7 @@ def test_missing_nvrtc(emulator, monkeypatch):
     def get_function(module, name):
         raise RuntimeError("Failed to find CUDA headers")
 
-    monkeypatch.setattr(backend_of(emulator), "_functions", {})
+    monkeypatch.setattr(devices, "_backends", {})
     monkeypatch.setattr(emulated.RawModule, "get_function", get_function)
     with pytest.raises(accy.DeviceUnavailable, match=r"CUDA headers.*pip install"):
         accy.cumsum([1], device="cuda")

@@ -155,7 +155,7 @@ X = np.float32([3, -1, 4, 1, -5, 9])
         ("cumulative_sum", [X], [1, 6, 1, 0], [0, 3, 2, 6, 7, 2, 11]),
         ("segment_cumsum", [X, ENDS], [6, 3, 1, 0], [3, -1, 3, 4, -1, 8]),
         ("segment_min --shape 9999,3", [X, ENDS], [3, 3, 2], [3, -1, np.inf, np.inf, -5, 1]),
-        ("segment_mean", [X, ENDS], [6, 3, 0, 0, 0, 0], [3, 0, 1.6]),
+        ("segment_mean", [X, ENDS], [6, 3], [3, np.nan, 1.6]),
         ("segment_sum --ids-dtype int32 --segments 9", [X, IDS], [6, 3], [-1, -5, 4]),
         ("argsort --descending", [X], [6], [5, 2, 0, 3, 1, 4]),
         ("compress", [X, X > 0], [6, 4], [3, 4, 1, 9]),

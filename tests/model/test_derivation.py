@@ -56,10 +56,8 @@ def test_ceil_div_is_exact(dividend, divisor):
     assert extent(ceil_div(A, divisor), [dividend]) == math.ceil(Fraction(dividend, divisor))
 
 
-def test_a_fixed_launch_covers_its_elements():
-    launch = Launch.fixed(elements=(3, 2), threads=(2, 2))
-    assert launch.resolve([], GRID) == (2, 1, 1)
-    assert launch.threads == (2, 2, 1)
+def test_a_fixed_launch_needs_no_scalars():
+    assert Launch((ceil_div(3, 2), ceil_div(2, 2), 1), (2, 2, 1)).resolve([], GRID) == (2, 1, 1)
 
 
 @given(st.integers(0, 65535**2))

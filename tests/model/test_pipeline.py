@@ -33,12 +33,7 @@ def kernel(target, *access, scalars=("uint32",)):
 
 
 @pytest.fixture
-def registry():
-    return Registry()
-
-
-@pytest.fixture
-def scan(registry):
+def scan():
     """Scan blocks of 64, scan their totals, add the bases."""
     build = PipelineBuilder()
     length = build.scalar(bound=5000)
@@ -48,11 +43,11 @@ def scan(registry):
     build.stage(kernel("blocks", "read", "write", "write"), [x, y, totals], [length])
     build.stage(kernel("totals", "read", "write"), [totals, bases], [blocks])
     build.stage(kernel("add", "update", "read"), [y, bases], [length])
-    return build.register(registry, "scan", 1)
+    return build.build("scan")
 
 
-def test_a_three_stage_scan(scan, registry):
-    plan = resolve(scan, [5000], registry, CUDA, LIMITS)
+def test_a_three_stage_scan(scan):
+    plan = resolve(scan, [5000], CUDA, LIMITS)
     assert [buffer.length for buffer in plan.intermediates] == [79, 79]
     assert plan.scratch_bytes == 2 * 79 * 4
     assert [stage.scalars for stage in plan.stages] == [(5000,), (79,), (5000,)]
@@ -60,40 +55,40 @@ def test_a_three_stage_scan(scan, registry):
     assert [stage.buffers for stage in plan.stages] == [(0, 1, 2), (2, 3), (1, 3)]
 
 
-def test_empty_grids_are_not_launched(scan, registry):
-    assert resolve(scan, [0], registry, CUDA, LIMITS).stages == ()
+def test_empty_grids_are_not_launched(scan):
+    assert resolve(scan, [0], CUDA, LIMITS).stages == ()
 
 
 @pytest.mark.parametrize("scalars", [[5001], [5000.0], [], [-1], [1, 2]])
-def test_scalars_that_do_not_fit(scan, registry, scalars):
+def test_scalars_that_do_not_fit(scan, scalars):
     with pytest.raises(LaunchArgumentMismatch):
-        resolve(scan, scalars, registry, CUDA, LIMITS)
+        resolve(scan, scalars, CUDA, LIMITS)
 
 
-def test_scalars_take_the_kernels_types(registry):
+def test_scalars_take_the_kernels_types():
     build = PipelineBuilder()
     scalars = [build.scalar() for _ in range(3)]
     typed = kernel("typed", "write", scalars=("uint32", "float32", "int32"))
     build.stage(typed, [build.result("float32", 1)], scalars)
-    pipeline = build.register(registry, "typed", 1)
-    (stage,) = resolve(pipeline, [1, 0.5, -2], registry, CUDA, LIMITS).stages
+    pipeline = build.build("typed")
+    (stage,) = resolve(pipeline, [1, 0.5, -2], CUDA, LIMITS).stages
     assert stage.scalars == (1, 0.5, -2)
     assert list(map(type, stage.scalars)) == [np.uint32, np.float32, np.int32]
     for wrong in ([1, 0.5, 2.0], [1, 0.5, 2**31], [1, "half", 2]):
         with pytest.raises(LaunchArgumentMismatch, match="must be a"):
-            resolve(pipeline, wrong, registry, CUDA, LIMITS)
+            resolve(pipeline, wrong, CUDA, LIMITS)
 
 
 @pytest.mark.parametrize("limit", ["threads", "shared_bytes", "buffers", "buffer_bytes"])
-def test_each_limit_is_named_with_the_need(scan, registry, limit):
+def test_each_limit_is_named_with_the_need(scan, limit):
     need = getattr(LIMITS, limit)
     with pytest.raises(DeviceLimitExceeded, match=rf"needs? {need:,} .* {need - 1:,};"):
-        resolve(scan, [5000], registry, CUDA, replace(LIMITS, **{limit: need - 1}))
+        resolve(scan, [5000], CUDA, replace(LIMITS, **{limit: need - 1}))
 
 
-def test_a_pipeline_for_cuda_alone_is_invalid_for_vulkan(scan, registry):
+def test_a_pipeline_for_cuda_alone_is_invalid_for_vulkan(scan):
     with pytest.raises(InvalidArtifact, match=r"stage 0 \('blocks'\): no entry .* VULKAN_SPIRV"):
-        validate(scan, registry, ArtifactFormat.VULKAN_SPIRV)
+        validate(scan, ArtifactFormat.VULKAN_SPIRV)
 
 
 @pytest.mark.parametrize(
@@ -110,9 +105,9 @@ def test_a_pipeline_for_cuda_alone_is_invalid_for_vulkan(scan, registry):
         ({"results": (Buffer("float32", ceil_div(Scalar(0), 0)),)}, "zero divisor"),
     ],
 )
-def test_invalid_pipelines(scan, registry, change, rule):
+def test_invalid_pipelines(scan, change, rule):
     with pytest.raises(InvalidArtifact, match=rule):
-        validate(replace(scan, **change), registry, CUDA)
+        validate(replace(scan, **change), CUDA)
 
 
 TOTALS = Reference(Role.INTERMEDIATE, 0)
@@ -137,40 +132,36 @@ TOTALS = Reference(Role.INTERMEDIATE, 0)
         ({"scalars": (Binary("power", 2, 2),)}, "unknown operator"),
     ],
 )
-def test_invalid_stages_are_named(scan, registry, change, rule):
+def test_invalid_stages_are_named(scan, change, rule):
     first, second, third = scan.stages
     with pytest.raises(InvalidArtifact, match=f"stage 1 .*{rule}"):
-        validate(replace(scan, stages=(first, replace(second, **change), third)), registry, CUDA)
+        validate(replace(scan, stages=(first, replace(second, **change), third)), CUDA)
 
 
-def test_a_buffer_of_the_wrong_dtype(scan, registry):
+def test_a_buffer_of_the_wrong_dtype(scan):
     with pytest.raises(InvalidArtifact, match=r"stage 0 .* operand 0 is int32"):
-        validate(replace(scan, operands=(Buffer("int32", 1),)), registry, CUDA)
+        validate(replace(scan, operands=(Buffer("int32", 1),)), CUDA)
 
 
-def test_a_launch_is_derived_from_the_stages_own_scalars(scan, registry):
+def test_a_launch_is_derived_from_the_stages_own_scalars(scan):
     stray = replace(kernel("stray", "read", "write"), launch=Launch.derived(Scalar(1), 64))
-    registry.add_kernel(stray)
-    pipeline = replace(scan, scalar_count=2, stages=(replace(scan.stages[1], target="stray"),))
+    pipeline = replace(
+        scan, scalar_count=2, stages=(replace(scan.stages[1], target="stray"),), kernels=(stray,)
+    )
     with pytest.raises(InvalidArtifact, match=r"scalar index 1 .* launch"):
-        validate(pipeline, registry, CUDA)
+        validate(pipeline, CUDA)
 
 
-def test_the_registry_holds_one_entry_for_each_name(scan, registry):
-    entry = registry.kernel("add", 1, CUDA)
-    assert registry.pipeline("scan", 1) is scan
-    assert registry.pipeline("scan", 2) is None
+def test_the_registry_holds_one_entry_for_each_name(scan):
+    registry, entry = Registry(scan.kernels), scan.kernels[-1]
+    assert registry.find("add", 1, CUDA) is entry
     with pytest.raises(InvalidArtifact, match="already registered"):
-        registry.add_kernel(entry)
-    with pytest.raises(InvalidArtifact, match="already registered"):
-        registry.add_pipeline(scan)
+        registry.add(entry)
     for other in (replace(entry, version=2), replace(entry, format=ArtifactFormat.METAL_MSL)):
-        registry.add_kernel(other)
-        assert registry.kernel("add", other.version, other.format) is other
+        registry.add(other)
+        assert registry.find("add", other.version, other.format) is other
 
 
-def test_the_builder_refuses_another_kernel_under_a_taken_name(scan, registry):
-    build = PipelineBuilder()
-    build.stage(kernel("add", "write"), [build.result("float32", 1)], [1])
+def test_two_kernels_of_one_name_are_invalid(scan):
     with pytest.raises(InvalidArtifact, match="already registered"):
-        build.register(registry, "other", 1)
+        validate(replace(scan, kernels=(*scan.kernels, kernel("add", "write"))), CUDA)

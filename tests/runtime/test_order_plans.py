@@ -130,5 +130,5 @@ def test_tuning_chooses_the_plan(emulator, records, operation, arguments):
 def test_export(problem, tmp_path):
     schedule, format = planner.plan(problem, MODEST_VULKAN_GPU).schedule, MODEST_VULKAN_GPU.format
     folder.write(problem, schedule, format, tmp_path)
-    pipeline, _, _ = folder.read(tmp_path)
+    pipeline, _ = folder.read(tmp_path)
     assert pipeline.buffers == problem.pipeline(schedule, format).buffers

@@ -1,14 +1,14 @@
-"""Users' own kernels, and pipelines that chain them with ours."""
+"""Pipelines that chain users' own kernels with ours."""
 
-import operator
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from accy.api.custom_kernel import RegisteredKernel
 from accy.api.naming import public_in_pipelines
 from accy.api.program import Program
 from accy.api.reduction import reduction_problem
@@ -17,82 +17,14 @@ from accy.api.transpose import permutation
 from accy.errors import InvalidArtifact, LaunchArgumentMismatch
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Derivation, Scalar, extent
-from accy.model.device import ArtifactFormat, Gpu
-from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
-from accy.model.launch import Launch
-from accy.model.pipeline import Buffer, Pipeline, Reference, Stage
-from accy.model.validation import validate_kernel
-from accy.ops.problem import REGISTRY, Problem
+from accy.model.device import Gpu
+from accy.model.pipeline import Buffer, Pipeline, Reference
+from accy.ops.problem import Problem
 from accy.ops.transpose import Transpose
 from accy.runtime import planner
 
 # Adds stages to a pipeline, given a call's scalars and device.
-_Step = Callable[[Pipeline, Sequence[float], Gpu], Pipeline]
-
-
-@dataclass(frozen=True)
-class KernelName:
-    target: str
-    version: int
-
-
-@public_in_pipelines
-def register_kernel(
-    target: str,
-    *,
-    buffers: Mapping[str, tuple[DTypeLike, str]],
-    scalars: Mapping[str, DTypeLike],
-    groups: Derivation,
-    threads: int,
-    cuda: str | None = None,
-    glsl: str | None = None,
-    shared_bytes: int = 0,
-    version: int = 1,
-) -> KernelName:
-    """Registers a kernel in either language or both, for `Builder.stage`.
-
-    `buffers` gives each name a dtype and "read", "write" or "update". `scalars` gives each name
-    uint32, int32 or float32. `groups` is derived from those scalars: `Scalar(0)` is the first.
-    `shared_bytes` is the shared memory that the source declares, to hold to the device's limit.
-    """
-    codes = {ArtifactFormat.CUDA_PTX: cuda, ArtifactFormat.VULKAN_SPIRV: glsl}
-    if not any(codes.values()) or not all(isinstance(c, str | None) for c in codes.values()):
-        raise TypeError("give the kernel's source text as cuda=, glsl= or both")
-    if not isinstance(target, str) or target.startswith("accy."):
-        raise ValueError(f"target must be a name that does not start with 'accy.', not {target!r}")
-    try:
-        parameters: Any = [
-            (name, np.dtype(d).name, access) for name, (d, access) in buffers.items()
-        ]
-        scalar_parameters: Any = [(name, np.dtype(d).name) for name, d in scalars.items()]
-    except (AttributeError, TypeError, ValueError) as error:
-        raise TypeError(
-            f"buffers must be like {{'x': ('float32', 'read')}}, and scalars like "
-            f"{{'count': 'uint32'}} ({error})"
-        ) from error
-    for name, dtype, _ in parameters:
-        if glsl and dtype not in ("float32", "int32", "uint32"):
-            raise TypeError(
-                f"buffer {name} is {dtype}, and GLSL has only float32, int32 and uint32; declare "
-                "it as uint32 words"
-            )
-    for format, code in codes.items():
-        if code:
-            kernel = Kernel(
-                target,
-                version,
-                format,
-                source="",
-                entry="custom",
-                buffers=tuple(BufferParameter(*fields) for fields in parameters),
-                scalars=tuple(ScalarParameter(*fields) for fields in scalar_parameters),
-                launch=Launch.derived(groups, threads),
-                shared_bytes=operator.index(shared_bytes),
-                code=code,
-            )
-            validate_kernel(kernel)
-            REGISTRY.add_kernel(kernel)
-    return KernelName(target, version)
+_Step = Callable[[PipelineBuilder, Sequence[float], Gpu], None]
 
 
 class Builder:
@@ -119,14 +51,13 @@ class Builder:
 
     @public_in_pipelines
     def stage(
-        self, kernel: KernelName, buffers: Sequence[Reference], scalars: Sequence[Derivation]
+        self, kernel: RegisteredKernel, buffers: Sequence[Reference], scalars: Sequence[Derivation]
     ) -> None:
         """Launches a registered kernel, with its buffers and scalars in the order declared."""
-        if not isinstance(kernel, KernelName):
+        if not isinstance(kernel, RegisteredKernel):
             raise TypeError(f"kernel must come from register_kernel, not be {kernel!r}")
         self._look_up(*buffers)
-        stage = Stage(kernel.target, kernel.version, tuple(buffers), tuple(scalars))
-        self._steps.append(lambda pipeline, *_: replace(pipeline, stages=(*pipeline.stages, stage)))
+        self._steps.append(partial(_launch, kernel, tuple(buffers), tuple(scalars)))
 
     @public_in_pipelines
     def cumsum(self, x: Reference, y: Reference, *, exclusive: bool = False) -> None:
@@ -175,19 +106,19 @@ class Builder:
 
     def finish(self, target: str, version: int = 1) -> Program:
         """The pipeline so far. It is validated for a device when it is first run or explained."""
-        declared, steps = self._declared.build(target, version), tuple(self._steps)
+        declared, steps = copy.deepcopy(self._declared), tuple(self._steps)
 
         def pipeline_for(scalars: Sequence[float], gpu: Gpu) -> Pipeline:
             # Our operations' stages depend on the sizes and the device, so this waits for a call.
-            pipeline = declared
+            build = copy.deepcopy(declared)
             for step in steps:
-                pipeline = step(pipeline, scalars, gpu)
-            return pipeline
+                step(build, scalars, gpu)
+            return build.build(target, version)
 
-        return Program(pipeline_for, REGISTRY)
+        return Program(pipeline_for)
 
     def _look_up(self, *references: Reference) -> list[Buffer]:
-        buffers = self._declared.build("", 1).buffers
+        buffers = self._declared.buffers
         for reference in references:
             if not isinstance(reference, Reference) or reference not in buffers:
                 raise InvalidArtifact(
@@ -203,21 +134,34 @@ def _real_dtypes(x: Buffer, y: Buffer) -> tuple[np.dtype[Any], np.dtype[Any]]:
     return types
 
 
+def _launch(
+    kernel: RegisteredKernel,
+    buffers: Sequence[Reference],
+    derived: Sequence[Derivation],
+    build: PipelineBuilder,
+    scalars: Sequence[float],
+    gpu: Gpu,
+) -> None:
+    # With none in the device's language, validation says so.
+    nearest = max(kernel._languages, key=lambda each: each.format is gpu.format)
+    build.stage(nearest, buffers, derived)
+
+
 def _include(
     problem_for: Callable[[Sequence[float]], Problem],
     references: Sequence[Reference],
-    pipeline: Pipeline,
+    build: PipelineBuilder,
     scalars: Sequence[float],
     gpu: Gpu,
-) -> Pipeline:
+) -> None:
     problem = problem_for(scalars)
     plan = planner.plan(problem, gpu)
     needed = [buffer.length for buffer in plan.operands + plan.results]
-    given = [extent(pipeline.buffers[reference].extent, scalars) for reference in references]
+    given = [extent(build.buffers[reference].extent, scalars) for reference in references]
     if given != needed:
         raise LaunchArgumentMismatch(
             f"{problem.operation} needs buffers of sizes {needed}, not {given}"
         )
     assert plan.schedule
     inner = problem.pipeline(plan.schedule, gpu.format)
-    return pipeline.then(inner, references, tuple(problem.scalars.values()))
+    build.include(inner, references, tuple(problem.scalars.values()))
