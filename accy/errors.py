@@ -1,5 +1,10 @@
 """accy's own exceptions. Bad arguments raise Python's and NumPy's instead."""
 
+FORKED = (
+    "its driver was started before this process forked, and does not survive that; start workers "
+    "with multiprocessing.get_context('spawn')"
+)
+
 
 class AccyError(Exception):
     """The base of accy's own errors."""

@@ -23,9 +23,9 @@ def test_beside_a_bare_replay(bench, device, make):
     case.check(call)
     with pytest.MonkeyPatch.context() as patch:
 
-        def note(key, replay=recorder._replay):
+        def note(key, download, replay=recorder._replay):
             replayed.extend(recorder._recordings[key])
-            replay(key)
+            replay(key, download)
 
         patch.setattr(recorder, "_replay", note)
         call()

@@ -17,7 +17,15 @@ Acc add(Acc a, Acc b) {
     return sum;
 }
 bool less(Acc a, Acc b) { return a < b; }
-Acc divide(Acc total, uint count) { return total / float(count); }
+float upper_half(float value) { return uintBitsToFloat(floatBitsToUint(value) & ~0xfffu); }
+// A GPU multiplies by the reciprocal, and 41 x (1 / 41) is not 1. So the quotient is corrected by
+// what it leaves over, taken from products of 12 bits by 12, which are exact.
+Acc divide(Acc total, uint count) {
+    precise float n = float(count), rough = total / n;
+    precise float a = upper_half(rough), b = rough - a, c = upper_half(n), d = n - c;
+    precise float rest = total - a * c - a * d - b * c - b * d, quotient = rough + rest / n;
+    return magnitude(quotient) < 0x7f800000u ? quotient : rough;
+}
 
 #elif defined(ACCUMULATOR_float64)
 #define Acc Double

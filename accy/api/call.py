@@ -73,9 +73,11 @@ class Prepared:
             self.check(operands[-1])
         backend, download = backend_of(self.gpu), False
         if self.uploads:
-            download = out is None and isinstance(operands[0], np.ndarray)
-            # With no download to wait for, the caller could refill a pinned array too soon.
-            operands = resident(self.gpu, operands, blocking=out is not None)
+            from_host = isinstance(operands[0], np.ndarray)
+            download = from_host and out is None
+            # With no download to wait for, the caller could refill a pinned x too soon. Offsets and
+            # ids are our own copies.
+            operands = resident(self.gpu, operands, blocking=from_host and not download)
         (result,) = backend.run(self.plan, operands, download=download, out=out)
         if out is not None:
             return out
@@ -159,4 +161,5 @@ class GpuCall:
 def run_plan(plan: Plan, gpu: Gpu, operands: tuple[Any, ...]) -> list[Any]:
     """Uploads what is not resident. The results are downloaded if the first operand was not."""
     from_host = bool(operands) and isinstance(operands[0], np.ndarray)
-    return backend_of(gpu).run(plan, resident(gpu, operands), download=from_host)
+    placed = resident(gpu, operands, blocking=not from_host)
+    return backend_of(gpu).run(plan, placed, download=from_host)

@@ -1,5 +1,7 @@
 """Views another library's array as NumPy or CuPy, by where it lives."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,20 +21,28 @@ def view(value: Any, argument: str) -> Any:
         raise TypeError(f"{argument} is bfloat16, which accy does not take; convert it to float32")
     if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would export it with the wrong sign.
         raise TypeError(f"{argument} is a negated view; pass {argument}.resolve_neg()")
-    kind, index = value.__dlpack_device__()
+    with _explained(argument):
+        kind, index = value.__dlpack_device__()
     if kind not in _HOST + _CUDA:
         raise TypeError(
             f"{argument} is on a device that is neither CUDA's nor the CPU (DLPack type "
             f"{int(kind)}); copy it to the CPU first"
         )
-    try:
+    with _explained(argument):
         if kind in _HOST:
             return np.from_dlpack(value)
         find("cuda", index)  # Says what is missing, if CuPy is.
         import cupy
 
         return cupy.from_dlpack(value)  # It has the producer's stream ordered before ours.
-    except (BufferError, RuntimeError) as error:
+
+
+@contextmanager
+def _explained(argument: str) -> Iterator[None]:
+    try:
+        yield
+    except (BufferError, RuntimeError, TypeError) as error:
         raise TypeError(
-            f"{argument} cannot be shared through DLPack ({error}); pass a dense array of numbers"
+            f"{argument} cannot be shared through DLPack ({error}); pass a dense array of numbers, "
+            f"such as numpy.asarray({argument})"
         ) from error

@@ -14,7 +14,8 @@ def accept_fill(fill: Any, operator: str, result: Dtype) -> NDArray[Any] | None:
     if fill is None:
         nan = complex(np.nan, np.nan) if result.kind == "c" else np.nan
         return np.array(nan, result) if operator == "mean" else None
-    given = np.asarray(fill)
+    huge = type(fill) is int and not -(2**63) <= fill < 2**64  # NumPy would make it an object.
+    given = np.asarray(fill, np.longdouble if huge else None)
     if given.ndim or given.dtype.kind not in NUMBERS:
         raise TypeError(f"fill must be one number, not {fill!r}")
     with np.errstate(all="ignore"):

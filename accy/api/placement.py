@@ -37,6 +37,10 @@ def as_array(value: Any, argument: str) -> tuple[Any, Gpu | None]:
         return value, None
     home = home_of(value)
     if home is not None:
+        if not value.dtype.isnative:
+            raise TypeError(
+                f"{argument} is byte-swapped, which a GPU does not read; pass {argument}.get()"
+            )
         return value, home
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from accy.cuda.borrowed import Borrowed, is_borrowed
 from accy.cuda.probe import INSTALL
 from accy.cuda.source import OPTIONS, function_name, source
 from accy.errors import DeviceLimitExceeded, DeviceUnavailable, InvalidArtifact
@@ -40,15 +41,19 @@ class CudaBackend:
 
         self.device = device
         self._cupy = cupy
+        self._borrowed = Borrowed()
         self._function = functools.lru_cache(_KEPT_FUNCTIONS)(self._build)
         self._launches: WeakKeyDictionary[Plan, list[tuple[Any, ...]]] = WeakKeyDictionary()
 
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
         with self._current():
-            return self._cupy.asarray(array, blocking=blocking)
+            # CuPy would fill a 0-d array by value, and lose the sign of a zero.
+            return self._cupy.asarray(np.atleast_1d(array), blocking=blocking).reshape(array.shape)
 
     def download(self, array: Any) -> NDArray[Any]:
         with self._current():
+            # Where the CPU shares the GPU's memory, CuPy gives a view and does not wait.
+            self._cupy.cuda.get_current_stream().synchronize()
             return np.asarray(self._cupy.asnumpy(array))
 
     def view(self, flat: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
@@ -75,6 +80,8 @@ class CudaBackend:
                     function(grid, threads, (*map(arrays.__getitem__, buffers), *scalars))
                 if out is not None and results[0] is not out:
                     cupy.copyto(out, results[0])
+                if self._borrowed.in_use or any(map(is_borrowed, operands)):
+                    self._borrowed.hold(operands, cupy.cuda.get_current_stream())
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise self._out_of_memory(error) from error
         return [self.download(result) for result in results] if download else results
@@ -118,6 +125,16 @@ class CudaBackend:
             return self._load(kernel)
         except self._cupy.cuda.compiler.CompileException as error:
             raise InvalidArtifact(f"{kernel.target} does not compile:\n{error}") from error
+        except self._cupy.cuda.driver.CUDADriverError as error:
+            if isinstance(kernel.code, bytes):
+                raise InvalidArtifact(
+                    f"the driver refuses {kernel.target} ({error}); export it again with an NVRTC "
+                    "that is no newer than the driver"
+                ) from error
+            raise DeviceUnavailable(
+                f"{self.device} cannot load {kernel.target} ({error}); see whether it is full or "
+                "has failed with: nvidia-smi"
+            ) from error
         except (ImportError, OSError, RuntimeError) as error:
             raise DeviceUnavailable(
                 f"CuPy cannot build or load kernels ({error}); for NVRTC and the CUDA headers, "
@@ -131,10 +148,4 @@ class CudaBackend:
         with tempfile.TemporaryDirectory() as folder:  # CuPy takes PTX only as a file.
             path = Path(folder, "kernel.ptx")
             path.write_bytes(kernel.code)
-            try:
-                return self._cupy.RawModule(path=str(path)).get_function(kernel.entry)
-            except self._cupy.cuda.driver.CUDADriverError as error:
-                raise InvalidArtifact(
-                    f"the driver refuses {kernel.target} ({error}); export it again with an NVRTC "
-                    "that is no newer than the driver"
-                ) from error
+            return self._cupy.RawModule(path=str(path)).get_function(kernel.entry)

@@ -27,7 +27,7 @@ def find_devices() -> list[Gpu]:
     except runtime.CUDARuntimeError as error:
         raise DeviceUnavailable(
             f"CuPy finds no usable GPU ({error}); install or update the NVIDIA driver, and "
-            "check it with: nvidia-smi"
+            "check it with: nvidia-smi. A child forked after CUDA was used has none either"
         ) from error
     # Look-back needs lanes that can wait apart, and CUDA 13 cannot compile for the first that do.
     oldest = (7, 5) if runtime.runtimeGetVersion() >= 13000 else (7, 0)

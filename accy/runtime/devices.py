@@ -1,6 +1,7 @@
 """Finds devices by name and by array, and opens their back ends."""
 
 import functools
+import os
 import re
 import threading
 from collections.abc import Sequence
@@ -10,12 +11,13 @@ import numpy as np
 
 from accy.cuda import probe as cuda_probe
 from accy.cuda.backend import CudaBackend, is_cupy_array
-from accy.errors import DeviceUnavailable
+from accy.errors import FORKED, DeviceUnavailable
 from accy.model.device import CPU, Device, Gpu
 from accy.runtime.backend import Backend
 from accy.vulkan import probe as vulkan_probe
 from accy.vulkan.array import VulkanArray
 from accy.vulkan.backend import VulkanBackend
+from accy.vulkan.fork import never_shut_down
 from accy.vulkan.probe import VulkanGpu
 
 _PROBES = {"cuda": cuda_probe.find_devices, "vulkan": vulkan_probe.find_devices}
@@ -24,15 +26,21 @@ GPU_KINDS = tuple(_PROBES)
 _NAME = re.compile(r"auto|cpu|(?P<kind>cuda|vulkan)(:(?P<index>[0-9]+))?")
 
 _backends: dict[Gpu, Backend] = {}
-_opening = threading.Lock()
+_opening = threading.RLock()
+_started: set[str] = set()  # The kinds whose drivers run in this process.
+_inherited: set[str] = set()  # Those that ran in its parent.
 
 
 @functools.cache
 def survey(kind: str) -> tuple[list[Gpu], str | None]:
     """The usable devices of a kind; and if there are none, why."""
+    if kind in _inherited:
+        return [], FORKED
     try:
         with _opening:
-            return _PROBES[kind](), None
+            gpus = _PROBES[kind]()
+            _started.update({kind} & {"cuda"})  # Vulkan's probe stops its driver again.
+            return gpus, None
     except DeviceUnavailable as error:
         return [], str(error)
 
@@ -94,7 +102,26 @@ def resident(gpu: Gpu, operands: Sequence[Any], *, blocking: bool = False) -> li
 
 
 def _open(gpu: Gpu) -> Backend:
+    if gpu.kind in _inherited:
+        raise DeviceUnavailable(f"{gpu} is unavailable: {FORKED}")
     with _opening:
+        _started.add(gpu.kind)
         if gpu not in _backends:
             _backends[gpu] = VulkanBackend(gpu) if isinstance(gpu, VulkanGpu) else CudaBackend(gpu)
         return _backends[gpu]
+
+
+def _disown_drivers() -> None:
+    _opening.release()
+    _inherited.update(_started)
+    survey.cache_clear()
+    for backend in _backends.values():
+        if isinstance(backend, VulkanBackend):
+            never_shut_down(backend)
+    _backends.clear()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(
+        before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_disown_drivers
+    )

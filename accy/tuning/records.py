@@ -18,9 +18,10 @@ class NotStoredWarning(RuntimeWarning):
 
 
 class Records:
-    """Reads each key once, so that a running program's schedules change only when it tunes."""
+    """Lists a device's records once, so that a program's schedules change only when it tunes."""
 
     def __init__(self) -> None:
+        self._listings: dict[Path, set[Path]] = {}
         self._known: dict[Path, Record | None] = {}
         self._changes = 0
 
@@ -31,9 +32,12 @@ class Records:
 
     def find(self, key: TuningKey) -> Record | None:
         path = _path_of(key)
-        if path not in self._known:
+        listing = self._listings.get(path.parent)
+        if listing is None:
+            listing = self._listings[path.parent] = _listing(path.parent)
+        if path in listing and path not in self._known:
             self._known[path] = _read(path)
-        return self._known[path]
+        return self._known.get(path)
 
     def reject(self, record: Record, reason: str) -> None:
         path = _path_of(record.key)
@@ -70,6 +74,7 @@ class Records:
         paths = list(_folder().glob(f"{fingerprint or '*'}/*"))
         for path in paths:
             path.unlink(missing_ok=True)
+        self._listings.clear()
         self._known.clear()
         self._changes += 1
         return sum(path.suffix == ".json" for path in paths)
@@ -80,6 +85,13 @@ RECORDS = Records()
 
 def _folder() -> Path:
     return cache_folder() / "tuning"
+
+
+def _listing(folder: Path) -> set[Path]:
+    try:
+        return set(folder.iterdir())
+    except OSError:
+        return set()
 
 
 def _path_of(key: TuningKey) -> Path:

@@ -1,48 +1,35 @@
-"""Kompute tensors, kept for reuse by size class.
+"""Blocks of device memory, kept for reuse by size class.
 
-A recorded dispatch is bound to its tensors. Handing the same ones out again is what lets a
+A recorded dispatch is bound to its blocks. Handing the same ones out again is what lets a
 repeated call replay its recording. The caller serialises every method but `give_back`.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from accy.errors import DeviceLimitExceeded
-from accy.vulkan.probe import VulkanGpu
+from accy.vulkan.kompute import Block
+from accy.vulkan.recorder import Recorder
 
 _IDLE_BLOCKS = 128
 _IDLE_BYTES = 2**30
 _LEAST_BYTES, _SMALL_BYTES = 2**12, 2**18
 
 
-@dataclass(frozen=True, eq=False)
-class Block:
-    tensor: Any
-    nbytes: int
-    staged: bool  # Whether it has a twin in host memory, to upload and download through.
-
-
 class Pool:
-    def __init__(
-        self,
-        device: VulkanGpu,
-        make_tensor: Callable[[Any, bool], Any],
-        on_discard: Callable[[Block], None],
-    ) -> None:
-        self._device = device
-        self._make_tensor = make_tensor
-        self._on_discard = on_discard
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._device = recorder, recorder.kompute.device
+        self._most_idle_bytes = min(_IDLE_BYTES, self._device.memory_bytes // 4)
         self._idle: dict[Block, None] = {}  # The longest idle first.
         self._idle_by_class: defaultdict[tuple[int, bool], set[Block]] = defaultdict(set)
-        self._most_idle_bytes = min(_IDLE_BYTES, device.memory_bytes // 4)
-        self._idle_bytes = 0
         self._returned: deque[Block] = deque()
-        self._bytes = 0
-        self._allocations = 0
+        self._idle_bytes = 0
+
+    def clear(self) -> None:
+        """Frees every idle block and every recording."""
+        for blocks in (self._idle, self._idle_by_class, self._returned):
+            blocks.clear()
+        self._idle_bytes = 0
+        self._recorder.forget()
 
     def take(self, nbytes: int, *, staged: bool) -> Block:
         nbytes = self._size_class(nbytes)
@@ -52,11 +39,13 @@ class Pool:
             block = min(fitting, key=id)  # The same one, in whatever order they came back.
             self._wake(block)
             return block
-        self._make_room(nbytes)
-        block = Block(self._make_tensor(np.zeros(nbytes // 4, np.uint32), staged), nbytes, staged)
-        self._bytes += nbytes
-        self._allocations += 1 + staged
-        return block
+        while True:
+            try:
+                return self._recorder.kompute.allocate(Block(nbytes, staged))
+            except DeviceLimitExceeded:
+                if not self._idle:
+                    raise
+            self._discard_oldest()
 
     def give_back(self, block: Block) -> None:
         """Safe at any moment: the garbage collector may call it from inside another method."""
@@ -78,20 +67,6 @@ class Pool:
         step = 1 << nbytes.bit_length() - 4
         return min(-(-nbytes // step) * step, self._device.limits.buffer_bytes)
 
-    def _make_room(self, nbytes: int) -> None:
-        """Kompute ignores a failed allocation and then crashes, so the limits are kept here."""
-        device = self._device
-        while self._bytes + nbytes > device.memory_bytes or (
-            self._allocations + 2 > device.allocations
-        ):
-            if not self._idle:
-                raise DeviceLimitExceeded(
-                    f"{nbytes:,} more bytes do not fit on {device}: accy holds {self._bytes:,} of "
-                    f"its {device.memory_bytes:,} bytes, in {self._allocations:,} of its "
-                    f"{device.allocations:,} allocations; free some arrays, or split the input"
-                )
-            self._discard_oldest()
-
     def _wake(self, block: Block) -> None:
         del self._idle[block]
         self._idle_by_class[block.nbytes, block.staged].remove(block)
@@ -100,6 +75,4 @@ class Pool:
     def _discard_oldest(self) -> None:
         block = next(iter(self._idle))
         self._wake(block)
-        self._bytes -= block.nbytes
-        self._allocations -= 1 + block.staged
-        self._on_discard(block)
+        self._recorder.forget(block)

@@ -52,6 +52,17 @@ def import_kompute() -> ModuleType:
     return kp  # type: ignore[no-any-return]
 
 
+def create_instance(vk: Any) -> Any:
+    application = vk.VkApplicationInfo(apiVersion=_API_VERSION)
+    return vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
+
+
+def first_memory_type(memory: Any, flags: int) -> int:
+    """The one that Kompute takes."""
+    kinds = range(memory.memoryTypeCount)
+    return next(i for i in kinds if memory.memoryTypes[i].propertyFlags & flags == flags)
+
+
 def _ask_the_driver() -> list[Gpu]:
     try:
         import vulkan as vk
@@ -62,8 +73,7 @@ def _ask_the_driver() -> list[Gpu]:
     except OSError as error:
         raise DeviceUnavailable(f"there is no Vulkan loader ({error}); {_GET_A_DRIVER}") from error
     try:
-        application = vk.VkApplicationInfo(apiVersion=_API_VERSION)
-        instance = vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
+        instance = create_instance(vk)
         try:
             devices: list[Gpu] = [
                 _describe(vk, index, handle)
@@ -92,12 +102,7 @@ def _describe(vk: Any, index: int, handle: Any) -> VulkanGpu:
     properties = vk.vkGetPhysicalDeviceProperties(handle)
     limits = properties.limits
     memory = vk.vkGetPhysicalDeviceMemoryProperties(handle)
-    # Kompute takes the first type of memory that is local to the device.
-    heap = next(
-        memory.memoryTypes[i].heapIndex
-        for i in range(memory.memoryTypeCount)
-        if memory.memoryTypes[i].propertyFlags & vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-    )
+    local = memory.memoryTypes[first_memory_type(memory, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)]
     family = _FAMILIES.get(properties.deviceType, "other")
     x, y, z = limits.maxComputeWorkGroupCount
     return VulkanGpu(
@@ -118,6 +123,6 @@ def _describe(vk: Any, index: int, handle: Any) -> VulkanGpu:
             # A 32-bit field, so this also keeps within Kompute's 32-bit sizes.
             buffer_bytes=limits.maxStorageBufferRange // PADDING_BYTES * PADDING_BYTES,
         ),
-        memory_bytes=memory.memoryHeaps[heap].size,
-        allocations=limits.maxMemoryAllocationCount,
+        memory_bytes=memory.memoryHeaps[local.heapIndex].size,
+        allocations=limits.maxMemoryAllocationCount - 4,  # Each manager's pulse takes two.
     )

@@ -99,6 +99,7 @@ def test_what_single_operations_refuse(device):
         (accy.segment_mean, [X, OFFSETS], {"fill": 1j}, ValueError, "float32 cannot hold"),
         (accy.segment_max, [X, OFFSETS], {"fill": 1e39}, ValueError, "float32 cannot hold"),
         (accy.segment_max, [integers, OFFSETS], {"fill": 128}, ValueError, "int8 cannot hold"),
+        (accy.segment_max, [integers, OFFSETS], {"fill": 10**30}, ValueError, "int8 cannot hold"),
         (accy.segment_max, [integers, OFFSETS], {"fill": 0.5}, ValueError, "int8 cannot hold"),
         (accy.segment_max, [integers, OFFSETS], {"fill": np.nan}, ValueError, "int8 cannot hold"),
         (accy.segment_cumsum, [X, [0, 3]], {}, ValueError, r"offsets\[1\] is 3"),

@@ -1,5 +1,7 @@
 """Other libraries' arrays. These stand in for them; tests/cuda/test_gpu.py takes PyTorch's own."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,20 @@ def test_a_gpu_array_runs_where_it_lives_after_its_producers_stream():
         accy.cumsum(tensor, device="cpu")
 
 
+@pytest.mark.usefixtures("emulator")
+def test_a_gpu_array_is_kept_until_its_kernels_have_finished(monkeypatch):
+    x = accy.asarray(np.float32([1, 2, 3]), "cuda")
+    view = accy.asarray(OnGpu(x))
+    monkeypatch.setattr(cupy.Event, "done", False)
+    accy.cumsum(view)
+    view = weakref.ref(view)
+    accy.cumsum(x)
+    assert view() is not None
+    monkeypatch.setattr(cupy.Event, "done", True)
+    accy.cumsum(x)
+    assert view() is None
+
+
 def refuses(**_):
     raise BufferError("sparse")
 
@@ -63,6 +79,7 @@ def refuses(**_):
         ({"is_neg": lambda: True}, "resolve_neg"),
         ({"__dlpack_device__": lambda: (8, 0)}, "copy it to the CPU"),
         ({"__dlpack__": refuses}, "sparse.*dense"),
+        ({"__dlpack_device__": refuses}, r"numpy.asarray\(x\)"),
     ],
 )
 def test_what_cannot_be_taken(attributes, message):

@@ -148,6 +148,7 @@ def test_a_compiler_error_counts_the_authors_lines(vulkan):
         ({"buffers": {"n": ("float32", "read")}}, accy.InvalidArtifact, "distinct identifiers"),
         ({"scalars": {"n": int}}, accy.InvalidArtifact, "scalar n is int64"),
         ({"buffers": {"x": ("float16", "read")}}, TypeError, "GLSL has only"),
+        ({"scalars": {f"s{i}": "uint32" for i in range(33)}}, accy.InvalidArtifact, "at most 32"),
         ({"threads": 0}, accy.InvalidArtifact, "threads must be"),
         ({"groups": Scalar(2)}, accy.InvalidArtifact, "scalar index 2"),
     ],

@@ -95,3 +95,8 @@ def test_an_identity_or_a_fill_is_one_that_out_can_hold(device):
         assert accy.to_numpy(call(x, out=out, device=device)).tolist() == expected
     with pytest.raises(ValueError, match="fill is 1000, which int8 cannot hold"):
         accy.segment_mean(x, [0, 2, 2], fill=1000, out=out, device=device)
+
+
+def test_a_fill_past_64_bits(device):
+    result = accy.segment_min(np.float32([1]), [0, 0, 1], fill=10**30, device=device)
+    assert result.tolist() == [np.float32(1e30), 1]

@@ -101,13 +101,17 @@ def test_out_of_memory(emulator, monkeypatch):
     assert accy.to_numpy(accy.cumsum(x, dtype="int32"))[-1] == 1000
 
 
-def test_missing_nvrtc(emulator, monkeypatch):
+@pytest.mark.parametrize(
+    ("error", "way_out"),
+    [(RuntimeError, "pip install"), (emulated.cuda.driver.CUDADriverError, "nvidia-smi")],
+)
+def test_a_kernel_that_cannot_be_built_or_loaded(emulator, monkeypatch, error, way_out):
     def get_function(module, name):
-        raise RuntimeError("Failed to find CUDA headers")
+        raise error("the cause")
 
     monkeypatch.setattr(devices, "_backends", {})
     monkeypatch.setattr(emulated.RawModule, "get_function", get_function)
-    with pytest.raises(accy.DeviceUnavailable, match=r"CUDA headers.*pip install"):
+    with pytest.raises(accy.DeviceUnavailable, match=f"the cause.*{way_out}"):
         accy.cumsum([1], device="cuda")
 
 
@@ -144,4 +148,21 @@ def test_an_upload_is_waited_for_if_nothing_else_is(emulator, monkeypatch):
         emulated, "asarray", lambda x, blocking: waited.append(blocking) or asarray(x)
     )
     accy.cumsum(np.ones(3), out=out, device=emulator)
-    assert waited == [True]
+    accy.segment_sum(out, [0, 1, 2, 3], out=out, mode="clip")
+    accy.segment_sum(out, segment_ids=[2, 1, 0], num_segments=3, out=out, mode="drop")
+    build = accy.pipelines.Builder()
+    operands = build.operand("float64", 3), build.operand("int64", 2)
+    build.segment_sum(*operands, build.result("float64", 1))
+    build.finish("test.sum").run(out, np.int64([0, 3]), scalars=[])
+    assert waited == [True, False, False, True]
+
+
+def test_a_byte_swapped_view_is_refused(cupy):
+    x = cupy.asarray(np.int32([1, 2, 3]))
+    for arguments in ({"x": x.view(">i4")}, {"x": x, "out": x.view(">i4")}):
+        with pytest.raises(TypeError, match="is byte-swapped"):
+            accy.cummax(**arguments)
+
+
+def test_a_lone_negative_zero_keeps_its_sign(cupy):
+    assert np.signbit(accy.to_numpy(accy.asarray(np.float32(-0.0), "cuda")))

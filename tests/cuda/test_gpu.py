@@ -84,6 +84,14 @@ def test_a_pytorch_tensor_is_ordered_after_its_own_stream(cupy):
         accy.cumsum(x.float().requires_grad_())
 
 
+def test_a_freed_pytorch_tensor_is_not_reused_under_our_kernels(cupy):
+    torch = pytest.importorskip("torch")
+    with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True):
+        ones = torch.ones(2**26, dtype=torch.int32, device="cuda")
+        results = [accy.sort(ones * factor) for factor in range(8)]
+        assert [bool((result == i).all()) for i, result in enumerate(results)] == [True] * 8
+
+
 def test_past_two_to_the_31_elements(cupy):
     length, chunk = 2**31 + 12_345, 2**26
     if cupy.cuda.Device().mem_info[0] < 6 * length:

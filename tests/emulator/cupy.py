@@ -41,7 +41,7 @@ class ndarray:
         self.device = SimpleNamespace(id=device)
         self.shape, self.dtype, self.ndim, self.size = host.shape, host.dtype, host.ndim, host.size
         self.flags, self.nbytes = host.flags, host.nbytes
-        self.data = SimpleNamespace(ptr=host.ctypes.data)
+        self.data = SimpleNamespace(ptr=host.ctypes.data, mem=None)
 
     def view(self, dtype):
         return ndarray(self._host.view(dtype), self._slack, self.device.id)
@@ -86,7 +86,7 @@ def asarray(host, blocking=False):
     array = empty(host.shape[::-1] if fortran else host.shape, host.dtype)
     if fortran:
         array = ndarray(array._host.T, array._slack, _current.device)
-    array._host[...] = host
+    array._host[...] = 0 if host.ndim == 0 and host == 0 else host  # CuPy takes -0.0 for 0.
     return array
 
 
@@ -101,7 +101,9 @@ def copyto(target, source):
 
 def from_dlpack(producer):
     """As CuPy's, it names the current stream. The capsule here is the array itself."""
-    return producer.__dlpack__(stream=_current.stream)[...]
+    view = producer.__dlpack__(stream=_current.stream)[...]
+    view.data.mem = type("DLPackMemory", (), {})()
+    return view
 
 
 def asnumpy(array):
@@ -144,6 +146,8 @@ def _using(name, value):
 
 
 class Event:
+    done = True
+
     def record(self):
         self.time = time.perf_counter()
 
@@ -157,6 +161,10 @@ cuda = SimpleNamespace(
     Device=lambda index: _using("device", index),
     Stream=lambda: _using("stream", object()),
     Event=Event,
+    get_current_stream=lambda: SimpleNamespace(
+        is_capturing=lambda: False, record=Event, synchronize=lambda: None
+    ),
+    driver=SimpleNamespace(CUDADriverError=type("CUDADriverError", (RuntimeError,), {})),
     get_elapsed_time=lambda start, stop: 1000 * (stop.time - start.time),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     compiler=SimpleNamespace(CompileException=type("CompileException", (Exception,), {})),

@@ -67,12 +67,9 @@ def test_the_validation_layer_reports_a_real_hazard():
 import accy, numpy as np
 from accy.runtime.devices import backend_of
 x = accy.asarray(np.ones(100_000, "float32"), device="vulkan")
-recorder = backend_of(x.device)._recorder
-manager, shared = recorder._manager, recorder._manager.sequence()
-class Careless:
-    algorithm = manager.algorithm
-    sequence = staticmethod(lambda: shared)
-recorder._manager = Careless
+kompute = backend_of(x.device)._recorder.kompute
+shared = kompute._sequence()
+kompute._sequence = lambda: shared
 accy.cumsum(x)
 """
     messages = validation_messages(run_python("-c", program).stdout)

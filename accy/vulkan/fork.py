@@ -1,0 +1,11 @@
+"""Lets a forked child exit. Shutting a driver down waits for threads that only the parent has."""
+
+import ctypes
+
+
+def never_shut_down(backend: object) -> None:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(backend))
+    # Mesa's exit handler joins them too. The last handler runs first, once Python has finished.
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):  # Only glibc has it.
+        libc.on_exit(libc._exit, None)

@@ -1,0 +1,51 @@
+"""Asks the driver first for what Kompute is about to, because Kompute crashes on a refusal."""
+
+import functools
+from contextlib import ExitStack
+
+from accy.errors import DeviceUnavailable
+from accy.vulkan.probe import create_instance, first_memory_type
+
+# Left over for pipelines and command buffers, which Kompute does not check either.
+_SPARE_BYTES = 2**24
+
+
+class Trial:
+    """A second handle on a device. It lasts as long as the process."""
+
+    def __init__(self, index: int) -> None:
+        import vulkan as vk
+
+        self._vk = vk
+        queues = [vk.VkDeviceQueueCreateInfo(queueFamilyIndex=0, pQueuePriorities=[1.0])]
+        try:
+            handle = vk.vkEnumeratePhysicalDevices(create_instance(vk))[index]
+            wanted = vk.VkDeviceCreateInfo(pQueueCreateInfos=queues)
+            self._device = vk.vkCreateDevice(handle, wanted, None)
+        except (vk.VkError, vk.VkException) as error:
+            raise DeviceUnavailable(
+                f"vulkan:{index} does not open ({type(error).__name__}); close other programs "
+                "that use it, or use device='cpu'"
+            ) from error
+        memory = vk.vkGetPhysicalDeviceMemoryProperties(handle)
+        self._local = first_memory_type(memory, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
+        self._staging = first_memory_type(
+            memory, vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+        )
+
+    def allocates(self, nbytes: int, *, staged: bool) -> bool:
+        """Whether the driver has the memory for a tensor just now."""
+        vk, device = self._vk, self._device
+        needs = [(nbytes, self._local), (_SPARE_BYTES, self._local)]
+        with ExitStack() as held:
+            for size, kind in needs + [(nbytes, self._staging)] * staged:
+                wanted = vk.VkMemoryAllocateInfo(allocationSize=size, memoryTypeIndex=kind)
+                try:
+                    memory = vk.vkAllocateMemory(device, wanted, None)
+                except vk.VkError:
+                    return False
+                held.callback(vk.vkFreeMemory, device, memory, None)
+        return True
+
+
+trial_of = functools.cache(Trial)
