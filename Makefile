@@ -21,13 +21,16 @@ READY := .venv/ready$(CUDA)
 SWEEP ?= default
 RESULTS := $(or $(OUT),.benchmarks)
 
-.PHONY: demo test lint bench gpu-check setup system-packages
+.PHONY: demo test stress lint bench gpu-check setup system-packages
 
 demo: setup
 	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)")
 
 test: setup
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+stress: setup
+	$(BIN)/pytest -q tests/stress --full -o faulthandler_timeout=3600
 
 lint: setup
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ from accy.runtime import devices
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
 from accy.vulkan import compiler
+from tests.bounds import check_every_access
 from tests.emulator import cupy as emulated_cupy
 from tests.emulator import launcher
 from tests.support import validation_messages
@@ -40,6 +41,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 GPUS = ["vulkan", "emulator", "cuda"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run tests/stress in its long form")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -88,6 +93,11 @@ def plant_fault(monkeypatch):
             monkeypatch.setattr(module, "source", partial(planted, module.source))
 
     return plant
+
+
+@pytest.fixture
+def strayed(vulkan, monkeypatch):
+    return check_every_access(vulkan, monkeypatch)
 
 
 @pytest.fixture

@@ -64,14 +64,14 @@ def validation_messages(output):
     return re.findall(r".*(?:VUID-|SYNC-|UNASSIGNED-|Validation (?:Error|Warning|Perf)).*", output)
 
 
-def run_python(*arguments, **environment):
+def run_python(*arguments, seconds=240, **environment):
     """A new interpreter, which must neither hang nor be killed by a signal."""
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
         capture_output=True,
         text=True,
-        timeout=240,
+        timeout=seconds,
     )
     assert done.returncode >= 0, done.stderr
     return done

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -25,6 +26,7 @@ class Block:
 
     nbytes: int
     staged: bool  # Whether it has a twin in host memory, to upload and download through.
+    number: int = field(default_factory=itertools.count().__next__)  # In the order of making.
 
 
 class Kompute:

@@ -5,6 +5,7 @@ repeated call replay its recording. The caller serialises every method but `give
 """
 
 from collections import defaultdict, deque
+from operator import attrgetter
 
 from accy.errors import DeviceLimitExceeded
 from accy.vulkan.kompute import Block
@@ -13,6 +14,7 @@ from accy.vulkan.recorder import Recorder
 _IDLE_BLOCKS = 128
 _IDLE_BYTES = 2**30
 _LEAST_BYTES, _SMALL_BYTES = 2**12, 2**18
+_NUMBER = attrgetter("number")
 
 
 class Pool:
@@ -36,7 +38,7 @@ class Pool:
         if self._returned:
             self.trim()
         if fitting := self._idle_by_class[nbytes, staged]:
-            block = min(fitting, key=id)  # The same one, in whatever order they came back.
+            block = min(fitting, key=_NUMBER)  # The same one, in whatever order they came back.
             self._wake(block)
             return block
         while True:

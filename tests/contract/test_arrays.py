@@ -1,6 +1,5 @@
 """Any ordinary array gives the result of a clean copy, and calls are safe from threads."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -49,16 +48,6 @@ def test_a_result_outlives_later_calls(device):
     results += [accy.cumsum(x, device=device) for x in arrays]
     for result, x in zip(results, arrays * 2, strict=True):
         assert_cumsum(result, x)
-
-
-def test_calls_from_several_threads(device):
-    def work(seed):
-        x, offsets = sample(20_000, "float32", seed), offsets_of([5000, 1, 14_999])
-        assert_cumsum(accy.cumsum(x, device=device), x)
-        assert_segment_sum(accy.segment_sum(x, offsets, device=device), x, offsets)
-
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(work, range(32)))
 
 
 def test_grids_folded_into_two_axes(gpu):

@@ -65,6 +65,7 @@ def test_rubbish_in_reused_memory_reaches_no_result(vulkan):
 
 @pytest.mark.parametrize("length", [1000, 100_000])
 def test_a_repeated_call_compiles_records_and_transfers_nothing(vulkan, monkeypatch, length):
+    monkeypatch.setattr(devices, "_backends", {})  # No earlier test's array comes back meanwhile.
     x = accy.asarray(np.ones(length, "float32"), vulkan)
     offsets = accy.asarray([0, 1, length], vulkan)
 
@@ -81,19 +82,12 @@ def test_a_repeated_call_compiles_records_and_transfers_nothing(vulkan, monkeypa
     np.testing.assert_allclose(np.asarray(result), [1, length * (length + 1) / 2 - 1], rtol=1e-5)
 
 
-def test_past_the_binding_limit(vulkan):
+def test_an_upload_past_the_binding_limit(vulkan):
     limit = vulkan.limits.buffer_bytes
     too_long = np.broadcast_to(np.float32(1), limit // 4 + 1)
     message = rf"binding is {limit:,}; split the array"
-    for call in (
-        lambda: accy.asarray(too_long, vulkan),
-        lambda: accy.cumsum(too_long, device=vulkan),
-        lambda: accy.segment_sum(too_long, [0, too_long.size], device=vulkan),
-        lambda: accy.cumsum(np.broadcast_to(np.int32(1), limit // 8 + 1), device=vulkan),
-    ):
-        with pytest.raises(accy.DeviceLimitExceeded, match=message):
-            call()
-    assert accy.cumsum([1, 2], device=vulkan).tolist() == [1, 3]
+    with pytest.raises(accy.DeviceLimitExceeded, match=message):
+        accy.asarray(too_long, vulkan)
 
 
 def test_one_segment_that_fills_the_least_binding(vulkan):
@@ -113,16 +107,6 @@ def open_with(vulkan, monkeypatch):
         return backend
 
     return opened
-
-
-@pytest.mark.parametrize("limits", [{"memory_bytes": 2**20}, {"allocations": 8}], ids=str)
-def test_a_full_device_refuses_and_then_recovers(open_with, limits):
-    backend, quarter = open_with(**limits), np.ones(2**16, "float32")
-    held = [backend.upload(quarter) for _ in range(4)]
-    with pytest.raises(accy.DeviceLimitExceeded, match="free some arrays"):
-        backend.upload(quarter)
-    held.clear()
-    assert backend.download(backend.upload(np.ones(2**18, "float32"))).sum() == 2**18
 
 
 def test_idle_memory_and_recordings_are_bounded(vulkan, open_with, monkeypatch):

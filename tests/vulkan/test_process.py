@@ -32,35 +32,6 @@ def test_a_missing_part_names_the_way_out(program, environment, way_out):
     assert way_out in message
 
 
-def test_exit_with_arrays_alive_and_logging_untouched():
-    program = """
-import logging, accy, numpy as np
-x = accy.asarray(np.ones(50_000, "float32"), device="vulkan")
-cycle = [accy.cumsum(x), x.reshape(2, -1)]
-cycle.append(cycle)
-logging.survivor = cycle
-print(logging.root.handlers, logging.root.level)
-"""
-    done = run_python("-c", program)
-    assert (done.returncode, done.stdout) == (0, "[] 30\n")
-    assert "Exception" not in done.stderr
-
-
-def test_a_forked_child_gets_an_error():
-    program = """
-import os, accy
-accy.cumsum([1], device="vulkan")
-if os.fork() == 0:
-    try:
-        accy.cumsum([1], device="vulkan")
-    except accy.DeviceUnavailable as error:
-        print(error, flush=True)
-    os._exit(0)
-os.wait()
-"""
-    assert "get_context('spawn')" in run_cleanly("-c", program)
-
-
 def test_the_validation_layer_reports_a_real_hazard():
     """Stages that share a sequence have no barrier between them."""
     program = """

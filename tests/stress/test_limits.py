@@ -1,0 +1,109 @@
+"""Inputs at, and just past, each limit. After a refusal, the next call works."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import accy
+from accy.ops.problem import MAX_LENGTH
+from accy.runtime import devices
+from accy.vulkan import trial
+from accy.vulkan.backend import VulkanBackend
+from accy.vulkan.kompute import Kompute
+from tests.emulator import cupy
+from tests.support import run_cleanly
+
+# Each fills a binding with `words` 32-bit words. The last element of its result is given.
+FILLING = {
+    "cumsum": lambda x, **on: (accy.cumsum(x, dtype="int32", **on), x.size),
+    "widened": lambda x, **on: (accy.cumsum(x[x.size // 2 :], **on), x.size // 2),
+    "one segment": lambda x, **on: (accy.segment_sum(x, [0, x.size], **on), x.size),
+    "transpose": lambda x, **on: (accy.transpose(x.reshape(-1, 2 + x.size % 2), **on), 1),
+    "flatnonzero": lambda x, **on: (accy.flatnonzero(x[x.size // 2 :] > 0, **on), x.size // 2 - 1),
+    "initial": lambda x, **on: (
+        accy.cumulative_sum(x[1:], dtype="int32", include_initial=True, **on),
+        x.size - 1,
+    ),
+    "segment_cumsum": lambda x, **on: (
+        accy.segment_cumsum(x, [0, 1, x.size], dtype="int32", **on),
+        x.size - 1,
+    ),
+    "sort": lambda x, **on: (accy.sort(x, **on), 1),
+    "argsort": lambda x, **on: (accy.argsort(x[x.size // 2 :], **on), x.size // 2 - 1),
+    "compress": lambda x, **on: (accy.compress(x > 0, x, **on), 1),
+    "ids": lambda x, **on: (accy.segment_sum(x, segment_ids=x, **on), x.size),
+}
+
+
+def test_at_and_past_the_binding_limit(vulkan, full):
+    limit = vulkan.limits.buffer_bytes
+    for name in list(FILLING)[: None if full else 5]:
+        with pytest.raises(accy.DeviceLimitExceeded, match=f"binding is {limit:,}; split the"):
+            FILLING[name](np.broadcast_to(np.int32(1), limit // 4 + 1), device=vulkan)
+        result, last = FILLING[name](np.broadcast_to(np.int32(1), limit // 4), device=vulkan)
+        assert result.flat[-1] == last, name
+
+
+@pytest.mark.usefixtures("emulator")
+def test_at_and_past_32_bit_indices():
+    """So many elements would take the CPU hours, so those that are allowed are only planned."""
+    calls = [
+        (accy.cumsum, 0, {}),
+        (accy.cumsum, 0, {"reverse": True}),
+        (accy.segment_sum, 1, {"offsets": [0, 5], "mode": "clip"}),
+        (accy.sort, 0, {}),
+        (accy.transpose, 0, {}),
+    ]
+    for operation, results, options in calls:
+        x = np.broadcast_to(np.uint8(1), MAX_LENGTH - results + 1)
+        assert accy.explain(operation, x[1:], **options, device="cuda").stages
+        cupy.events.clear()
+        with pytest.raises(accy.DeviceLimitExceeded, match=f"limit of {MAX_LENGTH:,}"):
+            operation(x, **options, device="cuda")
+        assert not cupy.events
+    assert accy.cumsum([1, 2], device="cuda").tolist() == [1, 3]
+
+
+def test_a_cap_on_memory():
+    output = run_cleanly(Path(__file__).with_name("programs") / "capped_memory.py")
+    assert output.count("accy.cumsum: vulkan:0 is out of memory") == 6
+
+
+@pytest.mark.parametrize("limits", [{"memory_bytes": 2**20}, {"allocations": 8}], ids=str)
+def test_a_full_device_refuses_and_then_recovers(vulkan, limits):
+    backend, quarter = VulkanBackend(replace(vulkan, **limits)), np.ones(2**16, "float32")
+    held = [backend.upload(quarter) for _ in range(4)]
+    with pytest.raises(accy.DeviceLimitExceeded, match="free some arrays") as kept:
+        backend.upload(quarter)
+    held.clear()
+    assert backend.download(backend.upload(np.ones(2**18, "float32"))).sum() == 2**18
+    assert kept.tb  # As an interactive session keeps it.
+
+
+def test_a_device_that_has_been_reset(vulkan, monkeypatch):
+    """It then runs nothing, and Kompute does not say so."""
+    x, run = accy.asarray([1, 2], vulkan), Kompute.run
+    monkeypatch.setattr(
+        Kompute, "run", lambda self, _, downloads: run(self, [], downloads=downloads)
+    )
+    for read in (lambda: accy.cumsum([1, 2], device=vulkan), lambda: np.asarray(accy.cumsum(x))):
+        with pytest.raises(accy.DeviceUnavailable, match="has been reset"):
+            read()
+
+
+def test_a_device_that_does_not_open(vulkan, monkeypatch):
+    import vulkan as vk
+
+    def refuse(*_):
+        raise vk.VkErrorInitializationFailed
+
+    trial.trial_of.cache_clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(devices, "_backends", {})
+        patch.setattr(vk, "vkCreateDevice", refuse)
+        with pytest.raises(accy.DeviceUnavailable, match=r"does not open \(VkErrorInit"):
+            accy.cumsum([1], device=vulkan)
+    with pytest.raises(accy.DeviceUnavailable, match="is no longer another"):
+        VulkanBackend(replace(vulkan, name="another"))

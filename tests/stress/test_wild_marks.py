@@ -1,0 +1,46 @@
+"""Any offsets with mode="clip", and any ids with mode="drop", with every access checked.
+
+The emulator's guard pages check the CUDA kernels, and `strayed` the shaders.
+"""
+
+import numpy as np
+import pytest
+
+import accy
+from tests.oracle import assert_reduction
+from tests.support import offsets_of
+
+
+def wild(random, dtype, count, within):
+    limits = np.iinfo(dtype)
+    edges = [limits.min, limits.max, -1, 0, within, 2**31, 2**32, 2**32 + 3, 3 - 2**32, 2**63]
+    edges = np.array([edge for edge in edges if limits.min <= edge <= limits.max], dtype)
+    plain = random.integers(0, min(within, limits.max), count, dtype, endpoint=True)
+    marks = np.where(random.random(count) < 0.2, random.choice(edges, count), plain)
+    return np.sort(marks) if random.random() < 0.3 else marks
+
+
+@pytest.mark.parametrize("name", ["vulkan", "emulator", "cuda"])
+def test_wild_offsets_and_ids(name, request, full):
+    device, random = request.getfixturevalue(name), np.random.default_rng(0)
+    strayed = request.getfixturevalue("strayed") if name == "vulkan" else None
+    dtypes = ["int8", "uint16", "int32", "uint32", "int64", "uint64"] if full else ["int64"]
+    for turn in range(240 if full else 6):
+        dtype, rows = random.choice(dtypes), random.choice([64, 8192] + [0, 1, 70_000] * full)
+        host = random.integers(-9, 9, (rows, *[(), (3,)][turn % 2 * full])).astype("float32")
+        x, offsets = accy.asarray(host, device), wild(random, dtype, 64, rows)
+        placed = accy.asarray(offsets, device)
+        schedules = accy.schedules(accy.segment_sum, x, placed, mode="clip")
+        for schedule in {each.algorithm: each for each in reversed(schedules)}.values():
+            result = accy.segment_sum(x, placed, mode="clip", schedule=schedule)
+            assert_reduction(result, "sum", host, offsets)
+        accy.segment_cumsum(x, placed, mode="clip", reverse=True)  # Its values are unspecified.
+        with pytest.raises(ValueError, match="offsets"):
+            accy.segment_sum(x, placed)
+
+        ids = wild(random, dtype, rows, 63)
+        groups = [host[ids == segment] for segment in range(63)]
+        placed = accy.asarray(ids, device)
+        result = accy.segment_mean(x, segment_ids=placed, num_segments=63, mode="drop")
+        assert_reduction(result, "mean", np.concatenate(groups), offsets_of([*map(len, groups)]))
+    assert not (strayed and strayed())
