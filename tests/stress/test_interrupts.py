@@ -35,7 +35,7 @@ def is_interrupted(call, point, package):
 def test_at_every_point_of_a_call(name, request, monkeypatch, full):
     device, lost = request.getfixturevalue(name), []
     monkeypatch.setattr(devices, "_backends", {})
-    monkeypatch.setattr(pool, "_IDLE_BLOCKS", 1)  # So that calls also allocate and discard.
+    monkeypatch.setattr(pool, "_IDLE_BYTES", 2**16)  # So that calls also allocate and discard.
     monkeypatch.setattr(sys, "unraisablehook", lambda error: lost.append(error.exc_type))
     host = np.arange(16_384, dtype="float32") % 5
     x, right = accy.asarray(host, device), host.cumsum()
@@ -53,6 +53,8 @@ def test_at_every_point_of_a_call(name, request, monkeypatch, full):
         sums, other, same, written = map(accy.to_numpy, results)
         np.testing.assert_array_equal([sums, other, same], [right, -host, host])
         assert np.array_equal(written, host) or np.array_equal(written, right)
+        if books := getattr(devices.backend_of(device), "_pool", None):
+            assert books._idle_bytes == sum(block.nbytes for block in books._idle)
     assert point > 20
     assert set(lost) <= {KeyboardInterrupt}  # Python drops one that lands in a finaliser.
 
