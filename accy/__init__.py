@@ -62,3 +62,12 @@ __all__ = [
     "transpose",
     "tune",
 ]
+
+# Tracebacks and pickles then name what is public, and not a module that may move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
