@@ -15,13 +15,8 @@ from accy.model.schedule import Schedule
 
 # Compiling takes most of the time, so the other dtypes get their default schedules alone.
 _EVERY_SCHEDULE = "float32"
-_SHAPED = (
-    "cumsum",
-    "segment_sum",
-    "transpose",
-    "argsort",
-    "compress",
-)  # Others share their kernels.
+# The other operations share the kernels of these.
+_SHAPED = ("cumsum", "segment_sum", "transpose", "argsort", "compress")
 _SUMMED = ("float32", "float16", "int32", "uint32", "int64", "bool", "float64", "complex64")
 _MOVED = ("float32", "uint8", "float16", "float64", "complex128")
 
@@ -35,16 +30,20 @@ class Case:
     schedule: Schedule | None
     options: dict[str, Any]
     marks: NDArray[Any] | None = field(default=None, repr=False)  # Offsets, ids or a mask.
+    spoilt: bool = False  # With infinities and a NaN, which Vulkan lets a driver assume away.
 
     def __str__(self) -> str:
         return (
             f"{self.device} {self.operation} {self.dtype} {self.shape} {self.options or ''}, "
-            f"{self.schedule or 'default'}"
+            f"{self.schedule or 'default'}{', with inf and NaN' * self.spoilt}"
         )
 
+    @np.errstate(invalid="ignore")
     def fault(self, seed: int) -> str | None:
         """Each case has a seed of its own: reused memory may hold an earlier right answer."""
         x = _sample(self.shape, np.dtype(self.dtype), seed, self.operation == "cumprod")
+        if self.spoilt:
+            x.flat[[x.size // 40, x.size // 2, -9]] = np.inf, -np.inf, np.nan
         call = self._bind(getattr(accy, self.operation), accy.asarray(x, self.device))
         result = accy.to_numpy(call(schedule=self.schedule))
         rounds = x.dtype.kind in "fc" and self.operation.endswith(("sum", "prod", "mean"))
@@ -52,14 +51,14 @@ class Case:
         expected = self._answer(x.astype(wide) if rounds else x)
         if result.shape != expected.shape or result.dtype != (x if rounds else expected).dtype:
             return f"the result is {result.dtype} {result.shape}"
-        right = result == expected
+        right = (result == expected) | (np.isnan(result) & np.isnan(expected))
         if rounds:
             limits = np.finfo(x.dtype)
             promise = 1e-13 if limits.bits == 64 else 1e-5
             slack = promise * self._answer(np.abs(x.astype(wide)))
             if limits.bits == 16:
                 slack += np.spacing(np.abs(result)).astype(wide) / 2  # It is rounded once.
-            right = np.abs(result - expected) <= slack
+            right |= np.isfinite(expected) & (np.abs(result - expected) <= slack)
         if right.all():
             return None
         at = int(right.argmin())
@@ -91,6 +90,8 @@ def cases_for(device: Device) -> Iterator[Case]:
         shaped = operation in _SHAPED and "num_segments" not in options
         schedules = case.schedules() if shaped and dtype == _EVERY_SCHEDULE else []
         yield from [replace(case, schedule=schedule) for schedule in schedules] or [case]
+        if dtype == "float32" and operation != "transpose":
+            yield replace(case, spoilt=True)
 
 
 def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArray[Any] | None]]:
