@@ -1,6 +1,8 @@
 """A reduction by ids on a GPU, which takes the short way if it can learn that they are sorted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from accy.api.offsets import Offsets
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
 from accy.ops.problem import Problem
-from accy.ops.segment_ids import STRAY, UNSORTED
+from accy.ops.segment_ids import STRAY, UNSORTED, FromEnds
 from accy.runtime import planner
 from accy.runtime.devices import backend_of, resident
 from accy.tuning.record import Record
@@ -22,8 +24,7 @@ from accy.tuning.record import Record
 class CallById:
     whole: GpuCall  # It decides on the device. Its `on_host` takes offsets.
     ids: Ids
-    from_ends: Problem
-    by_offsets: Problem
+    problem: Callable[..., Problem]  # By offsets, unless it is given another way to `wrap` them.
 
     def plan(self) -> Plan:
         return self.whole.plan()
@@ -44,7 +45,8 @@ class CallById:
             check_range(backend.download(placed), ids.segments)
         if found & UNSORTED:
             return replace(call, operands=(x, placed)).run()
-        return replace(call, problem=self.from_ends, operands=(x, ends), schedule=schedule).run()
+        from_ends = self.problem(wrap=partial(FromEnds, software=call.gpu.software))
+        return replace(call, problem=from_ends, operands=(x, ends), schedule=schedule).run()
 
     def tune(self) -> Record:
         """A schedule shapes only the reduction, so this tunes that, by the offsets of these ids."""
@@ -56,4 +58,4 @@ class CallById:
             ids[(ids >= 0) & (ids < segments)].astype(np.intp), minlength=segments
         )
         offsets = Offsets(np.append(0, lengths.cumsum()).astype(np.uint32), ids.size, True, None)
-        return replace(self.whole, problem=self.by_offsets, workloads=offsets.workloads).tune()
+        return replace(self.whole, problem=self.problem(), workloads=offsets.workloads).tune()

@@ -20,7 +20,7 @@ from accy.host import segment_ids as host_by_id
 from accy.model.device import Gpu
 from accy.ops.problem import Problem
 from accy.ops.segment import SegmentReduction
-from accy.ops.segment_ids import ById, FromEnds
+from accy.ops.segment_ids import ById
 
 
 def check_reduction(
@@ -67,8 +67,7 @@ def check_reduction(
         return call(by_offsets, check=marks.check, workloads=marks.workloads)
     problem = partial(problem, "uint32", marks.segments, ordered=True)
     by_id = partial(ById, software=target.software, ids_dtype=marks.dtype, dropping=marks.dropping)
-    from_ends = partial(FromEnds, software=target.software)
-    return CallById(call(problem(wrap=by_id)), marks, problem(wrap=from_ends), problem())
+    return CallById(call(problem(wrap=by_id)), marks, problem)
 
 
 def reduction_problem(

@@ -20,7 +20,7 @@ KERNEL {
 
     Link before;
     Link whole = link_strands(cells, own_heads, before);
-    // Each band of columns has a tree of its own.
+    // Each band of columns has a tree of its own, of the size that ops/look_back.py allots.
     uint64 nodes = tiles + ceil_div(tiles, (1 << FAN) - 1);
     uint64* tree = state + 1 + band * nodes * COLUMNS * SLOTS;
     Acc base = total_before<COLUMNS>(tree, turn, tiles, whole);
