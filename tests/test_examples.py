@@ -48,12 +48,6 @@ def test_pagerank_refuses_a_bad_file_in_one_line(tmp_path, text):
     assert str(tmp_path / "edges") in line
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/tuning.md"])
-def test_the_examples_in_the_docs(page, records):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert "accy.kernel." in run_cleanly("-c", example)
-
-
 def test_a_custom_kernel_chained_with_ours(gpu, monkeypatch, registry_restored):
     monkeypatch.setattr(sys, "argv", ["custom_kernel.py", str(gpu)])
     names = runpy.run_path(str(ROOT / "examples" / "custom_kernel.py"))

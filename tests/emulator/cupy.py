@@ -52,6 +52,9 @@ class ndarray:
     def reshape(self, shape):
         return ndarray(self._host.reshape(shape), self._slack, self.device.id)
 
+    def tolist(self):
+        return self._host.tolist()
+
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
@@ -79,8 +82,8 @@ def zeros(shape, dtype):
     return array
 
 
-def asarray(host, blocking=False):
-    host = np.asarray(host)
+def asarray(host, dtype=None, blocking=False):
+    host = np.asarray(host, dtype)
     # Like CuPy, it keeps Fortran order.
     fortran = host.flags.f_contiguous and not host.flags.c_contiguous
     array = empty(host.shape[::-1] if fortran else host.shape, host.dtype)
