@@ -24,7 +24,7 @@ def growth(device, calls, largest, shrink):
     return (quarters[3] - quarters[2]) / (calls / 4)
 
 
-@pytest.mark.parametrize(("device", "largest"), [("vulkan", 300_000), ("cuda", 30_000)])
+@pytest.mark.parametrize(("device", "largest"), [("vulkan", 300_000), ("emulator", 30_000)])
 def test_memory_levels_off(device, largest, full):
     blocks, kibibytes = (
         growth(device, 20_000, largest, 0) if full else growth(device, 600, 4000, 16)
@@ -34,7 +34,7 @@ def test_memory_levels_off(device, largest, full):
 
 
 def test_caches_that_never_fill_would_be_seen():
-    assert growth("cuda", 200, 4000, 10**6)[0] > 50
+    assert growth("emulator", 200, 4000, 10**6)[0] > 50
 
 
 @pytest.fixture

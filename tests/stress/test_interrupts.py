@@ -55,7 +55,7 @@ def test_at_every_point_of_a_call(name, request, monkeypatch, full):
         assert np.array_equal(written, host) or np.array_equal(written, right)
         if books := getattr(devices.backend_of(device), "_pool", None):
             assert books._idle_bytes == sum(block.nbytes for block in books._idle)
-    assert point > 20
+    assert point > 10  # A repeated CUDA call has the fewest, at 18.
     assert set(lost) <= {KeyboardInterrupt}  # Python drops one that lands in a finaliser.
 
 

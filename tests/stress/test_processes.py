@@ -50,9 +50,9 @@ opening.wait()
         pytest.param("vulkan", "accy.devices()", "[1 3], [1 3]", id="vulkan listed"),
         pytest.param("vulkan", OPENING, "True, [1 3]", id="vulkan being opened"),
         pytest.param("vulkan", USED + BUSY, "True, [1 3], True, True", id="vulkan in use"),
-        pytest.param("cuda", "", "[1 3], [1 3]", id="cuda untouched"),
-        pytest.param("cuda", "accy.devices()", "True, [1 3]", id="cuda listed"),
-        pytest.param("cuda", USED, "True, [1 3], True, True", id="cuda used"),
+        pytest.param("cuda:0", "", "[1 3], [1 3]", id="cuda untouched"),
+        pytest.param("cuda:0", "accy.devices()", "True, [1 3]", id="cuda listed"),
+        pytest.param("cuda:0", USED, "True, [1 3], True, True", id="cuda used"),
     ],
 )
 def test_a_forked_child_gets_a_result_or_the_way_out_and_exits(device, before, child):

@@ -18,8 +18,8 @@ if shrink:  # Bounded caches then fill early. One with no bound stays as it is.
 work = importlib.import_module("tests.stress.work")
 if shrink:
     sys.modules["accy.api.repeats"]._KEPT = sys.modules["accy.vulkan.recorder"]._KEPT = shrink
-if device == "cuda":
-    sys.modules["cupy"] = importlib.import_module("tests.emulator.cupy")
+if device == "emulator":
+    device, sys.modules["cupy"] = "cuda", importlib.import_module("tests.emulator.cupy")
 
 random, samples = np.random.default_rng(0), []
 for done in range(1, calls + 1):
