@@ -28,24 +28,31 @@ class Trial:
                 "that use it, or use device='cpu'"
             ) from error
         memory = vk.vkGetPhysicalDeviceMemoryProperties(handle)
+        visible = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT
         self._local = first_memory_type(memory, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)
-        self._staging = first_memory_type(
-            memory, vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
-        )
+        self._staging = first_memory_type(memory, visible | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+        self._mappable = [bool(kind.propertyFlags & visible) for kind in memory.memoryTypes]
 
     def allocates(self, nbytes: int, *, staged: bool) -> bool:
         """Whether the driver has the memory for a tensor just now."""
-        vk, device = self._vk, self._device
         needs = [(nbytes, self._local), (_SPARE_BYTES, self._local)]
+        needs += [(nbytes, self._staging)] * staged
         with ExitStack() as held:
-            for size, kind in needs + [(nbytes, self._staging)] * staged:
-                wanted = vk.VkMemoryAllocateInfo(allocationSize=size, memoryTypeIndex=kind)
-                try:
-                    memory = vk.vkAllocateMemory(device, wanted, None)
-                except vk.VkError:
-                    return False
-                held.callback(vk.vkFreeMemory, device, memory, None)
-        return True
+            try:
+                return all(self._allocate(size, kind, held) for size, kind in needs)
+            except self._vk.VkError:
+                return False
+
+    def _allocate(self, nbytes: int, kind: int, held: ExitStack) -> bool:
+        vk, device = self._vk, self._device
+        wanted = vk.VkMemoryAllocateInfo(allocationSize=nbytes, memoryTypeIndex=kind)
+        memory = vk.vkAllocateMemory(device, wanted, None)
+        held.callback(vk.vkFreeMemory, device, memory, None)
+        if not self._mappable[kind]:
+            return True
+        # Mesa 26's lavapipe reports success, and then gives mmap's failure as the address.
+        mapped = vk.ffi.from_buffer(vk.vkMapMemory(device, memory, 0, nbytes, 0))
+        return int(vk.ffi.cast("intptr_t", mapped)) != -1
 
 
 trial_of = functools.cache(Trial)
