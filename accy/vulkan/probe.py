@@ -119,7 +119,11 @@ def _describe(vk: Any, index: int, handle: Any) -> VulkanGpu:
             threads=min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
             shared_bytes=limits.maxComputeSharedMemorySize,
             grid=(x, y, z),
-            buffers=limits.maxPerStageDescriptorStorageBuffers,
+            buffers=min(
+                limits.maxPerStageDescriptorStorageBuffers,
+                limits.maxDescriptorSetStorageBuffers,
+                limits.maxPerStageResources,
+            ),
             # A 32-bit field, so this also keeps within Kompute's 32-bit sizes.
             buffer_bytes=limits.maxStorageBufferRange // PADDING_BYTES * PADDING_BYTES,
         ),

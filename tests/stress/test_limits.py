@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import accy
+from accy import pipelines
 from accy.ops.problem import MAX_LENGTH
 from accy.runtime import devices
 from accy.vulkan import trial
@@ -15,7 +16,7 @@ from accy.vulkan.kompute import Kompute
 from tests.emulator import cupy
 from tests.support import run_cleanly
 
-# Each fills a binding with `words` 32-bit words. The last element of its result is given.
+# Given a binding's worth of int32, each fills one. It returns its result, and what should end it.
 FILLING = {
     "cumsum": lambda x, **on: (accy.cumsum(x, dtype="int32", **on), x.size),
     "widened": lambda x, **on: (accy.cumsum(x[x.size // 2 :], **on), x.size // 2),
@@ -64,6 +65,46 @@ def test_at_and_past_32_bit_indices():
             operation(x, **options, device="cuda")
         assert not cupy.events
     assert accy.cumsum([1, 2], device="cuda").tolist() == [1, 3]
+
+
+def counted(gpu, threads=1, shared_bytes=4, buffers=1, groups=1):
+    """How many threads ran a kernel that takes so much."""
+    names = [f"b{i}" for i in range(buffers)]
+    kernel = pipelines.register_kernel(
+        f"test.takes_{threads}_{shared_bytes}_{buffers}_{groups}",
+        buffers=dict.fromkeys(names, ("uint32", "update")),
+        scalars={},
+        groups=groups,
+        threads=threads,
+        shared_bytes=shared_bytes,
+        glsl=f"""shared uint words[{shared_bytes // 4}];
+            void main() {{
+                if (THREAD == 0u) words[words.length() - 1] = uint(GROUP < {groups});
+                barrier();
+                atomicAdd({names[-1]}[0], words[words.length() - 1]);
+            }}""",
+    )
+    build = pipelines.Builder()
+    scratch = [build.intermediate("uint32", 1, zeroed=True) for _ in names[1:]]
+    build.stage(kernel, [*scratch, build.result("uint32", 1, zeroed=True)], [])
+    return build.finish("test.limits").run(scalars=[], device=gpu)
+
+
+@pytest.mark.usefixtures("registry_restored")
+@pytest.mark.parametrize(("what", "step"), [("threads", 1), ("shared_bytes", 4), ("buffers", 1)])
+def test_at_and_past_a_kernels_limits(vulkan, what, step):
+    limit = getattr(vulkan.limits, what)
+    if what == "buffers" and limit > 64:
+        pytest.skip(f"this driver allows {limit:,} buffers, too many to declare")
+    with pytest.raises(accy.DeviceLimitExceeded, match=f"{limit + step:,} .* limit is {limit:,}"):
+        counted(vulkan, **{what: limit + step})
+    assert np.asarray(counted(vulkan, **{what: limit})) == (limit if what == "threads" else 1)
+
+
+@pytest.mark.usefixtures("registry_restored")
+def test_at_and_past_the_longest_row_of_groups(vulkan):
+    for groups in (65_535, 65_536):
+        assert np.asarray(counted(vulkan, groups=groups)) == groups
 
 
 def test_a_cap_on_memory():
