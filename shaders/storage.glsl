@@ -10,10 +10,9 @@
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_memory_scope_semantics : require
 
+#include "grid.glsl"
+
 #define UNROLL [[unroll]]
-#define THREAD gl_LocalInvocationID.x
-// A long grid is folded into two axes, and may then have a few groups too many.
-#define GROUP (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
 
 uint ceil_div(uint dividend, uint divisor) { return (dividend + divisor - 1u) / divisor; }
 

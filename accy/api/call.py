@@ -21,7 +21,7 @@ from accy.tuning.record import Record
 OnHost = Callable[..., NDArray[Any]]  # The whole operation, from its operands as NumPy arrays.
 Check = Callable[[Any], None]  # Raises if the last operand, which is resident, is unsound.
 
-NO_SCHEDULES = (
+_NO_SCHEDULES = (
     "the CPU has no schedules or plans; pass device='cuda' or device='vulkan', or an array that is "
     "resident there"
 )
@@ -42,7 +42,7 @@ class HostCall:
     out: Out | None = None
 
     def plan(self) -> NoReturn:
-        raise ValueError(NO_SCHEDULES)
+        raise ValueError(_NO_SCHEDULES)
 
     tune = plan
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from accy.tuning.record import Record
 def compress(
     mask: Any,
     x: Any,
-    axis: int | None = None,
+    axis: SupportsIndex | None = None,
     *,
     device: DeviceLike = None,
     schedule: Schedule | None = None,

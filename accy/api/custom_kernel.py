@@ -61,6 +61,8 @@ def register_kernel(
             f"{{'count': 'uint32'}} ({error})"
         ) from error
     for name, dtype, _ in parameters:
+        if np.dtype(dtype).kind == "c":
+            raise TypeError(f"buffer {name} is {dtype}; declare it as floats, two for an element")
         if glsl and dtype not in ("float32", "int32", "uint32"):
             raise TypeError(
                 f"buffer {name} is {dtype}, and GLSL has only float32, int32 and uint32; declare "

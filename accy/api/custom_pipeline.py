@@ -33,27 +33,34 @@ class Builder:
     def __init__(self) -> None:
         self._declared = PipelineBuilder()
         self._steps: list[_Step] = []
+        self._references: list[Reference] = []
 
     def scalar(self, bound: int | None = None) -> Scalar:
         """The next of the run-time scalars. With a bound, it must be an integer up to that."""
         return self._declared.scalar(bound)
 
     def operand(self, dtype: DTypeLike, size: Derivation) -> Reference:
-        return self._declared.operand(np.dtype(dtype).name, size)
+        """The next input, of `size` elements."""
+        return self._own(self._declared.operand(np.dtype(dtype).name, size))
 
     def result(self, dtype: DTypeLike, size: Derivation, *, zeroed: bool = False) -> Reference:
-        return self._declared.result(np.dtype(dtype).name, size, zeroed=zeroed)
+        """The next output. Unless it is `zeroed`, what no stage writes is unspecified."""
+        return self._own(self._declared.result(np.dtype(dtype).name, size, zeroed=zeroed))
 
     def intermediate(
         self, dtype: DTypeLike, size: Derivation, *, zeroed: bool = False
     ) -> Reference:
-        return self._declared.intermediate(np.dtype(dtype).name, size, zeroed=zeroed)
+        """Scratch between stages, declared as a `result` is."""
+        return self._own(self._declared.intermediate(np.dtype(dtype).name, size, zeroed=zeroed))
 
     @public_in_pipelines
     def stage(
-        self, kernel: RegisteredKernel, buffers: Sequence[Reference], scalars: Sequence[Derivation]
+        self, kernel: RegisteredKernel, buffers: Sequence[Reference], scalars: Sequence[Any]
     ) -> None:
-        """Launches a registered kernel, with its buffers and scalars in the order declared."""
+        """Launches a registered kernel, with its buffers and scalars in the order declared.
+
+        A scalar is a derivation, or a constant of its own type.
+        """
         if not isinstance(kernel, RegisteredKernel):
             raise TypeError(f"kernel must come from register_kernel, not be {kernel!r}")
         self._look_up(*buffers)
@@ -62,7 +69,7 @@ class Builder:
     @public_in_pipelines
     def cumsum(self, x: Reference, y: Reference, *, exclusive: bool = False) -> None:
         """Writes `accy.cumsum(x, dtype=y's)` to y."""
-        source, target = self._look_up(x, y)
+        source, target = self._look_up_apart(x, y)
         types = _real_dtypes(source, target)
 
         def problem(scalars: Sequence[float]) -> Problem:
@@ -74,7 +81,7 @@ class Builder:
     @public_in_pipelines
     def segment_sum(self, x: Reference, offsets: Reference, y: Reference) -> None:
         """Writes `accy.segment_sum(x, offsets, dtype=y's, mode="clip")` to y."""
-        source, ends, target = self._look_up(x, offsets, y)
+        source, ends, target = self._look_up_apart(x, offsets, y)
         if np.dtype(ends.dtype).kind not in "iu":
             raise TypeError(f"offsets must be integers, not {ends.dtype}")
         types = _real_dtypes(source, target)
@@ -94,7 +101,7 @@ class Builder:
         axes: Sequence[int] | None = None,
     ) -> None:
         """Writes `accy.transpose(x.reshape(shape), axes)` to y."""
-        source, target = self._look_up(x, y)
+        source, target = self._look_up_apart(x, y)
         if source.dtype != target.dtype:
             raise TypeError(f"y must be {source.dtype} like x, not {target.dtype}")
         shape, order = tuple(shape), permutation(axes, len(shape))
@@ -117,10 +124,20 @@ class Builder:
 
         return Program(pipeline_for)
 
+    def _own(self, reference: Reference) -> Reference:
+        self._references.append(reference)
+        return reference
+
+    def _look_up_apart(self, *references: Reference) -> list[Buffer]:
+        buffers = self._look_up(*references)
+        if references[-1] in references[:-1]:
+            raise InvalidArtifact("y is also an input; write to another intermediate or result")
+        return buffers
+
     def _look_up(self, *references: Reference) -> list[Buffer]:
         buffers = self._declared.buffers
         for reference in references:
-            if not isinstance(reference, Reference) or reference not in buffers:
+            if not any(reference is own for own in self._references):  # Another's may be equal.
                 raise InvalidArtifact(
                     f"{reference!r} is not one of this builder's operands, results or intermediates"
                 )

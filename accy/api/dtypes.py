@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from accy.host.accumulation import identity
 from accy.ops.convert import Converted
 from accy.ops.problem import Problem
 
@@ -56,8 +57,9 @@ def result_dtype(operator: str, x: Dtype, requested: DTypeLike | None, out: Dtyp
             raise TypeError(f"a mean is a float, and dtype is {result}; leave dtype out")
     elif operator == "mean" and x.kind in "biu":
         result = np.dtype(np.float64)
-    elif out is not None and operator in ("min", "max") and out.kind in "iu" and x.kind != "c":
-        result = out.newbyteorder("=")  # A wider dtype's identity would wrap on its way there.
+    elif out is not None and operator in ("min", "max") and {x.kind, out.kind} == {"i", "u"}:
+        both = np.result_type(x, out)
+        result = x if both.kind == "f" else both  # float64 would round 64-bit integers.
     elif out is not None:
         result = np.result_type(x, out)
     elif operator in ("sum", "prod") and x.kind in "biu":
@@ -73,6 +75,13 @@ def result_dtype(operator: str, x: Dtype, requested: DTypeLike | None, out: Dtyp
                 "pass x.real"
             )
     return result
+
+
+def spoils_identity(operator: str, result: Dtype, out: Dtype | None) -> bool:
+    """Whether a cast to `out` would make the identity wrap, or turn an infinity into an integer."""
+    if out is None or operator not in ("min", "max") or out.kind not in "biu":
+        return False
+    return bool(identity(operator, result) != identity(operator, out))
 
 
 def problem_in(

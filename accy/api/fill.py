@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from accy.api.dtypes import NUMBERS, Dtype, part_of
+from accy.api.dtypes import NUMBERS, Dtype, part_of, spoils_identity
+from accy.host.accumulation import identity
 from accy.ops.arithmetic import Arithmetic
 
 
@@ -24,6 +25,22 @@ def accept_fill(fill: Any, operator: str, result: Dtype) -> NDArray[Any] | None:
     if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == given.item()):
         raise ValueError(f"fill is {fill!r}, which {result} cannot hold; use a dtype that can")
     return cast
+
+
+def fill_for_out(fill: Any, operator: str, result: Dtype, out: Dtype) -> Any:
+    """The fill, once it is known to survive the cast from `result` to `out`."""
+    if fill is not None:
+        accept_fill(fill, operator, out)
+    elif spoils_identity(operator, result, out):
+        fill = identity(operator, out)
+        with np.errstate(over="ignore"):
+            held = np.array(fill).astype(result).item()
+        if held != fill:
+            raise TypeError(
+                f"an empty segment would give {fill}, the limit of out, which {result} cannot "
+                f"hold; pass fill=, or make out {result}"
+            )
+    return fill
 
 
 def as_words(fill: NDArray[Any] | None) -> tuple[int, ...]:

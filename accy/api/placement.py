@@ -51,12 +51,19 @@ def as_array(value: Any, argument: str) -> tuple[Any, Gpu | None]:
         array = dlpack.view(value, argument)
         return array, home_of(array)
     try:
-        return np.asarray(value), None
+        array = np.asarray(value)
     except ValueError as error:
         raise ValueError(
             f"{argument} is not an array ({error}); pass ragged data as one flat array, "
             "with offsets"
         ) from error
+    if array.dtype == object and array.ndim == 0 and not isinstance(value, np.ndarray):
+        kind = type(value).__name__  # NumPy has only wrapped it.
+        raise TypeError(
+            f"{argument} must hold numbers, in an array or a list, and is a {kind}; "
+            "of a sparse matrix, pass .data with .indptr, or .toarray()"
+        )
+    return array, None
 
 
 def choose_device(requested: DeviceLike, home: Gpu | None, argument: str = "x") -> Device:

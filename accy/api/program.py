@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from accy.api.call import run_plan
 from accy.api.dtypes import name_of
@@ -43,6 +43,9 @@ class Program:
     def explain(self, *operands: Any, scalars: Sequence[float], device: DeviceLike = None) -> Plan:
         """The plan that `run` would launch."""
         return self._check(operands, scalars, device)[0]
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Program cannot be pickled; build or load it in each process")
 
     def _check(
         self, operands: Sequence[Any], scalars: Sequence[float], device: DeviceLike

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, SupportsIndex
 
 from numpy.typing import DTypeLike, NDArray
 
 from accy.api.by_id import CallById
 from accy.api.call import Call, GpuCall, HostCall
 from accy.api.dtypes import Dtype, problem_in, result_dtype
-from accy.api.fill import accept_fill, as_words
+from accy.api.fill import accept_fill, as_words, fill_for_out
 from accy.api.ids import Ids, accept_ids
 from accy.api.offsets import Offsets, accept_offsets, accept_rows
 from accy.api.out import accept_out, dtype_of
@@ -28,7 +28,7 @@ def check_reduction(
     x: Any,
     offsets: Any,
     segment_ids: Any,
-    num_segments: int | None,
+    num_segments: SupportsIndex | None,
     dtype: DTypeLike | None,
     out: Any,
     mode: str,
@@ -50,8 +50,8 @@ def check_reduction(
     shape, operands = (marks.segments, *x.shape[1:]), (x, marks.array)
     output = accept_out(out, shape, target, home)
     result = result_dtype(operator, x.dtype, dtype, dtype_of(output))
-    if output is not None and fill is not None:
-        accept_fill(fill, operator, output.array.dtype)
+    if output is not None:
+        fill = fill_for_out(fill, operator, result, output.array.dtype)
     fill = accept_fill(fill, operator, result)
     on_host = partial(host.reduce, operator, result, fill)
     if not isinstance(target, Gpu):

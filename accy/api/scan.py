@@ -1,13 +1,13 @@
 """Prefix scans."""
 
 from functools import partial
-from typing import Any
+from typing import Any, SupportsIndex
 
 from numpy.typing import DTypeLike
 
 from accy.api.axis import axis_or_none, lines_of
 from accy.api.call import Call, GpuCall, HostCall
-from accy.api.dtypes import Dtype, problem_in, result_dtype
+from accy.api.dtypes import Dtype, problem_in, result_dtype, spoils_identity
 from accy.api.naming import public
 from accy.api.out import accept_out, dtype_of
 from accy.api.placement import DeviceLike, accept, choose_device
@@ -23,7 +23,7 @@ from accy.ops.scan import Scan
 @public
 def cumsum(
     x: Any,
-    axis: int | None = None,
+    axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
     *,
@@ -44,7 +44,7 @@ def cumsum(
 @public
 def cumprod(
     x: Any,
-    axis: int | None = None,
+    axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
     *,
@@ -60,7 +60,7 @@ def cumprod(
 @public
 def cummax(
     x: Any,
-    axis: int | None = None,
+    axis: SupportsIndex | None = None,
     out: Any = None,
     *,
     exclusive: bool = False,
@@ -78,7 +78,7 @@ def cummax(
 @public
 def cummin(
     x: Any,
-    axis: int | None = None,
+    axis: SupportsIndex | None = None,
     out: Any = None,
     *,
     exclusive: bool = False,
@@ -95,7 +95,7 @@ def cumulative_sum(
     x: Any,
     /,
     *,
-    axis: int | None = None,
+    axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
     include_initial: bool = False,
@@ -111,7 +111,7 @@ def cumulative_sum(
 
 def check_cumulative_sum(
     x: Any,
-    axis: int | None,
+    axis: SupportsIndex | None,
     dtype: DTypeLike | None,
     out: Any,
     include_initial: bool,
@@ -127,7 +127,7 @@ def check_cumulative_sum(
 def check_scan(
     operator: str,
     x: Any,
-    axis: int | None,
+    axis: SupportsIndex | None,
     dtype: DTypeLike | None,
     out: Any,
     exclusive: bool,
@@ -147,6 +147,11 @@ def check_scan(
     target = choose_device(device, home)
     output = accept_out(out, shape, target, home)
     result = result_dtype(operator, x.dtype, dtype, dtype_of(output))
+    if exclusive and spoils_identity(operator, result, dtype_of(output)):
+        raise TypeError(
+            f"an exclusive scan starts from the identity of {result}, which out cannot hold; make "
+            f"out {result}, or cast x first"
+        )
     on_host = partial(host.scan, operator, lines, shape, result, *flags)
     if not isinstance(target, Gpu):
         return HostCall(on_host, (x,), schedule, output)

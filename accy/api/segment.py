@@ -1,6 +1,6 @@
 """Segment reductions."""
 
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from numpy.typing import DTypeLike
 
@@ -19,7 +19,7 @@ def segment_sum(
     offsets: Any = None,
     *,
     segment_ids: Any = None,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
     mode: Mode = "raise",
@@ -57,7 +57,7 @@ def segment_mean(
     offsets: Any = None,
     *,
     segment_ids: Any = None,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
     mode: Mode = "raise",
@@ -88,7 +88,7 @@ def segment_min(
     offsets: Any = None,
     *,
     segment_ids: Any = None,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
     mode: Mode = "raise",
@@ -122,7 +122,7 @@ def segment_max(
     offsets: Any = None,
     *,
     segment_ids: Any = None,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
     mode: Mode = "raise",

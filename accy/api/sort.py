@@ -1,7 +1,7 @@
 """Sorts."""
 
 from functools import partial
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from accy.ops.sort import Operation, Sort
 @public
 def sort(
     x: Any,
-    axis: int | None = -1,
+    axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
     device: DeviceLike = None,
@@ -38,7 +38,7 @@ def sort(
 @public
 def argsort(
     x: Any,
-    axis: int | None = -1,
+    axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
     device: DeviceLike = None,

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from accy.api.call import NO_SCHEDULES
 from accy.api.placement import named_device
 from accy.cli.operations import OPERATIONS, ROWS_A_SEGMENT
 from accy.model.device import Gpu
@@ -39,7 +38,7 @@ def add_call(parser: argparse.ArgumentParser, *, shape_help: str, needs_shape: b
 def named_gpu(name: str) -> Gpu:
     device = named_device(name)
     if not isinstance(device, Gpu):
-        raise ValueError(NO_SCHEDULES)
+        raise ValueError("the CPU has no schedules or plans; pass --device cuda or --device vulkan")
     return device
 
 

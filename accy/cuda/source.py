@@ -3,12 +3,18 @@
 from pathlib import Path
 
 from accy.model.kernel import BufferParameter, Kernel
-from accy.model.source import body, definitions, read_with_includes
+from accy.model.source import definitions, of_user, read_with_includes
 
 FOLDER = Path(__file__).with_name("kernels")
 OPTIONS = ("--std=c++17",)
 
 _TYPES = {"bool": "Bool", "float16": "__half"}  # storage.cuh gives the rest NumPy's names.
+_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
+_PLAIN_TYPES = {
+    **{"bool": "bool", "float16": "__half", "float32": "float", "float64": "double"},
+    **{f"int{bits}": f"signed {name}" for bits, name in _INTEGERS.items()},
+    **{f"uint{bits}": f"unsigned {name}" for bits, name in _INTEGERS.items()},
+}
 
 
 def function_name(kernel: Kernel) -> str:
@@ -16,24 +22,33 @@ def function_name(kernel: Kernel) -> str:
 
 
 def source(kernel: Kernel) -> str:
+    uses_half = any(buffer.dtype == "float16" for buffer in kernel.buffers)
+    header = "#include <cuda_fp16.h>\n" * uses_half
+    if kernel.code:
+        entry = _entry(kernel, [_PLAIN_TYPES[buffer.dtype] for buffer in kernel.buffers])
+        return header + of_user(kernel, FOLDER / "grid.cuh", entry)
+    return header + "\n".join(
+        [
+            *definitions(kernel),
+            read_with_includes(FOLDER / "storage.cuh", FOLDER),
+            *(f"using {b.name}_Element = {_element(b)};" for b in kernel.buffers),
+            _entry(kernel, [f"{buffer.name}_Element" for buffer in kernel.buffers]),
+            read_with_includes(FOLDER / f"{kernel.source}.cu", FOLDER),
+        ]
+    )
+
+
+def _entry(kernel: Kernel, elements: list[str]) -> str:
     parameters = [
-        *map(_pointer, kernel.buffers),
-        *(f"{scalar.dtype} {scalar.name}" for scalar in kernel.scalars),
+        *map(_pointer, kernel.buffers, elements),
+        *(f"{_PLAIN_TYPES[scalar.dtype]} {scalar.name}" for scalar in kernel.scalars),
     ]
     x, y, z = kernel.launch.threads
     # How many blocks must fit on a multiprocessor. Left to guess, the assembler spills to fit more.
     blocks = dict(kernel.constants).get("RESIDENT_BLOCKS", 1)
-    uses_half = any(buffer.dtype == "float16" for buffer in kernel.buffers)
-    return "\n".join(
-        [
-            *(["#include <cuda_fp16.h>"] if uses_half else []),
-            *definitions(kernel),
-            read_with_includes(FOLDER / "storage.cuh", FOLDER),
-            *(f"using {b.name}_Element = {_element(b)};" for b in kernel.buffers),
-            f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
-            f"{function_name(kernel)}({', '.join(parameters)})",
-            body(kernel, FOLDER, ".cu"),
-        ]
+    return (
+        f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
+        f"{function_name(kernel)}({', '.join(parameters)})"
     )
 
 
@@ -41,8 +56,8 @@ def _element(buffer: BufferParameter) -> str:
     return buffer.form or _TYPES.get(buffer.dtype, buffer.dtype)
 
 
-def _pointer(buffer: BufferParameter) -> str:
+def _pointer(buffer: BufferParameter, element: str) -> str:
     # Other blocks may write to what a kernel updates, so that alone is not __restrict__.
     const = "const " if buffer.access == "read" else ""
     restrict = "" if buffer.access == "update" else " __restrict__"
-    return f"{const}{buffer.name}_Element*{restrict} {buffer.name}"
+    return f"{const}{element}*{restrict} {buffer.name}"

@@ -48,14 +48,17 @@ Derivation = int | Scalar | Binary
 
 
 def ceil_div(dividend: Derivation, divisor: Derivation) -> Binary:
+    """The quotient, rounded up."""
     return Binary("ceil_div", dividend, divisor)
 
 
 def minimum(left: Derivation, right: Derivation) -> Binary:
+    """The lesser of two derivations."""
     return Binary("min", left, right)
 
 
 def maximum(left: Derivation, right: Derivation) -> Binary:
+    """The greater of two derivations."""
     return Binary("max", left, right)
 
 
@@ -100,9 +103,11 @@ def faults(derivation: Derivation, scalar_count: int) -> Iterator[str]:
 
 
 def evaluate(derivation: Derivation, scalars: Sequence[float]) -> float:
-    """A forwarded scalar keeps its type. Anything computed is an extent."""
-    if not isinstance(derivation, Scalar):
+    """A constant or a forwarded scalar keeps its type. Anything computed is an extent."""
+    if isinstance(derivation, Binary):
         return extent(derivation, scalars)
+    if not isinstance(derivation, Scalar):
+        return derivation
     if not 0 <= derivation.index < len(scalars):
         raise LaunchArgumentMismatch(
             f"scalar index {derivation.index} is out of range for {len(scalars)} scalars"

@@ -7,6 +7,8 @@ Triple = tuple[int, int, int]
 
 
 class ArtifactFormat(Enum):
+    """What a kernel is compiled to."""
+
     CUDA_PTX = "cuda_ptx"
     VULKAN_SPIRV = "vulkan_spirv"
     METAL_MSL = "metal_msl"  # For export only: no device runs it.

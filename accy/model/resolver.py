@@ -49,7 +49,7 @@ def check_buffer(buffer: PlannedBuffer, limits: Limits) -> None:
         raise DeviceLimitExceeded(
             f"{buffer.length:,} elements of {buffer.dtype} need {buffer.nbytes:,} bytes, and this "
             f"device's limit for one buffer binding is {limits.buffer_bytes:,}; split the array, "
-            "use a narrower dtype, or use device='cpu'"
+            "use a narrower dtype, or use another device"
         )
 
 

@@ -18,10 +18,11 @@ def definitions(kernel: Kernel) -> list[str]:
     return [f"#define {name} {value}" for name, value in macros]
 
 
-def body(kernel: Kernel, folder: Path, suffix: str) -> str:
-    if isinstance(kernel.code, str) and kernel.code:
-        return f"#line 1\n{kernel.code}"  # So that errors count lines as the author does.
-    return read_with_includes(folder / f"{kernel.source}{suffix}", folder)
+def of_user(kernel: Kernel, grid: Path, *declarations: str) -> str:
+    """A user's text, after only the names that the manual lists: any other might be theirs too."""
+    threads = f"#define THREADS {kernel.launch.threads[0]}"
+    start = "#line 1"  # So that errors count lines as the author does.
+    return "\n".join([threads, grid.read_text("utf-8"), *declarations, start, str(kernel.code)])
 
 
 def read_with_includes(path: Path, shared: Path) -> str:

@@ -1,6 +1,7 @@
 """The rules that a pipeline must keep before any stage of it is launched."""
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import get_args
 
 from accy.errors import InvalidArtifact
@@ -100,7 +101,8 @@ def _stage_faults(pipeline: Pipeline, stage: Stage, kernel: Kernel) -> Iterator[
         elif parameter.access != "read" and stage.buffers.count(reference) > 1:
             yield f"{reference} is written, and is passed twice"
     for derivation in stage.scalars:
-        yield from faults(derivation, pipeline.scalar_count)
+        if not isinstance(derivation, Real):  # Resolving holds a constant to the kernel's type.
+            yield from faults(derivation, pipeline.scalar_count)
 
 
 def _kernel_faults(kernel: Kernel) -> Iterator[str]:

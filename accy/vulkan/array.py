@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class VulkanArray:
     """A C-contiguous array on a Vulkan device, made by `accy.asarray` or by an operation.
 
-    It has no arithmetic. `numpy.asarray` copies it to the host.
+    It has no arithmetic or comparisons. `numpy.asarray` copies it to the host.
     """
 
     __array_ufunc__ = None  # Or `ndarray + array` would download it behind the user's back.
@@ -59,6 +59,10 @@ class VulkanArray:
 
     def __bool__(self) -> bool:
         raise TypeError("a VulkanArray has no truth value; use len(x), or accy.to_numpy(x)")
+
+    def __eq__(self, other: object) -> NoReturn:
+        # Python would compare identities, and `x != 0` would pass for a mask.
+        raise TypeError("a VulkanArray has no comparisons; compare accy.to_numpy(x)")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -11,7 +11,7 @@ import numpy as np
 from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 from accy.model.kernel import BufferParameter, Kernel
-from accy.model.source import body, definitions, read_with_includes
+from accy.model.source import definitions, of_user, read_with_includes
 
 GLSLANG = "glslangValidator"
 GLSLANG_MISSING = f"{GLSLANG} is not on PATH; run: sudo apt-get install glslang-tools"
@@ -28,15 +28,23 @@ _SCALAR_TYPES = {"uint32": "uint", "int32": "int", "float32": "float"}
 def source(kernel: Kernel) -> str:
     x, y, z = kernel.launch.threads
     scalars = " ".join(f"{_SCALAR_TYPES[s.dtype]} {s.name};" for s in kernel.scalars)
+    shape = f"layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;"
+    pushed = f"layout(push_constant) uniform Scalars {{ {scalars} }};" if scalars else ""
+    if kernel.code:
+        bindings = [
+            _declaration(position, b, _QUALIFIERS[b.access], _SCALAR_TYPES[b.dtype])
+            for position, b in enumerate(kernel.buffers)
+        ]
+        return "#version 450\n" + of_user(kernel, FOLDER / "grid.glsl", shape, *bindings, pushed)
     return "\n".join(
         [
             "#version 450",
             *definitions(kernel),
             read_with_includes(FOLDER / "storage.glsl", FOLDER),
-            f"layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;",
+            shape,
             *(_binding(position, buffer) for position, buffer in enumerate(kernel.buffers)),
-            f"layout(push_constant) uniform Scalars {{ {scalars} }};" if scalars else "",
-            body(kernel, FOLDER, ".comp"),
+            pushed,
+            read_with_includes(FOLDER / f"{kernel.source}.comp", FOLDER),
         ]
     )
 
@@ -79,11 +87,15 @@ def _binding(position: int, buffer: BufferParameter) -> str:
     qualifier = _QUALIFIERS["update" if shares_words else buffer.access]
     return "\n".join(
         [
-            f"layout(std430, binding = {position}) {qualifier}"
-            f"buffer {name}_Buffer {{ {stored} {name}[]; }};",
+            _declaration(position, buffer, qualifier, stored),
             *(f"#define {name}_{macro}" for macro in [*macros, f"cast to_{dtype}"]),
         ]
     )
+
+
+def _declaration(position: int, buffer: BufferParameter, qualifier: str, stored: str) -> str:
+    block = f"buffer {buffer.name}_Buffer {{ {stored} {buffer.name}[]; }};"
+    return f"layout(std430, binding = {position}) {qualifier}{block}"
 
 
 def _compile(kernel: Kernel, text: str) -> bytes:

@@ -198,3 +198,9 @@ def test_what_tune_refuses(gpu, records):
     ]:
         assert_refused(accy.tune, arguments, options, ValueError, message)
     assert not records.stored()
+
+
+@pytest.mark.parametrize("function", [accy.transpose, accy.to_numpy, accy.cumsum])
+def test_what_numpy_would_only_wrap(function):
+    with pytest.raises(TypeError, match=r"x must hold numbers, .* is a generator; of a sparse"):
+        function(each for each in X)

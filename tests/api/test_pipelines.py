@@ -5,8 +5,9 @@ import pytest
 
 import accy
 from accy import pipelines
+from accy.cuda.ptx import compile_ptx
 from accy.pipelines import Scalar, ceil_div
-from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
+from tests.support import REAL_DTYPES, assert_cumsum, assert_segment_sum, offsets_of, sample
 
 pytestmark = pytest.mark.usefixtures("registry_restored")
 
@@ -149,6 +150,7 @@ def test_a_compiler_error_counts_the_authors_lines(vulkan):
         ({"scalars": {"n": int}}, accy.InvalidArtifact, "scalar n is int64"),
         ({"buffers": {"x": ("float16", "read")}}, TypeError, "GLSL has only"),
         ({"scalars": {f"s{i}": "uint32" for i in range(33)}}, accy.InvalidArtifact, "at most 32"),
+        ({"buffers": {"x": ("complex64", "read")}}, TypeError, "two for an element"),
         ({"threads": 0}, accy.InvalidArtifact, "threads must be"),
         ({"groups": Scalar(2)}, accy.InvalidArtifact, "scalar index 2"),
     ],
@@ -172,3 +174,46 @@ def test_a_stage_takes_a_registered_kernel_and_declared_buffers():
         build.stage("test.scale", [], [])
     with pytest.raises(accy.InvalidArtifact, match="not one of this builder's"):
         build.stage(register(), ["x"], [])
+    x, y = build.operand("float32", 3), build.result("float32", 3)
+    with pytest.raises(accy.InvalidArtifact, match="not one of this builder's"):
+        build.cumsum(pipelines.Builder().operand("float32", 3), y)
+    with pytest.raises(accy.InvalidArtifact, match=r"Builder\.cumsum: y is also an input"):
+        build.cumsum(x, x)
+
+
+@pytest.mark.parametrize("factor", [-2, 0.5])
+def test_a_constant_scalar_keeps_its_type(gpu, factor):
+    build = pipelines.Builder()
+    buffers = build.operand("float32", 1000), build.result("float32", 1000)
+    build.stage(register(), buffers, [1000, factor])
+    np.testing.assert_array_equal(
+        build.finish("test.by").run(X, scalars=[], device=gpu), factor * X
+    )
+
+
+def test_our_kernels_names_are_free_for_a_users(gpu):
+    helpers = "float ceil_div(float a) { return a; }\nstruct Bool { int UNROLL, CUSTOM; };\n"
+    kernel = register(cuda=f"__device__ {helpers}{CUDA}", glsl=helpers + GLSL)
+    assert scaling(kernel).run(X, scalars=[1000, 1], device=gpu).tobytes() == X.tobytes()
+
+
+@pytest.mark.parametrize("name", ["emulator", "cuda"])
+def test_every_cuda_buffer_dtype(name, request):
+    build, results = pipelines.Builder(), {f"of_{dtype}": dtype for dtype in REAL_DTYPES}
+    stores = " ".join(
+        f"{buffer}[0] = {'__half(1.f)' if dtype == 'float16' else 1}; "
+        f"static_assert(sizeof(*{buffer}) == {np.dtype(dtype).itemsize});"
+        for buffer, dtype in results.items()
+    )
+    kernel = register(
+        buffers={buffer: (dtype, "write") for buffer, dtype in results.items()},
+        scalars={},
+        groups=1,
+        threads=1,
+        cuda=f"KERNEL {{ {stores} }}",
+        glsl=None,
+    )
+    compile_ptx(*kernel._languages, "sm_90")
+    build.stage(kernel, [build.result(dtype, 1) for dtype in REAL_DTYPES], [])
+    ones = build.finish("test.ones").run(scalars=[], device=request.getfixturevalue(name))
+    assert [each.tolist() for each in ones] == [[1]] * len(REAL_DTYPES)

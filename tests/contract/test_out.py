@@ -1,7 +1,5 @@
 """`out=` is returned, may have another dtype or layout, and may overlap the input."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
@@ -88,11 +86,14 @@ def test_a_call_that_raises_leaves_out_as_it_was(device):
 
 def test_an_identity_or_a_fill_is_one_that_out_can_hold(device):
     x, out = np.int64([-5, -3]), accy.asarray(np.zeros(2, "int8"), device)
-    for call, expected in [
-        (partial(accy.cummax, exclusive=True), [-128, -5]),
-        (partial(accy.segment_min, offsets=[0, 2, 2]), [-5, 127]),
-    ]:
-        assert accy.to_numpy(call(x, out=out, device=device)).tolist() == expected
+    assert accy.to_numpy(accy.segment_min(x, [0, 2, 2], out=out, device=device)).tolist() == [
+        -5,
+        127,
+    ]
+    with pytest.raises(TypeError, match="identity of int64, which out cannot hold"):
+        accy.cummax(x, out=out, exclusive=True, device=device)
+    with pytest.raises(TypeError, match="which int64 cannot hold; pass fill="):
+        accy.segment_min(x, [0, 2, 2], out=np.zeros(2, "uint64"), device=device)
     with pytest.raises(ValueError, match="fill is 1000, which int8 cannot hold"):
         accy.segment_mean(x, [0, 2, 2], fill=1000, out=out, device=device)
 
@@ -100,3 +101,20 @@ def test_an_identity_or_a_fill_is_one_that_out_can_hold(device):
 def test_a_fill_past_64_bits(device):
     result = accy.segment_min(np.float32([1]), [0, 0, 1], fill=10**30, device=device)
     assert result.tolist() == [np.float32(1e30), 1]
+
+
+@pytest.mark.parametrize(
+    ("x", "out"),
+    [
+        (np.int32([5, -1, 1]), "uint32"),
+        (np.int64([2**60 + 1, -1, 1]), "uint64"),
+        (np.int64([5, 7 - 2**40, 1]), "int32"),
+        (np.float32([5, -np.inf, 1]), "int32"),
+    ],
+)
+def test_a_loser_that_out_cannot_hold_still_loses(device, x, out):
+    running, greatest = (accy.asarray(np.zeros(size, out), device) for size in (3, 2))
+    accy.cummax(x, out=running, device=device)
+    accy.segment_max(x, [0, 3, 3], out=greatest, device=device)
+    assert accy.to_numpy(running).tolist() == [int(x[0])] * 3
+    assert accy.to_numpy(greatest).tolist() == [int(x[0]), np.iinfo(out).min]

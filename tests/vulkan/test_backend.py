@@ -40,6 +40,13 @@ def test_any_numeric_array_makes_the_round_trip(vulkan, shape, dtype):
     np.testing.assert_array_equal(np.asarray(accy.asarray(host, vulkan)), host, strict=True)
 
 
+def test_a_comparison_does_not_pass_for_a_mask(vulkan):
+    x = accy.asarray([0, 7], vulkan)
+    for compare in (lambda: x != 0, lambda: x == 7, lambda: np.zeros(2) == x):
+        with pytest.raises(TypeError, match="no comparisons"):
+            compare()
+
+
 def test_no_memory_is_shared_with_the_host(vulkan):
     host = np.ones(4, "float32")
     x = accy.asarray(host, vulkan)

@@ -16,8 +16,10 @@ def defaults(operation, *arguments, **options):
 
 
 def test_a_stray_access_is_seen(strayed, monkeypatch):
-    body = compiler.body
-    monkeypatch.setattr(compiler, "body", lambda *given: body(*given).replace("= x[", "= x[1u + "))
+    read = compiler.read_with_includes
+    monkeypatch.setattr(
+        compiler, "read_with_includes", lambda *given: read(*given).replace("= x[", "= x[1u + ")
+    )
     accy.cumsum(np.ones(64, "float32"), device="vulkan")
     assert strayed()
 

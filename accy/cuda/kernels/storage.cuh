@@ -3,6 +3,8 @@
 // Every kernel starts with this file. `KERNEL` is generated from the kernel's declaration: its
 // name and parameters. For a buffer `b`, `b_Element` is the type that it holds.
 
+#include "grid.cuh"
+
 // NumPy reads any byte but zero as true, where a C++ bool must be 0 or 1.
 struct Bool {
     unsigned char byte;
@@ -32,9 +34,6 @@ struct alignas(2 * sizeof(Float)) Scaled {
 };
 using scaled32 = Scaled<float32, int32>;
 using scaled64 = Scaled<float64, int64>;
-
-// A long grid is folded into two axes, and may then have a few blocks too many.
-__device__ inline uint32 block_index() { return blockIdx.y * gridDim.x + blockIdx.x; }
 
 __device__ constexpr uint32 ceil_div(uint32 dividend, uint32 divisor) {
     return (dividend + divisor - 1) / divisor;
