@@ -43,7 +43,7 @@ def check_every_access(vulkan, monkeypatch):
         )
 
     def with_strays(recorder, kernel, blocks, *rest):
-        return dispatch(recorder, kernel, [*blocks, strays._lease.block], *rest)
+        return dispatch(recorder, kernel, [*blocks, strays._lease.loan.block], *rest)
 
     monkeypatch.setattr(devices, "_backends", {})
     monkeypatch.setattr(Pool, "_size_class", lambda _, nbytes: max(-(-nbytes // 256), 1) * 256)

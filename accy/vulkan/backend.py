@@ -16,37 +16,32 @@ from accy.errors import FORKED, DeviceUnavailable
 from accy.model.plan import Plan, PlannedBuffer
 from accy.model.resolver import check_buffer
 from accy.vulkan.array import VulkanArray
-from accy.vulkan.kompute import Block, Kompute
+from accy.vulkan.kompute import Kompute
 from accy.vulkan.pool import Pool
 from accy.vulkan.probe import VulkanGpu
 from accy.vulkan.recorder import Recorder
 
 T = TypeVar("T")
 
-_OPERANDS_BLOCK, _LEASES_BLOCK = attrgetter("_lease.block"), attrgetter("block")
+_OPERANDS_BLOCK, _LEASES_BLOCK = attrgetter("_lease.loan.block"), attrgetter("loan.block")
 
 
 class Lease:
     """A block, for as long as some array uses it. It holds the back end, and so the device."""
 
-    __slots__ = ("backend", "block")
+    __slots__ = ("__weakref__", "backend", "loan")
 
-    def __init__(self, backend: VulkanBackend, block: Block) -> None:
-        self.backend, self.block = backend, block
-
-    def __del__(self) -> None:
-        if hasattr(self, "block"):  # Unless Ctrl-C came before __init__.
-            self.backend.release(self.block)
+    def __init__(self, backend: VulkanBackend, nbytes: int, *, staged: bool = True) -> None:
+        self.backend, self.loan = backend, backend._pool.lend(self, nbytes, staged=staged)
 
 
 class VulkanBackend:
     waits = True
-    _worth_trimming = 2**16  # A smaller block waits for the next call to do it.
 
     def __init__(self, device: VulkanGpu) -> None:
         self.device = device
         self._recorder = Recorder(Kompute(device))
-        self._pool = Pool(self._recorder)
+        self._pool = Pool(self._recorder, self._trim)
         self._lock = threading.Lock()
         self._cut_short = False  # Whether an error or Ctrl-C may have left the pool half updated.
         self._getpid = os.getpid  # Arrays may die after the modules have.
@@ -77,12 +72,9 @@ class VulkanBackend:
         self.run(plan, operands)
         return time.perf_counter() - start
 
-    def release(self, block: Block) -> None:
-        self._pool.give_back(block)
+    def _trim(self) -> None:
         # If the lock is held, perhaps by this very thread, the next call trims instead.
-        if block.nbytes < self._worth_trimming or self._lock.locked():
-            return
-        if self._process == self._getpid():
+        if self._process == self._getpid() and not self._lock.locked():
             self._exclusively(self._pool.trim)
 
     def _exclusively(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -100,31 +92,31 @@ class VulkanBackend:
             return result
 
     def _upload(self, array: NDArray[Any]) -> VulkanArray:
-        lease = Lease(self, self._pool.take(array.nbytes, staged=True))
-        self._recorder.kompute.twin(lease.block, array.shape, array.dtype)[...] = array
-        self._recorder.transfer(lease.block, download=False)
+        lease = Lease(self, array.nbytes)
+        self._recorder.kompute.twin(lease.loan.block, array.shape, array.dtype)[...] = array
+        self._recorder.transfer(lease.loan.block, download=False)
         return VulkanArray(lease, array.shape, array.dtype)
 
     def _download(self, array: VulkanArray) -> NDArray[Any]:
-        block = array._lease.block
+        block = array._lease.loan.block
         self._recorder.transfer(block, download=True)
         return self._recorder.kompute.twin(block, array.shape, array.dtype).copy()
 
     def _run(
         self, plan: Plan, operands: Sequence[VulkanArray], download: bool, out: VulkanArray | None
     ) -> list[Any]:
-        take, twin = self._pool.take, self._recorder.kompute.twin
-        results = [Lease(self, take(each.nbytes, staged=True)) for each in plan.results]
-        scratch = [Lease(self, take(each.nbytes, staged=False)) for each in plan.intermediates]
+        results = [Lease(self, each.nbytes) for each in plan.results]
+        scratch = [Lease(self, each.nbytes, staged=False) for each in plan.intermediates]
         blocks = (*map(_OPERANDS_BLOCK, operands), *map(_LEASES_BLOCK, results + scratch))
         self._recorder.run(plan, blocks, download)
         if out is not None:
             # Every view of `out` is of its whole lease, so they all change at once, or not at all
             # if the run is interrupted.
-            out._lease.block, results[0].block = results[0].block, out._lease.block
+            old, new = out._lease.loan, results[0].loan
+            old.block, new.block = new.block, old.block
             return [out]
         return [
-            twin(lease.block, (buffer.length,), buffer.type).copy()
+            self._recorder.kompute.twin(lease.loan.block, (buffer.length,), buffer.type).copy()
             if download
             else VulkanArray(lease, (buffer.length,), buffer.type)
             for lease, buffer in zip(results, plan.results, strict=True)

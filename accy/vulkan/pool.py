@@ -1,10 +1,12 @@
 """Blocks of device memory, kept for reuse by size class.
 
 A recorded dispatch is bound to its blocks. Handing the same ones out again is what lets a
-repeated call replay its recording. The caller serialises every method but `give_back`.
+repeated call replay its recording. The caller serialises the methods.
 """
 
+import weakref
 from collections import defaultdict, deque
+from collections.abc import Callable
 from operator import attrgetter
 
 from accy.errors import DeviceLimitExceeded
@@ -14,16 +16,26 @@ from accy.vulkan.recorder import Recorder
 _IDLE_BLOCKS = 128
 _IDLE_BYTES = 2**30
 _LEAST_BYTES, _SMALL_BYTES = 2**12, 2**18
+_LARGE_BYTES = 2**22
 _NUMBER = attrgetter("number")
 
 
+class Loan(weakref.ref[object]):
+    """A block, until its borrower is gone."""
+
+    __slots__ = ("block",)
+    block: Block
+
+
 class Pool:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, ask_for_trim: Callable[[], None]) -> None:
+        self._ask_for_trim = ask_for_trim
         self._recorder, self._device = recorder, recorder.kompute.device
         self._most_idle_bytes = min(_IDLE_BYTES, self._device.memory_bytes // 4)
         self._idle: dict[Block, None] = {}  # The longest idle first.
         self._idle_by_class: defaultdict[tuple[int, bool], set[Block]] = defaultdict(set)
-        self._returned: deque[Block] = deque()
+        self._loans: dict[int, Loan] = {}  # By id. They call back only while they are kept.
+        self._returned: deque[Loan] = deque()  # The garbage collector adds to it at any moment.
         self._idle_bytes = 0
 
     def clear(self) -> None:
@@ -31,9 +43,28 @@ class Pool:
         for blocks in (self._idle, self._idle_by_class, self._returned):
             blocks.clear()
         self._idle_bytes = 0
+        self._loans = {key: loan for key, loan in self._loans.items() if loan() is not None}
         self._recorder.forget()
 
-    def take(self, nbytes: int, *, staged: bool) -> Block:
+    def lend(self, borrower: object, nbytes: int, *, staged: bool) -> Loan:
+        block = self._take(nbytes, staged)
+        # Python ignores a Ctrl-C that lands in a callback, so a small block's runs no Python.
+        loan = Loan(borrower, self._returned.append if nbytes < _LARGE_BYTES else self._take_back)
+        loan.block = block
+        self._loans[id(loan)] = loan
+        return loan
+
+    def trim(self) -> None:
+        while self._returned:
+            if loan := self._loans.pop(id(self._returned.popleft()), None):
+                block = loan.block
+                self._idle[block] = None
+                self._idle_by_class[block.nbytes, block.staged].add(block)
+                self._idle_bytes += block.nbytes
+        while len(self._idle) > _IDLE_BLOCKS or self._idle_bytes > self._most_idle_bytes:
+            self._discard_oldest()
+
+    def _take(self, nbytes: int, staged: bool) -> Block:
         nbytes = self._size_class(nbytes)
         if self._returned:
             self.trim()
@@ -49,18 +80,9 @@ class Pool:
                     raise
             self._discard_oldest()
 
-    def give_back(self, block: Block) -> None:
-        """Safe at any moment: the garbage collector may call it from inside another method."""
-        self._returned.append(block)
-
-    def trim(self) -> None:
-        while self._returned:
-            block = self._returned.popleft()
-            self._idle[block] = None
-            self._idle_by_class[block.nbytes, block.staged].add(block)
-            self._idle_bytes += block.nbytes
-        while len(self._idle) > _IDLE_BLOCKS or self._idle_bytes > self._most_idle_bytes:
-            self._discard_oldest()
+    def _take_back(self, loan: Loan) -> None:
+        self._returned.append(loan)
+        self._ask_for_trim()
 
     def _size_class(self, nbytes: int) -> int:
         """Rounded up by at most an eighth; or if small, more, so that more calls share blocks."""

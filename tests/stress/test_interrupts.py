@@ -56,7 +56,7 @@ def test_at_every_point_of_a_call(name, request, monkeypatch, full):
         if books := getattr(devices.backend_of(device), "_pool", None):
             assert books._idle_bytes == sum(block.nbytes for block in books._idle)
     assert point > 10  # A repeated CUDA call has the fewest, at 18.
-    assert set(lost) <= {KeyboardInterrupt}  # Python drops one that lands in a finaliser.
+    assert not lost  # As one would be that landed in a finaliser.
 
 
 def test_a_real_signal_in_a_long_call():

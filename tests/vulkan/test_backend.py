@@ -121,8 +121,17 @@ def test_idle_memory_and_recordings_are_bounded(vulkan, open_with, monkeypatch):
     backend, blocks = open_with(memory_bytes=2**22), weakref.WeakSet()
     for length in range(20_000, 200_000, 9000):
         x = backend.upload(np.ones(length, "float32"))
-        blocks.add(x._lease.block)
+        blocks.add(x._lease.loan.block)
         assert accy.cumsum(np.ones(length, "float32"), device=vulkan)[-1] == length
     del x
+    backend.upload(np.ones(1))  # Small blocks are counted at the next call.
     assert 0 < sum(block.nbytes for block in blocks) <= 2**20
     assert len(backend._recorder._recordings) <= 8
+
+
+def test_freeing_large_arrays_needs_no_further_call(open_with):
+    backend = open_with(memory_bytes=2**25)
+    arrays = [backend.upload(np.ones(2**20, "float32")) for _ in range(6)]
+    blocks = weakref.WeakSet(array._lease.loan.block for array in arrays)
+    arrays.clear()
+    assert sum(block.nbytes for block in blocks) == 2**23  # A quarter of the device.
