@@ -81,7 +81,7 @@ def spoils_identity(operator: str, result: Dtype, out: Dtype | None) -> bool:
     """Whether a cast to `out` would make the identity wrap, or turn an infinity into an integer."""
     if out is None or operator not in ("min", "max") or out.kind not in "biu":
         return False
-    return bool(identity(operator, result) != identity(operator, out))
+    return not identity("max", out) <= identity(operator, result) <= identity("min", out)
 
 
 def problem_in(

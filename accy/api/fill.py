@@ -31,14 +31,16 @@ def fill_for_out(fill: Any, operator: str, result: Dtype, out: Dtype) -> Any:
     """The fill, once it is known to survive the cast from `result` to `out`."""
     if fill is not None:
         accept_fill(fill, operator, out)
+        wanted = np.asarray(fill).item()
     elif spoils_identity(operator, result, out):
-        fill = identity(operator, out)
-        with np.errstate(over="ignore"):
-            held = np.array(fill).astype(result).item()
-        if held != fill:
-            raise TypeError(
-                f"an empty segment would give {fill}, the limit of out, which {result} cannot "
-                f"hold; pass fill=, or make out {result}"
+        wanted = fill = identity(operator, out)
+    else:
+        return None
+    with np.errstate(over="ignore"):
+        if out.kind in "biu" and np.array(wanted.real).astype(result).item() != wanted:
+            raise ValueError(
+                f"an empty segment would give {fill} in out, but {result}, which the work is done "
+                f"in, cannot hold that; pass a fill= that both hold, or make out {result}"
             )
     return fill
 

@@ -60,8 +60,8 @@ def as_array(value: Any, argument: str) -> tuple[Any, Gpu | None]:
     if array.dtype == object and array.ndim == 0 and not isinstance(value, np.ndarray):
         kind = type(value).__name__  # NumPy has only wrapped it.
         raise TypeError(
-            f"{argument} must hold numbers, in an array or a list, and is a {kind}; "
-            "of a sparse matrix, pass .data with .indptr, or .toarray()"
+            f"{argument} must hold numbers, and NumPy reads none from this {kind}; pass an array "
+            "or a list, such as a sparse matrix's .data or .toarray()"
         )
     return array, None
 

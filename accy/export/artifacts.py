@@ -7,7 +7,7 @@ from accy.cuda.source import function_name
 from accy.model.device import ArtifactFormat
 from accy.model.kernel import Kernel
 from accy.vulkan import msl
-from accy.vulkan.compiler import spirv
+from accy.vulkan.compiler import SCALARS_BLOCK, block_of, spirv
 
 
 @dataclass(frozen=True)
@@ -27,5 +27,5 @@ def build(kernel: Kernel, format: ArtifactFormat) -> Artifact:
     if format is ArtifactFormat.VULKAN_SPIRV:
         return Artifact(spirv(kernel), "spv", "main", in_order)
     text = msl.translate(kernel)
-    slots = [msl.slot_of(f"{buffer.name}_Buffer", text) for buffer in kernel.buffers]
-    return Artifact(text.encode(), "metal", "main0", slots, msl.slot_of("Scalars", text))
+    slots = [msl.slot_of(block_of(buffer), text) for buffer in kernel.buffers]
+    return Artifact(text.encode(), "metal", "main0", slots, msl.slot_of(SCALARS_BLOCK, text))

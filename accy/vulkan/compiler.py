@@ -16,6 +16,7 @@ from accy.model.source import definitions, of_user, read_with_includes
 GLSLANG = "glslangValidator"
 GLSLANG_MISSING = f"{GLSLANG} is not on PATH; run: sudo apt-get install glslang-tools"
 TARGET = "vulkan1.1"
+SCALARS_BLOCK = "accy_Scalars"
 
 # A wheel carries the shaders inside the package. A checkout has them beside it.
 _PACKAGE = Path(__file__).parents[1]
@@ -29,7 +30,7 @@ def source(kernel: Kernel) -> str:
     x, y, z = kernel.launch.threads
     scalars = " ".join(f"{_SCALAR_TYPES[s.dtype]} {s.name};" for s in kernel.scalars)
     shape = f"layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;"
-    pushed = f"layout(push_constant) uniform Scalars {{ {scalars} }};" if scalars else ""
+    pushed = f"layout(push_constant) uniform {SCALARS_BLOCK} {{ {scalars} }};" if scalars else ""
     if kernel.code:
         bindings = [
             _declaration(position, b, _QUALIFIERS[b.access], _SCALAR_TYPES[b.dtype])
@@ -47,6 +48,10 @@ def source(kernel: Kernel) -> str:
             read_with_includes(FOLDER / f"{kernel.source}.comp", FOLDER),
         ]
     )
+
+
+def block_of(buffer: BufferParameter) -> str:
+    return f"accy_{buffer.name}_Buffer"
 
 
 def spirv(kernel: Kernel) -> bytes:
@@ -94,7 +99,7 @@ def _binding(position: int, buffer: BufferParameter) -> str:
 
 
 def _declaration(position: int, buffer: BufferParameter, qualifier: str, stored: str) -> str:
-    block = f"buffer {buffer.name}_Buffer {{ {stored} {buffer.name}[]; }};"
+    block = f"buffer {block_of(buffer)} {{ {stored} {buffer.name}[]; }};"
     return f"layout(std430, binding = {position}) {qualifier}{block}"
 
 

@@ -202,5 +202,5 @@ def test_what_tune_refuses(gpu, records):
 
 @pytest.mark.parametrize("function", [accy.transpose, accy.to_numpy, accy.cumsum])
 def test_what_numpy_would_only_wrap(function):
-    with pytest.raises(TypeError, match=r"x must hold numbers, .* is a generator; of a sparse"):
+    with pytest.raises(TypeError, match=r"x must hold numbers, .* this generator; pass an array"):
         function(each for each in X)

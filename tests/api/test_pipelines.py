@@ -192,7 +192,7 @@ def test_a_constant_scalar_keeps_its_type(gpu, factor):
 
 
 def test_our_kernels_names_are_free_for_a_users(gpu):
-    helpers = "float ceil_div(float a) { return a; }\nstruct Bool { int UNROLL, CUSTOM; };\n"
+    helpers = "float ceil_div(float a) { return a; }\nstruct Scalars { int UNROLL, CUSTOM; };\n"
     kernel = register(cuda=f"__device__ {helpers}{CUDA}", glsl=helpers + GLSL)
     assert scaling(kernel).run(X, scalars=[1000, 1], device=gpu).tobytes() == X.tobytes()
 

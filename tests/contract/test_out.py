@@ -92,8 +92,16 @@ def test_an_identity_or_a_fill_is_one_that_out_can_hold(device):
     ]
     with pytest.raises(TypeError, match="identity of int64, which out cannot hold"):
         accy.cummax(x, out=out, exclusive=True, device=device)
-    with pytest.raises(TypeError, match="which int64 cannot hold; pass fill="):
-        accy.segment_min(x, [0, 2, 2], out=np.zeros(2, "uint64"), device=device)
+    for fill in (None, 2**63 - 1, 2**53 + 1):
+        with pytest.raises(ValueError, match="float64, which the work is done in, cannot hold"):
+            accy.segment_min([1.0], [0, 0, 1], fill=fill, out=np.zeros(2, "int64"), device=device)
+    wide = np.ones(2, "int64")
+    assert accy.cummax(np.uint64([1, 2]), out=wide, exclusive=True, device=device).tolist() == [
+        0,
+        1,
+    ]
+    accy.segment_max(x, [0, 2, 2], dtype="int8", out=wide, device=device)
+    assert wide.tolist() == [-3, -128]
     with pytest.raises(ValueError, match="fill is 1000, which int8 cannot hold"):
         accy.segment_mean(x, [0, 2, 2], fill=1000, out=out, device=device)
 
