@@ -55,7 +55,7 @@ def test_a_missing_barrier(plant_fault, run, entry, before):
         ("if (tile >= tiles) return;", "if (lane_index() == 5) return;", 0, "lane that has left"),
         ("if (tile >= tiles) return;", "if (warp_index() == 1) return;", 0, "thread that has left"),
         ("[lane_index() % WARPS]", "[lane_index()]", 0, "out of bounds"),
-        ("uint32 exclusive)", "uint64 exclusive)", 0, "parameters take"),
+        ("unsigned int exclusive)", "uint64 exclusive)", 0, "parameters take"),
     ],
 )
 def test_faults_are_reported(plant_fault, old, new, start, report):
