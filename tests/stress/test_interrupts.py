@@ -1,5 +1,6 @@
 """Ctrl-C stops a call, harms no array, and the next call works."""
 
+import inspect
 import itertools
 import sys
 
@@ -18,7 +19,9 @@ def is_interrupted(call, point, package):
 
     def profile(frame, event, _):
         ours = frame.f_globals.get("__name__", "").startswith(package)
-        if ours and event in ("call", "c_return") and next(places) == point:
+        # Closing a generator is reported as a call, and handles no signal.
+        entered = event == "call" and not frame.f_code.co_flags & inspect.CO_GENERATOR
+        if ours and (entered or event == "c_return") and next(places) == point:
             raise KeyboardInterrupt
 
     sys.setprofile(profile)
@@ -36,7 +39,7 @@ def test_at_every_point_of_a_call(name, request, monkeypatch, full):
     device, lost = request.getfixturevalue(name), []
     monkeypatch.setattr(devices, "_backends", {})
     monkeypatch.setattr(pool, "_IDLE_BYTES", 2**16)  # So that calls also allocate and discard.
-    monkeypatch.setattr(sys, "unraisablehook", lambda error: lost.append(error.exc_type))
+    monkeypatch.setattr(sys, "unraisablehook", lambda error: lost.append(repr(error.object)))
     host = np.arange(16_384, dtype="float32") % 5
     x, right = accy.asarray(host, device), host.cumsum()
     package = "accy" if full else f"accy.{device.kind}"
@@ -55,7 +58,7 @@ def test_at_every_point_of_a_call(name, request, monkeypatch, full):
         assert np.array_equal(written, host) or np.array_equal(written, right)
         if books := getattr(devices.backend_of(device), "_pool", None):
             assert books._idle_bytes == sum(block.nbytes for block in books._idle)
-    assert point > 10  # A repeated CUDA call has the fewest, at 18.
+    assert point > 10  # A repeated CUDA call has the fewest, at 12.
     assert not lost  # As one would be that landed in a finaliser.
 
 
