@@ -135,13 +135,12 @@ class Builder:
         return buffers
 
     def _look_up(self, *references: Reference) -> list[Buffer]:
-        buffers = self._declared.buffers
         for reference in references:
             if not any(reference is own for own in self._references):  # Another's may be equal.
                 raise InvalidArtifact(
                     f"{reference!r} is not one of this builder's operands, results or intermediates"
                 )
-        return [buffers[reference] for reference in references]
+        return [*map(self._declared.buffer, references)]
 
 
 def _real_dtypes(x: Buffer, y: Buffer) -> tuple[np.dtype[Any], np.dtype[Any]]:
@@ -174,7 +173,7 @@ def _include(
     problem = problem_for(scalars)
     plan = planner.plan(problem, gpu)
     needed = [buffer.length for buffer in plan.operands + plan.results]
-    given = [extent(build.buffers[reference].extent, scalars) for reference in references]
+    given = [extent(build.buffer(reference).extent, scalars) for reference in references]
     if given != needed:
         raise LaunchArgumentMismatch(
             f"{problem.operation} needs buffers of sizes {needed}, not {given}"

@@ -15,9 +15,8 @@ class PipelineBuilder:
         self._stages: list[Stage] = []
         self._kernels: list[Kernel] = []
 
-    @property
-    def buffers(self) -> dict[Reference, Buffer]:
-        return self.build("").buffers
+    def buffer(self, reference: Reference) -> Buffer:
+        return self._buffers[reference.role][reference.index]
 
     def scalar(self, bound: int | None = None) -> Scalar:
         scalar = Scalar(self._scalar_count)

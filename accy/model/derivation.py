@@ -130,7 +130,7 @@ def _whole_number(derivation: Derivation, scalars: Sequence[float]) -> int:
         if derivation.operator == "ceil_div" and right == 0:
             raise LaunchArgumentMismatch("a divisor is zero")
         return _OPERATORS[derivation.operator](left, right)
-    value: object = evaluate(derivation, scalars) if isinstance(derivation, Scalar) else derivation
+    value: object = evaluate(derivation, scalars)
     if not isinstance(value, Integral) or int(value) < 0:
         raise LaunchArgumentMismatch(f"an extent must be a non-negative integer, not {value!r}")
     return int(value)

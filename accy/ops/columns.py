@@ -25,8 +25,12 @@ def tile_columns(width: int) -> int:
     return min(bucket(width), 32)
 
 
+def _threads_work_alone(schedule: Schedule) -> bool:
+    return is_serial(schedule) or schedule in _WALK
+
+
 def tile_rows(schedule: Schedule, width: int) -> int:
-    if is_serial(schedule) or schedule in _WALK:
+    if _threads_work_alone(schedule):
         return schedule.items
     return schedule.threads // tile_columns(width) * schedule.items
 
@@ -124,8 +128,7 @@ class ColumnScan:
         variant = f"{stages.variant(*arguments[:2])}_{self._variant}"
         if any(argument.parameter.name == "bases" for argument in arguments):
             variant += "_from_bases"
-        alone = is_serial(self.schedule) or self.schedule in _WALK
-        add = self._add_by_thread if alone else self._add_by_group
+        add = self._add_by_thread if _threads_work_alone(self.schedule) else self._add_by_group
         add(stages, entry, variant, arguments, scalars)
 
     @property
@@ -145,7 +148,7 @@ class ColumnScan:
         arguments: list[Argument],
         scalars: dict[str, Derivation],
     ) -> None:
-        threads, height = self.schedule.threads, self.schedule.items
+        threads, height = self.schedule.threads, tile_rows(self.schedule, self.width)
         patch = Patch(1, 4, quads=False)
         if stages.format is not ArtifactFormat.CUDA_PTX:
             patch = Patch.of(self.width, 16 if is_serial(self.schedule) else 4)

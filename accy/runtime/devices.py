@@ -39,7 +39,8 @@ def survey(kind: str) -> tuple[list[Gpu], str | None]:
     try:
         with _opening:
             gpus = _PROBES[kind]()
-            _started.update({kind} & {"cuda"})  # Vulkan's probe stops its driver again.
+            if kind == "cuda":  # Vulkan's probe stops its driver again.
+                _started.add(kind)
             return gpus, None
     except DeviceUnavailable as error:
         return [], str(error)

@@ -1,5 +1,6 @@
 """The tuning cache: a file for each key, replaced whole, so that writers need no lock."""
 
+import functools
 import hashlib
 import json
 import os
@@ -18,10 +19,10 @@ class NotStoredWarning(RuntimeWarning):
 
 
 class Records:
-    """Lists a device's records once, so that a program's schedules change only when it tunes."""
+    """Lists and reads records once, so that a call's schedule changes only if its program tunes."""
 
     def __init__(self) -> None:
-        self._listings: dict[Path, set[Path]] = {}
+        self._listing = functools.cache(_listing)
         self._known: dict[Path, Record | None] = {}
         self._changes = 0
 
@@ -32,10 +33,7 @@ class Records:
 
     def find(self, key: TuningKey) -> Record | None:
         path = _path_of(key)
-        listing = self._listings.get(path.parent)
-        if listing is None:
-            listing = self._listings[path.parent] = _listing(path.parent)
-        if path in listing and path not in self._known:
+        if path in self._listing(path.parent) and path not in self._known:
             self._known[path] = _read(path)
         return self._known.get(path)
 
@@ -74,13 +72,10 @@ class Records:
         paths = list(_folder().glob(f"{fingerprint or '*'}/*"))
         for path in paths:
             path.unlink(missing_ok=True)
-        self._listings.clear()
+        self._listing.cache_clear()
         self._known.clear()
         self._changes += 1
         return sum(path.suffix == ".json" for path in paths)
-
-
-RECORDS = Records()
 
 
 def _folder() -> Path:
@@ -119,3 +114,6 @@ def _warn_unusable(path: Path, reason: str) -> None:
         RuntimeWarning,
         stacklevel=1,
     )
+
+
+RECORDS = Records()
