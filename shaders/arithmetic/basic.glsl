@@ -1,0 +1,12 @@
+// NumPy's conversions and basic arithmetic, under the names that traced expressions are printed in.
+//
+// Both operands of an operation have the same type. A test returns 0 or 1 in a uint32.
+// Loops are avoided: lavapipe 22 silently ends them all once a thread has made 65,535 iterations.
+
+#include "arithmetic/types.glsl"
+#include "arithmetic/integers.glsl"
+#include "arithmetic/float32.glsl"
+#include "arithmetic/float64.glsl"
+#include "arithmetic/conversions.glsl"
+
+#define op_not_equal(a, b) (op_equal(a, b) ^ 1u)
