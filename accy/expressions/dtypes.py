@@ -1,0 +1,57 @@
+"""The types of an expression's values.
+
+A type is a name, and not a NumPy dtype, so that there is room for those that NumPy lacks.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+INDEX = "index"  # A position in an array: 32 bits on a GPU, and as wide as a pointer on the CPU.
+RECORD = "Acc"  # All the fields of an operator, as the struct that kernels accumulate in.
+OPAQUE = "opaque"  # Any element that the CPU only moves, such as a string.
+
+# Kernels compute in six types. A narrower value is carried in one of them, and is wrapped or
+# rounded after each step.
+CARRIERS = {
+    **dict.fromkeys(["bool", "uint8", "uint16", "uint32", INDEX], "uint32"),
+    **dict.fromkeys(["int8", "int16", "int32"], "int32"),
+    **dict.fromkeys(["float16", "float32"], "float32"),
+    **{name: name for name in ("uint64", "int64", "float64")},
+}
+
+
+@functools.lru_cache(64)
+def name_of(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # NumPy works this out in Python, at a cost that a small call notices.
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    return np.dtype(np.intp if name == INDEX else name)
+
+
+def words_in(name: str) -> int:
+    """How many 32-bit words a kernel holds such a value in."""
+    return np.dtype(CARRIERS[name]).itemsize // 4
+
+
+def as_words(value: np.generic, name: str) -> list[int]:
+    """A number's bits as a kernel carries them, the low word first."""
+    words: list[int] = np.array([value]).astype(CARRIERS[name]).view(np.uint32).tolist()
+    return words
+
+
+def record_bytes(fields: tuple[str, ...]) -> int:
+    """The size of a struct of these fields, which C++ and GLSL lay out alike."""
+    words = 0
+    for size in map(words_in, fields):
+        words += -words % size + size
+    return 4 * (words + -words % max(map(words_in, fields)))
+
+
+def extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The least and the greatest value of a real dtype."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (False, True) if dtype.kind == "b" else (-np.inf, np.inf)

@@ -1,0 +1,91 @@
+"""An expression: a frozen list of typed steps, each of which uses only earlier ones."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+_TRANSCENDENTAL = ("exp", "log", "log1p", "logaddexp", "tanh", "sqrt")
+_HARD_FOR_FLOATS = ("power", "floor_divide", "remainder")
+
+
+class Step(NamedTuple):
+    """`op` is the name of a NumPy ufunc, or one of these.
+
+    | op                   | operands              | detail                               |
+    |----------------------|-----------------------|--------------------------------------|
+    | parameter            |                       | its position or name                 |
+    | constant             |                       | its bytes                            |
+    | scalar               |                       | the name of a run-time size or word  |
+    | index                |                       | the name of an axis                  |
+    | read                 | indices               | the array, and the indices' axes     |
+    | write                | indices, then a value | the same                             |
+    | astype               | a value               |                                      |
+    | where                | a condition, x and y  |                                      |
+    | clip                 | an integer, its limit |                                      |
+    | fraction, exponent   | a float               | (the two results of numpy.frexp)     |
+    | of_words, word       | two words; a value    | nothing; which word                  |
+    | record, field        | the fields; a record  | nothing; which field                 |
+    """
+
+    op: str
+    dtype: str
+    operands: tuple[int, ...]
+    detail: Any
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Two that do the same steps are equal, so an expression can key a cache of kernels."""
+
+    steps: tuple[Step, ...]
+    results: tuple[int, ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @property
+    def dtypes(self) -> tuple[str, ...]:
+        return tuple(self.steps[position].dtype for position in self.results)
+
+    @cached_property
+    def digest(self) -> str:
+        """The same in every process."""
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+
+    @cached_property
+    def is_transcendental(self) -> bool:
+        """Whether it calls a function that is far longer than one instruction."""
+        hard_for_floats = (s.op in _HARD_FOR_FLOATS and "float" in s.dtype for s in self.steps)
+        return any(hard_for_floats) or any(step.op in _TRANSCENDENTAL for step in self.steps)
+
+    @property
+    def is_long(self) -> bool:
+        """Whether each copy of it that a kernel holds is slow to compile."""
+        return self.is_transcendental or len(self.steps) > 100
+
+    def details(self, op: str) -> Iterator[Any]:
+        return (step.detail for step in self.steps if step.op == op)
+
+    def interpret(self, apply: Callable[[Step, list[T]], T]) -> list[T]:
+        """Calls `apply` on each step and its operands' values, and returns the results' values."""
+        values: dict[int, T] = {}
+        for position, step in enumerate(self.steps):
+            values[position] = apply(step, [values[operand] for operand in step.operands])
+            for operand in step.operands:
+                # A value may be a block of an array, so it is dropped after its last use.
+                if self._last_uses[operand] == position:
+                    values.pop(operand, None)
+        return [values[position] for position in self.results]
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.steps, self.results))
+
+    @cached_property
+    def _last_uses(self) -> dict[int, int]:
+        uses = {operand: at for at, step in enumerate(self.steps) for operand in step.operands}
+        return uses | dict.fromkeys(self.results, len(self.steps))

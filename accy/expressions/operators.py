@@ -1,0 +1,66 @@
+"""An operator on known dtypes: its fields, identity and combine, and whether it commutes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from accy.expressions.dtypes import record_bytes
+from accy.expressions.evaluation import evaluate
+from accy.expressions.expression import Expression
+from accy.expressions.tracing import Value, cast, constant, freeze, parameters
+
+
+@dataclass(frozen=True)
+class Monoid:
+    name: str = field(compare=False)  # For people to read in a plan.
+    combine: Expression  # From the earlier fields, and then the later ones.
+    identity: Expression
+    commutative: bool
+    ufunc: np.ufunc | None = None  # The same operation, which NumPy then scans and reduces faster.
+
+    @classmethod
+    def trace(
+        cls,
+        name: str,
+        fields: Sequence[str],
+        combine: Callable[[list[Value], list[Value]], Sequence[Value]],
+        identity: Sequence[Any],
+        *,
+        commutative: bool,
+        ufunc: np.ufunc | None = None,
+    ) -> Self:
+        both = parameters([*fields, *fields])
+        combined = map(cast, combine(both[: len(fields)], both[len(fields) :]), fields)
+        neutral = map(constant, identity, fields)
+        return cls(name, freeze(combined), freeze(neutral), commutative, ufunc)
+
+    @classmethod
+    def of_ufunc(cls, name: str, ufunc: np.ufunc, dtype: str, identity: Any) -> Self:
+        def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
+            return [ufunc(*earlier, *later)]
+
+        return cls.trace(name, [dtype], combine, [identity], commutative=True, ufunc=ufunc)
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        return self.identity.dtypes
+
+    @cached_property
+    def nbytes(self) -> int:
+        """The size of the accumulator in a kernel."""
+        return record_bytes(self.fields)
+
+    @cached_property
+    def neutral(self) -> list[Any]:
+        """The identity's fields, as NumPy scalars."""
+        return evaluate(self.identity)
+
+    def apply(self, earlier: Sequence[Any], later: Sequence[Any]) -> list[Any]:
+        """Combines NumPy arrays."""
+        return evaluate(self.combine, *earlier, *later)
+
+
+COUNTING = Monoid.of_ufunc("sum", np.add, "uint32", 0)
