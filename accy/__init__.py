@@ -1,17 +1,9 @@
 """Scans, segment reductions, transposes and sorts at memory speed, on CUDA and Vulkan GPUs.
 
-The names in `__all__` are the public interface. Every other submodule is private.
+The names that `dir(accy)` lists are the public interface. Every other submodule is private.
 """
 
 from accy import pipelines
-from accy.api.arrays import asarray, devices, to_numpy
-from accy.api.compress import compress, flatnonzero
-from accy.api.inspection import explain, schedules, tune
-from accy.api.scan import cummax, cummin, cumprod, cumsum, cumulative_sum
-from accy.api.segment import segment_max, segment_mean, segment_min, segment_sum
-from accy.api.segment_scan import segment_cumsum
-from accy.api.sort import argsort, sort
-from accy.api.transpose import transpose
 from accy.errors import (
     AccyError,
     DeviceLimitExceeded,
@@ -22,6 +14,30 @@ from accy.errors import (
 from accy.model.device import ArtifactFormat, Device
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
+from accy.operations.elementwise import methods  # noqa: F401 (It completes VulkanArray.)
+from accy.operations.elementwise.creation import arange, full, zeros
+from accy.operations.elementwise.fusion import fuse, where
+from accy.operations.framework.operator import Operator
+from accy.operations.framework.results import Array
+from accy.operations.inspection import explain, schedules, tune
+from accy.operations.reductions import max as max
+from accy.operations.reductions import min as min
+from accy.operations.reductions import sum as sum
+from accy.operations.reductions import vecdot
+from accy.operations.scans import cummax, cummin, cumprod, cumsum, cumulative_sum, scan
+from accy.operations.segments.grouping import Segments, segments
+from accy.operations.segments.reductions import (
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_reduce,
+    segment_sum,
+)
+from accy.operations.segments.scans import segment_cumsum, segment_scan
+from accy.operations.selection import compress, flatnonzero, take
+from accy.operations.sorting import argsort, sort
+from accy.operations.transfers import asarray, devices, to_numpy
+from accy.operations.transposes import transpose
 from accy.tuning.record import Record
 from accy.vulkan.array import VulkanArray
 
@@ -29,16 +45,20 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AccyError",
+    "Array",
     "ArtifactFormat",
     "Device",
     "DeviceLimitExceeded",
     "DeviceUnavailable",
     "InvalidArtifact",
     "LaunchArgumentMismatch",
+    "Operator",
     "Plan",
     "Record",
     "Schedule",
+    "Segments",
     "VulkanArray",
+    "arange",
     "argsort",
     "asarray",
     "compress",
@@ -50,24 +70,36 @@ __all__ = [
     "devices",
     "explain",
     "flatnonzero",
+    "full",
+    "fuse",
     "pipelines",
+    "scan",
     "schedules",
     "segment_cumsum",
     "segment_max",
     "segment_mean",
     "segment_min",
+    "segment_reduce",
+    "segment_scan",
     "segment_sum",
+    "segments",
     "sort",
+    "take",
     "to_numpy",
     "transpose",
     "tune",
+    "vecdot",
+    "where",
+    "zeros",
 ]
+# These are public too, but `from accy import *` must not replace Python's own.
+_NAMED_AS_BUILTINS = ["max", "min", "sum"]
 
 # Tracebacks and pickles then name what is public, and not a module that may move.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
+for _name in __all__ + _NAMED_AS_BUILTINS:
+    if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, *_NAMED_AS_BUILTINS, "__version__"]

@@ -18,7 +18,7 @@ os.environ["ACCY_CACHE_DIR"] = str(Path(__file__).parents[1] / ".test_cache")
 os.environ.pop("ACCY_DEVICE", None)
 
 import accy
-from accy.api import custom_kernel
+from accy.pipelines import kernel as custom_kernel
 from accy.cuda import backend as cuda_backend
 from accy.model.registry import Registry
 from accy.runtime import devices

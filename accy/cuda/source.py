@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+from accy.expressions.dtypes import RECORD
+from accy.expressions.printing import Cpp
 from accy.model.kernel import BufferParameter, Kernel
-from accy.model.source import definitions, of_user, read_with_includes
+from accy.model.source import of_user, preamble, with_includes
 
 FOLDER = Path(__file__).with_name("kernels")
 OPTIONS = ("--std=c++17",)
 
-_TYPES = {"bool": "Bool", "float16": "__half"}  # storage.cuh gives the rest NumPy's names.
+_TYPES = {"bool": "Bool", "float16": "__half"}  # types.cuh gives the rest NumPy's names.
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
 _PLAIN_TYPES = {
     **{"bool": "bool", "float16": "__half", "float32": "float", "float64": "double"},
@@ -26,16 +28,18 @@ def source(kernel: Kernel) -> str:
     header = "#include <cuda_fp16.h>\n" * uses_half
     if kernel.code:
         entry = _entry(kernel, [_PLAIN_TYPES[buffer.dtype] for buffer in kernel.buffers])
-        return header + of_user(kernel, FOLDER / "grid.cuh", entry)
-    return header + "\n".join(
-        [
-            *definitions(kernel),
-            read_with_includes(FOLDER / "storage.cuh", FOLDER),
-            *(f"using {b.name}_Element = {_element(b)};" for b in kernel.buffers),
-            _entry(kernel, [f"{buffer.name}_Element" for buffer in kernel.buffers]),
-            read_with_includes(FOLDER / f"{kernel.source}.cu", FOLDER),
-        ]
-    )
+        return header + of_user(kernel, FOLDER / "shared" / "grid.cuh", entry)
+    printer = Cpp(kernel.fields)
+    lines = [
+        *preamble(kernel, "cuh"),
+        printer.accumulator(),
+        *(f"using {b.name}_Element = {_element(b)};" for b in kernel.buffers),
+        *map(printer.routine, kernel.arithmetic),
+        printer.access(kernel.accesses),
+        _entry(kernel, [f"{buffer.name}_Element" for buffer in kernel.buffers]),
+        f'#include "{kernel.source}.cu"',
+    ]
+    return header + with_includes("\n".join(lines), FOLDER)
 
 
 def _entry(kernel: Kernel, elements: list[str]) -> str:
@@ -53,7 +57,7 @@ def _entry(kernel: Kernel, elements: list[str]) -> str:
 
 
 def _element(buffer: BufferParameter) -> str:
-    return buffer.form or _TYPES.get(buffer.dtype, buffer.dtype)
+    return RECORD if buffer.accumulators else _TYPES.get(buffer.dtype, buffer.dtype)
 
 
 def _pointer(buffer: BufferParameter, element: str) -> str:

@@ -7,7 +7,8 @@ from accy.cuda.source import function_name
 from accy.model.device import ArtifactFormat
 from accy.model.kernel import Kernel
 from accy.vulkan import msl
-from accy.vulkan.compiler import SCALARS_BLOCK, block_of, spirv
+from accy.vulkan.compiler import spirv
+from accy.vulkan.source import SCALARS_BLOCK, block_of
 
 
 @dataclass(frozen=True)

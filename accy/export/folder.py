@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,23 @@ from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
 from accy.model.validation import validate
-from accy.ops.problem import Problem
 
 FORMAT = "accy.export"
 VERSION = 1
 MANIFEST = "manifest.json"
 
 
-def write(problem: Problem, schedule: Schedule, format: ArtifactFormat, folder: Path) -> list[Path]:
+def write(
+    operation: str,
+    pipeline: Pipeline,
+    scalars: Sequence[str],
+    schedule: Schedule,
+    format: ArtifactFormat,
+    folder: Path,
+) -> list[Path]:
     """Returns the files. Nothing is written unless everything compiles."""
     # MSL is made from the Vulkan kernels.
     language = ArtifactFormat.VULKAN_SPIRV if format is ArtifactFormat.METAL_MSL else format
-    pipeline = problem.pipeline(schedule, language)
     files, kernels = {}, []
     for kernel in dict.fromkeys(validate(pipeline, language)):
         artifact = artifacts.build(kernel, format)
@@ -35,9 +41,9 @@ def write(problem: Problem, schedule: Schedule, format: ArtifactFormat, folder: 
         "format": FORMAT,
         "version": VERSION,
         "artifact_format": format.value,
-        "operation": problem.operation,
+        "operation": operation,
         "schedule": asdict(schedule),
-        "pipeline": manifest.write_pipeline(pipeline, problem.scalars),
+        "pipeline": manifest.write_pipeline(pipeline, scalars),
         "kernels": kernels,
     }
     files[MANIFEST] = json.dumps(fields | {"sha256": checksum(fields)}, indent=2).encode() + b"\n"

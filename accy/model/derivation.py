@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 from accy.errors import LaunchArgumentMismatch
 
@@ -62,6 +63,13 @@ def maximum(left: Derivation, right: Derivation) -> Binary:
     return Binary("max", left, right)
 
 
+def product(factors: Iterable[Derivation]) -> Derivation:
+    result: Derivation = 1
+    for factor in factors:
+        result = factor if result == 1 else result * factor
+    return result
+
+
 def substitute(derivation: Derivation, scalars: Sequence[Derivation]) -> Derivation:
     """The derivation, with each of its scalars replaced by another, and constants worked out."""
     match derivation:
@@ -69,9 +77,9 @@ def substitute(derivation: Derivation, scalars: Sequence[Derivation]) -> Derivat
             return scalars[index]
         case Binary(name, left, right):
             left, right = substitute(left, scalars), substitute(right, scalars)
-            known = isinstance(left, int) and isinstance(right, int)
-            whole = Binary(name, left, right)
-            return _whole_number(whole, ()) if known else whole
+            if isinstance(left, int) and isinstance(right, int):
+                return _OPERATORS[name](left, right)
+            return Binary(name, left, right)
     return derivation
 
 
@@ -102,35 +110,72 @@ def faults(derivation: Derivation, scalar_count: int) -> Iterator[str]:
             yield f"{derivation!r} is neither an integer nor made of the pipeline's scalars"
 
 
-def evaluate(derivation: Derivation, scalars: Sequence[float]) -> float:
-    """A constant or a forwarded scalar keeps its type. Anything computed is an extent."""
-    if isinstance(derivation, Binary):
-        return extent(derivation, scalars)
-    if not isinstance(derivation, Scalar):
-        return derivation
-    if not 0 <= derivation.index < len(scalars):
-        raise LaunchArgumentMismatch(
-            f"scalar index {derivation.index} is out of range for {len(scalars)} scalars"
-        )
-    return scalars[derivation.index]
+class Calculator:
+    """Works out many derivations for one call's scalars, and each part that they share once.
+
+    `add` gives a derivation's slot, which is where its value is in the list that `run` returns. A
+    constant or a forwarded scalar keeps its type. Anything computed is an extent: an unsigned
+    32-bit integer.
+    """
+
+    def __init__(self, scalar_count: int) -> None:
+        self._scalar_count = scalar_count
+        self._slots: dict[tuple[Derivation, type], int] = {}
+        self._constants: list[Any] = []  # The slots after the scalars'. A computed one holds 0.
+        self._steps: list[tuple[int, Callable[[int, int], int], int, int]] = []
+        self._whole: set[int] = set()  # Given slots that must hold a non-negative integer.
+        self._extents: set[int] = set()
+
+    def add(self, derivation: Derivation, *, is_extent: bool = False) -> int:
+        is_extent = is_extent or isinstance(derivation, Binary)
+        slot = self._slot(derivation, is_extent)
+        if is_extent:
+            self._extents.add(slot)
+        return slot
+
+    def run(self, scalars: Sequence[float]) -> list[Any]:
+        values = [*scalars, *self._constants]
+        for slot in self._whole:
+            if not (type(values[slot]) is int or isinstance(values[slot], Integral)) or (
+                values[slot] < 0
+            ):
+                raise LaunchArgumentMismatch(
+                    f"an extent must be a non-negative integer, not {values[slot]!r}"
+                )
+            values[slot] = int(values[slot])
+        try:
+            for slot, apply, left, right in self._steps:
+                values[slot] = apply(values[left], values[right])
+        except ZeroDivisionError:
+            raise LaunchArgumentMismatch("a divisor is zero") from None
+        largest = max(map(values.__getitem__, self._extents), default=0)
+        if largest > MAX_EXTENT:
+            raise LaunchArgumentMismatch(f"the extent {largest} does not fit in 32 bits")
+        return values
+
+    def _slot(self, derivation: Derivation, is_whole: bool) -> int:
+        key = derivation, type(derivation)  # 1 equals 1.0.
+        if isinstance(derivation, Scalar):
+            if not 0 <= derivation.index < self._scalar_count:
+                raise LaunchArgumentMismatch(
+                    f"scalar index {derivation.index} is out of range for {self._scalar_count} "
+                    "scalars"
+                )
+            self._slots[key] = derivation.index
+        elif key not in self._slots or isinstance(derivation, float):  # 0.0 equals -0.0.
+            self._slots[key] = slot = self._scalar_count + len(self._constants)
+            self._constants.append(0 if isinstance(derivation, Binary) else derivation)
+            if isinstance(derivation, Binary):
+                left, right = self._slot(derivation.left, True), self._slot(derivation.right, True)
+                self._steps.append((slot, _OPERATORS[derivation.operator], left, right))
+        is_plain = isinstance(derivation, Binary) or (type(derivation) is int and derivation >= 0)
+        if is_whole and not is_plain:
+            self._whole.add(self._slots[key])
+        return self._slots[key]
 
 
 def extent(derivation: Derivation, scalars: Sequence[float]) -> int:
     """The derivation's value, which must be an unsigned 32-bit integer."""
-    value = _whole_number(derivation, scalars)
-    if value > MAX_EXTENT:
-        raise LaunchArgumentMismatch(f"the extent {value} does not fit in 32 bits")
-    return value
-
-
-def _whole_number(derivation: Derivation, scalars: Sequence[float]) -> int:
-    if isinstance(derivation, Binary):
-        left = _whole_number(derivation.left, scalars)
-        right = _whole_number(derivation.right, scalars)
-        if derivation.operator == "ceil_div" and right == 0:
-            raise LaunchArgumentMismatch("a divisor is zero")
-        return _OPERATORS[derivation.operator](left, right)
-    value: object = evaluate(derivation, scalars)
-    if not isinstance(value, Integral) or int(value) < 0:
-        raise LaunchArgumentMismatch(f"an extent must be a non-negative integer, not {value!r}")
-    return int(value)
+    calculator = Calculator(len(scalars))
+    slot = calculator.add(derivation, is_extent=True)
+    return int(calculator.run(scalars)[slot])

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from accy.expressions.routines import Routine
 from accy.model.device import ArtifactFormat
 from accy.model.launch import Launch
 
@@ -19,11 +20,12 @@ class BufferParameter:
     access: Access = "read"
     quads: bool = False  # GLSL indexes it four elements at a time.
     opaque: bool = False  # The kernel only moves elements, so any dtype of this size will do.
-    form: str | None = None  # The source's type for an element, if the dtype only gives its size.
+    accumulators: bool = False  # Whether the source sees these words as an array of `Acc`.
 
     def takes(self, dtype: str) -> bool:
         same_size = np.dtype(dtype).itemsize == np.dtype(self.dtype).itemsize
-        return dtype == self.dtype or (self.opaque and same_size)
+        in_halves = (dtype, self.dtype) == ("complex128", "uint64")
+        return dtype == self.dtype or (self.opaque and (same_size or in_halves))
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,9 @@ class Kernel:
     shared_bytes: int = 0  # An upper bound.
     # In place of the file: source text, or an artifact whose entry point is `entry`.
     code: str | bytes = field(default="", repr=False)
+    fields: tuple[str, ...] = ()  # The dtypes in its accumulator, `Acc`.
+    arithmetic: tuple[Routine, ...] = ()  # Functions for the source to call, such as `combine`.
+    accesses: tuple[Routine, ...] = ()  # Those that reach its buffers, such as `load`.
+
+    def __hash__(self) -> int:
+        return hash(self.target)  # Every new plan hashes its kernels, and they are large.

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from accy.errors import DeviceLimitExceeded
-from accy.model.derivation import Derivation, extent
+from accy.model.derivation import Derivation
 from accy.model.device import Triple
 
 
@@ -22,15 +21,14 @@ class Launch:
         """A row of groups, each a row of threads."""
         return cls((groups, 1, 1), (threads, 1, 1))
 
-    def resolve(self, scalars: Sequence[float], limit: Triple) -> Triple:
-        """The grid. A row that is too long is folded, and the kernel guards the excess."""
-        x, y, z = (extent(axis, scalars) for axis in self.grid)
-        if x > limit[0] and y == 1:
-            y = -(-x // limit[0])
-            x = -(-x // y)
-        if x > limit[0] or y > limit[1] or z > limit[2]:
-            raise DeviceLimitExceeded(
-                f"a grid of {(x, y, z)} groups is past the device's limit of {limit}; "
-                "split the input"
-            )
-        return x, y, z
+
+def fold_grid(x: int, y: int, z: int, limit: Triple) -> Triple:
+    """A row of groups that is too long is folded into two axes. The kernel guards the excess."""
+    if x > limit[0] and y == 1:
+        y = -(-x // limit[0])
+        x = -(-x // y)
+    if x > limit[0] or y > limit[1] or z > limit[2]:
+        raise DeviceLimitExceeded(
+            f"a grid of {(x, y, z)} groups is past the device's limit of {limit}; split the input"
+        )
+    return x, y, z

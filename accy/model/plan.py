@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,27 +12,25 @@ from accy.model.kernel import Kernel
 from accy.model.schedule import Schedule
 
 
-@dataclass(frozen=True)
-class PlannedBuffer:
-    dtype: str
+# Tuples are quick to make, and a call at a new size makes dozens of these.
+class PlannedBuffer(NamedTuple):
+    type: np.dtype[Any]
     length: int
     zeroed: bool = False
 
-    @cached_property
-    def type(self) -> np.dtype[Any]:
-        return np.dtype(self.dtype)
-
-    @cached_property
+    @property
     def nbytes(self) -> int:
         return self.length * self.type.itemsize
 
 
-@dataclass(frozen=True)
-class PlannedStage:
-    kernel: Kernel = field(repr=False)
+class PlannedStage(NamedTuple):
+    kernel: Kernel
     grid: Triple
     buffers: tuple[int, ...]  # Positions among the operands, results and intermediates.
     scalars: tuple[np.generic, ...]
+
+    def __repr__(self) -> str:
+        return f"<stage {self.target}: {_shape(self.grid)} groups of {_shape(self.threads)}>"
 
     @property
     def target(self) -> str:
@@ -72,6 +69,14 @@ class Plan:
             f"{self.format.name}, {what}{' (tuned)' if self.tuned else ''}, "
             f"{self.scratch_bytes:,} bytes of scratch\n{table(rows)}"
         )
+
+
+def in_sequence(plans: Sequence[Plan], main: Plan) -> Plan:
+    """One table for the plans of a composition, with the schedule of the main one. It cannot run."""
+    scratch = [buffer for plan in plans for buffer in plan.intermediates]
+    scratch += [buffer for plan in plans[:-1] for buffer in plan.results]
+    stages = tuple(stage for plan in plans for stage in plan.stages)
+    return replace(main, results=plans[-1].results, intermediates=tuple(scratch), stages=stages)
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

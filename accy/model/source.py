@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
+from accy.expressions.printing import library_for
 from accy.model.kernel import Kernel
 
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 
-def definitions(kernel: Kernel) -> list[str]:
+def _definitions(kernel: Kernel) -> list[str]:
     """The macros that pick the kernel out of its file, and specialise it."""
     macros = [
         (kernel.entry.upper(), 1),
@@ -18,6 +19,13 @@ def definitions(kernel: Kernel) -> list[str]:
     return [f"#define {name} {value}" for name, value in macros]
 
 
+def preamble(kernel: Kernel, suffix: str) -> list[str]:
+    """The macros, and the hand-written files that the kernel's printed functions rely on."""
+    routines = kernel.arithmetic + kernel.accesses
+    files = ["shared/storage", *([library_for(routines), "shared/clip"] if routines else [])]
+    return [*_definitions(kernel), *(f'#include "{name}.{suffix}"' for name in files)]
+
+
 def of_user(kernel: Kernel, grid: Path, *declarations: str) -> str:
     """A user's text, after only the names that the manual lists: any other might be theirs too."""
     threads = f"#define THREADS {kernel.launch.threads[0]}"
@@ -25,9 +33,17 @@ def of_user(kernel: Kernel, grid: Path, *declarations: str) -> str:
     return "\n".join([threads, grid.read_text("utf-8"), *declarations, start, str(kernel.code)])
 
 
-def read_with_includes(path: Path, shared: Path) -> str:
-    """One self-contained text, so that a cache keyed on it sees a change to any part."""
-    return _INCLUDE.sub(
-        lambda match: read_with_includes(shared / match[1], shared),
-        path.read_text(encoding="utf-8"),
-    )
+def with_includes(text: str, folder: Path) -> str:
+    """One self-contained text, so that a cache keyed on it sees a change to any part.
+
+    A file is included only where it is first named, even if that is inside an #if.
+    """
+    seen: set[str] = set()
+
+    def include(match: re.Match[str]) -> str:
+        if match[1] in seen:
+            return ""
+        seen.add(match[1])
+        return _INCLUDE.sub(include, (folder / match[1]).read_text(encoding="utf-8"))
+
+    return _INCLUDE.sub(include, text)

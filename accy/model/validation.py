@@ -11,7 +11,7 @@ from accy.model.kernel import Access, Kernel, ScalarDtype
 from accy.model.pipeline import Pipeline, Role, Stage
 from accy.model.registry import Registry
 
-_MOST_SCALARS = 32  # Vulkan promises 128 bytes of push constants.
+MOST_SCALARS = 32  # Vulkan promises 128 bytes of push constants.
 _BUFFER_DTYPES = (
     "bool",
     *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
@@ -118,8 +118,8 @@ def _kernel_faults(kernel: Kernel) -> Iterator[str]:
             yield f"buffer {buffer.name} is {buffer.dtype}, and not one of {_BUFFER_DTYPES}"
         if buffer.access not in get_args(Access):
             yield f"buffer {buffer.name} is for {buffer.access!r}, not one of {get_args(Access)}"
-    if len(kernel.scalars) > _MOST_SCALARS:
-        yield f"{len(kernel.scalars)} scalars, of at most {_MOST_SCALARS}; pass some in a buffer"
+    if len(kernel.scalars) > MOST_SCALARS:
+        yield f"{len(kernel.scalars)} scalars, of at most {MOST_SCALARS}; pass some in a buffer"
     for scalar in kernel.scalars:
         if scalar.dtype not in get_args(ScalarDtype):
             yield f"scalar {scalar.name} is {scalar.dtype}, and not one of {get_args(ScalarDtype)}"

@@ -1,1 +1,1 @@
-"""Finds devices, and turns a problem into a plan for one of them."""
+"""Finds devices, plans a primitive for one of them, and executes it."""

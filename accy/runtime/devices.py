@@ -4,16 +4,13 @@ import functools
 import os
 import re
 import threading
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from accy.cuda import probe as cuda_probe
 from accy.cuda.backend import CudaBackend, is_cupy_array
 from accy.errors import FORKED, DeviceUnavailable
 from accy.model.device import CPU, Device, Gpu
 from accy.runtime.backend import Backend
+from accy.runtime.placeholder import Placeholder
 from accy.vulkan import probe as vulkan_probe
 from accy.vulkan.array import VulkanArray
 from accy.vulkan.backend import VulkanBackend
@@ -81,25 +78,20 @@ def find(kind: str, index: int | None) -> Device:
     )
 
 
-def home_of(array: object) -> Gpu | None:
+def gpu_of(array: object) -> Gpu | None:
     """The device that an array is resident on, or None for anything else."""
-    if isinstance(array, VulkanArray):
-        home = array.device
+    if isinstance(array, VulkanArray | Placeholder):
+        device = array.device
     elif is_cupy_array(type(array)):
-        home = find("cuda", array.device.id)  # type: ignore[attr-defined]
+        device = find("cuda", array.device.id)  # type: ignore[attr-defined]
     else:
         return None
-    assert isinstance(home, Gpu)
-    return home
+    assert isinstance(device, Gpu)
+    return device
 
 
 def backend_of(gpu: Gpu) -> Backend:
     return _backends.get(gpu) or _open(gpu)
-
-
-def resident(gpu: Gpu, operands: Sequence[Any], *, blocking: bool = False) -> list[Any]:
-    upload = backend_of(gpu).upload
-    return [upload(a, blocking=blocking) if isinstance(a, np.ndarray) else a for a in operands]
 
 
 def _open(gpu: Gpu) -> Backend:

@@ -1,95 +1,147 @@
-"""Picks a problem's schedule on a device, and resolves its pipeline to a plan."""
+"""Picks a primitive's schedule on a device, and resolves its pipeline to a plan.
+
+A pipeline is built and validated once. A call at a new size then only does some arithmetic.
+"""
 
 import functools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from accy.errors import DeviceLimitExceeded
+from accy.model.derivation import Calculator
 from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
-from accy.model.resolver import resolve
+from accy.model.resolver import Resolver
 from accy.model.schedule import Schedule
-from accy.ops.offsets import check_pipeline
-from accy.ops.problem import MAX_LENGTH, Problem
-from accy.ops.segment_ids import finding
+from accy.primitives.primitive import MAX_LENGTH, Primitive, Sizes
+from accy.primitives.stages import Stages
 from accy.tuning.key import TuningKey, bucket, fingerprint
 from accy.tuning.records import RECORDS
 
-_CACHED_PLANS = 1024
+_KEPT = 1024  # Plans, and as many pipelines.
+
+Scalars = tuple[int, ...]
 
 
-def plan(problem: Problem, gpu: Gpu, schedule: Schedule | None = None) -> Plan:
+def plan(primitive: Primitive, sizes: Sizes, gpu: Gpu, schedule: Schedule | None = None) -> Plan:
     """With the schedule given, else this device's record, else the default."""
-    return _cached_plan(problem, gpu, schedule, RECORDS.revision)
+    return _cached_plan(primitive, scalars_of(primitive, sizes), gpu, schedule, RECORDS.revision)
 
 
-def schedules(problem: Problem, gpu: Gpu) -> Iterator[Schedule]:
-    """The candidates within the device's limits, default first. Raises if there is none."""
-    if problem.size > MAX_LENGTH:
+def schedules(primitive: Primitive, sizes: Sizes, gpu: Gpu) -> Iterator[Schedule]:
+    """The candidates within the device's limits, the default first. Raises if there is none."""
+    scalars = scalars_of(primitive, sizes)
+    candidates = primitive.candidates(_checked_sizes(primitive, scalars), gpu)
+    return (schedule for schedule, _ in _fitting(primitive, scalars, gpu, candidates))
+
+
+def pipeline(primitive: Primitive, sizes: Sizes, gpu: Gpu, schedule: Schedule) -> Pipeline:
+    return _resolver(primitive, scalars_of(primitive, sizes), gpu, schedule).pipeline
+
+
+def scalars_of(primitive: Primitive, sizes: Sizes) -> Scalars:
+    return tuple(map(sizes.__getitem__, primitive.scalars))
+
+
+def tuning_key(primitive: Primitive, sizes: Sizes, gpu: Gpu) -> TuningKey:
+    buckets = tuple(map(bucket, primitive.extents(primitive.derive(sizes))))
+    label = primitive.family, primitive.operation, primitive.types, primitive.version
+    return TuningKey(fingerprint(gpu), *label, buckets)
+
+
+def check_length(length: int) -> None:
+    if length > MAX_LENGTH:
         raise DeviceLimitExceeded(
-            f"{problem.size:,} elements are past the limit of {MAX_LENGTH:,} that 32-bit "
-            "indices set; split the input"
+            f"{length:,} elements are past the limit of {MAX_LENGTH:,} that 32-bit indices set; "
+            "split the input"
         )
-    candidates = problem.candidates(gpu)
-    refusals = []
-    for schedule in candidates:
-        try:
-            _plan_with(problem, gpu, schedule)
-        except DeviceLimitExceeded as refusal:
-            refusals.append(refusal)
-        else:
-            yield schedule
-    if len(refusals) == len(candidates):
-        raise refusals[0]
 
 
-def tuning_key(problem: Problem, gpu: Gpu) -> TuningKey:
-    return TuningKey(
-        fingerprint(gpu),
-        problem.family,
-        problem.operation,
-        problem.types,
-        problem.version,
-        tuple(map(bucket, problem.extents)),
-    )
-
-
-@functools.lru_cache(_CACHED_PLANS)
-def plan_offsets_check(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
-    return resolve_on(check_pipeline(dtype, gpu), (rows, segments), gpu)
-
-
-@functools.lru_cache(_CACHED_PLANS)
-def plan_finding_ends(dtype: str, rows: int, segments: int, gpu: Gpu) -> Plan:
-    return resolve_on(finding(dtype, gpu), (rows, segments), gpu)
-
-
-@functools.lru_cache(_CACHED_PLANS)
-def _cached_plan(problem: Problem, gpu: Gpu, schedule: Schedule | None, revision: object) -> Plan:
-    default = next(schedules(problem, gpu))
+@functools.lru_cache(_KEPT)
+def _cached_plan(
+    primitive: Primitive, scalars: Scalars, gpu: Gpu, schedule: Schedule | None, revision: object
+) -> Plan:
+    sizes = _checked_sizes(primitive, scalars)
+    candidates = primitive.candidates(sizes, gpu)
     if schedule is not None:
-        if schedule not in problem.candidates(gpu):
+        if schedule not in candidates:
             raise ValueError(
                 f"schedule {schedule} does not apply to this call on {gpu}; "
                 "pick one of accy.schedules(...) with the same arguments"
             )
-        return _plan_with(problem, gpu, schedule)
-    record = RECORDS.find(tuning_key(problem, gpu))
-    if record is not None:
-        if record.schedule in problem.candidates(gpu):
-            with suppress(DeviceLimitExceeded):
-                return replace(_plan_with(problem, gpu, record.schedule), tuned=True)
+        return _resolver(primitive, scalars, gpu, schedule).plan(scalars, schedule)
+    record = RECORDS.find(tuning_key(primitive, sizes, gpu))
+    if record is not None and record.schedule in candidates:
+        with suppress(DeviceLimitExceeded):
+            resolver = _resolver(primitive, scalars, gpu, record.schedule)
+            return resolver.plan(scalars, record.schedule, tuned=True)
+    _, default = next(_fitting(primitive, scalars, gpu, candidates))
+    if record is not None:  # Only now, as a call that nothing can run says nothing of the record.
         RECORDS.reject(record, f"{gpu} cannot run its schedule, {record.schedule}")
-    return _plan_with(problem, gpu, default)
+    return default
 
 
-@functools.lru_cache(64)  # Choosing a schedule plans it once already.
-def _plan_with(problem: Problem, gpu: Gpu, schedule: Schedule) -> Plan:
-    pipeline = problem.pipeline(schedule, gpu.format)
-    return replace(resolve_on(pipeline, tuple(problem.scalars.values()), gpu), schedule=schedule)
+def _checked_sizes(primitive: Primitive, scalars: Scalars) -> Sizes:
+    sizes = primitive.derive(dict(zip(primitive.scalars, scalars, strict=True)))
+    check_length(primitive.size(sizes))
+    for operand in primitive.operands:
+        if "edges" not in operand.axes:  # There may be one more offset than the limit.
+            check_length(math.prod([sizes[axis] for axis in operand.axes]))
+    return sizes
 
 
-def resolve_on(pipeline: Pipeline, scalars: Sequence[int], gpu: Gpu) -> Plan:
-    return resolve(pipeline, scalars, gpu.format, gpu.limits)
+def _fitting(
+    primitive: Primitive, scalars: Scalars, gpu: Gpu, candidates: list[Schedule]
+) -> Iterator[tuple[Schedule, Plan]]:
+    refusals = []
+    for schedule in candidates:
+        try:
+            fitted = _resolver(primitive, scalars, gpu, schedule).plan(scalars, schedule)
+        except DeviceLimitExceeded as refusal:
+            refusals.append(refusal)
+        else:
+            yield schedule, fitted
+    if len(refusals) == len(candidates):
+        raise refusals[0]
+
+
+class _Built:
+    """A pipeline, and a test of whether other sizes would have given the same one."""
+
+    def __init__(
+        self, primitive: Primitive, scalars: Scalars, gpu: Gpu, schedule: Schedule
+    ) -> None:
+        stages = Stages(gpu, dict(zip(primitive.scalars, scalars, strict=True)))
+        stages.sizes.update(primitive.derive(stages.sizes))
+        for operand in primitive.operands:
+            stages.operand(operand)
+        primitive.add_stages(stages, schedule)
+        built = stages.build.build(f"accy.pipeline.{primitive.operation}", primitive.version)
+        self.resolver = Resolver(built, gpu.format, gpu.limits)
+        self._calculator = Calculator(len(scalars))
+        self._observations = [
+            (decide, [*map(self._calculator.add, of)], outcome)
+            for decide, of, outcome in dict.fromkeys(stages.observations)
+        ]
+
+    def serves(self, scalars: Scalars) -> bool:
+        if not self._observations:
+            return True
+        value = self._calculator.run(scalars).__getitem__
+        return all(decide(*map(value, of)) == outcome for decide, of, outcome in self._observations)
+
+
+@functools.lru_cache(_KEPT)
+def _built_for(primitive: Primitive, gpu: Gpu, schedule: Schedule) -> list[_Built]:
+    return []  # It stays short, as each observation has only a few outcomes.
+
+
+def _resolver(primitive: Primitive, scalars: Scalars, gpu: Gpu, schedule: Schedule) -> Resolver:
+    known = _built_for(primitive, gpu, schedule)
+    for built in known:
+        if built.serves(scalars):
+            return built.resolver
+    known.append(built := _Built(primitive, scalars, gpu, schedule))
+    return built.resolver

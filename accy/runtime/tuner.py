@@ -1,4 +1,4 @@
-"""Checks and times a problem's candidate schedules, and records the winner."""
+"""Checks and times a job's candidate schedules, and records the winner."""
 
 import statistics
 import time
@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.errors import InvalidArtifact
-from accy.model.device import Gpu
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
-from accy.ops.problem import Problem
 from accy.runtime import planner
 from accy.runtime.backend import Backend
 from accy.runtime.devices import backend_of
+from accy.runtime.execution import STRUCTURE, Job
+from accy.runtime.samples import Samples, sample, workloads
 from accy.tuning.record import Record
 from accy.tuning.records import RECORDS
 
@@ -25,30 +25,42 @@ MARGIN = 0.02  # By which a candidate must beat the default.
 _FEWEST_SAMPLES, _MOST_SAMPLES = 9, 101
 _BUDGET_SECONDS = 0.5  # For samples beyond the fewest.
 _HOPELESS = 3  # A candidate whose every sample is this many times the best is timed no further.
+_PROMISED = 1e-5  # The accuracy of a float32 sum.
+_ROUGHLY = 1e-3  # Of the largest result, for a user's arithmetic, whose accuracy is unknown.
 
 
 @dataclass(frozen=True)
 class Trial:
     operands: Sequence[Any]  # Resident.
-    expected: NDArray[Any]
-    error: float = 0  # The most that is right, relative to the expected value.
+    expected: Sequence[NDArray[Any]]
+    samples: Samples | None
 
-    def accepts(self, flat: NDArray[Any]) -> bool:
-        result, expected = flat.view(self.expected.dtype), self.expected.ravel()
-        if self.error:
-            return np.allclose(result, expected, self.error, atol=0, equal_nan=True)
-        return np.array_equal(result, expected, equal_nan=True)
+    def accepts(self, results: Sequence[NDArray[Any]]) -> bool:
+        return all(map(self._agree, results, self.expected))
+
+    def _agree(self, result: NDArray[Any], expected: NDArray[Any]) -> bool:
+        expected = expected.reshape(-1)
+        if expected.dtype.kind != "f" or self.samples == "any":
+            return np.array_equal(result, expected, equal_nan=True)
+        scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        absolute = _ROUGHLY * scale if self.samples == "given" else 0
+        relative = max(_PROMISED, float(np.finfo(expected.dtype).eps))
+        return np.allclose(result, expected, relative, absolute, equal_nan=True)
 
 
-def tune(problem: Problem, gpu: Gpu, candidates: list[Schedule], trials: list[Trial]) -> Record:
-    backend, plans = backend_of(gpu), {}
+def tune(job: Job) -> Record:
+    gpu, primitive, plans = job.gpu, job.primitive, {}
+    if job.schedule is not None:
+        raise ValueError("the schedule is what tuning chooses; leave schedule= out")
+    candidates = list(planner.schedules(primitive, job.sizes, gpu))
+    backend, trials = backend_of(gpu), _trials(job)
     for schedule in candidates:
-        plan = planner.plan(problem, gpu, schedule)
+        plan = planner.plan(primitive, job.sizes, gpu, schedule)
         if all(_is_right(backend, plan, trial) for trial in trials):
             plans[schedule] = plan
         else:
             warnings.warn(
-                f"accy: {problem.operation} with {schedule} gives a wrong result on {gpu}, and is "
+                f"accy: {primitive.operation} with {schedule} gives a wrong result on {gpu}, and is "
                 "not timed; please report the output of: accy check",
                 RuntimeWarning,
                 stacklevel=1,
@@ -63,7 +75,7 @@ def tune(problem: Problem, gpu: Gpu, candidates: list[Schedule], trials: list[Tr
     if default in seconds and seconds[winner] > (1 - MARGIN) * seconds[default]:
         winner = default
     record = Record(
-        key=planner.tuning_key(problem, gpu),
+        key=planner.tuning_key(primitive, job.sizes, gpu),
         device=gpu.name,
         schedule=winner,
         seconds=seconds[winner],
@@ -75,15 +87,38 @@ def tune(problem: Problem, gpu: Gpu, candidates: list[Schedule], trials: list[Tr
     return record
 
 
+def _trials(job: Job) -> list[Trial]:
+    """The job on data of our own, and with each workload of offsets, beside NumPy's answer."""
+    backend, primitive, host = backend_of(job.gpu), job.primitive, {}
+    for name, check in job.checks:
+        check(job.operands[name])
+    for name in (operand.name for operand in primitive.operands):
+        array = job.operands[name]
+        if job.samples not in (None, "given") and name not in (*STRUCTURE, "mask"):
+            host[name] = sample(
+                job.samples or "any", array.shape, array.dtype, job.layouts[0].dtype
+            )
+        else:
+            host[name] = array if isinstance(array, np.ndarray) else backend.download(array)
+    placed, trials = {name: backend.upload(array) for name, array in host.items()}, []
+    offsets = workloads(host["offsets"], job.sizes["rows"]) if "offsets" in host else []
+    for changed in [{"offsets": each} for each in offsets] or [{}]:
+        with np.errstate(all="ignore"):
+            expected = primitive.in_numpy(primitive.derive(job.sizes), host | changed)
+        operands = placed | {name: backend.upload(array) for name, array in changed.items()}
+        trials.append(Trial([*operands.values()], expected, job.samples))
+    return trials
+
+
 def _is_right(backend: Backend, plan: Plan, trial: Trial) -> bool:
     """Once with cleared buffers, as reused ones may hold an earlier candidate's right answer, and
     once as a call runs it, which also prepares it to be timed."""
     results, intermediates = (
-        tuple(replace(buffer, zeroed=True) for buffer in buffers)
+        tuple(buffer._replace(zeroed=True) for buffer in buffers)
         for buffers in (plan.results, plan.intermediates)
     )
     return all(
-        trial.accepts(backend.download(backend.run(form, trial.operands)[0]))
+        trial.accepts([*map(backend.download, backend.run(form, trial.operands))])
         for form in (replace(plan, results=results, intermediates=intermediates), plan)
     )
 

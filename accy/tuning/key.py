@@ -1,5 +1,6 @@
 """What a tuning record is filed under."""
 
+import functools
 import hashlib
 import json
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ class TuningKey:
     buckets: tuple[int, ...]
 
 
+@functools.lru_cache(64)
 def fingerprint(device: Gpu) -> str:
     """The same in every process, for the same model of device and driver."""
     facts = [

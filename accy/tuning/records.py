@@ -25,6 +25,8 @@ class Records:
         self._listing = functools.cache(_listing)
         self._known: dict[Path, Record | None] = {}
         self._changes = 0
+        # Every call at a new size asks, and working out a key's path is slow.
+        self._found = functools.lru_cache(1024)(lambda key, revision: self._look_up(key))
 
     @property
     def revision(self) -> object:
@@ -32,6 +34,9 @@ class Records:
         return self._changes, chosen_folder()
 
     def find(self, key: TuningKey) -> Record | None:
+        return self._found(key, self.revision)
+
+    def _look_up(self, key: TuningKey) -> Record | None:
         path = _path_of(key)
         if path in self._listing(path.parent) and path not in self._known:
             self._known[path] = _read(path)
@@ -40,6 +45,7 @@ class Records:
     def reject(self, record: Record, reason: str) -> None:
         path = _path_of(record.key)
         self._known[path] = None
+        self._found.cache_clear()
         _warn_unusable(path, reason)
 
     def add(self, record: Record) -> None:

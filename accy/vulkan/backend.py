@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.errors import FORKED, DeviceUnavailable
-from accy.model.plan import Plan, PlannedBuffer
+from accy.model.plan import Plan
 from accy.model.resolver import check_buffer
-from accy.vulkan.array import VulkanArray
+from accy.vulkan.array import Lease, VulkanArray
 from accy.vulkan.kompute import Kompute
 from accy.vulkan.pool import Pool
 from accy.vulkan.probe import VulkanGpu
@@ -24,15 +24,6 @@ from accy.vulkan.recorder import Recorder
 T = TypeVar("T")
 
 _OPERANDS_BLOCK, _LEASES_BLOCK = attrgetter("_lease.loan.block"), attrgetter("loan.block")
-
-
-class Lease:
-    """A block, for as long as some array uses it. It holds the back end, and so the device."""
-
-    __slots__ = ("__weakref__", "backend", "loan")
-
-    def __init__(self, backend: VulkanBackend, nbytes: int, *, staged: bool = True) -> None:
-        self.backend, self.loan = backend, backend._pool.lend(self, nbytes, staged=staged)
 
 
 class VulkanBackend:
@@ -48,7 +39,7 @@ class VulkanBackend:
         self._process = os.getpid()
 
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> VulkanArray:
-        check_buffer(PlannedBuffer(array.dtype.name, array.size), self.device.limits)
+        check_buffer(array.dtype, array.size, self.device.limits)
         return self._exclusively(self._upload, array)
 
     def download(self, array: VulkanArray) -> NDArray[Any]:
@@ -83,16 +74,16 @@ class VulkanBackend:
         with self._lock:
             recorder = self._recorder
             cut_short, self._cut_short = self._cut_short, True
-            if cut_short or recorder.kompute.is_worn:
+            if cut_short or recorder.kompute.needs_renewal:
                 self._pool.clear()
-                if recorder.kompute.is_worn:
+                if recorder.kompute.needs_renewal:
                     recorder.kompute = recorder.kompute.renewed()
             result = work(*arguments)
             self._cut_short = False
             return result
 
     def _upload(self, array: NDArray[Any]) -> VulkanArray:
-        lease = Lease(self, array.nbytes)
+        lease = Lease(self, self._pool, array.nbytes)
         self._recorder.kompute.twin(lease.loan.block, array.shape, array.dtype)[...] = array
         self._recorder.transfer(lease.loan.block, download=False)
         return VulkanArray(lease, array.shape, array.dtype)
@@ -105,8 +96,9 @@ class VulkanBackend:
     def _run(
         self, plan: Plan, operands: Sequence[VulkanArray], download: bool, out: VulkanArray | None
     ) -> list[Any]:
-        results = [Lease(self, each.nbytes) for each in plan.results]
-        scratch = [Lease(self, each.nbytes, staged=False) for each in plan.intermediates]
+        pool = self._pool
+        results = [Lease(self, pool, each.nbytes) for each in plan.results]
+        scratch = [Lease(self, pool, each.nbytes, staged=False) for each in plan.intermediates]
         blocks = (*map(_OPERANDS_BLOCK, operands), *map(_LEASES_BLOCK, results + scratch))
         self._recorder.run(plan, blocks, download)
         if out is not None:

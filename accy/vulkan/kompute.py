@@ -39,13 +39,13 @@ class Kompute:
         self._tensors: WeakKeyDictionary[Block, Any] = WeakKeyDictionary()
         self._bytes = self._allocations = 0  # At most: freed blocks stay in until the next count.
         self._objects_left = _MOST_OBJECTS
-        # Ones that ride with every download. A device that has been reset does not bring them.
-        self._pulse = self._manager.tensor_t(np.ones(64, np.uint32), self._kp.device)
-        self._manager.sequence().record(self._kp.OpTensorSyncDevice([self._pulse])).eval()
-        self._beat = memoryview(self._pulse.data())
+        # Every download also brings these ones. If they do not come, the device has been reset.
+        self._canary = self._manager.tensor_t(np.ones(64, np.uint32), self._kp.device)
+        self._manager.sequence().record(self._kp.OpTensorSyncDevice([self._canary])).eval()
+        self._canary_words = memoryview(self._canary.data())
 
     @property
-    def is_worn(self) -> bool:
+    def needs_renewal(self) -> bool:
         return self._objects_left <= 0
 
     def allocate(self, block: Block) -> Block:
@@ -89,14 +89,14 @@ class Kompute:
 
     def download(self, blocks: Sequence[Block], after: Any = None) -> Any:
         """It brings its own barrier, so it can be added to the sequence that it comes `after`."""
-        operation = self._kp.OpTensorSyncLocal([*self._tensors_of(blocks), self._pulse])
+        operation = self._kp.OpTensorSyncLocal([*self._tensors_of(blocks), self._canary])
         return (after or self._sequence()).record(operation)
 
     def run(self, sequences: Sequence[Any], *, downloads: bool) -> None:
-        self._beat[0] = 0
+        self._canary_words[0] = 0
         for sequence in sequences:
             sequence.eval()
-        if downloads and self._beat[0] != 1:
+        if downloads and self._canary_words[0] != 1:
             raise DeviceUnavailable(
                 f"{self.device} has been reset, as after a very long launch or a suspend, and its "
                 "arrays are lost; restart this process"

@@ -128,5 +128,5 @@ def _describe(vk: Any, index: int, handle: Any) -> VulkanGpu:
             buffer_bytes=limits.maxStorageBufferRange // PADDING_BYTES * PADDING_BYTES,
         ),
         memory_bytes=memory.memoryHeaps[local.heapIndex].size,
-        allocations=limits.maxMemoryAllocationCount - 4,  # Each manager's pulse takes two.
+        allocations=limits.maxMemoryAllocationCount - 4,  # Each manager's canary takes two.
     )

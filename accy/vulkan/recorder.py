@@ -10,7 +10,7 @@ import numpy as np
 from accy.model.derivation import Scalar, ceil_div
 from accy.model.device import ArtifactFormat, Triple
 from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
-from accy.model.launch import Launch
+from accy.model.launch import Launch, fold_grid
 from accy.model.plan import Plan
 from accy.vulkan.compiler import spirv
 from accy.vulkan.kompute import Block, Kompute
@@ -19,15 +19,16 @@ _KEPT = 256  # Recordings, and as many algorithms and shaders.
 
 _Key = tuple[object, tuple[Block, ...]]
 
+_CLEAR_THREADS = 128
 CLEAR = Kernel(
     target="accy.kernel.clear",
     version=1,
     format=ArtifactFormat.VULKAN_SPIRV,
-    source="clear",
+    source="shared/clear",
     entry="clear",
     buffers=(BufferParameter("words", "uint32", "write"),),
     scalars=(ScalarParameter("count"),),
-    launch=Launch.derived(ceil_div(Scalar(0), 128), 128),
+    launch=Launch.derived(ceil_div(Scalar(0), _CLEAR_THREADS), _CLEAR_THREADS),
 )
 
 
@@ -68,7 +69,7 @@ class Recorder:
         for buffer, block in zip(plan.results + plan.intermediates, made_here, strict=True):
             if buffer.zeroed and buffer.length:
                 words = -(-buffer.nbytes // 4)
-                grid = CLEAR.launch.resolve([words], self.kompute.device.limits.grid)
+                grid = fold_grid(-(-words // _CLEAR_THREADS), 1, 1, self.kompute.device.limits.grid)
                 sequences.append(self._dispatch(CLEAR, [block], grid, [np.uint32(words)]))
         for stage in plan.stages:
             bound = [blocks[position] for position in stage.buffers]

@@ -1,1 +1,0 @@
-"""The public functions: NumPy's conventions, checks and messages."""

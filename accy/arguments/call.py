@@ -1,0 +1,90 @@
+"""Where one call runs, and how its results get back to the caller."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from accy.arguments.out import Out, accept_out
+from accy.arguments.placement import DeviceLike, accept, choose_device
+from accy.model.device import Device, Gpu
+from accy.primitives.primitive import Primitive, Sizes
+from accy.runtime.execution import Check, Job, Layout, execute
+from accy.runtime.samples import Samples
+
+
+@dataclass(slots=True)
+class Call:
+    device: Device
+    schedule: object = None
+    from_host: bool = False  # Whether the results go back as NumPy arrays.
+
+    @classmethod
+    def on(
+        cls, x: Any, device: DeviceLike, schedule: object, argument: str = "x"
+    ) -> tuple[Self, Any]:
+        """The call that runs where `x` is, and `x` as an array."""
+        array, gpu = accept(x, argument)
+        return cls(choose_device(device, gpu, argument), schedule, gpu is None), array
+
+    @classmethod
+    def on_all(
+        cls, given: Mapping[str, Any], device: DeviceLike, schedule: object
+    ) -> tuple[Self, list[Any]]:
+        """The same for several arrays, which are in one place. A number is in every place."""
+        accepted = {name: accept(value, name) for name, value in given.items()}
+        places = {name: gpu for name, (array, gpu) in accepted.items() if gpu or array.ndim}
+        first = next(iter(places), "x")
+        for name, gpu in places.items():
+            if gpu != places[first]:
+                raise ValueError(
+                    f"{name} is on {gpu or 'cpu'}, but {first} is on {places[first] or 'cpu'}; put "
+                    "them on one device with accy.asarray(..., device=...)"
+                )
+        gpu = places.get(first)
+        call = cls(choose_device(device, gpu, first), schedule, gpu is None)
+        return call, [array for array, _ in accepted.values()]
+
+    @property
+    def on_cpu(self) -> bool:
+        return not isinstance(self.device, Gpu)
+
+    def accept(self, value: Any, argument: str) -> Any:
+        """A further operand: on the host, or resident where the call runs."""
+        array, gpu = accept(value, argument)
+        if gpu is not None and gpu != self.device:
+            raise ValueError(
+                f"{argument} is on {gpu}, but the call runs on {self.device}; put x and {argument} "
+                "on one device with accy.asarray(..., device=...)"
+            )
+        return array
+
+    def accept_out(self, value: Any, shape: tuple[int, ...]) -> Out | None:
+        return accept_out(value, shape, self.device, self.from_host)
+
+    def step(
+        self,
+        primitive: Primitive,
+        sizes: Sizes,
+        operands: Mapping[str, Any],
+        layouts: Sequence[Layout] = (),
+    ) -> list[Any]:
+        """A job on the way to the main one. Its results stay on the device."""
+        return execute(Job(primitive, sizes, operands, self.device, layouts))
+
+    def finish(
+        self,
+        primitive: Primitive,
+        sizes: Sizes,
+        operands: Mapping[str, Any],
+        layouts: Sequence[Layout],
+        samples: Samples,
+        out: Out | None = None,
+        checks: Sequence[tuple[str, Check]] = (),
+    ) -> list[Any]:
+        """The main job. Its results are `out`, or else go where the arguments came from."""
+        download = self.from_host and not (out and out.is_resident)
+        target = out.array if out else None
+        job = Job(primitive, sizes, operands, self.device, layouts, self.schedule, download, target)
+        job.checks, job.samples = checks, samples
+        results = execute(job)
+        return [out.given] if out else results

@@ -1,0 +1,104 @@
+"""The dtype that a scan or a reduction works in, and those that a GPU takes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from accy.expressions.dtypes import CARRIERS, OPAQUE, extremes, name_of
+from accy.expressions.folds import Fold
+from accy.primitives.tiles import opaque, tag
+
+Dtype = np.dtype[Any]
+
+NUMBERS = "biufc"
+LONG_DOUBLES = "gG"
+
+
+def check_numeric(dtype: Dtype, argument: str = "x") -> None:
+    if dtype.kind not in NUMBERS:
+        raise TypeError(
+            f"{argument} must hold numbers or bools, not {dtype}; convert it with "
+            f"{argument}.astype(np.float32) or the like"
+        )
+
+
+def check_held(dtype: Dtype, argument: str = "x") -> None:
+    """Refuses what a GPU cannot even move."""
+    if dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES:
+        raise TypeError(
+            f"{argument} is {dtype}, which a GPU does not hold; convert or view it as another dtype, or use "
+            "device='cpu'"
+        )
+
+
+def check_integers(dtype: Dtype, argument: str) -> None:
+    if dtype.kind not in "iu":
+        raise TypeError(
+            f"{argument} must be integers, not {dtype}; convert it with {argument}.astype(np.int64)"
+        )
+
+
+def moved_as(dtype: Dtype, on_cpu: bool) -> tuple[str, str]:
+    """For elements that are only moved: their type in a primitive, and in its tuning key."""
+    if on_cpu:
+        return OPAQUE, OPAQUE
+    check_held(dtype)
+    return name_of(dtype), tag(opaque(name_of(dtype)))
+
+
+def part_of(dtype: Dtype) -> Dtype:
+    """Kernels take a complex number as two floats."""
+    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+
+def result_dtype(fold: Fold, x: Dtype, requested: DTypeLike | None, out: Dtype | None) -> Dtype:
+    """NumPy's: the dtype that is requested, else one that holds both x and out, else its own."""
+    check_numeric(x)
+    if out is not None:
+        check_numeric(out, "out")
+    if requested is not None:
+        result = np.dtype(requested).newbyteorder("=")
+        if result.kind not in NUMBERS:
+            raise TypeError(f"dtype must be a type of number, not {result}")
+        if fold.averages and result.kind not in "fc":
+            raise TypeError(f"a mean is a float, and dtype is {result}; leave dtype out")
+    elif fold.averages and x.kind in "biu":
+        result = np.dtype(np.float64)
+    elif out is not None and fold.selects and {x.kind, out.kind} == {"i", "u"}:
+        both = np.result_type(x, out)
+        result = x if both.kind == "f" else both  # float64 would round 64-bit integers.
+    elif out is not None:
+        result = np.result_type(x, out)
+    elif not fold.selects and x.kind in "biu":
+        result = np.dtype(np.uint64 if x.kind == "u" else np.int64)
+    else:
+        result = x
+    if result.kind == "c" and fold.selects:
+        raise TypeError("complex numbers have no order; pass x.real or abs(x), and a real dtype")
+    for source, target, argument in ((x, result, "dtype"), (result, out, "out")):
+        if source.kind == "c" and target is not None and target.kind != "c":
+            raise TypeError(
+                f"{argument} is {target}, which would drop imaginary parts; make it complex, or "
+                "pass x.real"
+            )
+    return result
+
+
+def spoils_identity(fold: Fold, result: Dtype, out: Dtype | None) -> bool:
+    """Whether a cast to `out` would make the identity wrap, or turn an infinity into an integer."""
+    if out is None or not fold.selects or out.kind not in "biu":
+        return False
+    least, most = extremes(out)
+    return not least <= fold.identity(result) <= most
+
+
+def check_computable(*dtypes: str) -> None:
+    """Refuses the dtypes of an expression that a GPU has no arithmetic for."""
+    for name in dtypes:
+        if name not in CARRIERS:
+            kind = "complex numbers" if "complex" in name else "long doubles"
+            raise TypeError(
+                f"a GPU does not do this arithmetic on {kind}; pass real numbers of up to 64 bits, "
+                "or use device='cpu'"
+            )

@@ -1,0 +1,42 @@
+"""Checks single numbers, such as what an empty segment gives."""
+
+from typing import Any
+
+import numpy as np
+
+from accy.arguments.dtypes import NUMBERS, Dtype, spoils_identity
+from accy.expressions.folds import Fold
+
+
+def accept_number(number: Any, dtype: Dtype, argument: str) -> np.generic:
+    """The number in a dtype. A float may be rounded, and nothing else may change."""
+    huge = type(number) is int and not -(2**63) <= number < 2**64  # NumPy would make it an object.
+    given = np.asarray(number, np.longdouble if huge else None)
+    if given.ndim or given.dtype.kind not in NUMBERS:
+        raise TypeError(f"{argument} must be one number, not {number!r}")
+    with np.errstate(all="ignore"):
+        cast: np.generic = (given if dtype.kind == "c" else given.real).astype(dtype)[()]
+    rounds = dtype.kind == "c" or (dtype.kind == "f" and given.dtype.kind != "c")
+    if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == given.item()):
+        raise ValueError(
+            f"{argument} is {number!r}, which {dtype} cannot hold; use a dtype that can"
+        )
+    return cast
+
+
+def fill_for_out(fill: Any, fold: Fold, result: Dtype, out: Dtype) -> Any:
+    """The fill, once it is known to survive the cast from `result` to `out`."""
+    if fill is not None:
+        accept_number(fill, out, "fill")
+        wanted = np.asarray(fill).item()
+    elif spoils_identity(fold, result, out):
+        wanted = fill = fold.identity(out)
+    else:
+        return None
+    with np.errstate(over="ignore"):
+        if out.kind in "biu" and np.array(wanted.real).astype(result).item() != wanted:
+            raise ValueError(
+                f"an empty segment would give {fill} in out, but {result}, which the work is done "
+                f"in, cannot hold that; pass a fill= that both hold, or make out {result}"
+            )
+    return fill

@@ -1,0 +1,112 @@
+"""Checks `segment_ids` and `num_segments`, and turns them into offsets and an order."""
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.arguments.call import Call
+from accy.arguments.dtypes import check_integers
+from accy.arguments.greatest import greatest
+from accy.arguments.offsets import Grouping
+from accy.errors import DeviceLimitExceeded
+from accy.expressions.dtypes import name_of
+from accy.model.device import Gpu
+from accy.primitives.primitive import MAX_LENGTH, Sizes
+from accy.primitives.segment.ids import STRAY, UNSORTED, FillEnds, FindEnds, GroupIds
+from accy.runtime.devices import backend_of
+from accy.runtime.execution import decide
+
+
+def group_by_ids(
+    call: Call, value: Any, rows: int, num_segments: Any, mode: object, *, waiting: bool = False
+) -> Grouping:
+    """Unless `waiting` or asked to check, this does not make a CUDA device wait."""
+    ids, segments = _accept(call, value, rows, num_segments, mode)
+    sizes, dropping = {"rows": rows, "segments": segments}, mode == "drop"
+    if isinstance(gpu := call.device, Gpu):
+        look = partial(_look, call, gpu, ids, sizes, dropping, waiting)
+        ids, ends = decide(look, assumed=(ids, None))
+        if ends is not None:
+            (offsets,) = call.step(FillEnds("fill_ends", "uint32"), sizes, {"ends": ends})
+            return Grouping(offsets, covers=not dropping)
+    grouped = call.step(GroupIds("group_ids", name_of(ids.dtype), dropping), sizes, {"ids": ids})
+    return Grouping(*grouped, covers=not dropping)  # type: ignore[misc]
+
+
+def _look(
+    call: Call, gpu: Gpu, ids: Any, sizes: Sizes, dropping: bool, waiting: bool
+) -> tuple[Any, Any]:
+    """The ids; and if they are found to be sorted, the ends of their runs."""
+    backend = backend_of(gpu)
+    if dropping and not (waiting or backend.waits):
+        return ids, None
+    ids = backend.upload(ids) if isinstance(ids, np.ndarray) else ids
+    ends, flag = call.step(FindEnds("find_ends", name_of(ids.dtype)), sizes, {"ids": ids})
+    (found,) = backend.download(flag)
+    if found & STRAY and not dropping:
+        _check_range(backend.download(ids), sizes["segments"])
+    return ids, None if found & UNSORTED else ends
+
+
+def _accept(call: Call, value: Any, rows: int, num_segments: Any, mode: object) -> tuple[Any, int]:
+    """Ids on the host become uint32, with the number of segments for each that is out of range."""
+    if not isinstance(mode, str) or mode not in ("raise", "drop"):
+        raise ValueError(f"with segment_ids, mode must be 'raise' or 'drop', not {mode!r}")
+    ids = call.accept(value, "segment_ids")
+    if ids.shape != (rows,):
+        raise ValueError(
+            f"segment_ids must be 1-D, with an id for each of the {rows:,} rows of x, not of shape "
+            f"{ids.shape}; CSR offsets belong in offsets="
+        )
+    on_host = isinstance(ids, np.ndarray)
+    if rows or not on_host:  # NumPy makes [] float64.
+        check_integers(ids.dtype, "segment_ids")
+    segments = _count(call, ids) if num_segments is None else _given_count(num_segments)
+    if not on_host:
+        return ids, segments
+    if mode == "raise":
+        _check_range(ids, segments)
+    keys = ids.astype(np.uint32)
+    if mode == "drop":
+        keys[(ids < 0) | (ids >= segments)] = segments
+    return keys, segments
+
+
+def _check_range(ids: NDArray[Any], segments: int) -> None:
+    if ids.size and (ids.min() < 0 or ids.max() >= segments):
+        row = int(((ids < 0) | (ids >= segments)).argmax())
+        raise ValueError(
+            f"segment_ids[{row}] is {ids[row]}, but ids must be at least 0 and less than "
+            f"num_segments = {segments}. To leave such rows out, pass mode='drop'"
+        )
+
+
+def _given_count(num_segments: Any) -> int:
+    if isinstance(num_segments, bool) or not hasattr(num_segments, "__index__"):
+        raise TypeError(f"num_segments must be an integer or None, not {num_segments!r}")
+    count = operator.index(num_segments)
+    if count < 0:
+        raise ValueError(f"num_segments must be at least 0, not {count}")
+    if count > MAX_LENGTH:
+        raise DeviceLimitExceeded(
+            f"num_segments is {count:,}, past the limit of {MAX_LENGTH:,}; number the segments "
+            "densely, with numpy.unique(ids, return_inverse=True)"
+        )
+    return count
+
+
+def _count(call: Call, ids: Any) -> int:
+    """The largest id plus one."""
+    if ids.size == 0:
+        return 0
+    on_host = isinstance(ids, np.ndarray)
+    largest = int(ids.max()) if on_host else decide(partial(greatest, ids, call.device))
+    if largest >= MAX_LENGTH:
+        raise DeviceLimitExceeded(
+            f"segment_ids holds {largest:,}, which is past the limit of {MAX_LENGTH:,} segments; "
+            "pass num_segments= with mode='drop', or number the segments densely"
+        )
+    return max(largest + 1, 0)

@@ -1,0 +1,81 @@
+"""Checks CSR offsets, on the host or where they are resident."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.arguments.call import Call
+from accy.arguments.dtypes import check_integers
+from accy.expressions.dtypes import name_of
+from accy.model.device import Gpu
+from accy.primitives.segment.offsets import CheckOffsets
+from accy.runtime.devices import backend_of
+from accy.runtime.execution import Check, Job, execute
+
+
+class Grouping(NamedTuple):
+    """Segment i has the rows `order[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Any
+    order: Any = None  # None if the rows are in order.
+    ordered: bool = True  # Whether the offsets never decrease, once the checks have passed.
+    covers: bool = True  # Whether every row is in a segment.
+    checks: Sequence[tuple[str, Check]] = ()
+
+    @property
+    def segments(self) -> int:
+        return int(self.offsets.size) - 1
+
+
+def as_offsets(call: Call, value: Any, mode: object) -> Any:
+    if not isinstance(mode, str) or mode not in ("raise", "clip"):
+        raise ValueError(f"with offsets, mode must be 'raise' or 'clip', not {mode!r}")
+    offsets = call.accept(value, "offsets")
+    if offsets.ndim != 1 or offsets.size == 0:
+        raise ValueError(
+            f"offsets must be 1-D, with one more entry than there are segments, not of shape "
+            f"{offsets.shape}; [0] gives no segments"
+        )
+    check_integers(offsets.dtype, "offsets")
+    return offsets
+
+
+def group_by_offsets(call: Call, value: Any, rows: int, mode: object) -> Grouping:
+    offsets, is_checked = as_offsets(call, value, mode), mode == "raise"
+    if not isinstance(offsets, np.ndarray):
+        checks = [("offsets", partial(_check_on_device, call.device, rows))] if is_checked else []
+        return Grouping(offsets, None, is_checked, is_checked, checks)
+    if is_checked:
+        _check(offsets, rows)
+    else:
+        offsets = offsets.clip(0, min(rows, np.iinfo(offsets.dtype).max))
+    ordered = is_checked or not (offsets[1:] < offsets[:-1]).any()
+    if not call.on_cpu:
+        offsets = offsets.astype(np.uint32)  # The planner refuses rows that would not fit.
+    return Grouping(offsets, None, ordered, is_checked)
+
+
+def _check_on_device(gpu: Gpu, rows: int, offsets: Any) -> None:
+    check = CheckOffsets("check_offsets", name_of(offsets.dtype))
+    sizes = {"rows": rows, "segments": offsets.size - 1}
+    (verdicts,) = execute(Job(check, sizes, {"offsets": offsets}, gpu, download=True))
+    if np.count_nonzero(verdicts):
+        _check(backend_of(gpu).download(offsets), rows)
+
+
+def _check(offsets: NDArray[Any], rows: int) -> None:
+    """Raises, naming the first bad position, unless the offsets partition the rows."""
+    bad = offsets > rows
+    bad[1:] |= offsets[1:] < offsets[:-1]
+    bad[0] |= offsets[0] != 0
+    bad[-1] |= offsets[-1] != rows
+    position = int(bad.argmax())
+    if bad[position]:
+        raise ValueError(
+            f"offsets[{position}] is {offsets[position]}, but offsets must start at 0, never "
+            f"decrease, and end at len(x) = {rows}. If these are ids, one for each row, they "
+            "belong in segment_ids=. To take any offsets, pass mode='clip'"
+        )

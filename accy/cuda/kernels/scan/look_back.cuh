@@ -1,0 +1,103 @@
+// Decoupled look-back (Merrill and Garland 2016) over a fixed tree.
+//
+// Level 0 has a node for each tile's aggregate. A node of the next level combines 2^FAN nodes,
+// and the last tile under it publishes it. A tile's prefix is then, at each level, the earlier
+// siblings of its ancestor. Which values are added, and in what order, does not depend on timing,
+// so every run gives the same bits. Rounding errors and waits both grow with the tree's depth,
+// and not with the number of tiles. A node holds a pair for each of a tile's columns.
+
+#include "shared/segmented.cuh"
+
+// Blocks start in any order. With a ticket, a block waits only on those that have started.
+__device__ inline uint32 take_ticket(uint64* counter) {
+    __shared__ uint32 ticket;
+    if (threadIdx.x == 0) ticket = static_cast<uint32>(atomicAdd(counter, 1ull));
+    __syncthreads();
+    return ticket;
+}
+
+// Each 32 bits of an aggregate travel beside their own ready flag, in a slot that starts zeroed and is
+// written once. A volatile access of 64 bits is a relaxed atomic one in PTX's memory model, and
+// nothing else is read on the strength of a flag, so no acquire or release is needed.
+constexpr int SLOTS = sizeof(Acc) / 4;
+constexpr uint64 READY = 1ull << 32, HAS_HEAD = 1ull << 33;
+
+__device__ inline void publish(volatile uint64* nodes, uint32 at, Segmented pair) {
+    uint32 words[SLOTS];
+    memcpy(words, &pair.aggregate, sizeof pair.aggregate);
+#pragma unroll
+    for (int i = 0; i < SLOTS; i++) {
+        nodes[at * SLOTS + i] = READY | (pair.has_head ? HAS_HEAD : 0) | words[i];
+    }
+}
+
+// Waits for `count` nodes, at most MOST, that lie STRIDE apart from `first`, and combines them.
+template <int MOST, int STRIDE>
+__device__ inline Segmented await(const volatile uint64* nodes, uint32 first, int count) {
+    for (;; __nanosleep(20)) {
+        uint64 slots[MOST * SLOTS], ready = READY;
+#pragma unroll
+        for (int i = 0; i < MOST * SLOTS; i++) {
+            uint32 at = (first + i / SLOTS * STRIDE) * SLOTS + i % SLOTS;
+            slots[i] = i / SLOTS < count ? nodes[at] : READY;
+            ready &= slots[i];
+        }
+        if (!ready) continue;
+        Segmented total = segmented_identity();
+#pragma unroll
+        for (int k = 0; k < MOST; k++) {
+            uint32 words[SLOTS];
+#pragma unroll
+            for (int i = 0; i < SLOTS; i++) words[i] = static_cast<uint32>(slots[k * SLOTS + i]);
+            Segmented pair;
+            pair.has_head = (slots[k * SLOTS] & HAS_HEAD) != 0;
+            memcpy(&pair.aggregate, words, sizeof pair.aggregate);
+            if (k < count) total = combine(total, pair);
+        }
+        return total;
+    }
+}
+
+// The whole block calls this, and a thread's column is its index modulo WIDTH. It publishes the
+// tile's aggregate, and returns its prefix. Each warp takes a level of the tree, so that the waits
+// overlap, and no wait holds up a node of a lower level.
+template <int WIDTH>
+__device__ inline Acc prefix_of(volatile uint64* nodes, uint32 tile, uint32 tiles,
+                                Segmented own) {
+    constexpr uint32 SIBLINGS = 1 << FAN, LEVELS = ceil_div(28, FAN);
+    constexpr int EACH = SIBLINGS * WIDTH / 32;  // The siblings that a lane reads.
+    static_assert(EACH >= 1 && THREADS * ITEMS / WIDTH >= 16, "too many tiles for the tree");
+    __shared__ Segmented earlier_siblings[LEVELS][WIDTH];
+
+    uint32 column = threadIdx.x % WIDTH, levels = 0;
+    while (levels < LEVELS && tile >> FAN * levels != 0) levels++;
+    if (threadIdx.x < WIDTH) publish(nodes, tile * WIDTH + column, own);
+#pragma unroll 1
+    for (uint32 height = warp_index(); height < levels; height += WARPS) {
+        uint32 level = 0;  // Its first node.
+#pragma unroll 1
+        for (uint32 below = 0; below < height; below++) level += tiles >> FAN * below;
+        uint32 ancestor = tile >> FAN * height, place = ancestor % SIBLINGS;
+        uint32 first = lane_index() / WIDTH * EACH, node = level + ancestor - place + first;
+        int count = int(place) - int(first);
+        Segmented part = await<EACH, WIDTH>(nodes, node * WIDTH + column, count);
+        Segmented earlier = scan_lanes<32, WIDTH>(part);
+        if (lane_index() + WIDTH >= 32) {
+            earlier_siblings[height][column] = earlier;
+            bool last_under_parent = ((tile + 1) & ((SIBLINGS << FAN * height) - 1)) == 0;
+            if (last_under_parent) {
+                Segmented last = own;
+                if (height > 0) last = await<1, 1>(nodes, (level + ancestor) * WIDTH + column, 1);
+                uint32 parent = level + (tiles >> FAN * height) + ancestor / SIBLINGS;
+                publish(nodes, parent * WIDTH + column, combine(earlier, last));
+            }
+        }
+    }
+    __syncthreads();
+    Segmented prefix = segmented_identity();
+#pragma unroll 1
+    for (uint32 height = 0; height < levels; height++) {
+        prefix = combine(earlier_siblings[height][column], prefix);
+    }
+    return prefix.aggregate;
+}

@@ -1,0 +1,139 @@
+// Scans in which a block takes a tile. A thread moves vectors of VECTOR_ITEMS elements.
+
+#include "shared/group.cuh"
+
+constexpr uint32 TILE = THREADS * ITEMS;
+constexpr int N = VECTOR_ITEMS, ROUNDS = ITEMS / N;
+
+using Values = Acc[ROUNDS][N];
+
+// Loads a tile as its own prefixes, and returns its aggregate.
+__device__ inline Acc scan_tile(Access& access, uint32 origin, uint32 count, bool exclusive,
+                                Values& values) {
+    load_tile(access, origin, 0, count, values);
+    Acc before[ROUNDS];
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++) {
+        Acc inclusive = values[r][0];
+        if (exclusive) values[r][0] = identity();
+#pragma unroll
+        for (int k = 1; k < N; k++) {
+            Acc previous = inclusive;
+            inclusive = combine(inclusive, values[r][k]);
+            values[r][k] = exclusive ? previous : inclusive;
+        }
+        before[r] = inclusive;
+    }
+    Acc aggregate = scan_rounds(before, identity());
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        values[i / N][i % N] = combine(before[i / N], values[i / N][i % N]);
+    }
+    return aggregate;
+}
+
+#ifndef REDUCE_TILES
+// Stores each value combined with the tile's prefix.
+__device__ inline void store_tile(Access& access, uint32 origin, uint32 count, Acc prefix,
+                                  const Values& values) {
+    uint32 first = origin + slot_of<ROUNDS, N>(0);
+    if (access.store_patch_is_aligned() && first + (ROUNDS - 1) * 32 * N + N <= count) {
+#pragma unroll
+        for (int r = 0; r < ROUNDS; r++) {
+            Acc vector[N];
+#pragma unroll
+            for (int k = 0; k < N; k++) vector[k] = combine(prefix, values[r][k]);
+            access.store_patch(first + r * 32 * N, 0, vector);
+        }
+    } else {
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            uint32 at = first + i / N * 32 * N + i % N;
+            if (at < count) access.store(at, 0, combine(prefix, values[i / N][i % N]));
+        }
+    }
+}
+#endif
+
+#ifdef SCAN_BLOCK
+KERNEL {
+    Access access = ACCESS;
+    Acc prefix = identity();
+    Values values;
+#pragma unroll 1
+    for (uint32 origin = 0; origin < count; origin += TILE) {
+        Acc aggregate = scan_tile(access, origin, count, exclusive, values);
+        store_tile(access, origin, count, prefix, values);
+        prefix = combine(prefix, aggregate);
+        __syncthreads();  // The next tile's scan reuses this one's shared memory.
+    }
+}
+#endif
+
+#ifdef LOOK_BACK
+#include "scan/look_back.cuh"
+
+KERNEL {
+    Access access = ACCESS;
+    uint32 tile = take_ticket(tile_status);
+    if (tile >= groups) return;
+    Values values;
+    Acc aggregate = scan_tile(access, tile * TILE, count, exclusive, values);
+    Acc prefix = prefix_of<1>(tile_status + 1, tile, groups, {0, aggregate});
+    store_tile(access, tile * TILE, count, prefix, values);
+}
+#endif
+
+#ifdef REDUCE_TILES
+KERNEL {
+    Access access = ACCESS;
+    uint32 tile = block_index();
+    if (tile >= groups) return;
+    Values values;
+#if COMMUTATIVE
+    // A thread's vectors are not neighbours, but here it may combine them first, which is cheaper.
+    load_tile(access, tile * TILE, 0, count, values);
+    Acc own[1] = {identity()};
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) own[0] = combine(own[0], values[i / N][i % N]);
+    Acc aggregate = scan_rounds(own, identity());
+#else
+    Acc aggregate = scan_tile(access, tile * TILE, count, false, values);
+#endif
+    if (threadIdx.x == 0) aggregates[tile] = aggregate;
+}
+#endif
+
+#ifdef SCAN_FROM_PREFIXES
+KERNEL {
+    Access access = ACCESS;
+    uint32 tile = block_index();
+    if (tile >= groups) return;
+    Values values;
+    scan_tile(access, tile * TILE, count, exclusive, values);
+    store_tile(access, tile * TILE, count, prefixes[tile], values);
+}
+#endif
+
+#ifdef SCAN_EACH_TILE
+KERNEL {
+    Access access = ACCESS;
+    uint32 tile = block_index();
+    if (tile >= groups) return;
+    Values values;
+    Acc aggregate = scan_tile(access, tile * TILE, count, exclusive, values);
+    store_tile(access, tile * TILE, count, identity(), values);
+    if (threadIdx.x == 0) aggregates[tile] = aggregate;
+}
+#endif
+
+#ifdef ADD_PREFIXES
+KERNEL {
+    Access access = ACCESS;
+    uint32 tile = block_index();
+    if (tile >= groups) return;
+    Values values;
+    load_tile(access, tile * TILE, 0, count, values);
+    store_tile(access, tile * TILE, count, prefixes[tile], values);
+}
+#endif

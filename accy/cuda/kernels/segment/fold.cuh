@@ -1,0 +1,29 @@
+// Combines element(begin), element(begin + STRIDE), ... up to `end`. Taking them sixteen at a time
+// keeps a float sum of a few thousand accurate, and keeps many loads in flight.
+template <int STRIDE = 1, class Element>
+__device__ inline Acc fold(Element element, uint32 begin, uint32 end) {
+    Acc total = identity();
+    uint32 at = begin;
+#pragma unroll 1
+    for (; at + 15 * STRIDE < end; at += 16 * STRIDE) {
+        Acc part = element(at);
+#pragma unroll
+        for (int k = 1; k < 16; k++) part = combine(part, element(at + k * STRIDE));
+        total = combine(total, part);
+    }
+#pragma unroll 4
+    for (; at < end; at += STRIDE) total = combine(total, element(at));
+    return total;
+}
+
+// One lane's part of [begin, end). Lanes take turns if the operator commutes, so that their loads
+// coalesce. Otherwise each takes neighbours, so that the parts can be combined in the lanes' order.
+template <int PARTS, class Element>
+__device__ inline Acc fold_part(Element element, uint32 begin, uint32 end, uint32 lane) {
+#if COMMUTATIVE
+    return fold<PARTS>(element, begin + lane, end);
+#else
+    uint32 each = ceil_div(end - begin, PARTS), from = begin + lane * each;
+    return fold(element, from, lesser(from + each, end));
+#endif
+}

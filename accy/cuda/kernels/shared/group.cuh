@@ -1,0 +1,78 @@
+// Scans across a warp and a block, and the layout of a tile that they assume.
+// They take any type with a `combine`, and must be called by every thread.
+
+constexpr uint32 ALL_LANES = 0xffffffffu;
+[[maybe_unused]] constexpr int WARPS = THREADS / 32;
+
+__device__ inline uint32 lane_index() { return threadIdx.x % 32; }
+__device__ inline uint32 warp_index() { return threadIdx.x / 32; }
+
+__device__ inline Acc shuffle(Acc value, uint32 from_lane) {
+    uint32 words[sizeof(Acc) / 4];
+    memcpy(words, &value, sizeof value);
+#pragma unroll
+    for (uint32& word : words) word = __shfl_sync(ALL_LANES, word, from_lane % 32);
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
+// Inclusive, among lanes that are a multiple of STRIDE apart, and right in the first WIDTH lanes.
+template <int WIDTH = 32, int STRIDE = 1, class Item>
+__device__ inline Item scan_lanes(Item item) {
+#pragma unroll
+    for (uint32 reach = STRIDE; reach < WIDTH; reach *= 2) {
+        Item earlier = shuffle(item, lane_index() - reach);
+        if (lane_index() >= reach) item = combine(earlier, item);
+    }
+    return item;
+}
+
+// Where in its tile a thread's vector of round `r` starts. A warp takes a stretch of the tile,
+// and in each round its lanes take neighbouring vectors, so loads and stores coalesce.
+template <int ROUNDS, int N>
+__device__ inline uint32 slot_of(int r) {
+    return ((warp_index() * ROUNDS + r) * 32 + lane_index()) * N;
+}
+
+// Loads the tile at `origin`. Elements outside [begin, end) are not read, and give the identity.
+template <int ROUNDS, int N, class Access>
+__device__ inline void load_tile(Access& access, uint32 origin, uint32 begin, uint32 end,
+                                 Acc (&values)[ROUNDS][N]) {
+    uint32 first = origin + slot_of<ROUNDS, N>(0);
+    // Decided once for all rounds, so that no branch stands between the loads.
+    if (access.load_patch_is_aligned() && first >= begin &&
+        first + (ROUNDS - 1) * 32 * N + N <= end) {
+#pragma unroll
+        for (int r = 0; r < ROUNDS; r++) access.load_patch(first + r * 32 * N, 0, values[r]);
+    } else {
+#pragma unroll
+        for (int i = 0; i < ROUNDS * N; i++) {
+            uint32 at = first + i / N * 32 * N + i % N;
+            values[i / N][i % N] = at >= begin && at < end ? access.load(at, 0) : identity();
+        }
+    }
+}
+
+// Items lie in the order of `slot_of`. This replaces each with its exclusive prefix, and returns
+// the block's aggregate. A barrier must come between two calls.
+template <int ROUNDS, class Item>
+__device__ inline Item scan_rounds(Item (&items)[ROUNDS], Item item_identity) {
+    __shared__ Item warp_aggregates[WARPS];
+    Item carry = item_identity;
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++) {
+        Item inclusive = scan_lanes(items[r]);
+        Item before = shuffle(inclusive, lane_index() - 1);
+        items[r] = lane_index() > 0 ? combine(carry, before) : carry;
+        carry = combine(carry, shuffle(inclusive, 31));
+    }
+    if (lane_index() == 0) warp_aggregates[warp_index()] = carry;
+    __syncthreads();
+    Item warps = scan_lanes<WARPS>(warp_aggregates[lane_index() % WARPS]);
+    Item earlier_warps = shuffle(warps, warp_index() - 1);
+    if (warp_index() > 0) {
+#pragma unroll
+        for (int r = 0; r < ROUNDS; r++) items[r] = combine(earlier_warps, items[r]);
+    }
+    return shuffle(warps, WARPS - 1);
+}

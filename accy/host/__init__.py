@@ -1,1 +1,0 @@
-"""The CPU back end: whole operations in NumPy."""

@@ -1,0 +1,1 @@
+"""What every operation is declared with, and built from."""

@@ -1,0 +1,136 @@
+"""Helps an operation to declare its answer in plain NumPy, a slice at a time.
+
+These share nothing with the primitives, so `accy check` can hold even the CPU to them.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.expressions.dtypes import extremes
+
+Answer = Callable[..., Any]
+
+
+def scanning(ufunc: np.ufunc) -> Answer:
+    def answer(
+        x: NDArray[Any],
+        axis: int | None = None,
+        exclusive: bool = False,
+        reverse: bool = False,
+        include_initial: bool = False,
+    ) -> NDArray[Any]:
+        step = -1 if reverse else 1
+        lines = x.reshape(-1) if axis is None else np.moveaxis(x, axis, 0)
+        prefixes = ufunc.accumulate(lines[::step])
+        if exclusive or include_initial:
+            shifted = np.insert(prefixes, 0, _identity(ufunc, prefixes.dtype), axis=0)
+            prefixes = shifted[:-1] if exclusive else shifted
+        return np.moveaxis(prefixes[::step], 0, axis or 0)
+
+    return answer
+
+
+def reducing_segments(reduce: Answer, ufunc: np.ufunc | None = None) -> Answer:
+    """An empty segment gives the identity of `ufunc`, or else NaN."""
+
+    def answer(
+        x: NDArray[Any],
+        indices: Any = None,
+        weights: Any = None,
+        axis: int = 0,
+        fill: Any = None,
+        **segments: Any,
+    ) -> NDArray[Any]:
+        rows = np.moveaxis(x, axis, 0)
+        if indices is not None:
+            rows = rows.take(
+                indices, 0, mode="wrap" if segments.get("mode", "raise") == "raise" else "clip"
+            )
+        if weights is not None:
+            rows = (rows.T * weights.T).T
+        empty = np.asarray(reduce(np.ones((1, *rows.shape[1:]), rows.dtype), 0))
+        default = _identity(ufunc, empty.dtype) if ufunc else np.nan
+        empty[...] = default if fill is None else fill
+        groups = rows_of_segments(len(rows), **segments)
+        return np.stack([reduce(rows[each], 0) if each.size else empty for each in groups], axis)
+
+    return answer
+
+
+def scanning_segments(scan: Answer) -> Answer:
+    def answer(
+        x: NDArray[Any], offsets: Any, axis: int = 0, mode: str = "raise", **flags: Any
+    ) -> Any:
+        rows = np.moveaxis(x, axis, 0)
+        y = np.zeros(rows.shape, scan(rows[:1], 0).dtype)
+        for each in rows_of_segments(len(rows), offsets):
+            y[each] = scan(rows[each], 0, **flags)
+        return np.moveaxis(y, 0, axis)
+
+    return answer
+
+
+def scan_with(
+    operator: Any, x: Any, axis: int = -1, exclusive: bool = False, reverse: bool = False
+) -> Any:
+    """By calling the user's own function on one row after another."""
+    fields = [np.moveaxis(each, axis, 0) for each in operator._unpack(x, "x").values()]
+    results = [np.empty_like(field) for field in fields]
+    total = operator._identity
+    for row in range(len(fields[0]))[:: -1 if reverse else 1]:
+        combined = operator._combine(
+            operator._pack(total), operator._pack([f[row] for f in fields])
+        )
+        before, total = total, [*operator._unpack(combined, "x").values()]
+        for result, value in zip(results, before if exclusive else total, strict=True):
+            result[row] = value
+    return operator._pack([np.moveaxis(result, 0, axis) for result in results])
+
+
+def segment_scan_with(
+    operator: Any, x: Any, offsets: Any, axis: int = 0, mode: str = "raise", **flags: Any
+) -> Any:
+    fields = [np.moveaxis(each, axis, 0) for each in operator._unpack(x, "x").values()]
+    results = [np.zeros_like(field) for field in fields]
+    for rows in rows_of_segments(len(fields[0]), offsets):
+        for result, prefixes in zip(
+            results, _scan_rows(operator, fields, rows, **flags), strict=True
+        ):
+            result[rows] = prefixes
+    return operator._pack([np.moveaxis(result, 0, axis) for result in results])
+
+
+def segment_reduce_with(operator: Any, x: Any, axis: int = 0, **segments: Any) -> Any:
+    fields = [np.moveaxis(each, axis, 0) for each in operator._unpack(x, "x").values()]
+    groups = rows_of_segments(len(fields[0]), **segments)
+    pairs = zip(fields, operator._identity, strict=True)
+    results = [np.full((len(groups), *f.shape[1:]), identity, f.dtype) for f, identity in pairs]
+    for segment, rows in enumerate(groups):
+        for result, prefixes in zip(results, _scan_rows(operator, fields, rows), strict=True):
+            result[segment] = prefixes[-1] if rows.size else result[segment]
+    return operator._pack([np.moveaxis(result, 0, axis) for result in results])
+
+
+def rows_of_segments(
+    rows: int,
+    offsets: Any = None,
+    segment_ids: Any = None,
+    num_segments: int = 0,
+    mode: str = "raise",
+) -> list[NDArray[Any]]:
+    if offsets is None:
+        return [np.flatnonzero(segment_ids == segment) for segment in range(num_segments)]
+    return [np.arange(*ends) for ends in pairwise(offsets.clip(0, rows).tolist())]
+
+
+def _scan_rows(operator: Any, fields: Sequence[Any], rows: Any, **flags: Any) -> list[Any]:
+    scanned = scan_with(operator, operator._pack([field[rows] for field in fields]), 0, **flags)
+    return [*operator._unpack(scanned, "x").values()]
+
+
+def _identity(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
+    return extremes(dtype)[ufunc is np.minimum] if ufunc.identity is None else ufunc.identity

@@ -1,0 +1,144 @@
+"""The arithmetic of one scan or reduction: its operator, and the casts on either side of it."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from accy.arguments.call import Call
+from accy.arguments.dtypes import Dtype, check_computable, check_numeric, part_of
+from accy.arguments.out import Out
+from accy.arguments.placement import DeviceLike
+from accy.expressions.access import NamedArray
+from accy.expressions.dtypes import name_of
+from accy.expressions.expression import Expression
+from accy.expressions.folds import Accumulation, Fold, carried_as
+from accy.expressions.operators import Monoid
+from accy.expressions.tracing import Value, cast, freeze, inline, parameters
+from accy.operations.framework import parts
+from accy.operations.framework.operator import Operator, digest
+from accy.primitives.tiles import tag
+from accy.runtime.execution import Layout
+from accy.runtime.samples import Samples
+
+
+# These come from caches, so comparing them by identity is enough, and is far quicker.
+@dataclass(frozen=True, eq=False)
+class Arithmetic:
+    """Each tuple of dtypes has one for each field of an element."""
+
+    accumulation: Accumulation
+    sources: tuple[Dtype, ...]
+    results: tuple[Dtype, ...]  # Each element is cast to these before it is combined.
+    outputs: tuple[Dtype, ...]  # What is stored: a resident `out` may have another dtype.
+    by_parts: bool  # Whether complex numbers are taken as two columns.
+    types: str  # For a tuning key.
+    samples: Samples
+
+    @property
+    def operator(self) -> Monoid:
+        return self.accumulation.operator
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The axes that it adds to a space."""
+        return parts.PARTS * self.by_parts
+
+    def operands(self, arrays: Sequence[Any], name: str = "x") -> dict[str, Any]:
+        return {_numbered(name, k): array for k, array in enumerate(arrays)}
+
+    def inputs(self, axes: tuple[str, ...]) -> list[NamedArray]:
+        named = self.operands(self.sources).items()
+        return [parts.array_of(name, dtype, axes, self.by_parts) for name, dtype in named]
+
+    def read(self, axes: tuple[str, ...], **at: Value) -> list[Value]:
+        read = parts.own_part if self.by_parts else NamedArray.read
+        return [read(array, **at) for array in self.inputs(axes)]
+
+    def enter(self, elements: Sequence[Value], *, unrounded: bool = False) -> list[Value]:
+        """The operator's fields. A product that is `unrounded` is not narrowed to float16 first."""
+        dtypes = map(carried_as, self._working) if unrounded else self._working
+        return inline(self.accumulation.enter, *map(cast, elements, dtypes))
+
+    def totals(self) -> list[Value]:
+        """A store's parameters, which are the operator's fields."""
+        return parameters(self.operator.fields)
+
+    def leave(self, totals: Sequence[Value]) -> list[Value]:
+        """The results, which are not yet rounded to their dtypes."""
+        return inline(self.accumulation.leave, *totals)
+
+    def write(self, results: Sequence[Value], axes: tuple[str, ...], **at: Value) -> Expression:
+        writes = []
+        for k, result in enumerate(map(cast, results, self._working)):
+            as_parts = self.by_parts or self.results[k].kind != "c"
+            array = parts.array_of(_numbered("y", k), self.outputs[k], axes, as_parts)
+            writes += parts.write(array, result, self.by_parts, **at)
+        return freeze(writes)
+
+    def layouts(self, shape: tuple[int, ...]) -> list[Layout]:
+        return [Layout(shape, dtype) for dtype in self.outputs]
+
+    @property
+    def _working(self) -> list[str]:
+        return [name_of(part_of(each) if self.by_parts else each) for each in self.results]
+
+
+def of_fold(
+    call: Call, fold: Fold, source: Dtype, result: Dtype, out: Out | None = None
+) -> Arithmetic:
+    output = out.array.dtype if out and out.is_resident else result
+    return _of_fold(fold, source, result, output, call.on_cpu)
+
+
+def of_operator(
+    operator: Operator, x: Any, device: DeviceLike, schedule: object
+) -> tuple[Call, list[Any], Arithmetic]:
+    """Also takes in `x`, as an array for each field."""
+    if not isinstance(operator, Operator):
+        raise TypeError(
+            f"operator must be an accy.Operator, not {operator!r}; make one with "
+            "accy.Operator(combine, identity)"
+        )
+    given = operator._unpack(x, "x")
+    call, arrays = Call.on_all(given, device, schedule)
+    for name, array in zip(given, arrays, strict=True):
+        check_numeric(array.dtype, name)
+        if array.shape != arrays[0].shape:
+            raise ValueError(
+                f"{name} has shape {array.shape}, and x[0] has {arrays[0].shape}; broadcast them to "
+                "one shape"
+            )
+    dtypes = tuple(array.dtype for array in arrays)
+    accumulation = operator._accumulation(tuple(map(name_of, dtypes)))
+    return call, arrays, _of_accumulation(accumulation, dtypes, call.on_cpu)
+
+
+@functools.lru_cache(1024)
+def _of_fold(fold: Fold, source: Dtype, result: Dtype, output: Dtype, on_cpu: bool) -> Arithmetic:
+    by_parts = result.kind == "c" and fold.is_linear
+    working = part_of(result) if by_parts else result
+    if not on_cpu:
+        check_computable(*map(name_of, [part_of(source), working, part_of(output)]))
+    # Version 1 of the tuning records files a call that narrows its input under the result's dtype.
+    narrows = (fold.selects or result.char in "?e") and not np.can_cast(source, result)
+    is_cast = source.kind != "c" if result.kind == "c" else narrows
+    types = tag(name_of(working if is_cast else part_of(source)), name_of(working))
+    accumulation = fold.accumulation(working, on_cpu)
+    return Arithmetic(accumulation, (source,), (result,), (output,), by_parts, types, fold.exact_on)
+
+
+@functools.lru_cache(1024)
+def _of_accumulation(
+    accumulation: Accumulation, dtypes: tuple[Dtype, ...], on_cpu: bool
+) -> Arithmetic:
+    if not on_cpu:
+        check_computable(*(step.dtype for step in accumulation.operator.combine.steps))
+    types = f"{tag(*map(name_of, dtypes))}_{digest(accumulation.operator)}"
+    return Arithmetic(accumulation, dtypes, dtypes, dtypes, False, types, "given")
+
+
+def _numbered(name: str, field: int) -> str:
+    return f"{name}{field}" if field else name

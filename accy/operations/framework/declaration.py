@@ -1,0 +1,65 @@
+"""Declares an operation, once. `explain`, `tune`, the command and the benchmarks find it here."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+from accy.errors import AccyError
+from accy.operations.framework.repeats import remembering
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_PLAIN = (TypeError, ValueError, IndexError, OverflowError, NotImplementedError)
+
+
+class Operation(NamedTuple):
+    function: Callable[..., Any]
+    # The same in plain NumPy, for `accy check`. It takes the function's arguments, by name.
+    answer: Callable[..., Any]
+    rounds: bool  # Whether a float result may differ from that in its last bits.
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(
+    answer: Callable[..., Any], *, rounds: bool = False
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """The names of the function's parameters tell the command what arguments to make for it."""
+
+    def declare(function: Callable[P, R]) -> Callable[P, R]:
+        declared = public(inspectable(function))
+        OPERATIONS[function.__name__] = Operation(declared, answer, rounds)
+        return declared
+
+    return declare
+
+
+def inspectable(function: Callable[P, R]) -> Callable[P, R]:
+    """A function whose only work is the jobs that it executes. It can be explained, or repeated."""
+    wrapped = functools.wraps(function)(remembering(function))
+    vars(wrapped)["_is_inspectable"] = True
+    return wrapped
+
+
+def public(function: Callable[P, R], name: str = "") -> Callable[P, R]:
+    """Starts every error's message with the name of the function that the user called."""
+    prefix = f"accy.{name or function.__qualname__}: "
+
+    @functools.wraps(function)
+    def named(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except (AccyError, *_PLAIN) as error:
+            # Other subclasses, such as AxisError, build their messages in their own way.
+            if isinstance(error, AccyError) or type(error) in _PLAIN:
+                error.args = (prefix + re.sub(r"^accy\.[\w.]+: ", "", str(error)),)
+            raise
+
+    return named
+
+
+def public_in_pipelines(function: Callable[P, R]) -> Callable[P, R]:
+    return public(function, f"pipelines.{function.__qualname__}")

@@ -1,0 +1,110 @@
+"""A user's own operator."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from accy.arguments.fill import accept_number
+from accy.expressions.folds import Accumulation, carried_as
+from accy.expressions.operators import Monoid
+from accy.expressions.tracing import Value, as_value, check_own
+
+MOST_FIELDS = 4
+
+
+class Operator:
+    """An associative way to combine two elements, for `scan`, `segment_scan` and `segment_reduce`.
+
+    Parameters
+    ----------
+    combine
+        `combine(earlier, later)`, in the NumPy arithmetic that `fuse` takes. If an element has
+        several fields, each argument and the result are tuples. It is called with symbolic values,
+        once for each set of dtypes.
+    identity
+        A number, or a tuple of up to four, that leaves an element unchanged from either side.
+    commutative
+        Whether `combine` gives the same with its arguments swapped. Some kernels are then faster.
+
+    Examples
+    --------
+    >>> latest = accy.Operator(lambda a, b: np.where(b != 0, b, a), identity=0)
+    >>> accy.scan(latest, [0, 5, 0, 7, 0]).tolist()
+    [0, 5, 5, 7, 7]
+    """
+
+    def __init__(
+        self, combine: Callable[[Any, Any], Any], identity: Any, *, commutative: bool = False
+    ) -> None:
+        self._has_fields = isinstance(identity, tuple | list)
+        self._identity = tuple(identity) if self._has_fields else (identity,)
+        if not callable(combine):
+            raise TypeError(f"accy.Operator: combine must be a function, not {combine!r}")
+        are_numbers = all(isinstance(n, int | float | complex | np.generic) for n in self._identity)
+        if not (are_numbers and 1 <= len(self._identity) <= MOST_FIELDS):
+            raise TypeError(
+                f"accy.Operator: identity must be a number, or a tuple of 1 to {MOST_FIELDS} "
+                f"numbers, not {identity!r}"
+            )
+        self._combine, self._commutative = combine, bool(commutative)
+        self._traced: dict[tuple[str, ...], Accumulation] = {}
+
+    def __repr__(self) -> str:
+        name = getattr(self._combine, "__name__", type(self._combine).__name__)
+        return f"<accy.Operator {name}, from {self._pack(self._identity)!r}>"
+
+    def _unpack(self, value: Any, argument: str) -> dict[str, Any]:
+        """An argument's fields, by the names that a message would give them."""
+        if not self._has_fields:
+            if type(value) is tuple and any(np.ndim(each) for each in value):
+                raise TypeError(
+                    f"{argument} is a tuple, but the operator's identity is one number; give it a "
+                    "tuple, with a number for each field"
+                )
+            return {argument: value}
+        if not isinstance(value, tuple | list) or len(value) != len(self._identity):
+            raise TypeError(
+                f"{argument} must be a tuple of {len(self._identity)}, as the operator's identity is"
+            )
+        return {f"{argument}[{k}]": each for k, each in enumerate(value)}
+
+    def _pack(self, fields: Sequence[Any]) -> Any:
+        return tuple(fields) if self._has_fields else fields[0]
+
+    def _accumulation(self, dtypes: tuple[str, ...]) -> Accumulation:
+        if dtypes not in self._traced:
+            pairs = zip(self._identity, map(np.dtype, dtypes), strict=True)
+            identity = [accept_number(*pair, "the operator's identity") for pair in pairs]
+            fields, commutative = [*map(carried_as, dtypes)], self._commutative
+            monoid = Monoid.trace("own", fields, self._combined, identity, commutative=commutative)
+            self._traced[dtypes] = Accumulation.by_casting(monoid, dtypes)
+        return self._traced[dtypes]
+
+    def _combined(self, earlier: list[Value], later: list[Value]) -> list[Value]:
+        returned = self._combine(self._pack(earlier), self._pack(later))
+        count = len(returned) if isinstance(returned, tuple | list) else None
+        if count != (len(earlier) if self._has_fields else None):
+            form = f"a tuple of {len(earlier)}" if self._has_fields else "one value"
+            raise TypeError(f"the operator's combine must return {form}, as its identity is")
+        results = [*map(as_value, returned if self._has_fields else [returned])]
+        check_own(results, earlier + later)
+        for result, field in zip(results, earlier, strict=True):
+            if not keeps_its_kind(result.dtype, field.dtype):
+                raise TypeError(
+                    f"the operator's combine gives {result.dtype} for a field of {field.dtype}; "
+                    f"convert x with x.astype(np.{result.dtype}), or cast inside combine"
+                )
+        return results
+
+
+def keeps_its_kind(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
+    """Whether a cast only rounds or wraps, as the arithmetic of the target does itself."""
+    return np.can_cast(source, target, "same_kind") or {source.kind, target.kind} <= {*"iu"}
+
+
+def digest(operator: Monoid) -> str:
+    """A user's operator is known to the tuning records by its expression."""
+    facts = operator.combine.digest, operator.identity.digest, operator.commutative
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]

@@ -1,0 +1,93 @@
+"""Functions that take a call apart: its plan, its candidate schedules, and the best of them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from accy.model.plan import Plan, in_sequence
+from accy.model.schedule import Schedule
+from accy.operations.framework.declaration import public
+from accy.runtime import planner, tuner
+from accy.runtime.execution import NO_SCHEDULES
+from accy.runtime.inspection import DryRun, OnTheCpu, main_job
+from accy.tuning.record import Record
+
+
+@public
+def explain(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
+    """The plan that `operation(*args, **kwargs)` would run, with all its stages. It prints as a table.
+
+    Nothing is launched, so resident offsets and indices are not checked, and their checks are not
+    listed. Only resident `segment_ids` with no `num_segments` are read, for their largest.
+
+    Parameters
+    ----------
+    operation
+        One of accy's operations, or a function from `fuse`.
+    *args, **kwargs
+        Its arguments, for a call on a GPU.
+
+    Examples
+    --------
+    >>> accy.explain(accy.cumsum, np.ones(100), device="vulkan").schedule.algorithm
+    'one_block'
+    """
+    try:
+        run = DryRun(_bound(operation, args, kwargs))
+    except OnTheCpu:
+        raise ValueError(NO_SCHEDULES) from None
+    plans = [job.plan() for job in run.jobs]
+    return plans[0] if len(plans) == 1 else in_sequence(plans, run.main.plan())
+
+
+@public
+def schedules(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Schedule]:
+    """The values that `operation(*args, **kwargs)` takes for `schedule=`, the default first.
+
+    Parameters
+    ----------
+    operation, *args, **kwargs
+        As for `explain`. The CPU has no schedules.
+
+    Examples
+    --------
+    >>> x = accy.asarray([1, 2, 3], device="vulkan")
+    >>> accy.to_numpy(accy.cumsum(x, schedule=accy.schedules(accy.cumsum, x)[-1]))
+    array([1, 3, 6])
+    """
+    kwargs.pop("schedule", None)
+    try:
+        job = DryRun(_bound(operation, args, kwargs)).main
+    except OnTheCpu:
+        return []
+    return list(planner.schedules(job.primitive, job.sizes, job.gpu))
+
+
+@public
+def tune(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Record:
+    """Times the schedules for `operation(*args, **kwargs)`, and stores and returns the winner.
+
+    Later calls of about this size on this kind of device use it, in any process. A candidate is
+    timed only if its result is right.
+
+    Parameters
+    ----------
+    operation, *args, **kwargs
+        As for `explain`. Candidates run on data of accy's own, in the shape and dtype of `x`. Only
+        your own arithmetic runs on your own data.
+
+    Examples
+    --------
+    >>> accy.tune(accy.transpose, np.ones((3, 2), np.float32), device="vulkan").gain >= 1
+    True
+    """
+    return tuner.tune(main_job(_bound(operation, args, kwargs)))
+
+
+def _bound(operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
+    if not getattr(operation, "_is_inspectable", False):
+        raise TypeError(
+            "the first argument must be one of accy.cumsum, accy.sort and the other operations, or "
+            f"a function from accy.fuse, not {operation!r}"
+        )
+    return partial(operation, *args, **kwargs)

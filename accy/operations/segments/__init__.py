@@ -1,0 +1,1 @@
+"""Reductions and scans within segments of the rows."""

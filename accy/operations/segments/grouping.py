@@ -1,0 +1,190 @@
+"""Segments that are checked and sorted once, for many calls."""
+
+import functools
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+
+from accy.arguments.call import Call
+from accy.arguments.greatest import greatest
+from accy.arguments.ids import group_by_ids
+from accy.arguments.offsets import as_offsets, group_by_offsets
+from accy.arguments.placement import DeviceLike
+from accy.arguments.segments import Held, check_one_way
+from accy.expressions.access import NamedArray, Space, clip, index, size
+from accy.expressions.dtypes import INDEX, name_of
+from accy.expressions.folds import MAX
+from accy.expressions.tracing import Value, cast, freeze, parameters, where
+from accy.model.device import CPU, Gpu
+from accy.operations.framework.declaration import public
+from accy.operations.framework.results import Array
+from accy.operations.segments.rows import structure_of, through
+from accy.primitives.map.map import Map
+from accy.primitives.primitive import MAX_LENGTH
+from accy.primitives.scan.flat import FlatScan
+from accy.primitives.segment.offsets import offsets_array
+from accy.runtime.devices import backend_of, gpu_of
+
+
+class Segments(Held):
+    """What `accy.segments` makes. It stands wherever offsets do, and `len()` counts its segments.
+
+    Each attribute is a new int64 array, where the offsets or ids were. Changing it changes nothing.
+    """
+
+    def __len__(self) -> int:
+        return self._grouping.segments
+
+    def __repr__(self) -> str:
+        return f"<accy.Segments: {len(self):,} on {self._gpu or 'cpu'}>"
+
+    @property
+    def offsets(self) -> Array:
+        """Where each segment starts among the rows in `order`, and where the last one ends."""
+        return _copy(self._call, self._grouping.offsets, "int64")
+
+    @property
+    def counts(self) -> Array:
+        """The number of rows in each segment."""
+        counts: Array = self._step(_counts(structure_of(self._grouping)[0]), 0)
+        return counts
+
+    @property
+    def order(self) -> Array | None:
+        """The stable order of the rows, with those in no segment last. None if they are in order."""
+        order = self._grouping.order
+        return None if order is None else _copy(self._call, order, "int64")
+
+    @property
+    def ids(self) -> Array:
+        """Each row's segment, or -1 if it is in none."""
+        rows = _end_of(self._grouping.offsets) if self._rows is None else self._rows
+        heads, numbering = _ids(*structure_of(self._grouping))
+        ids: Array = self._step(numbering, rows, heads=self._step(heads, rows))
+        return ids
+
+    @property
+    def _call(self) -> Call:
+        return Call(self._gpu or CPU)
+
+    def _step(self, primitive: Map | FlatScan, rows: int, **more: Any) -> Any:
+        sizes = {"segments": len(self), "edges": len(self) + 1, "exclusive": 0}
+        sizes |= {"rows": rows, "count": rows, "slots": rows + 1}
+        operands = {"offsets": self._grouping.offsets, "order": self._grouping.order, **more}
+        return self._call.step(primitive, sizes, operands)[0]
+
+
+@public
+def segments(
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    mode: Literal["raise", "clip", "drop"] = "raise",
+    device: DeviceLike = None,
+) -> Segments:
+    """Checks and sorts segments once, so that later calls need do neither.
+
+    The result stands wherever offsets do. It has `len()`, `offsets`, `counts`, `ids` and `order`.
+
+    Parameters
+    ----------
+    offsets, segment_ids, num_segments, mode
+        As for `segment_sum`. They are copied. If they are resident, the result serves that device.
+        If they are on the host, it serves any, and is uploaded to each only once.
+    device
+        Where to sort ids that are on the host.
+
+    Examples
+    --------
+    >>> groups = accy.segments(segment_ids=[1, 0, 1])
+    >>> accy.segment_sum([1, 2, 3], groups), groups.counts
+    (array([2, 4]), array([1, 2]))
+    """
+    check_one_way(offsets, segment_ids, num_segments)
+    if isinstance(offsets, Segments):
+        return offsets
+    if offsets is None:
+        call, ids = Call.on(segment_ids, device, None, "segment_ids")
+        if ids.ndim != 1:
+            raise ValueError(f"segment_ids must be 1-D, not of shape {ids.shape}; use reshape(-1)")
+        grouping = group_by_ids(call, ids, ids.size, num_segments, mode, waiting=True)
+        if call.from_host and isinstance(gpu := call.device, Gpu):
+            offsets, order = (a if a is None else backend_of(gpu).download(a) for a in grouping[:2])
+            held = Segments(grouping._replace(offsets=offsets, order=order), ids.size, None)
+            held._placed[gpu] = grouping
+            return held
+        return Segments(grouping, ids.size, gpu_of(ids))
+    call, offsets = Call.on(offsets, device, None, "offsets")
+    call = Call(CPU) if call.from_host else call
+    offsets, rows = as_offsets(call, offsets, mode), None
+    if mode == "raise":
+        rows = _end_of(offsets)
+    grouping = group_by_offsets(call, offsets, MAX_LENGTH if rows is None else rows, mode)
+    for _, check in grouping.checks:
+        check(offsets)
+    own = _copy(call, grouping.offsets, "int64" if call.on_cpu else "uint32")
+    return Segments(grouping._replace(offsets=own, checks=()), rows, gpu_of(offsets))
+
+
+def _end_of(offsets: Any) -> int:
+    gpu = gpu_of(offsets)
+    return max(int(offsets.max()) if gpu is None else greatest(offsets, gpu), 0)
+
+
+def _copy(call: Call, integers: Any, dtype: str) -> Array:
+    if call.on_cpu:
+        return np.array(integers, dtype)
+    primitive = _clipped(name_of(integers.dtype), dtype)
+    copy: Array = call.step(primitive, {"count": integers.size}, {"x": integers})[0]
+    return copy
+
+
+def _map(
+    name: str, axis: str, values: list[Value], result: NamedArray, zeroed: bool = False
+) -> Map:
+    """It stores the first value: at its own place, or else at the second."""
+    value, *place = parameters(each.type for each in values)
+    write = result.write(value, **dict(zip(result.axes, place, strict=False)))
+    return Map(name, result.dtype, Space((axis,)), freeze(values), freeze([write]), zeroed)
+
+
+@functools.cache
+def _clipped(source: str, target: str) -> Map:
+    value = clip(NamedArray("x", source, ("count",)).read(), cast(MAX_LENGTH, INDEX))
+    return _map("segments", "count", [value], NamedArray("y", target, ("count",)))
+
+
+def _edges(dtype: str) -> list[Value]:
+    """Where the element's own segment begins and ends."""
+    return [cast(offsets_array(dtype).read(edges=index("segments") + k), INDEX) for k in range(2)]
+
+
+@functools.cache
+def _counts(dtype: str) -> Map:
+    begin, end = _edges(dtype)
+    count = end - np.minimum(begin, end)
+    return _map("counts", "segments", [count], NamedArray("y", "int64", ("segments",)))
+
+
+@functools.cache
+def _ids(offsets: str, order: str | None) -> tuple[Map, FlatScan]:
+    """Each segment puts its number at its first row, and a running maximum fills in the others."""
+    begin, end = _edges(offsets)
+    heads = NamedArray("heads", "uint32", ("slots",))
+    place = where(end > begin, begin, size("rows"))  # An empty segment writes to a spare slot.
+    put_heads = _map("heads", "segments", [index("segments") + 1, place], heads, zeroed=True)
+
+    (number,) = parameters(["uint32"])
+    is_past_the_end = index("count") >= cast(
+        offsets_array(offsets).read(edges=size("segments")), INDEX
+    )
+    at = through(order, "count")
+    write = NamedArray("y", "int64", ("count",)).write(
+        where(is_past_the_end, 0, number).astype(np.int64) - 1, **at
+    )
+    load, operator = (
+        freeze([heads.read(slots=index("count"))]),
+        MAX.accumulation(number.dtype, False).operator,
+    )
+    return put_heads, FlatScan("ids", "u32", Space(("count",)), load, freeze([write]), operator)

@@ -1,0 +1,312 @@
+"""Segment reductions."""
+
+import functools
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from accy.arguments.call import Call
+from accy.arguments.dtypes import result_dtype
+from accy.arguments.fill import accept_number, fill_for_out
+from accy.arguments.offsets import Grouping
+from accy.arguments.out import Out, dtype_of
+from accy.arguments.placement import DeviceLike
+from accy.arguments.segments import check_one_way, group
+from accy.expressions.dtypes import INDEX
+from accy.expressions.folds import MAX, MEAN, MIN, SUM, Fold
+from accy.expressions.tracing import Value, cast, where
+from accy.model.schedule import Schedule
+from accy.operations.framework import answers, parts
+from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
+from accy.operations.framework.declaration import operation
+from accy.operations.framework.operator import Operator
+from accy.operations.framework.results import Array
+from accy.operations.segments.rows import Reading, Rows, structure_of
+from accy.primitives.segment.offsets import offsets_array
+from accy.primitives.segment.reduce import SegmentReduce
+
+Mode = Literal["raise", "clip", "drop"]
+
+
+@operation(answers.reducing_segments(np.sum, np.add), rounds=True)
+def segment_sum(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The sum of each segment of the rows of `x`. An empty one is 0.
+
+    Parameters
+    ----------
+    x
+        A NumPy, CuPy or Vulkan array. The result is where it is.
+    offsets
+        Segment `i` is the rows from `offsets[i]` up to `offsets[i + 1]`. Or what `accy.segments`
+        has made.
+    segment_ids
+        In place of offsets: each row's segment, in any order.
+    num_segments
+        For ids. By default, the largest plus one.
+    indices
+        Makes row `r` be `x[indices[r]]`. The gathered rows are never stored.
+    weights
+        Multiplies each row. It has one value a row, or also the leading axes of a row.
+    axis
+        The axis of `x` that holds its rows.
+    dtype
+        The result's, to which each row is cast first. By default, integers widen to 64 bits.
+    out
+        An array of the result's shape to fill and return.
+    mode
+        "raise" checks offsets, ids and indices. "clip" clips offsets, and "drop" leaves out a row
+        whose id is out of range. Those two clip indices, and do not wait for a CUDA device.
+    device
+        Where to run, if `x` is on the host.
+    schedule
+        One of `accy.schedules(...)`, in place of the tuned or default one.
+
+    Examples
+    --------
+    >>> accy.segment_sum([1, 2, 3, 4], [0, 1, 1, 4])
+    array([1, 0, 9])
+
+    A sparse matrix times a vector, from the matrix's `indptr`, `indices` and `data`:
+
+    >>> accy.segment_sum([10, 20], [0, 2, 3], indices=[0, 1, 1], weights=[1, 2, 3])
+    array([50, 60])
+    """
+    return _fold(SUM, **locals())
+
+
+@operation(answers.reducing_segments(np.mean), rounds=True)
+def segment_mean(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    fill: complex | None = None,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The mean of each segment of the rows of `x`. It divides by their number, whatever the weights.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode, device, schedule
+        As for `segment_sum`.
+    fill
+        What an empty segment gives. By default, NaN.
+
+    Examples
+    --------
+    >>> accy.segment_mean([1, 2, 6], segment_ids=[2, 0, 2], fill=0)
+    array([2. , 0. , 3.5])
+    """
+    return _fold(MEAN, **locals())
+
+
+@operation(answers.reducing_segments(np.min, np.minimum))
+def segment_min(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    fill: complex | None = None,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The least of each segment of the rows of `x`. A NaN wins.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode, device, schedule
+        As for `segment_sum`.
+    fill
+        What an empty segment gives. By default, inf or the dtype's greatest value.
+
+    Examples
+    --------
+    >>> accy.segment_min([3, 1, 2], [0, 2, 3])
+    array([1, 2])
+    """
+    return _fold(MIN, **locals())
+
+
+@operation(answers.reducing_segments(np.max, np.maximum))
+def segment_max(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    fill: complex | None = None,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The greatest of each segment of the rows of `x`. A NaN wins.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode, device, schedule
+        As for `segment_sum`.
+    fill
+        What an empty segment gives. By default, -inf or the dtype's least value.
+
+    Examples
+    --------
+    >>> accy.segment_max([3, 1, 2], [0, 2, 2, 3], fill=-1)
+    array([ 3, -1,  2])
+    """
+    return _fold(MAX, **locals())
+
+
+@operation(answers.segment_reduce_with, rounds=True)
+def segment_reduce(
+    operator: Operator,
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array | tuple[Array, ...]:
+    """Each segment of the rows of `x`, combined by your own operator. An empty one is its identity.
+
+    Parameters
+    ----------
+    operator
+        An `accy.Operator`. It need not commute: rows are combined in their order, also under ids.
+    x
+        An array, or a tuple of up to four of one shape. The result has the same form and dtypes.
+    offsets, segment_ids, num_segments, axis, mode, device, schedule
+        As for `segment_sum`.
+
+    Examples
+    --------
+    >>> latest = accy.Operator(lambda a, b: np.where(b != 0, b, a), identity=0)
+    >>> accy.segment_reduce(latest, [4, 5, 6, 0], segment_ids=[0, 1, 0, 1])
+    array([6, 5])
+    """
+    check_one_way(offsets, segment_ids, num_segments)
+    call, arrays, arithmetic = of_operator(operator, x, device, schedule)
+    rows = Rows("segment_reduce", call, arrays, axis)
+    grouping = group(call, rows.count, mode, offsets, segment_ids, num_segments)
+    results = _reduce("segment_reduce", call, arithmetic, rows, grouping)
+    packed: Array | tuple[Array, ...] = operator._pack(results)
+    return packed
+
+
+def _fold(
+    fold: Fold,
+    /,
+    *,
+    x: Any,
+    offsets: Any,
+    segment_ids: Any,
+    num_segments: Any,
+    indices: Any,
+    weights: Any,
+    axis: Any,
+    dtype: DTypeLike | None,
+    out: Any,
+    mode: str,
+    device: DeviceLike,
+    schedule: object,
+    fill: Any = None,
+) -> Array:
+    name = f"segment_{fold.name}"
+    check_one_way(offsets, segment_ids, num_segments)
+    call, x = Call.on(x, device, schedule)
+    rows = Rows(name, call, [x], axis, indices, weights, clipping=mode != "raise")
+    grouping = group(call, rows.count, mode, offsets, segment_ids, num_segments)
+    output = call.accept_out(out, rows.shape(grouping.segments))
+    result, source = result_dtype(fold, rows.dtype, dtype, dtype_of(output)), rows.dtype
+    if weights is not None and dtype is not None:  # A wider dtype also widens the products.
+        source = np.result_type(source, result) if np.can_cast(source, result) else source
+    if output is not None:
+        fill = fill_for_out(fill, fold, result, output.array.dtype)
+    fill = None if fill is None else accept_number(fill, result, "fill")
+    arithmetic = of_fold(call, fold, source, result, output)
+    return _reduce(name, call, arithmetic, rows, grouping, output, fold.averages, fill)[0]
+
+
+def _reduce(
+    name: str,
+    call: Call,
+    arithmetic: Arithmetic,
+    rows: Rows,
+    grouping: Grouping,
+    out: Out | None = None,
+    averages: bool = False,
+    fill: np.generic | None = None,
+) -> list[Array]:
+    structure = *structure_of(grouping), grouping.ordered
+    primitive = _primitive(name, arithmetic, rows.reading, *structure, averages, fill is not None)
+    sizes = rows.sizes(grouping) | ({} if fill is None else parts.scalars_of("fill", fill))
+    operands, checks = rows.operands(arithmetic, grouping), rows.checks(grouping)
+    layouts = arithmetic.layouts(rows.shape(grouping.segments))
+    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, checks)
+
+
+@functools.lru_cache(1024)
+def _primitive(
+    name: str,
+    arithmetic: Arithmetic,
+    reading: Reading,
+    offsets: str,
+    order: str | None,
+    ordered: bool,
+    averages: bool,
+    has_fill: bool,
+) -> SegmentReduce:
+    totals = arithmetic.totals()
+    results, count = arithmetic.leave(totals), Value("parameter", INDEX, detail=len(totals))
+    if averages or has_fill:
+        (total,) = results
+        fill = parts.number_part("fill", arithmetic.results[0]) if has_fill else np.nan
+        result = total / cast(count, total.type) if averages else total
+        results = [where(count == 0, cast(fill, total.type), result)]
+    return SegmentReduce(
+        name + "_of_gathered" * bool(reading.indices),  # A gather may want another schedule.
+        arithmetic.types,
+        reading.space(arithmetic),
+        reading.load(arithmetic, order),
+        arithmetic.write(results, reading.axes("segments")),
+        arithmetic.operator,
+        offsets_array(offsets),
+        ordered,
+    )

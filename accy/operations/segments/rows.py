@@ -1,0 +1,157 @@
+"""The rows that a segment operation works on: x along an axis, perhaps gathered and weighted."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from accy.arguments.axis import one_axis
+from accy.arguments.call import Call
+from accy.arguments.dtypes import Dtype, check_computable, check_numeric, part_of
+from accy.arguments.indices import IndexReader, accept_indices
+from accy.arguments.offsets import Grouping
+from accy.expressions.access import NamedArray, Space
+from accy.expressions.dtypes import name_of
+from accy.expressions.expression import Expression
+from accy.expressions.folds import carried_as
+from accy.expressions.tracing import Value, freeze
+from accy.model.device import Gpu
+from accy.model.resolver import check_buffer
+from accy.operations.framework import parts
+from accy.operations.framework.arithmetic import Arithmetic
+from accy.runtime.execution import Check
+from accy.runtime.planner import check_length
+
+
+class Reading(NamedTuple):
+    """How to read rows, less their sizes, so that it can key a cache."""
+
+    before: tuple[str, ...]  # The feature axes of x before its rows,
+    after: tuple[str, ...]  # and after them.
+    indices: IndexReader | None = None
+    x: Dtype | None = None  # With weights, the dtypes of the two factors,
+    weights: Dtype | None = None
+    weighted: tuple[str, ...] = ()  # and the feature axes that the weights have.
+
+    def axes(self, rows: str) -> tuple[str, ...]:
+        return *self.before, rows, *self.after
+
+    def space(self, arithmetic: Arithmetic) -> Space:
+        return Space(("rows",), self.before + self.after + arithmetic.columns)
+
+    def load(self, arithmetic: Arithmetic, order: str | None) -> Expression:
+        """With an `order` of that dtype, each row is read from where that says."""
+        at = through(order)
+        axes, source = self.axes("rows"), at
+        if self.indices:
+            axes, source = self.axes("sources"), {"sources": self.indices.read("rows", **at)}
+        if self.x is None or self.weights is None:
+            return freeze(arithmetic.enter(arithmetic.read(axes, **source)))
+        x = parts.array_of("x", self.x, axes, by_parts=True)
+        weights = parts.array_of("weights", self.weights, ("rows", *self.weighted), by_parts=True)
+        dtype = carried_as(name_of(part_of(arithmetic.sources[0])))
+        row = parts.product(x, source, weights, at, dtype)
+        if arithmetic.by_parts and not (parts.is_complex(x) or parts.is_complex(weights)):
+            row = parts.as_part(row)
+        return freeze(arithmetic.enter([row], unrounded=True))
+
+
+def through(order: str | None, axis: str = "rows") -> dict[str, Value]:
+    """The index that reaches a row through an order of this dtype, if there is one."""
+    return {axis: NamedArray("order", order, (axis,)).read()} if order else {}
+
+
+class Rows:
+    def __init__(
+        self,
+        name: str,
+        call: Call,
+        arrays: Sequence[Any],
+        axis: Any,
+        indices: Any = None,
+        weights: Any = None,
+        *,
+        clipping: bool = False,
+    ) -> None:
+        """`arrays` are the fields of x. `clipping` is for the indices."""
+        x = arrays[0]
+        check_numeric(x.dtype)
+        if x.ndim == 0:
+            raise ValueError(
+                "x must have an axis to cut into segments, and is 0-d; use x.reshape(1)"
+            )
+        if isinstance(call.device, Gpu):  # Before any work is spent on the ids.
+            check_length(x.size)
+            check_buffer(x.dtype, x.size, call.device.limits)
+        self._axis = one_axis(axis, x.ndim, name)
+        self._features = x.shape[: self._axis] + x.shape[self._axis + 1 :]
+        self.count, self.dtype = x.shape[self._axis], x.dtype
+        self._sizes = {"sources": self.count, "width": 1, **parts.SIZES}
+        self._operands, self._arrays = dict[str, Any](), arrays
+        self._checks: list[tuple[str, Check]] = []
+        reader = None if indices is None else self._take(call, indices, clipping)
+        weighted = 0 if weights is None else self._weigh(call, weights)
+
+        # Neighbouring feature axes count as one, unless the rows or the weights' end part them.
+        ends, bounds = {}, sorted({0, self._axis, weighted, len(self._features)})
+        for start, stop in pairwise(bounds):
+            if (extent := math.prod(self._features[start:stop])) != 1:
+                label = f"width{len(ends) or ''}"
+                ends[label], self._sizes[label] = stop, extent
+        before = tuple(label for label, stop in ends.items() if stop <= self._axis)
+        self.reading = Reading(before, tuple(ends)[len(before) :], reader)
+        if weights is not None:
+            self.reading = self.reading._replace(
+                x=x.dtype,
+                weights=self._operands["weights"].dtype,
+                weighted=tuple(label for label, stop in ends.items() if stop <= weighted),
+            )
+
+    def shape(self, rows: int) -> tuple[int, ...]:
+        """That of x, with so many rows."""
+        return *self._features[: self._axis], rows, *self._features[self._axis :]
+
+    def sizes(self, grouping: Grouping) -> dict[str, Any]:
+        return self._sizes | {"rows": self.count, "segments": grouping.segments}
+
+    def operands(self, arithmetic: Arithmetic, grouping: Grouping) -> dict[str, Any]:
+        structure = {"offsets": grouping.offsets, "order": grouping.order}
+        return arithmetic.operands(self._arrays) | self._operands | structure
+
+    def checks(self, grouping: Grouping) -> list[tuple[str, Check]]:
+        return [*grouping.checks, *self._checks]
+
+    def _take(self, call: Call, value: Any, clipping: bool) -> IndexReader:
+        indices, reader, self._checks = accept_indices(call, value, self.count, clipping=clipping)
+        if indices.ndim != 1:
+            raise ValueError(
+                f"indices must be 1-D, with one for each row, not of shape {indices.shape}; use "
+                "indices.reshape(-1)"
+            )
+        self._operands["indices"], self.count = indices, indices.size
+        return reader
+
+    def _weigh(self, call: Call, value: Any) -> int:
+        """Returns how many feature axes the weights have."""
+        self._operands["weights"] = weights = call.accept(value, "weights")
+        check_numeric(weights.dtype, "weights")
+        shape = weights.shape
+        while len(shape) > 1 and shape[-1] == 1:  # As in weights[:, None].
+            shape = shape[:-1]
+        if shape != (self.count, *self._features[: len(shape) - 1]):
+            raise ValueError(
+                f"weights must have a value for each of the {self.count:,} rows, or also the leading "
+                f"axes of a row, {self._features}, and not the shape {weights.shape}; reshape it"
+            )
+        if not call.on_cpu:
+            check_computable(name_of(part_of(weights.dtype)))
+        self.dtype = np.result_type(self.dtype, weights.dtype)
+        return len(shape) - 1
+
+
+def structure_of(grouping: Grouping) -> tuple[str, str | None]:
+    """The dtypes of the offsets and the order."""
+    order = grouping.order
+    return name_of(grouping.offsets.dtype), None if order is None else name_of(order.dtype)

@@ -1,0 +1,73 @@
+"""Devices, and moving arrays between them."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from accy.arguments.dtypes import check_numeric
+from accy.arguments.placement import DeviceLike, accept, named_device, names
+from accy.model.device import CPU, Device, Gpu
+from accy.operations.framework.declaration import public
+from accy.operations.framework.results import Array
+from accy.runtime.devices import GPU_KINDS, backend_of, survey
+
+
+@public
+def devices() -> list[Device]:
+    """The usable devices: the CPU, then CUDA's, then Vulkan's.
+
+    The command `accy devices` also says why a back end is missing.
+
+    Examples
+    --------
+    >>> accy.devices()[0].kind
+    'cpu'
+    """
+    return [CPU, *(gpu for kind in GPU_KINDS for gpu in survey(kind)[0])]
+
+
+@public
+def asarray(x: Any, device: DeviceLike = None) -> Array:
+    """`x` as an array resident on `device`: a NumPy, CuPy or Vulkan array.
+
+    Parameters
+    ----------
+    x
+        Any array that accy accepts. One that is already there is returned as it is.
+    device
+        With none, a resident array stays where it is, and any other goes to ACCY_DEVICE, or else
+        the CPU.
+
+    Examples
+    --------
+    >>> accy.asarray([1, 2, 3], device="vulkan").shape
+    (3,)
+    """
+    array, gpu = accept(x, "x")
+    if gpu is None or not (device is None or names(device, gpu)):
+        check_numeric(array.dtype)
+        target = named_device(device)
+        if gpu is not None:
+            array = backend_of(gpu).download(array)
+        if isinstance(target, Gpu):
+            array = backend_of(target).upload(array, blocking=True)
+    resident: Array = array
+    return resident
+
+
+@public
+def to_numpy(x: Any) -> NDArray[Any]:
+    """Any array that accy accepts, as NumPy.
+
+    Parameters
+    ----------
+    x
+        An array. One that is on a GPU is copied.
+
+    Examples
+    --------
+    >>> accy.to_numpy(accy.asarray([1, 2], device="vulkan"))
+    array([1, 2])
+    """
+    array, gpu = accept(x, "x")
+    return array if gpu is None else backend_of(gpu).download(array)

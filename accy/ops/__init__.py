@@ -1,1 +1,0 @@
-"""Each family's kernel declarations, candidate schedules and pipelines."""

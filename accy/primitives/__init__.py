@@ -1,0 +1,1 @@
+"""The few generic kernels: for each, its schedules, its stages, and its form in NumPy."""

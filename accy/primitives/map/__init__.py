@@ -1,0 +1,1 @@
+"""A load and a store, with nothing between them."""

@@ -1,0 +1,82 @@
+"""Stores what it loads, at every place in a space. Arithmetic, gathers and fills are all this."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.expressions.access import Space
+from accy.expressions.evaluation import Block
+from accy.expressions.routines import Patch
+from accy.model.derivation import ceil_div
+from accy.model.derivation import product as product_of
+from accy.model.device import ArtifactFormat, Gpu
+from accy.model.schedule import Schedule
+from accy.primitives.primitive import BLOCK, MAX_LENGTH, Fused, HostArrays, Sizes, spans
+from accy.primitives.stages import Binding, Stages
+from accy.primitives.tiles import bound_width, cuda_vector
+
+
+@dataclass(frozen=True)
+class Map(Fused):
+    family = "map"
+
+    zeroed: bool = False  # For a store that does not reach every element of its results.
+
+    def extents(self, sizes: Sizes) -> tuple[int, ...]:
+        return (self.rows(sizes) * self.width(sizes),)
+
+    def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
+        return map_schedules(gpu, self.load.is_long)
+
+    def add_stages(self, stages: Stages, schedule: Schedule) -> None:
+        stages.results(self.results, zeroed=self.zeroed)
+        load, store = stages.bind(self.load, self.space), stages.bind(self.store, self.space)
+        add_map(stages, schedule, load, store)
+
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+        arrays = self.flat_arrays(sizes, operands, np.zeros if self.zeroed else np.empty)
+        rows, width = self.rows(sizes), self.width(sizes)
+        if rows and width:
+            band = min(width, BLOCK)
+            for part in product(spans(0, rows, BLOCK // band), spans(0, width, band)):
+                block = Block(self.space, sizes, arrays, *part)
+                block.run(self.store, *block.run(self.load))
+        return [arrays[result.name] for result in self.results]
+
+
+def map_schedules(gpu: Gpu, is_long: bool = False) -> list[Schedule]:
+    """A long expression is bound by its arithmetic, and each item would be another copy to compile."""
+    items = 1 if is_long else 8 if gpu.format is ArtifactFormat.CUDA_PTX else 4
+    return [Schedule("map", threads, items) for threads in (256, 128)]
+
+
+def add_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -> None:
+    rows, width = (product_of(load.sizes[axis] for axis in axes) for axes in load.space)
+    count, lanes = rows * width, schedule.items
+    stages.build.bound(count, MAX_LENGTH)
+    if stages.is_cuda:
+        lanes = cuda_vector(schedule.items, load.expression, store.expression).lanes
+    vector = lanes if lanes > 1 else 0
+    # If every vector lies within one row, then even gathered and broadcast rows move as vectors.
+    by_rows = bool(load.space.columns) and stages.observe(lambda each: each % lanes == 0, width)
+    if by_rows:
+        patch = Patch(1, lanes, vector)
+        bound_width(stages, patch, width)
+    else:
+        patch = Patch(lanes, 1, vector, whole_rows=True, overhangs=not stages.is_cuda and lanes > 1)
+        flat = Space(load.space.rows + load.space.columns)
+        load, store = load._replace(space=flat), store._replace(space=flat)
+    fields, shapes = load.expression.dtypes, [patch, None] if stages.is_cuda else [patch]
+    stages.add(
+        "map/map.map",
+        {},
+        {"count": count, "width": width},
+        groups=ceil_div(count, schedule.threads * schedule.items),
+        threads=schedule.threads,
+        constants={"ITEMS": schedule.items, "VECTOR_ITEMS": lanes, "BY_ROWS": int(by_rows)},
+        fields=fields,
+        functions=[*map(load.as_load, shapes), *(store.as_store(fields, each) for each in shapes)],
+    )

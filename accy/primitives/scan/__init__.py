@@ -1,0 +1,1 @@
+"""Prefix scans: of a flat array, along an axis, and within segments."""

@@ -1,0 +1,169 @@
+"""Segmented scans down the columns of [rows, width], as stages that several primitives include.
+
+Lines along an axis, segments, and the carries between tiles are all scanned this way.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from accy.expressions.operators import Monoid
+from accy.expressions.routines import Patch
+from accy.model.derivation import Derivation, ceil_div
+from accy.model.device import ArtifactFormat, Gpu
+from accy.model.schedule import Schedule
+from accy.primitives.scan import look_back
+from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
+from accy.primitives.tiles import (
+    bound_width,
+    is_serial,
+    patch_constants,
+    patch_for,
+    segmented_bytes,
+)
+from accy.tuning.key import bucket
+
+# The most rows that a GPU's thread walks: a float32 sum of so many stays accurate.
+WALKED_ROWS = 256
+_WALK = [Schedule("column_walk", threads, WALKED_ROWS) for threads in (128, 256)]
+
+
+def tile_columns(width: int) -> int:
+    return min(bucket(width), 32)
+
+
+def tile_rows(schedule: Schedule, width: int) -> int:
+    if _threads_work_alone(schedule):
+        return schedule.items
+    return schedule.threads // tile_columns(width) * schedule.items
+
+
+def tile_shapes(gpu: Gpu, operator: Monoid) -> list[tuple[int, int]]:
+    """Threads and items, the default first. Items are odd, and fewer if they are wide."""
+    if gpu.format is not ArtifactFormat.CUDA_PTX:
+        return [(threads, 15 * 4 // operator.nbytes) for threads in (256, 128)]
+    shapes = [(t, items * 4 // operator.nbytes) for t, items in [(256, 31), (256, 15), (128, 31)]]
+    # Look-back's tree has too few levels for tiles of under 16 rows.
+    return [(threads, items) for threads, items in shapes if threads * items >= 16 * 32]
+
+
+def tile_bytes(stages: Stages, schedule: Schedule, operator: Monoid, columns: int) -> int:
+    """The shared memory of column_tile.cuh or column_tile.glsl."""
+    pairs = schedule.threads // 32 * columns if stages.is_cuda else 2 * schedule.threads
+    cells = schedule.threads * schedule.items
+    return cells * operator.nbytes + pairs * segmented_bytes(operator.nbytes)
+
+
+def tiled_algorithm(gpu: Gpu) -> str:
+    return "look_back" if gpu.format is ArtifactFormat.CUDA_PTX else "reduce_then_scan"
+
+
+def serial_schedules(width: int) -> list[Schedule]:
+    # Whole rows make one long stream. A band of columns is a stream for each row, so it takes few.
+    heights = (2064, 1040) if width <= 4 else (260, 68)
+    return [Schedule("reduce_then_scan_serial", 32, items) for items in heights]
+
+
+def candidates(gpu: Gpu, operator: Monoid, rows: int, width: int) -> list[Schedule]:
+    tiled = [Schedule(tiled_algorithm(gpu), *shape) for shape in tile_shapes(gpu, operator)]
+    walk = _WALK if rows <= WALKED_ROWS else []
+    if gpu.software:
+        return serial_schedules(width) + walk + tiled
+    # A walk takes its rows in turn, so it needs many columns for each to keep a GPU busy.
+    return walk + tiled if rows <= 16 or width >= 1024 * rows else tiled + walk
+
+
+def _threads_work_alone(schedule: Schedule) -> bool:
+    return is_serial(schedule) or schedule.algorithm == "column_walk"
+
+
+@dataclass(frozen=True)
+class ColumnScan:
+    stages: Stages
+    schedule: Schedule
+    operator: Monoid
+    rows: Derivation
+    width: Derivation
+    # A scan restarts every `period` rows, or where `head_flags` has a bit or a word set.
+    heads: Literal["periodic", "bits", "words"]
+    period: Derivation = 1
+    head_flags: Argument | None = None
+    reverse: bool = False
+    exclusive: Derivation = 0
+
+    def add(self, load: Binding, store: Binding) -> None:
+        stages, operator, width = self.stages, self.operator, self.width
+        tiles = ceil_div(self.rows, stages.observe(partial(tile_rows, self.schedule), width))
+        if self.schedule.algorithm == "look_back":
+            self._add("look_back", load, store, {}, tiles)
+        elif stages.is_at_most(tiles, 1):
+            stages.build.bound(tiles, 1)
+            self._add("scan_tiles", load, store, {}, tiles)
+        else:
+            aggregates, prefixes = (stages.accumulators(operator, tiles * width) for _ in range(2))
+            tile_heads = stages.scratch(tiles)
+            written = {"aggregates": aggregates.written(), "tile_heads": tile_heads.written()}
+            self._add("reduce_tiles", load, None, written, tiles)
+            of_tiles = replace(self, rows=tiles, heads="words", head_flags=tile_heads, exclusive=0)
+            of_tiles.add_between(aggregates, prefixes)
+            self._add("scan_tiles", load, store, {"prefixes": prefixes}, tiles)
+
+    def add_between(self, x: Argument, y: Argument) -> None:
+        """From one buffer of accumulators to another."""
+        shape = self.operator, self.rows, self.width
+        self.add(load_from(x, *shape), store_to(y, *shape))
+
+    def _add(
+        self,
+        entry: str,
+        load: Binding,
+        store: Binding | None,
+        buffers: dict[str, Argument],
+        tiles: Derivation,
+    ) -> None:
+        stages, schedule, operator, width = self.stages, self.schedule, self.operator, self.width
+        scalars = {"rows": self.rows, "width": width, "period": self.period}
+        constants = {
+            "ITEMS": schedule.items,
+            "REVERSE": int(self.reverse),
+            f"HEADS_{self.heads}": 1,
+        }
+        patch, shared_bytes = None, 0
+        if not _threads_work_alone(schedule):
+            columns = stages.observe(tile_columns, width)
+            bands = ceil_div(width, columns)
+            groups, shared_bytes = tiles * bands, tile_bytes(stages, schedule, operator, columns)
+            constants["COLUMNS"] = columns
+            if entry == "look_back":
+                scalars["tree_slots"] = slots = look_back.tree_slots(operator, tiles, columns)
+                buffers = {"tile_status": look_back.tile_status(stages, slots * bands)}
+                constants |= look_back.constants(operator, schedule.threads, columns)
+                shared_bytes += look_back.shared_bytes(operator, columns)
+        elif stages.is_cuda:
+            constants["COLUMNS"] = columns = 4 if operator.nbytes <= 16 else 1
+            groups = tiles * ceil_div(width, schedule.threads * columns)
+        else:
+            patch = stages.observe(patch_for if is_serial(schedule) else _coalescing_patch, width)
+            bound_width(stages, patch, width)
+            constants |= patch_constants(patch)
+            groups = ceil_div(tiles * ceil_div(width, patch.columns), schedule.threads)
+        stages.add(
+            f"scan/columns{'_serial' * _threads_work_alone(schedule)}.{entry}",
+            buffers | ({"head_flags": self.head_flags} if self.head_flags else {}),
+            scalars | {"exclusive": self.exclusive},
+            groups=groups,
+            threads=schedule.threads,
+            constants=constants,
+            shared_bytes=shared_bytes,
+            operator=operator,
+            functions=[
+                load.as_load(patch),
+                *([store.as_store(operator.fields, patch)] if store else []),
+            ],
+        )
+
+
+def _coalescing_patch(width: int) -> Patch:
+    """On a GPU, neighbouring threads must reach neighbouring vectors, or else single elements."""
+    patch = patch_for(width, 4)
+    return patch if patch.lanes else Patch(overhangs=True)

@@ -1,0 +1,130 @@
+"""Scans in NumPy, a block at a time. An element is a list of arrays, one for each field."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.expressions.evaluation import Block
+from accy.expressions.operators import Monoid
+from accy.primitives.primitive import BLOCK, Fused, HostArrays, Sizes, block_shape, spans
+
+Fields = list[NDArray[Any]]
+
+_RUN = 512  # The most floats that are added one after another.
+
+
+def scan_lines(
+    scan: Fused, operator: Monoid, sizes: Sizes, operands: HostArrays, length: int, reverse: bool
+) -> list[NDArray[Any]]:
+    """Restarts every `length` rows."""
+    arrays, width, step = scan.flat_arrays(sizes, operands), scan.width(sizes), -1 if reverse else 1
+    height, band = block_shape(length, width)
+    depth = BLOCK // (height * band) if height == length else 1  # Short lines are taken together.
+    count = scan.rows(sizes) // length if length and width else 0
+    for lines, columns in product(spans(0, count, depth), spans(0, width if count else 0, band)):
+        carry = None
+        for part in spans(0, length, height)[::step]:
+            rows = slice(lines.start * length + part.start, (lines.stop - 1) * length + part.stop)
+            block = Block(scan.space, sizes, arrays, rows, columns)
+            shape = lines.stop - lines.start, part.stop - part.start, block.shape[1]
+            fields = [f.reshape(shape).swapaxes(0, 1)[::step] for f in block.load(scan.load)]
+            prefixes = _continue_scan(operator, fields, carry)
+            results = _shifted(operator, prefixes, carry) if sizes["exclusive"] else prefixes
+            block.run(scan.store, *(r[::step].swapaxes(0, 1).reshape(block.shape) for r in results))
+            carry = [prefix[-1:] for prefix in prefixes]
+    return [arrays[result.name] for result in scan.results]
+
+
+def scan_segments(
+    scan: Fused,
+    operator: Monoid,
+    sizes: Sizes,
+    operands: HostArrays,
+    heads: NDArray[np.bool_],
+    reverse: bool,
+) -> list[NDArray[Any]]:
+    arrays, width, step = scan.flat_arrays(sizes, operands), scan.width(sizes), -1 if reverse else 1
+    height, band = block_shape(heads.size, width)
+    for columns in spans(0, width if heads.size else 0, band):
+        carry = None
+        for rows in spans(0, heads.size, height)[::step]:
+            block, flags = (
+                Block(scan.space, sizes, arrays, rows, columns),
+                heads[rows][::step, None],
+            )
+            prefixes = scan_pairwise(operator, [f[::step] for f in block.load(scan.load)], flags)
+            open_rows = int(flags.argmax()) if flags.any() else len(flags)
+            if carry and open_rows:
+                joined = operator.apply(carry, [prefix[:open_rows] for prefix in prefixes])
+                for prefix, part in zip(prefixes, joined, strict=True):
+                    prefix[:open_rows] = part
+            results = prefixes
+            if sizes["exclusive"]:
+                results = _select(flags, operator.neutral, _shifted(operator, prefixes, carry))
+            block.run(scan.store, *(result[::step] for result in results))
+            carry = [prefix[-1:] for prefix in prefixes]
+    return [arrays[result.name] for result in scan.results]
+
+
+def scan_pairwise(operator: Monoid, fields: Fields, heads: NDArray[Any] | None = None) -> Fields:
+    """An inclusive scan along axis 0, for any operator: it scans neighbouring pairs, then fills in."""
+
+    def combine(earlier: Fields, later: slice) -> Fields:
+        own = [field[later] for field in fields]
+        combined = operator.apply([each[: len(own[0])] for each in earlier], own)
+        combined = [c if np.ndim(c) else np.full_like(own[0], c, c.dtype) for c in combined]
+        return combined if heads is None else _select(heads[later], own, combined)
+
+    prefixes = [np.array(field) for field in fields]
+    if len(fields[0]) > 1 and not (heads is not None and heads[1:].all()):
+        pairs = combine([field[::2] for field in fields], np.s_[1::2])
+        odd = scan_pairwise(operator, pairs, None if heads is None else heads[:-1:2] | heads[1::2])
+        for prefix, odds, evens in zip(prefixes, odd, combine(odd, np.s_[2::2]), strict=True):
+            prefix[1::2], prefix[2::2] = odds, evens
+    return prefixes
+
+
+def _select(flags: NDArray[Any], if_set: Fields, if_clear: Fields) -> Fields:
+    return [np.where(flags, x, y) for x, y in zip(if_set, if_clear, strict=True)]
+
+
+def _shifted(operator: Monoid, prefixes: Fields, carry: Fields | None) -> Fields:
+    """Exclusive prefixes from inclusive ones."""
+    shifted = [np.empty_like(prefix) for prefix in prefixes]
+    for target, first, prefix in zip(shifted, carry or operator.neutral, prefixes, strict=True):
+        target[:1], target[1:] = first, prefix[:-1]
+    return shifted
+
+
+def _continue_scan(operator: Monoid, fields: Fields, carry: Fields | None) -> Fields:
+    if operator.ufunc is None:
+        prefixes = scan_pairwise(operator, fields)
+        if carry:
+            for prefix, joined in zip(
+                prefixes, [*map(np.array, operator.apply(carry, prefixes))], strict=True
+            ):
+                prefix[...] = joined
+        return prefixes
+    (values,) = fields
+    if operator.ufunc is np.add and values.dtype.kind == "f":
+        sums = _sum_in_runs(values)
+        return [np.add(sums, carry[0], out=sums) if carry else sums]
+    if carry:  # It goes in first, as a block's own product may overflow where no prefix does.
+        values = np.array(values)
+        values[:1] = operator.ufunc(carry[0], values[:1])
+    return [operator.ufunc.accumulate(values, dtype=values.dtype, out=np.empty_like(values))]
+
+
+def _sum_in_runs(values: NDArray[Any]) -> NDArray[Any]:
+    """One long chain of additions would drift past the promised accuracy."""
+    sums, whole = np.empty_like(values), len(values) - len(values) % _RUN
+    np.cumsum(values[whole:], axis=0, out=sums[whole:])
+    if whole:
+        runs = sums[:whole].reshape(-1, _RUN, *values.shape[1:])
+        np.cumsum(values[:whole].reshape(runs.shape), axis=1, out=runs)
+        earlier = runs[:, -1:].cumsum(axis=0)
+        runs[1:] += earlier[:-1]
+        sums[whole:] += earlier[-1]
+    return sums

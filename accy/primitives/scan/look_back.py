@@ -1,0 +1,35 @@
+"""The tile status and the constants of look_back.cuh."""
+
+from accy.expressions.operators import Monoid
+from accy.model.derivation import Derivation, ceil_div
+from accy.primitives.stages import Argument, Stages
+from accy.primitives.tiles import segmented_bytes
+
+_MOST_LEVELS = 10
+
+
+def tree_slots(operator: Monoid, tiles: Derivation, columns: int = 1) -> Derivation:
+    """The size of one tree of aggregates. An aggregate takes a slot for each 32 bits."""
+    nodes = tiles + ceil_div(tiles, 2 ** _fan(columns) - 1)
+    return nodes * (columns * operator.nbytes // 4)
+
+
+def tile_status(stages: Stages, slots: Derivation) -> Argument:
+    """A ticket, and then the trees."""
+    return stages.scratch(slots + 1, "uint64", zeroed=True).updated()
+
+
+def constants(operator: Monoid, threads: int, columns: int = 1) -> dict[str, int]:
+    # While one block waits for its prefix, others must be there to load. An operator with several
+    # fields needs more registers than that many blocks leave it.
+    resident = 768 if len(operator.fields) == 1 else 512
+    return {"FAN": _fan(columns), "RESIDENT_BLOCKS": resident // threads}
+
+
+def shared_bytes(operator: Monoid, columns: int = 1) -> int:
+    return (_MOST_LEVELS * columns + 1) * segmented_bytes(operator.nbytes)
+
+
+def _fan(columns: int) -> int:
+    """A node has 2^fan children: as many as a warp reads at once, and at least eight."""
+    return max((32 // columns).bit_length() - 1, 3)

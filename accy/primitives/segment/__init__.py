@@ -1,0 +1,1 @@
+"""Segment reductions, and the passes over offsets and ids that lead to them."""

@@ -1,0 +1,166 @@
+"""The stages of a segment reduction in which every tile takes an equal share of rows plus ends."""
+
+from dataclasses import replace
+from functools import partial
+
+from accy.expressions.operators import Monoid
+from accy.expressions.routines import Patch
+from accy.model.derivation import ceil_div
+from accy.model.device import Gpu
+from accy.model.schedule import Schedule
+from accy.primitives.scan import columns
+from accy.primitives.segment.reduction import Reduction
+from accy.primitives.stages import HELPER_THREADS, Argument
+from accy.primitives.tiles import (
+    QUAD,
+    bound_width,
+    group_scan_bytes,
+    is_serial,
+    patch_constants,
+    patch_for,
+    segmented_bytes,
+)
+
+_FLAT = [(256, 16), (128, 16), (128, 8)]
+_FLAT_AND_WIDE = [(128, 4), (64, 4)]  # For an accumulator that would overflow shared memory.
+# The rows and the segment ends that a serial thread takes at once, for mean lengths below these.
+_STEPS = [(1.5, (3, 3)), (6, (4, 2)), (16, (4, 1))]
+
+
+def group_schedules(gpu: Gpu, operator: Monoid, is_flat: bool) -> list[Schedule]:
+    flat = _FLAT if operator.nbytes <= 8 else _FLAT + _FLAT_AND_WIDE
+    shapes = flat if is_flat else columns.tile_shapes(gpu, operator)
+    return [Schedule("merge_path", *shape) for shape in shapes]
+
+
+def serial_schedules(width: int) -> list[Schedule]:
+    # A thread adds a patch at a time, and no more of them than keeps a float32 sum accurate.
+    tiles = (2064, 1040) if width <= 4 else (252, 124)
+    return [Schedule("merge_path_serial", 32, items) for items in tiles]
+
+
+class MergePath:
+    """Splits the rows and segment ends into tiles, reduces each, and joins what they leave."""
+
+    def __init__(self, reduction: Reduction, schedule: Schedule) -> None:
+        self.reduction, self.schedule, self.stages = reduction, schedule, reduction.stages
+        if reduction.is_flat and not is_serial(schedule):
+            # A group's loads start at a multiple of four, up to three rows before its tile.
+            self.tile_items = schedule.threads * schedule.items - 4
+        else:
+            height = partial(columns.tile_rows, schedule)
+            self.tile_items = self.stages.observe(height, reduction.width)
+        self.tiles = ceil_div(reduction.rows + reduction.segments, self.tile_items)
+        self.constants = {"TILE_ITEMS": self.tile_items}
+        self.splits = self.stages.scratch(self.tiles + 1)
+        self.first_parts, self.carries = self._for_each_tile(), self._for_each_tile()
+        self.tile_heads = None if reduction.is_flat else self.stages.scratch(self.tiles)
+
+    def add(self, decreasing: Argument | None) -> None:
+        """If the flag `decreasing` is set, these stages store nothing."""
+        self._split(decreasing)
+        left = {"first_parts": self.first_parts, "carries": self.carries}
+        left |= {"tile_heads": self.tile_heads} if self.tile_heads else {}
+        buffers = {"splits": self.splits} | {name: each.written() for name, each in left.items()}
+        if is_serial(self.schedule):
+            self._walk_tiles(buffers)
+        else:
+            (self._reduce_flat if self.reduction.is_flat else self._reduce_columns)(buffers)
+        (self._join_flat if self.reduction.is_flat else self._join_columns)()
+
+    def _for_each_tile(self) -> Argument:
+        return self.stages.accumulators(self.reduction.operator, self.tiles * self.reduction.width)
+
+    def _split(self, decreasing: Argument | None) -> None:
+        self.stages.add(  # It has no operator, so that every reduction shares the kernel.
+            "segment/merge_split.split",
+            {"splits": self.splits.written()} | ({"flag": decreasing} if decreasing else {}),
+            {"rows": self.reduction.rows, "segments": self.reduction.segments},
+            groups=ceil_div(self.tiles + 1, HELPER_THREADS),
+            constants=self.constants | {"HAS_FLAG": int(decreasing is not None)},
+            functions=[self.reduction.offset_at],
+        )
+
+    def _reduce_flat(self, buffers: dict[str, Argument]) -> None:
+        reduction, threads, items = self.reduction, self.schedule.threads, self.schedule.items
+        nbytes = reduction.operator.nbytes
+        tile_bytes = threads * items * (nbytes + 1)  # A total and a flag for each row.
+        scan_bytes = group_scan_bytes(self.stages, threads, items // 4, segmented_bytes(nbytes))
+        shapes = [QUAD._replace(overhangs=False), None] if self.stages.is_cuda else [QUAD]
+        reduction.add(
+            "merge_path.reduce_tiles",
+            buffers,
+            [*map(reduction.load.as_load, shapes), reduction.storing()],
+            groups=self.tiles,
+            threads=threads,
+            shared_bytes=tile_bytes + scan_bytes,
+            constants=self.constants | {"ITEMS": items},
+        )
+
+    def _reduce_columns(self, buffers: dict[str, Argument]) -> None:
+        reduction, schedule = self.reduction, self.schedule
+        band = self.stages.observe(columns.tile_columns, reduction.width)
+        tile_bytes = columns.tile_bytes(self.stages, schedule, reduction.operator, band)
+        reduction.add(
+            "merge_columns.reduce_tiles",
+            buffers,
+            [reduction.load.as_load(), reduction.storing()],
+            groups=self.tiles * ceil_div(reduction.width, band),
+            threads=schedule.threads,
+            shared_bytes=tile_bytes + self.tile_items // 8 + 32,  # With the head flags.
+            constants=self.constants | {"ITEMS": schedule.items, "COLUMNS": band},
+        )
+
+    def _walk_tiles(self, buffers: dict[str, Argument]) -> None:
+        reduction, threads = self.reduction, self.schedule.threads
+        loaded = stored = self.stages.observe(patch_for, reduction.width)
+        bound_width(self.stages, loaded, reduction.width)
+        ends = 1
+        if loaded.whole_rows:
+            rows = 4  # Each end costs a pass over the rows, which is dear if they are wide.
+            if reduction.is_flat and reduction.operator.nbytes == 4:
+                rows, ends = self.stages.observe(_step, reduction.rows, reduction.segments)
+            loaded = loaded._replace(rows=rows, lanes=0)  # A step starts at any row.
+            stored = Patch(1, loaded.columns, whole_rows=True)
+        reduction.add(
+            "merge_serial.walk_tiles",
+            buffers,
+            [reduction.load.as_load(loaded), reduction.storing(stored)],
+            groups=ceil_div(self.tiles * ceil_div(reduction.width, loaded.columns), threads),
+            threads=threads,
+            constants=self.constants | {"ENDS": ends} | patch_constants(loaded),
+        )
+
+    def _join_flat(self) -> None:
+        pair_bytes = segmented_bytes(self.reduction.operator.nbytes)
+        self.reduction.add(
+            "merge_path.join_tiles",
+            {"splits": self.splits, "first_parts": self.first_parts, "carries": self.carries},
+            [self.reduction.storing()],
+            groups=ceil_div(self.tiles, HELPER_THREADS),
+            shared_bytes=group_scan_bytes(self.stages, HELPER_THREADS, 0, pair_bytes),
+            constants=self.constants,
+        )
+
+    def _join_columns(self) -> None:
+        """Scans the carries, and puts each tile's first part together with what comes before it."""
+        reduction, stages, prefixes = self.reduction, self.stages, self._for_each_tile()
+        if is_serial(self.schedule):
+            schedule = stages.observe(lambda w: columns.serial_schedules(w)[0], reduction.width)
+        else:
+            schedule = replace(self.schedule, algorithm=columns.tiled_algorithm(stages.gpu))
+        shape = self.tiles, reduction.width
+        columns.ColumnScan(
+            stages, schedule, reduction.operator, *shape, "words", head_flags=self.tile_heads
+        ).add_between(self.carries, prefixes)
+        reduction.add(
+            "merge_columns.join_tiles",
+            {"splits": self.splits, "first_parts": self.first_parts, "prefixes": prefixes},
+            [reduction.storing()],
+            groups=ceil_div(self.tiles * reduction.width, HELPER_THREADS),
+            constants=self.constants,
+        )
+
+
+def _step(rows: int, segments: int) -> tuple[int, int]:
+    return next((step for mean, step in _STEPS if rows < mean * segments), (8, 1))

@@ -1,0 +1,101 @@
+"""Reductions of [rows, width] over segments of the rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from accy.expressions.access import NamedArray, Space, clip, index, size
+from accy.expressions.expression import Expression
+from accy.expressions.operators import Monoid
+from accy.expressions.tracing import freeze
+from accy.model.device import Gpu
+from accy.model.schedule import Schedule
+from accy.primitives.primitive import MAX_LENGTH, Fused, HostArrays, Sizes
+from accy.primitives.scan.columns import WALKED_ROWS
+from accy.primitives.segment import merge_path
+from accy.primitives.segment.direct import LANES, SHORT_ROWS, reduce_long, reduce_short
+from accy.primitives.segment.in_numpy import reduce_segments
+from accy.primitives.segment.offsets import flag_decrease
+from accy.primitives.segment.reduction import Reduction
+from accy.primitives.stages import Stages
+
+_THREAD = [Schedule("thread", threads) for threads in (128, 256)]
+_WARP = [Schedule("warp", threads) for threads in (128, 256)]
+
+
+@dataclass(frozen=True)
+class SegmentReduce(Fused):
+    """The store has the axis `segments` for its rows, and also takes each segment's length."""
+
+    family = "segment"
+
+    operator: Monoid
+    offsets: NamedArray | None  # With none, every segment has `length` rows.
+    ordered: bool = True  # Whether the offsets are known never to decrease.
+
+    @property
+    def own_scalars(self) -> tuple[str, ...]:
+        return ("rows", "segments") if self.offsets else ("length", "segments")
+
+    @property
+    def own_operands(self) -> tuple[NamedArray, ...]:
+        return (self.offsets,) if self.offsets else ()
+
+    @cached_property
+    def _offset(self) -> Expression:
+        if self.offsets:
+            return freeze([clip(self.offsets.read(), size("rows"))])
+        return freeze([index("edges") * size("length")])
+
+    def derive(self, scalars: Sizes) -> Sizes:
+        return {**scalars, "edges": scalars["segments"] + 1}
+
+    def extents(self, sizes: Sizes) -> tuple[int, ...]:
+        return self.rows(sizes), sizes["segments"], *[self.width(sizes)] * bool(self.space.columns)
+
+    def size(self, sizes: Sizes) -> int:
+        return int(self.rows(sizes) + sizes["segments"]) * max(self.width(sizes), 1)
+
+    def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
+        rows, is_flat = self.rows(sizes), not self.space.columns
+        balanced = merge_path.group_schedules(gpu, self.operator, is_flat)
+        if gpu.software:
+            balanced = merge_path.serial_schedules(self.width(sizes)) + balanced
+        direct = _THREAD + _WARP if gpu.software else _WARP + _THREAD
+        # So little work has no balance to lose, and takes one launch where merge path takes three.
+        is_small = max(rows, sizes["segments"]) <= SHORT_ROWS
+        if not is_flat:
+            direct, is_small = _THREAD, rows <= WALKED_ROWS
+        return direct + balanced if is_small else balanced + direct
+
+    def add_stages(self, stages: Stages, schedule: Schedule) -> None:
+        stages.results(self.results)
+        (rows, width), segments = map(stages.extent, self.space), stages.sizes["segments"]
+        stages.build.bound((rows + segments) * width, MAX_LENGTH)
+        reduction = Reduction(
+            stages,
+            self.operator,
+            load=stages.bind(self.load, self.space),
+            store=stages.bind(self.store, Space(("segments",), self.space.columns)),
+            offset_at=stages.bind(self._offset, Space(("edges",))).as_index("offset_at"),
+            rows=rows,
+            segments=segments,
+            width=width,
+        )
+        if schedule.algorithm not in LANES:
+            decreasing = None if self.ordered else flag_decrease(stages)
+            merge_path.MergePath(reduction, schedule).add(decreasing)
+            if decreasing:
+                reduce_long(reduction, decreasing, shortest=0)
+        elif stages.is_at_most(rows, SHORT_ROWS):
+            stages.build.bound(rows, SHORT_ROWS)
+            reduce_short(reduction, schedule, None)
+        else:
+            found_long = stages.scratch(1, zeroed=True)
+            reduce_short(reduction, schedule, found_long)
+            reduce_long(reduction, found_long, shortest=SHORT_ROWS + 1)
+
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+        return reduce_segments(self, self.operator, self._offset, self.ordered, sizes, operands)

@@ -1,0 +1,227 @@
+"""Builds a primitive's pipeline. Each kernel is declared where it is launched."""
+
+import hashlib
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from accy.errors import DeviceLimitExceeded
+from accy.expressions.access import NamedArray, Space
+from accy.expressions.dtypes import CARRIERS, RECORD
+from accy.expressions.expression import Expression
+from accy.expressions.operators import Monoid
+from accy.expressions.printing import scalar_name
+from accy.expressions.routines import (
+    Patch,
+    Routine,
+    fields_of,
+    index_routine,
+    load_routine,
+    operator_routines,
+    record,
+    store_routine,
+)
+from accy.expressions.tracing import freeze, parameters
+from accy.model.builder import PipelineBuilder
+from accy.model.derivation import Derivation, Scalar, extent, product
+from accy.model.device import ArtifactFormat, Gpu
+from accy.model.kernel import Access, BufferParameter, Kernel, ScalarParameter
+from accy.model.launch import Launch
+from accy.model.pipeline import Reference
+from accy.model.validation import MOST_SCALARS
+
+T = TypeVar("T", bound=Hashable)
+
+HELPER_THREADS = 128  # For the stages that no schedule shapes. Every Vulkan device has 128.
+
+
+class Argument(NamedTuple):
+    """A buffer, and how a kernel takes it. It is read unless it is passed otherwise."""
+
+    buffer: Reference
+    dtype: str  # RECORD for accumulators.
+    access: Access = "read"
+    quads: bool = False
+
+    def written(self) -> "Argument":
+        return self._replace(access="write")
+
+    def updated(self) -> "Argument":
+        return self._replace(access="update")
+
+    def in_quads(self, quads: bool = True) -> "Argument":
+        return self._replace(quads=quads)
+
+
+class Function(NamedTuple):
+    """A routine for a kernel to call, and what the names in it stand for."""
+
+    routine: Routine
+    arrays: Mapping[str, Argument]
+    sizes: Mapping[str, Derivation]
+
+
+class Binding(NamedTuple):
+    """A load or a store, and what the names in it stand for."""
+
+    expression: Expression
+    space: Space
+    arrays: Mapping[str, Argument]
+    sizes: Mapping[str, Derivation]
+
+    def as_load(self, patch: Patch | None = None) -> Function:
+        return self._function(load_routine(self.expression, self.space, patch))
+
+    def as_store(
+        self, fields: Sequence[str], patch: Patch | None = None, *, counted: bool = False
+    ) -> Function:
+        routine = store_routine(self.expression, fields, self.space, patch, counted=counted)
+        return self._function(routine)
+
+    def as_index(self, name: str) -> Function:
+        return self._function(index_routine(name, self.expression, *self.space.rows))
+
+    def _function(self, routine: Routine) -> Function:
+        return Function(routine, self.arrays, self.sizes)
+
+
+class Observation(NamedTuple):
+    """A pipeline serves other sizes only if each of these gives the same outcome for them."""
+
+    decide: Callable[..., Hashable]
+    of: tuple[Derivation, ...]
+    outcome: Hashable
+
+
+class Stages:
+    def __init__(self, gpu: Gpu, scalars: Mapping[str, int]) -> None:
+        self.gpu, self.build = gpu, PipelineBuilder()
+        self.is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
+        self.sizes: dict[str, Derivation] = {name: self.build.scalar() for name in scalars}
+        self.arrays: dict[str, Argument] = {}
+        self.observations: list[Observation] = []
+        self._known = tuple(scalars.values())
+
+    def observe(self, decide: Callable[..., T], *of: Derivation) -> T:
+        """The only way for a call's sizes to shape its stages, so that the pipeline can be reused."""
+        outcome = decide(*(extent(derivation, self._known) for derivation in of))
+        self.observations.append(Observation(decide, of, outcome))
+        return outcome
+
+    def is_at_most(self, value: Derivation, limit: int) -> bool:
+        return self.observe(limit.__ge__, value)
+
+    def extent(self, axes: Sequence[str]) -> Derivation:
+        return product(self.sizes[axis] for axis in axes)
+
+    def operand(self, array: NamedArray) -> None:
+        buffer = self.build.operand(array.dtype, self.extent(array.axes))
+        self.arrays[array.name] = Argument(buffer, array.dtype)
+
+    def result(self, dtype: str, length: Derivation, *, zeroed: bool = False) -> Argument:
+        return Argument(self.build.result(dtype, length, zeroed=zeroed), dtype)
+
+    def results(self, arrays: Sequence[NamedArray], *, zeroed: bool = False) -> None:
+        for name, dtype, axes in arrays:
+            self.arrays[name] = self.result(dtype, self.extent(axes), zeroed=zeroed)
+
+    def scratch(
+        self, length: Derivation, dtype: str = "uint32", *, zeroed: bool = False
+    ) -> Argument:
+        return Argument(self.build.intermediate(dtype, length, zeroed=zeroed), dtype)
+
+    def accumulators(self, operator: Monoid, length: Derivation) -> Argument:
+        if len(operator.fields) == 1:
+            return self.scratch(length, CARRIERS[operator.fields[0]])
+        return self.scratch(length * (operator.nbytes // 4))._replace(dtype=RECORD)
+
+    def bind(self, expression: Expression, space: Space) -> Binding:
+        return Binding(expression, space, self.arrays, self.sizes)
+
+    def add(
+        self,
+        name: str,
+        buffers: Mapping[str, Argument],
+        scalars: Mapping[str, Derivation],
+        *,
+        groups: Derivation,
+        threads: int = HELPER_THREADS,
+        constants: Mapping[str, int | str],
+        shared_bytes: int = 0,
+        operator: Monoid | None = None,
+        fields: Sequence[str] = (),
+        arithmetic: Sequence[Routine] = (),
+        functions: Sequence[Function] = (),
+    ) -> None:
+        """Launches the kernel `name`, which is given as folder/file.entry.
+
+        Besides `buffers` and `scalars`, it gets the scalar `groups`, and what its `functions` use.
+        An `operator` gives it `combine`, `identity` and its accumulator's `fields`.
+        """
+        buffers, scalars = dict(buffers), {"groups": groups, **scalars}
+        for routine, arrays, sizes in functions:
+            scalars |= {scalar_name(each): sizes[each] for each in routine.scalars}
+            for array, is_written, lanes in routine.accesses:
+                argument = buffers.get(array.name) or arrays[array.name]._replace(dtype=array.dtype)
+                argument = argument.in_quads(argument.quads or lanes > 0)
+                buffers[array.name] = argument.written() if is_written else argument
+        if operator:
+            fields, arithmetic = operator.fields, [*operator_routines(operator), *arithmetic]
+            constants = {**constants, "COMMUTATIVE": int(operator.commutative)}
+        if len(scalars) > MOST_SCALARS:
+            raise DeviceLimitExceeded(
+                f"the kernel needs {len(scalars)} words of sizes and numbers, and the limit is "
+                f"{MOST_SCALARS}; pass some numbers as resident 0-d arrays, or use fewer axes"
+            )
+        source, entry = name.split(".")
+        declared = {
+            "buffers": tuple(map(self._parameter, buffers, buffers.values())),
+            "scalars": tuple(map(ScalarParameter, scalars)),
+            "launch": Launch.derived(Scalar(0), threads),
+            "constants": tuple(constants.items()),
+            "shared_bytes": shared_bytes,
+            "fields": tuple(fields),
+            "arithmetic": tuple(arithmetic),
+            "accesses": tuple(function.routine for function in functions),
+        }
+        # The digest tells apart kernels that differ in any way, such as in their loads.
+        digest = hashlib.sha256(repr(declared).encode()).hexdigest()[:8]
+        label = f"{source.replace('/', '.')}.{entry}{f'_{operator.name}' if operator else ''}"
+        kernel = Kernel(
+            f"accy.kernel.{label}_{digest}", 1, self.gpu.format, source, entry, **declared
+        )  # type: ignore[arg-type]
+        self.build.stage(kernel, [each.buffer for each in buffers.values()], [*scalars.values()])
+
+    def _parameter(self, name: str, argument: Argument) -> BufferParameter:
+        stored = self.build.buffer(argument.buffer).dtype
+        if argument.dtype == RECORD:
+            return BufferParameter(name, stored, argument.access, accumulators=True)
+        is_opaque = argument.dtype != stored
+        return BufferParameter(name, argument.dtype, argument.access, argument.quads, is_opaque)
+
+
+def load_from(
+    x: Argument, operator: Monoid, rows: Derivation, width: Derivation | None = None
+) -> Binding:
+    """The plain load of a buffer of accumulators."""
+    array, space, sizes = _plain("partials_in", x, rows, width)
+    cell = array.read()
+    fields = fields_of(cell, dtypes=operator.fields) if x.dtype == RECORD else [cell]
+    return Binding(freeze(fields), space, {array.name: x}, sizes)
+
+
+def store_to(
+    y: Argument, operator: Monoid, rows: Derivation, width: Derivation | None = None
+) -> Binding:
+    """The plain store to a buffer of accumulators."""
+    array, space, sizes = _plain("partials_out", y, rows, width)
+    fields = parameters(operator.fields)
+    write = array.write(record(fields) if y.dtype == RECORD else fields[0])
+    return Binding(freeze([write]), space, {array.name: y}, sizes)
+
+
+def _plain(
+    name: str, buffer: Argument, rows: Derivation, width: Derivation | None
+) -> tuple[NamedArray, Space, dict[str, Derivation]]:
+    sizes = {"partial_rows": rows} | ({} if width is None else {"partial_width": width})
+    axes = tuple(sizes)
+    return NamedArray(name, buffer.dtype, axes), Space(axes[:1], axes[1:]), sizes

@@ -1,0 +1,81 @@
+"""The shapes in which kernels take their elements, and the shared memory that those need."""
+
+import numpy as np
+
+from accy.expressions.access import arrays_of
+from accy.expressions.dtypes import RECORD
+from accy.expressions.expression import Expression
+from accy.expressions.routines import Patch
+from accy.model.derivation import Derivation, ceil_div, maximum
+from accy.model.schedule import Schedule
+from accy.primitives.stages import Stages
+
+# What a shader's thread moves as one vector, in a flat array.
+QUAD = Patch(rows=4, lanes=4, whole_rows=True, overhangs=True)
+
+
+def itemsize(dtype: str) -> int:
+    return np.dtype(dtype).itemsize
+
+
+def opaque(dtype: str) -> str:
+    """The dtype that stands for all of this size, where elements are only moved."""
+    return "complex128" if itemsize(dtype) == 16 else f"uint{8 * itemsize(dtype)}"
+
+
+def per_word(dtype: str) -> int:
+    return max(4 // itemsize(dtype), 1)
+
+
+def tag(*dtypes: str) -> str:
+    """Short names for a tuning key: f32, i32_i64."""
+    return "_".join(f"{np.dtype(dtype).kind}{8 * itemsize(dtype)}" for dtype in dtypes)
+
+
+def is_serial(schedule: Schedule) -> bool:
+    """Whether a thread takes a whole tile, as suits a software driver."""
+    return schedule.algorithm.endswith("_serial")
+
+
+def tile_of(schedule: Schedule) -> int:
+    return schedule.items if is_serial(schedule) else schedule.threads * schedule.items
+
+
+def cuda_vector(items: int, *expressions: Expression) -> Patch:
+    """The most of a thread's items that make a vector of 16 bytes or less in every array."""
+    arrays = arrays_of("read", *expressions) + arrays_of("write", *expressions)
+    widest = max((16 if a.dtype == RECORD else itemsize(a.dtype) for a in arrays), default=4)
+    lanes = min(16 // widest, items & -items)
+    return Patch(rows=lanes, lanes=lanes, whole_rows=True)
+
+
+def patch_for(width: int, most_columns: int = 16) -> Patch:
+    """What a shader's thread that works alone moves at once. See patch.glsl."""
+    if 0 < width <= 4:
+        return Patch(4, width, lanes=4, whole_rows=True, overhangs=True)
+    if width % 4:
+        return Patch(1, min(most_columns, 8), overhangs=True)
+    return Patch(1, min(width & -width or 4, most_columns), lanes=4, overhangs=True)
+
+
+def patch_constants(patch: Patch) -> dict[str, int]:
+    return {"PATCH_ROWS": patch.rows, "COLUMNS": patch.columns, "WHOLE_ROWS": int(patch.whole_rows)}
+
+
+def bound_width(stages: Stages, patch: Patch, width: Derivation) -> None:
+    """Holds an exported pipeline to the widths that its kernels were compiled for."""
+    if patch.whole_rows:
+        stages.build.bound(width, patch.columns)
+    if patch.lanes:  # Rounding up to a multiple leaves only a multiple as it is.
+        rounded = ceil_div(width, patch.columns) * patch.columns
+        stages.build.bound(ceil_div(rounded, maximum(width, 1)), 1)
+
+
+def segmented_bytes(accumulator_bytes: int) -> int:
+    """An accumulator with its head flag, which may be padded."""
+    return accumulator_bytes + min(accumulator_bytes, 8)
+
+
+def group_scan_bytes(stages: Stages, threads: int, rounds: int, item_bytes: int) -> int:
+    """The shared memory of group.cuh or group.glsl."""
+    return (threads // 32 if stages.is_cuda else (rounds + 2) * threads) * item_bytes

@@ -1,0 +1,1 @@
+"""Permutations of axes."""

@@ -1,0 +1,166 @@
+"""The one way that a primitive is executed, on any device.
+
+An operation is ordinary Python that hands jobs to `execute`. To explain, tune or remember a call,
+a watcher takes those jobs instead, so no operation is written a second time for that.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from accy.model.device import Device, Gpu
+from accy.model.plan import Plan
+from accy.model.schedule import Schedule
+from accy.primitives.primitive import Primitive, Sizes
+from accy.runtime import planner
+from accy.runtime.devices import backend_of
+from accy.runtime.samples import Samples
+
+T = TypeVar("T")
+
+NO_SCHEDULES = (
+    "the CPU has no schedules or plans; pass device='cuda' or device='vulkan', or an array that is "
+    "resident there"
+)
+# The operands that say where the data is. On the host, they are always accy's own copies.
+STRUCTURE = ("offsets", "ids", "order", "indices")
+
+Check = Callable[[Any], None]  # Raises if a resident operand's values are unsound.
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+@dataclass(slots=True)
+class Job:
+    primitive: Primitive
+    sizes: Sizes
+    operands: Mapping[str, Any]  # By name. Those on the host are uploaded.
+    device: Device
+    layouts: Sequence[Layout] = ()  # Of the first results. The rest are flat.
+    schedule: object = None
+    download: bool = False
+    out: Any = None  # Where the one result goes: on the host, or resident and of its layout.
+    checks: Sequence[tuple[str, Check]] = ()  # Each with its operand's name.
+    # Only a call's main job has these. It is the one that `schedule=` and tuning apply to.
+    samples: Samples | None = None
+
+    @property
+    def gpu(self) -> Gpu:
+        if not isinstance(self.device, Gpu):
+            raise ValueError(NO_SCHEDULES)
+        return self.device
+
+    @property
+    def arrays(self) -> list[Any]:
+        """The operands, in the pipeline's order."""
+        return [self.operands[each.name] for each in self.primitive.operands]
+
+    def plan(self) -> Plan:
+        gpu = self.gpu
+        if self.schedule is not None and not isinstance(self.schedule, Schedule):
+            raise TypeError(f"schedule must be one of accy.schedules(...), not {self.schedule!r}")
+        return planner.plan(self.primitive, self.sizes, gpu, self.schedule)
+
+
+class Watcher(Protocol):
+    inspects: bool  # Whether it wants a call's jobs for their plans, and not for their results.
+
+    def execute(self, job: Job) -> list[Any]: ...
+
+    def decide(self, read: Callable[[], T], assumed: T | None) -> T: ...
+
+
+WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watched_by(watcher: Watcher | None) -> Iterator[None]:
+    token = WATCHER.set(watcher)
+    try:
+        yield
+    finally:
+        WATCHER.reset(token)
+
+
+def execute(job: Job) -> list[Any]:
+    """The job's results."""
+    watcher = WATCHER.get()
+    if watcher is None:
+        return run(job)
+    with watched_by(None):
+        return watcher.execute(job)
+
+
+def decide(read: Callable[[], T], assumed: T | None = None) -> T:
+    """What a call reads from its data to choose its next jobs. A dry run takes what is `assumed`."""
+    watcher = WATCHER.get()
+    if watcher is None:
+        return read()
+    with watched_by(None):
+        return watcher.decide(read, assumed)
+
+
+def is_inspected() -> bool:
+    watcher = WATCHER.get()
+    return watcher is not None and watcher.inspects
+
+
+def run(job: Job) -> list[Any]:
+    on_host = isinstance(job.out, np.ndarray)
+    if isinstance(job.device, Gpu):
+        results = Launcher(job).run(job.arrays, None if on_host else job.out)
+    elif job.schedule is not None:
+        raise ValueError(NO_SCHEDULES)
+    else:
+        with np.errstate(all="ignore"):  # A GPU gives infinities and NaNs in silence too.
+            results = job.primitive.in_numpy(job.primitive.derive(job.sizes), job.operands)
+        results[: len(job.layouts)] = map(_viewed, results, job.layouts)
+    if on_host:
+        with np.errstate(all="ignore"):  # A warning made an error would leave it half written.
+            np.copyto(job.out, results[0], casting="unsafe")
+    return results
+
+
+class Launcher:
+    """All of a GPU job that does not depend on its arrays' contents. It holds none of them."""
+
+    __slots__ = ("checks", "download", "gpu", "layouts", "plan", "uploads")
+
+    def __init__(self, job: Job) -> None:
+        self.plan = job.plan()  # First, so that a limit is met before anything is moved.
+        self.gpu, self.download = job.gpu, job.download
+        names = [each.name for each in job.primitive.operands]
+        self.checks = [(names.index(name), check) for name, check in job.checks if name in names]
+        # With no download to wait for, the caller could refill a pinned array too soon.
+        self.uploads = [
+            (position, not (job.download or name in STRUCTURE))
+            for position, name in enumerate(names)
+            if isinstance(job.operands[name], np.ndarray)
+        ]
+        flat = [((result.length,), result.type) for result in self.plan.results]
+        self.layouts = [(k, each) for k, each in enumerate(job.layouts) if each != flat[k]]
+
+    def run(self, arrays: list[Any], out: Any) -> list[Any]:
+        backend = backend_of(self.gpu)
+        for position, check in self.checks:
+            check(arrays[position])
+        for position, blocking in self.uploads:
+            arrays[position] = backend.upload(arrays[position], blocking=blocking)
+        results = backend.run(self.plan, arrays, download=self.download, out=out)
+        if out is None:
+            for k, layout in self.layouts:
+                flat = results[k]
+                results[k] = _viewed(flat, layout) if self.download else backend.view(flat, *layout)
+        return results
+
+
+def _viewed(result: Any, layout: Layout) -> Any:
+    same_dtype = result if result.dtype == layout.dtype else result.view(layout.dtype)
+    return same_dtype.reshape(layout.shape)

@@ -1,0 +1,26 @@
+"""An array with no values, to plan a call for."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from accy.model.device import Gpu
+
+
+@dataclass(frozen=True, eq=False)
+class Placeholder:
+    """It passes for an array that is resident on a GPU, which need not be present."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    device: Gpu
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)

@@ -1,0 +1,61 @@
+// Segmented scans down the columns of [rows, width], in which a thread walks ITEMS rows of
+// COLUMNS columns, with no shared memory and no barrier.
+
+#include "scan/head_flags.glsl"
+#include "shared/patch.glsl"
+
+void main() {
+    uint across = ceil_div(WIDTH, COLUMNS), tiles = ceil_div(rows, ITEMS);
+    uint index = GROUP * THREADS + THREAD, tile = index / across;
+    uint column = (index - tile * across) * COLUMNS;
+    if (tile >= tiles) return;
+    uint begin = tile * ITEMS, end = min(begin + ITEMS, rows);
+#ifdef REDUCE_TILES
+    keep_rows_that_carry(begin, end);
+    begin -= begin % PATCH_ROWS;
+#endif
+
+    // Each chunk of 32 rows is combined apart, which keeps a float sum accurate.
+    Acc prefix[COLUMNS], part[COLUMNS];
+    EACH_COLUMN {
+        prefix[c] = identity();
+#ifdef prefixes_get
+        uint previous = REVERSE != 0 ? tile + 1u : tile - 1u;
+        if (previous < tiles) prefix[c] = prefixes[previous * WIDTH + min(column + c, WIDTH - 1u)];
+#endif
+    }
+    bool has_head = false;
+    uint chunks = ceil_div(end - begin, 32u);
+    for (uint i = 0u; i < chunks; i++) {
+        uint chunk = begin + 32u * IN_ORDER(i, chunks), heads = heads_from(chunk);
+        uint patches = ceil_div(min(end - chunk, 32u), PATCH_ROWS);
+        EACH_COLUMN part[c] = identity();
+        for (uint j = 0u; j < patches; j++) {
+            uint place = IN_ORDER(j, patches) * PATCH_ROWS;
+            Acc cells[PATCH];
+            load_patch(chunk + place, column, cells);
+            UNROLL for (uint step = 0u; step < PATCH_ROWS; step++) {
+                uint r = IN_ORDER(step, PATCH_ROWS);
+                bool head = (heads >> place + r & 1u) != 0u;
+                has_head = has_head || head;
+                EACH_COLUMN {
+                    Acc before = head ? identity() : part[c];
+                    part[c] = combine(before, cells[r * COLUMNS + c]);
+                    prefix[c] = head ? identity() : prefix[c];
+#ifdef SCAN_TILES
+                    cells[r * COLUMNS + c] = combine(prefix[c], exclusive != 0u ? before : part[c]);
+#endif
+                }
+            }
+#ifdef SCAN_TILES
+            store_patch(chunk + place, column, cells);
+#endif
+        }
+        EACH_COLUMN prefix[c] = combine(prefix[c], part[c]);
+    }
+
+#ifdef REDUCE_TILES
+    EACH_COLUMN if (column + c < WIDTH) aggregates[tile * WIDTH + column + c] = prefix[c];
+    if (column == 0u) tile_heads[tile] = uint(has_head);
+#endif
+}
