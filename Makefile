@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-PACKAGES := g++ glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers python3-dev \
-	python3-venv spirv-cross spirv-tools vulkan-validationlayers
+PACKAGES := g++ glslang-dev glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers \
+	pkg-config python3-dev python3-venv spirv-cross spirv-tools vulkan-validationlayers
 MISSING = $(strip $(foreach package,$(PACKAGES),$(if \
 	$(filter installed,$(shell dpkg-query -Wf '$${db:Status-Status} ' $(package) 2>/dev/null)),,$(package))))
 

@@ -16,6 +16,9 @@ os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_V
 os.environ["VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "true"
 os.environ["ACCY_CACHE_DIR"] = str(Path(__file__).parents[1] / ".test_cache")
 os.environ.pop("ACCY_DEVICE", None)
+# Or each program that a test starts would compile accy again, and spin up threads for BLAS.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import accy
 from accy.api import custom_kernel
@@ -25,6 +28,7 @@ from accy.runtime import devices
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
 from accy.vulkan import compiler
+from tests import glslang
 from tests.bounds import check_every_access
 from tests.emulator import cupy as emulated_cupy
 from tests.emulator import launcher
@@ -39,6 +43,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+compiler._compile = glslang.compile_quickly
 
 GPUS = ["vulkan", "emulator", "cuda"]
 

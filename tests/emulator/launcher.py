@@ -2,15 +2,13 @@
 
 import ctypes
 import functools
-import hashlib
 import itertools
-import os
-import subprocess
-import threading
 from pathlib import Path
 
+from tests.native import library
+
 HERE = Path(__file__).parent
-_FLAGS = ["-std=c++17", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-w"]
+_FLAGS = ["-U_FORTIFY_SOURCE", "-fcf-protection=none", "-w"]
 _KERNEL_FLAGS = [
     "-O1",
     "-fno-strict-aliasing",
@@ -20,7 +18,6 @@ _KERNEL_FLAGS = [
 ]
 
 _seeds = itertools.count()
-_building = threading.RLock()
 
 
 class KernelFault(Exception):
@@ -34,16 +31,7 @@ def reseed(seed):
 
 def _build(text, *options):
     headers = "".join(path.read_text() for path in sorted(HERE.glob("*.h")))
-    digest = hashlib.sha256(f"{text}{headers}{_FLAGS}{options}".encode()).hexdigest()
-    library = HERE.parents[1] / ".test_cache" / "emulator" / f"{digest}.so"
-    with _building:
-        if not library.exists():
-            library.parent.mkdir(parents=True, exist_ok=True)
-            draft = library.with_suffix(f".{os.getpid()}")
-            command = ["g++", *_FLAGS, *options, f"-I{HERE}", "-xc++", "-", "-o", draft]
-            subprocess.run(command, input=text, text=True, check=True)
-            draft.replace(library)
-    return str(library)
+    return library(text, *_FLAGS, *options, f"-I{HERE}", depends_on=headers)
 
 
 @functools.cache
