@@ -17,17 +17,23 @@ NVRTC := $(if $(CUDA),"cuda-bindings==$(CUDA).*",\
 EXTRAS := vulkan,dev$(CUDA:%=,cuda%)
 READY := .venv/ready$(CUDA)
 
+# Neighbouring tests share kernels, so a worker keeps to its own stretch until it runs out.
+WORKERS := -n auto --maxprocesses 4 --dist worksteal
+
 # The benchmarks' selection (smoke, default or full), and where their results go.
 SWEEP ?= default
 RESULTS := $(or $(OUT),.benchmarks)
 
-.PHONY: demo test stress lint bench gpu-check setup system-packages
+.PHONY: demo test test-full stress lint bench gpu-check setup system-packages
 
 demo: setup
 	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)")
 
 test: setup
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q $(WORKERS)
+
+test-full: setup
+	$(BIN)/pytest -q $(WORKERS) --full -o faulthandler_timeout=3600
 
 stress: setup
 	$(BIN)/pytest -q tests/stress --full -o faulthandler_timeout=3600

@@ -34,32 +34,23 @@ from tests.emulator import cupy as emulated_cupy
 from tests.emulator import launcher
 from tests.support import validation_messages
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    max_examples=40,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-)
-settings.load_profile("seeded")
+pytest_plugins = ["tests.forms"]
 
 compiler._compile = glslang.compile_quickly
 
 GPUS = ["vulkan", "emulator", "cuda"]
 
 
-def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="run tests/stress in its long form")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """`-m gpu` selects every test that takes the real CUDA device, by fixture or by parameter."""
-    for item in items:
-        parameters = item.callspec.params.values() if hasattr(item, "callspec") else []
-        if "cuda" in [*item.fixturenames, *(p for p in parameters if isinstance(p, str))]:
-            item.add_marker("gpu")
+def pytest_configure(config):
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        deadline=None,
+        max_examples=40 if config.getoption("--full") else 20,  # Many need kernels of their own.
+        database=None,
+        suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
@@ -87,18 +78,24 @@ def registry_restored(monkeypatch):
 @pytest.fixture
 def plant_fault(monkeypatch):
     """Changes the text of the kernels of one entry, in both languages."""
+    unused = set()
 
     def plant(entry, old, new):
         def planted(source, kernel):
             text = source(kernel)
-            assert kernel.entry != entry or text.count(old) == 1
-            return text.replace(old, new) if kernel.entry == entry else text
+            if kernel.entry != entry:
+                return text
+            assert text.count(old) == 1
+            unused.discard((entry, old))
+            return text.replace(old, new)
 
+        unused.add((entry, old))
         monkeypatch.setattr(devices, "_backends", {})
         for module in (cuda_backend, compiler):
             monkeypatch.setattr(module, "source", partial(planted, module.source))
 
-    return plant
+    yield plant
+    assert not unused, "no kernel was built with these faults"
 
 
 @pytest.fixture

@@ -46,8 +46,8 @@ def kernels_of(gpu, problems, schedules=None):
     return list({stage.target: stage.kernel for plan in plans for stage in plan.stages}.values())
 
 
-def every_kernel(gpu, dtype, result, offsets="int64"):
-    """Every schedule of the flat sums and of transposes."""
+def every_kernel(gpu, dtype, result, offsets="int64", schedules=None):
+    """The flat sums and transposes."""
     problems = [
         Scan("sum", dtype, result, 1000),
         SegmentReduction("sum", dtype, result, offsets, 1000, 10),
@@ -57,7 +57,7 @@ def every_kernel(gpu, dtype, result, offsets="int64"):
         Transpose.simplest(result, (999, 999, 3), (1, 0, 2)),
     ]
     (check,) = planner.plan_offsets_check(offsets, 1000, 10, gpu).stages
-    return [*kernels_of(gpu, problems), check.kernel]
+    return [*kernels_of(gpu, problems, schedules), check.kernel]
 
 
 def column_kernels(gpu, operator, dtype, result, schedules=None):

@@ -19,8 +19,9 @@ def command(line, **environment):
 
 def test_help_and_version():
     assert command("--version") == f"accy {accy.__version__}\n"
+    overview = command("--help")
     for name in ("devices", "check", "tune", "explain", "export", "install-kompute"):
-        assert name in command("--help")
+        assert name in overview
         assert command(f"{name} --help").startswith(f"usage: accy {name}")
 
 
@@ -86,6 +87,7 @@ def test_ctrl_c_keeps_what_is_finished_and_a_terminal_gets_a_bar(vulkan, records
     assert 2 <= len(records.stored()) < 15
 
 
+@pytest.mark.full  # In the quick form, the next test runs every check on Vulkan.
 def test_check_passes(device, capfd):
     assert main(["check", "--device", str(device)]) == 0
     output = capfd.readouterr().out

@@ -50,7 +50,7 @@ def test_a_result_outlives_later_calls(device):
         assert_cumsum(result, x)
 
 
-def test_grids_folded_into_two_axes(gpu):
+def test_grids_folded_into_two_axes(gpu, thin):
     narrow = replace(gpu, limits=replace(gpu.limits, grid=(2, 65535, 65535)))
     backend = backend_of(gpu)
     offsets = offsets_of([3] * 5000 + [300_001])
@@ -63,22 +63,22 @@ def test_grids_folded_into_two_axes(gpu):
         return backend.run(plan, operands)[0]
 
     scan = Scan("sum", "int32", "int64", x.size)
-    for schedule in planner.schedules(scan, narrow):
+    for schedule in thin(planner.schedules(scan, narrow)):
         assert_cumsum(run(scan, schedule, operands[:1]), x)
     segments = SegmentReduction("sum", "int32", "int64", "int64", x.size, 5001, ordered=False)
-    for schedule in planner.schedules(segments, narrow):
+    for schedule in thin(planner.schedules(segments, narrow)):
         assert_segment_sum(run(segments, schedule, operands), x, offsets)
     matrix = x[:315_000].reshape(1000, 315)
     wide, ends = backend.upload(matrix), offsets_of([1] * 400 + [600])
     scan = AxisScan("sum", "int32", "int64", 1, 1000, 315)
-    for schedule in planner.schedules(scan, narrow):
+    for schedule in thin(planner.schedules(scan, narrow)):
         assert_scan(run(scan, schedule, [wide]).reshape(matrix.shape), "sum", matrix, 0)
     segments = SegmentReduction("sum", "int32", "int64", "int64", 1000, 401, width=315)
-    for schedule in planner.schedules(segments, narrow):
+    for schedule in thin(planner.schedules(segments, narrow)):
         result = run(segments, schedule, [wide, backend.upload(ends)])
         assert_segment_sum(result.reshape((401, 315)), matrix, ends)
     transpose = Transpose.simplest("int32", matrix.shape, (1, 0))
-    for schedule in planner.schedules(transpose, narrow):
+    for schedule in thin(planner.schedules(transpose, narrow)):
         result = accy.to_numpy(run(transpose, schedule, [wide]))
         np.testing.assert_array_equal(result, matrix.T.reshape(-1))
     check = planner.plan_offsets_check("int64", x.size, 5001, narrow)

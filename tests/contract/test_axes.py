@@ -13,10 +13,10 @@ from tests.support import REAL_DTYPES, every_schedule, factors, sample
 
 
 @pytest.mark.parametrize(("width", "reverse"), [(1, False), (3, True), (12, False), (33, True)])
-def test_every_schedule_around_each_tile_boundary(gpu, width, reverse):
+def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
     schedules = accy.schedules(accy.cumsum, sample((2, 2, width), "int32"), 1, "int32", device=gpu)
     assert len({schedule.algorithm for schedule in schedules}) >= 2
-    for schedule in schedules:
+    for schedule in thin(schedules, unless=width == 3):
         tile = tile_rows(schedule, width)
         lines = [(7, 2), (3, 33), (2, tile // 2), (2, tile // 2 - 1)]
         if schedule.algorithm != "column_walk":
@@ -45,7 +45,10 @@ def test_totals_of_totals(gpu, reverse):
 
 @pytest.mark.parametrize(
     ("shape", "values"),
-    [((2**24, 1), "constant"), ((2**19, 32), "random")],
+    [
+        pytest.param((2**24, 1), "constant", marks=pytest.mark.full("emulator")),
+        pytest.param((2**19, 32), "random", marks=pytest.mark.full("vulkan")),
+    ],
 )
 def test_accuracy_on_long_positive_lines(device, shape, values):
     x = np.abs(sample(shape, "float32")) if values == "random" else np.full(shape, 0.1, "float32")
@@ -109,10 +112,10 @@ def test_include_initial_on_every_schedule(gpu):
     flags=st.fixed_dictionaries({"exclusive": st.booleans(), "reverse": st.booleans()}),
     data=st.data(),
 )
-def test_matches_the_oracle(device, shape, operator, dtype, layout, flags, data):
+def test_matches_the_oracle(device, thin, shape, operator, dtype, layout, flags, data):
     x = (factors if operator == "prod" else sample)(shape, dtype)
     rank, operation = max(len(shape), 1), getattr(accy, f"cum{operator}")
     axis = data.draw(st.integers(-rank, rank - 1) | st.none())
     given, options = LAYOUTS[layout](np.asarray(x)), flags | {"device": device}
-    schedule = data.draw(st.sampled_from(every_schedule(operation, given, axis, **options)))
+    schedule = data.draw(st.sampled_from(thin(every_schedule(operation, given, axis, **options))))
     assert_scan(operation(given, axis, **options, schedule=schedule), operator, x, axis, **flags)

@@ -89,11 +89,11 @@ DEFAULT_ONLY = {"cast before the sum", "NaN dropped", "empty axis", "no rows of 
 
 
 @pytest.mark.parametrize("resident", [False, True], ids=["from the host", "resident"])
-def test_known_answers(device, resident):
+def test_known_answers(device, thin, resident):
     for name, (operation, given, options, expected) in CASES.items():
         arguments = [accy.asarray(a, device) for a in given] if resident else given
         before = [accy.to_numpy(argument).copy() for argument in arguments]
-        schedules = every_schedule(operation, *arguments, **options, device=device)
+        schedules = thin(every_schedule(operation, *arguments, **options, device=device))
         for schedule in schedules[:1] if name in DEFAULT_ONLY else schedules:
             result = operation(*arguments, **options, device=device, schedule=schedule)
             assert type(result) is type(arguments[0])
@@ -104,9 +104,9 @@ def test_known_answers(device, resident):
             np.testing.assert_array_equal(accy.to_numpy(argument), original, name)
 
 
-def test_more_segments_than_a_grid_axis_holds(device):
+def test_more_segments_than_a_grid_axis_holds(device, thin):
     x, offsets = np.arange(70_000, dtype="float32"), np.arange(70_001)
-    for schedule in every_schedule(accy.segment_sum, x, offsets, device=device):
+    for schedule in thin(every_schedule(accy.segment_sum, x, offsets, device=device)):
         result = accy.segment_sum(x, offsets, device=device, schedule=schedule)
         np.testing.assert_array_equal(result, x)
 

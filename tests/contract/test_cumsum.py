@@ -16,10 +16,10 @@ def around(*boundaries):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
-def test_every_schedule_around_each_tile_boundary(gpu, dtype):
+def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
     schedules = accy.schedules(accy.cumsum, sample(1, dtype), device=gpu)
     assert len({schedule.algorithm for schedule in schedules}) >= 2
-    for schedule in schedules:
+    for schedule in thin(schedules, unless=dtype == "int32"):
         tile = tile_of(schedule)
         # 32 tiles fill a node of look-back's tree, and a group of the serial schedules.
         many = [] if schedule.algorithm == "one_block" else [32 * tile]
@@ -59,7 +59,12 @@ def test_a_requested_integer_dtype_wraps(device, dtype, result):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "values"), [("float32", "random"), ("float32", "constant"), ("float64", "constant")]
+    ("dtype", "values"),
+    [
+        pytest.param("float32", "random", marks=pytest.mark.full),
+        ("float32", "constant"),
+        pytest.param("float64", "constant", marks=pytest.mark.full),
+    ],
 )
 def test_accuracy_on_a_long_positive_array(device, dtype, values):
     x = np.abs(sample(2**24, dtype)) if values == "random" else np.full(2**24, 0.1, dtype)
@@ -94,8 +99,8 @@ def test_any_nonzero_byte_is_true(device):
     exclusive=st.booleans(),
     data=st.data(),
 )
-def test_matches_the_oracle(device, length, dtype, exclusive, data):
+def test_matches_the_oracle(device, thin, length, dtype, exclusive, data):
     x = sample(length, dtype, seed=length)
-    schedule = data.draw(st.sampled_from(every_schedule(accy.cumsum, x, device=device)))
+    schedule = data.draw(st.sampled_from(thin(every_schedule(accy.cumsum, x, device=device))))
     result = accy.cumsum(x, exclusive=exclusive, device=device, schedule=schedule)
     assert_cumsum(result, x, exclusive)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import accy
 from accy.ops.columns import tile_rows
 from accy.ops.segment_direct import RUN, SHORT_ROWS
+from tests.forms import covering
 from tests.layouts import LAYOUTS
 from tests.oracle import assert_reduction
 from tests.support import REAL_DTYPES, every_schedule, offsets_of, sample
@@ -17,11 +18,10 @@ ZIPF = random.zipf(1.7, 700).clip(max=3000) - 1
 
 
 @pytest.mark.parametrize("width", [3, 16, 33])
-def test_every_schedule_around_each_tile_boundary(gpu, width):
+def test_every_schedule_around_each_tile_boundary(gpu, thin, width):
     options = {"dtype": "int32", "device": gpu}
-    for schedule in accy.schedules(
-        accy.segment_sum, sample((1, width), "int32"), [0, 1], **options
-    ):
+    schedules = accy.schedules(accy.segment_sum, sample((1, width), "int32"), [0, 1], **options)
+    for schedule in thin(schedules, unless=width == 3):
         share = SHORT_ROWS if schedule.algorithm == "thread" else tile_rows(schedule, width)
         cases = [ZIPF, [0] * 5000, [5, 9 * share + RUN, 2]]
         for edge in (share - 2, share - 1, share, share + 1):
@@ -39,7 +39,9 @@ def test_every_kind_of_width(device, trailing):
     assert_reduction(accy.segment_sum(x, offsets, device=device), "sum", x, offsets)
 
 
-@pytest.mark.parametrize("width", [1, 3, 32])
+@pytest.mark.parametrize(
+    "width", [pytest.param(1, marks=pytest.mark.full), 3, pytest.param(32, marks=pytest.mark.full)]
+)
 def test_accuracy_on_long_positive_segments(device, width):
     rows = 2**24 // width
     x, offsets = np.full((rows, width), 0.1, "float32"), [0, 250, 2300, rows]
@@ -53,18 +55,17 @@ def test_float64_accuracy_on_the_host(width):
 
 
 @pytest.mark.parametrize("operator", ["sum", "mean", "max"])
-def test_clip_takes_any_offsets(device, operator):
+def test_clip_takes_any_offsets(device, thin, operator):
     x, operation = sample((9000, 5), "float32"), getattr(accy, f"segment_{operator}")
     for offsets in ([700, 701, 701, 8000], [9000, 0], [-5, 9001, 3, 9000, 2**40], [17]):
         resident = accy.asarray(x, device), accy.asarray(offsets, device)
-        schedules = every_schedule(operation, *resident, mode="clip")
+        schedules = thin(every_schedule(operation, *resident, mode="clip"))
         for schedule in schedules if operator == "sum" else schedules[:1]:
             result = operation(*resident, mode="clip", schedule=schedule)
             assert_reduction(result, operator, x, offsets)
 
 
-@pytest.mark.parametrize("dtype", REAL_DTYPES)
-@pytest.mark.parametrize("operator", ["mean", "min", "max"])
+@pytest.mark.parametrize(("operator", "dtype"), covering(["min", "mean", "max"], REAL_DTYPES))
 def test_dtypes_and_empty_segments(device, operator, dtype):
     x, offsets = sample((100, 3), dtype), offsets_of([0, 1, 70, 0, 29, 0])
     operation = getattr(accy, f"segment_{operator}")
@@ -81,14 +82,14 @@ def test_a_float16_mean_is_not_held_to_float16s_range(device):
 
 
 @pytest.mark.parametrize("operator", ["sum", "min"])
-def test_a_poison_touches_only_its_own_segment_and_column(device, operator):
+def test_a_poison_touches_only_its_own_segment_and_column(device, thin, operator):
     offsets, operation = (
         offsets_of([3, 1, 5000, 1, 2, 5000, 5]),
         getattr(accy, f"segment_{operator}"),
     )
     x = np.ones((offsets[-1], 3), "float32")
     x[3], x[6000, 1] = (-np.inf, np.nan, -1e30), np.nan
-    for schedule in every_schedule(operation, x, offsets, device=device):
+    for schedule in thin(every_schedule(operation, x, offsets, device=device)):
         assert_reduction(
             operation(x, offsets, device=device, schedule=schedule), operator, x, offsets
         )
@@ -115,11 +116,12 @@ def test_the_same_bits_on_every_run(gpu):
     shift=st.none() | st.integers(-500, 500),
     data=st.data(),
 )
-def test_matches_the_oracle(device, runs, trailing, operator, dtype, layout, shift, data):
+def test_matches_the_oracle(device, thin, runs, trailing, operator, dtype, layout, shift, data):
     offsets = offsets_of([length for length, repeats in runs for _ in range(repeats)])
     x, operation = sample((offsets[-1], *trailing), dtype), getattr(accy, f"segment_{operator}")
     offsets += shift or 0
     arguments = LAYOUTS[layout](x), LAYOUTS[layout](offsets)
     options = {"mode": "raise" if shift is None else "clip", "device": device}
-    schedule = data.draw(st.sampled_from(every_schedule(operation, *arguments, **options)))
+    schedules = thin(every_schedule(operation, *arguments, **options))
+    schedule = data.draw(st.sampled_from(schedules))
     assert_reduction(operation(*arguments, **options, schedule=schedule), operator, x, offsets)

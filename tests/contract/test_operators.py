@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import accy
+from tests.forms import covering
 from tests.oracle import assert_reduction, assert_scan
 from tests.support import COMPLEX_DTYPES, REAL_DTYPES, every_schedule, factors, offsets_of, sample
 
 FLOATS = ["float16", "float32", "float64"]
 
 
-@pytest.mark.parametrize("dtype", REAL_DTYPES)
-@pytest.mark.parametrize("operator", ["prod", "min", "max"])
+@pytest.mark.parametrize(("operator", "dtype"), covering(["prod", "min", "max"], REAL_DTYPES))
 def test_dtypes(device, operator, dtype):
     x = (factors if operator == "prod" else sample)(1001, dtype)
     for exclusive in (False, True):
@@ -20,7 +20,12 @@ def test_dtypes(device, operator, dtype):
 
 
 @pytest.mark.parametrize(
-    ("operator", "dtype"), [("prod", "float32"), ("prod", "float64"), ("max", "int8")]
+    ("operator", "dtype"),
+    [
+        ("prod", "float32"),
+        pytest.param("prod", "float64", marks=pytest.mark.full("vulkan")),
+        ("max", "int8"),
+    ],
 )
 def test_partial_results_pass_between_tiles(device, operator, dtype):
     """A product's have a form of their own, and a narrow maximum's identity must stay in range."""

@@ -12,10 +12,11 @@ ZIPF = np.random.default_rng(0).zipf(1.7, 700).clip(max=9000) - 1
 
 
 @pytest.mark.parametrize(("width", "reverse"), [(1, True), (5, False)])
-def test_every_schedule_around_each_tile_boundary(gpu, width, reverse):
+def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
     options = {"dtype": "int32", "reverse": reverse}
     one_row = sample((1, width), "int32"), [0, 1]
-    for schedule in accy.schedules(accy.segment_cumsum, *one_row, **options, device=gpu):
+    schedules = accy.schedules(accy.segment_cumsum, *one_row, **options, device=gpu)
+    for schedule in thin(schedules, unless=width == 1):
         tile = tile_rows(schedule, width)
         cases = [[1] * 70, [31, 0, 1, 33], [0, tile, 0], [tile - 1, 1]]
         if schedule.algorithm != "column_walk":

@@ -27,17 +27,18 @@ LENGTHS = {
 }
 
 
-def check_every_schedule(device, x, offsets, mode="raise"):
+def check_every_schedule(device, x, offsets, mode="raise", choose=list):
     resident = accy.asarray(x, device=device), accy.asarray(offsets, device=device)
-    for schedule in every_schedule(accy.segment_sum, *resident, mode=mode):
+    for schedule in choose(every_schedule(accy.segment_sum, *resident, mode=mode)):
         assert_segment_sum(accy.segment_sum(*resident, mode=mode, schedule=schedule), x, offsets)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
-def test_every_schedule_on_every_distribution(device, dtype):
+def test_every_schedule_on_every_distribution(device, thin, dtype):
+    choose = list if dtype == "float32" else thin
     for lengths in LENGTHS.values():
         offsets = offsets_of(lengths)
-        check_every_schedule(device, sample(offsets[-1], dtype), offsets)
+        check_every_schedule(device, sample(offsets[-1], dtype), offsets, choose=choose)
 
 
 def boundaries(schedule):
@@ -59,10 +60,10 @@ def boundaries(schedule):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "int32"])
-def test_every_schedule_around_each_tile_boundary(gpu, dtype):
+def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
     schedules = accy.schedules(accy.segment_sum, sample(1, dtype), [0, 1], device=gpu)
     assert {"thread", "warp", "merge_path"} <= {schedule.algorithm for schedule in schedules}
-    for schedule in schedules:
+    for schedule in thin(schedules, unless=dtype == "int32"):
         for lengths in boundaries(schedule):
             offsets = offsets_of(lengths)
             x = sample(offsets[-1], dtype)
@@ -75,7 +76,7 @@ def test_segments_that_cross_groups_of_tiles_and_runs_of_runs(gpu):
     check_every_schedule(gpu, sample(offsets[-1], "int32"), offsets)
 
 
-@pytest.mark.parametrize("values", ["random", "constant"])
+@pytest.mark.parametrize("values", [pytest.param("random", marks=pytest.mark.full), "constant"])
 def test_accuracy_on_long_positive_segments(device, values):
     offsets = offsets_of([2**22, SHORT_ROWS, 2000])
     rows = offsets[-1]
@@ -91,10 +92,10 @@ def test_other_dtypes(device, dtype):
         assert_segment_sum(accy.segment_sum(x, offsets, device=device), x, offsets)
 
 
-def test_float64(device):
+def test_float64(device, thin):
     offsets = offsets_of([2**20, *LENGTHS["zipf"]])
     x = np.abs(sample(offsets[-1], "float64"))
-    check_every_schedule(device, x, offsets)
+    check_every_schedule(device, x, offsets, choose=thin)
 
 
 def test_every_float16_survives_and_rounds_as_in_numpy(device):
@@ -126,7 +127,7 @@ def test_offsets_of_any_integer_dtype(device, dtype, resident):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "int32"])
-def test_clip_takes_any_offsets(device, dtype):
+def test_clip_takes_any_offsets(device, thin, dtype):
     x = sample(30_000, dtype)
     for offsets in (
         [7000, 7001, 7001, 20_000],  # Rows at both ends are in no segment.
@@ -137,7 +138,7 @@ def test_clip_takes_any_offsets(device, dtype):
         random.integers(-2000, 32_000, 300),
         [*range(0, 30_000, 3), 29_000],  # The one decrease comes last.
     ):
-        check_every_schedule(device, x, np.array(offsets), mode="clip")
+        check_every_schedule(device, x, np.array(offsets), mode="clip", choose=thin)
         assert_segment_sum(accy.segment_sum(x, offsets, mode="clip", device=device), x, offsets)
 
 
@@ -191,7 +192,7 @@ def test_a_poison_touches_only_its_own_segment(device, poison):
     swap=st.booleans(),
     data=st.data(),
 )
-def test_matches_the_oracle(device, runs, dtype, shift, swap, data):
+def test_matches_the_oracle(device, thin, runs, dtype, shift, swap, data):
     offsets = offsets_of([length for length, repeats in runs for _ in range(repeats)])
     x, mode = sample(offsets[-1], dtype), "raise" if shift is None else "clip"
     if mode == "clip":
@@ -199,5 +200,6 @@ def test_matches_the_oracle(device, runs, dtype, shift, swap, data):
         if swap:
             offsets[[0, offsets.size // 2]] = offsets[[offsets.size // 2, 0]]
     resident = accy.asarray(x, device), accy.asarray(offsets, device)
-    schedule = data.draw(st.sampled_from(every_schedule(accy.segment_sum, *resident, mode=mode)))
+    schedules = thin(every_schedule(accy.segment_sum, *resident, mode=mode))
+    schedule = data.draw(st.sampled_from(schedules))
     assert_segment_sum(accy.segment_sum(*resident, mode=mode, schedule=schedule), x, offsets)

@@ -26,8 +26,9 @@ def assert_transposed(result, x, axes=None):
 
 
 @pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE)
-def test_every_schedule_around_each_tile_boundary(device, dtype):
-    for schedule in every_schedule(accy.transpose, any_bits((99, 99), dtype), device=device):
+def test_every_schedule_around_each_tile_boundary(device, thin, dtype):
+    schedules = every_schedule(accy.transpose, any_bits((99, 99), dtype), device=device)
+    for schedule in thin(schedules, unless=dtype == "float32"):
         for shape in itertools.product([63, 64, 65, 130], [63, 64, 65]):
             x = any_bits(shape, dtype)
             assert_transposed(accy.transpose(x, device=device, schedule=schedule), x)
@@ -46,11 +47,11 @@ def test_every_schedule_around_each_tile_boundary(device, dtype):
     ],
     ids=["tall", "wide", "batched", "batched between", "last axis kept", "thin pixels"],
 )
-def test_every_schedule_on_thin_and_batched_shapes(device, dtype, shapes, axes):
+def test_every_schedule_on_thin_and_batched_shapes(device, thin, dtype, shapes, axes):
     for shape in shapes:
         x = any_bits(shape, dtype)
         resident = accy.asarray(x, device)
-        for schedule in every_schedule(accy.transpose, resident, axes):
+        for schedule in thin(every_schedule(accy.transpose, resident, axes)):
             result = accy.transpose(resident, axes, schedule=schedule)
             assert type(result) is type(resident)
             assert_transposed(result, x, axes)
@@ -76,8 +77,9 @@ def test_views_and_negative_axes(device):
 
 
 @given(data=st.data(), shape=st.lists(st.sampled_from([1, 2, 3, 7, 33]), max_size=4))
-def test_matches_numpy(device, data, shape):
+def test_matches_numpy(device, thin, data, shape):
     axes = data.draw(st.permutations(range(len(shape))))
     x = any_bits(shape, data.draw(st.sampled_from(ONE_OF_EACH_SIZE)))
-    schedule = data.draw(st.sampled_from(every_schedule(accy.transpose, x, axes, device=device)))
+    schedules = thin(every_schedule(accy.transpose, x, axes, device=device))
+    schedule = data.draw(st.sampled_from(schedules))
     assert_transposed(accy.transpose(x, axes, device=device, schedule=schedule), x, axes)

@@ -20,16 +20,16 @@ def cupy(request):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
 @pytest.mark.parametrize("view", [np.s_[1:], np.s_[2:-1], np.s_[::-2]], ids=str)
-def test_unaligned_and_strided_views(cupy, dtype, view):
+def test_unaligned_and_strided_views(cupy, thin, dtype, view):
     host = sample(50_000, dtype)
     x, resident = host[view], cupy.asarray(host)[view]
     offsets = offsets_of([5, 0, x.size - 9, 4])
     strided_offsets = cupy.asarray(np.repeat(offsets, 2))[::2]
-    for schedule in accy.schedules(accy.cumsum, resident):
+    for schedule in thin(accy.schedules(accy.cumsum, resident)):
         result = accy.cumsum(resident, schedule=schedule)
         assert isinstance(result, cupy.ndarray)
         assert_cumsum(result, x)
-    for schedule in accy.schedules(accy.segment_sum, resident, offsets):
+    for schedule in thin(accy.schedules(accy.segment_sum, resident, offsets)):
         result = accy.segment_sum(resident, strided_offsets, schedule=schedule)
         assert_segment_sum(result, x, offsets)
 

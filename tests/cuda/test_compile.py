@@ -40,14 +40,15 @@ def assert_builds_cleanly(kernel, architecture):
         ("int8", "int32", "int8"),
     ],
 )
-def test_no_warnings_and_no_spills(dtype, result, offsets):
-    for kernel in every_kernel(H100, dtype, result, offsets):
+def test_no_warnings_and_no_spills(dtype, result, offsets, full):
+    schedules = None if full or dtype == "float32" else 1
+    for kernel in every_kernel(H100, dtype, result, offsets, schedules):
         assert_builds_cleanly(kernel, "sm_90")
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])
-def test_older_and_newer_architectures(architecture):
-    for kernel in every_kernel(H100, "float32", "float32"):
+def test_older_and_newer_architectures(architecture, full):
+    for kernel in every_kernel(H100, "float32", "float32", schedules=None if full else 1):
         assert_builds_cleanly(kernel, architecture)
     for kernel in column_kernels(H100, "sum", "float32", "float32", schedules=1):
         assert_builds_cleanly(kernel, architecture)
@@ -60,8 +61,9 @@ def test_every_schedule_along_axes():
 
 
 @pytest.mark.parametrize("arithmetic", ARITHMETICS, ids="-".join)
-def test_every_arithmetic(arithmetic):
-    for kernel in column_kernels(H100, *arithmetic, schedules=1):
+def test_every_arithmetic(arithmetic, full):
+    kernels = column_kernels(H100, *arithmetic, schedules=1)
+    for kernel in kernels if full else kernels[ARITHMETICS.index(arithmetic) % 3 :: 3]:
         assert_builds_cleanly(kernel, "sm_90")
 
 

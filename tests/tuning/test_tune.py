@@ -28,17 +28,22 @@ def pretend(gpu, monkeypatch):
     return set_times
 
 
+def on_cuda_alone(*values):
+    """In the quick form. Tuning builds every schedule, and no other test needs all of these."""
+    return pytest.param(*values, marks=pytest.mark.full("vulkan"))
+
+
 @pytest.mark.parametrize(
     ("operation", "arguments"),
     [
-        (accy.cumsum, [np.float16([1, np.nan, np.inf] * 300)]),
+        on_cuda_alone(accy.cumsum, [np.float16([1, np.nan, np.inf] * 300)]),
         (accy.cumsum, [sample(0, "int32")]),
         (accy.segment_sum, [sample(900, "int32"), offsets_of([500, 0, 400])]),
         (accy.segment_sum, [sample(0, "int32"), offsets_of([])]),
-        (accy.cummax, [sample((40, 3), "float32"), 0]),
-        (accy.cumprod, [sample((40, 3), "int32"), 0, "float32"]),
-        (accy.segment_mean, [sample(900, "complex64"), offsets_of([500, 0, 400])]),
-        (accy.segment_cumsum, [sample(900, "uint32"), offsets_of([500, 0, 400])]),
+        on_cuda_alone(accy.cummax, [sample((40, 3), "float32"), 0]),
+        on_cuda_alone(accy.cumprod, [sample((40, 3), "int32"), 0, "float32"]),
+        on_cuda_alone(accy.segment_mean, [sample(900, "complex64"), offsets_of([500, 0, 400])]),
+        on_cuda_alone(accy.segment_cumsum, [sample(900, "uint32"), offsets_of([500, 0, 400])]),
         (accy.transpose, [sample((70, 67), "uint8")]),
     ],
 )

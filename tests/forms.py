@@ -1,0 +1,74 @@
+"""A pytest plugin for the suite's two forms: the quick one, and with --full, the long one.
+
+The quick form takes every dtype, operator and schedule, and leaves their product to the long form.
+
+- `pytest.mark.full`, on a test or a `pytest.param`, leaves it to the long form. Its cases on the
+  CPU and on a real GPU stay, since they cost little. `pytest.mark.full("emulator")` leaves out the
+  cases on the devices that it names, and no others.
+- `covering` makes a product of parameters, and marks most of it so.
+- Inside a test, the fixture `thin` shortens a list of schedules, and `full` tells the form.
+"""
+
+import itertools
+
+import pytest
+
+
+def covering(*axes):
+    """Every combination, of which the quick form takes just enough to have each value."""
+    quick = {tuple(i % len(axis) for axis in axes) for i in range(max(map(len, axes)))}
+    return [
+        pytest.param(
+            *(axis[i] for axis, i in zip(axes, indices, strict=True)),
+            marks=() if indices in quick else pytest.mark.full,
+        )
+        for indices in itertools.product(*(range(len(axis)) for axis in axes))
+    ]
+
+
+@pytest.fixture
+def full(request):
+    return request.config.getoption("--full")
+
+
+@pytest.fixture
+def thin(request, full):
+    """Keeps the first schedule of each algorithm, or all in the long form and on a real GPU."""
+
+    def thin(schedules, unless=False):
+        if full or unless or "cuda" in _names(request.node):
+            return list(schedules)
+        firsts = {}
+        for schedule in schedules:
+            firsts.setdefault(getattr(schedule, "algorithm", None), schedule)
+        return list(firsts.values())
+
+    return thin
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the long form of the suite")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "cuda" in _names(item):
+            item.add_marker("gpu")  # So `-m gpu` selects every test that takes the real GPU.
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[item for item in items if _is_long(item)])
+        items[:] = [item for item in items if not _is_long(item)]
+
+
+def _names(item):
+    """Its fixtures and its parameters that are strings, either of which may name its device."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else []
+    return {*item.fixturenames, *(each for each in parameters if isinstance(each, str))}
+
+
+def _is_long(item):
+    names = _names(item)
+    return any(
+        names & set(mark.args) if mark.args else not names & {"cpu", "cuda"}
+        for mark in item.iter_markers("full")
+    )
