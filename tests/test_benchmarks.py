@@ -2,9 +2,12 @@
 
 import json
 import re
+import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import accy
@@ -41,7 +44,9 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     rows = [each["extra_info"] for each in run["benchmarks"]]
     assert not run["unmeasured"]
     assert {row["section"] for row in rows} >= {RESIDENT, TRANSFERS, FIRST}
-    for row in (row for row in rows if "sweep" in row):
+    compared = [row for row in rows if "sweep" in row]
+    assert compared
+    for row in compared:
         assert {"accy", "copy", "numpy"} <= {re.match(r"\w+", name)[0] for name in row["seconds"]}
 
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
@@ -78,6 +83,12 @@ def test_the_sanitizers_workload_is_right_on_the_cpu(capfd):
     assert "calls were right" in capfd.readouterr().out
 
 
+def test_the_sanitizers_workload_fails_on_a_wrong_result(monkeypatch):
+    monkeypatch.setattr(accy, "flatnonzero", lambda mask, **_: np.flatnonzero(mask) + 1)
+    with pytest.raises(AssertionError, match="is wrong"):
+        workload.main(["--device=cpu"])
+
+
 def test_the_sanitizers_workload_plans_every_cuda_source(emulator):
     plans = [
         accy.explain(case.function, **case.arrays, **case.options, **options, device=emulator)
@@ -107,8 +118,36 @@ def test_only_a_step_that_succeeds_has_passed(tmp_path):
     assert gpu_check.check("A title", steps[-1:], tmp_path)
 
 
-def test_gpu_check_fits_ten_minutes(tmp_path):
-    assert sum(step.seconds for step in gpu_check.steps(tmp_path, 16)) < 590
+def test_gpu_check_ends_within_ten_minutes_even_if_every_step_hangs(tmp_path, monkeypatch):
+    """The clock here moves only while a step is waited for, and no interrupt is heeded."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def hang(process, timeout=None, wait=subprocess.Popen.wait):
+        if timeout is None:  # After it has been killed.
+            return wait(process, 30)
+        clock.now += timeout
+        raise subprocess.TimeoutExpired(process.args, timeout)
+
+    monkeypatch.setattr("benchmarks.gpu_check.steps.time", clock)
+    monkeypatch.setattr(subprocess.Popen, "wait", hang)
+    steps = [
+        replace(step, commands=[["sh", "-c", "trap '' INT; exec sleep 99"]] * len(step.commands))
+        for step in gpu_check.steps(tmp_path, 2)
+    ]
+    assert not gpu_check.check("A title", steps, tmp_path)
+    assert (tmp_path / "summary.md").read_text().count(TIMED_OUT) == len(steps)
+    assert 0 < clock.now < 590
+
+
+def test_no_step_of_gpu_check_passes_without_a_gpu(tmp_path, monkeypatch):
+    """The contract tests then all skip, and pytest exits with 0."""
+    monkeypatch.chdir(ROOT)
+    for name, value in NO_GPU.items():
+        monkeypatch.setenv(name, value)
+    assert not gpu_check.check("A title", gpu_check.steps(tmp_path, 1), tmp_path)
+    summary = (tmp_path / "summary.md").read_text()
+    assert re.search(rf"\| contract tests \| {FAILED} \| \d+ \| \d+ skipped", summary)
+    assert f"| {PASSED} |" not in summary
 
 
 def test_gpu_check_fails_without_a_gpu(tmp_path):

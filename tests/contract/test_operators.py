@@ -61,7 +61,10 @@ def test_special_products(device, dtype):
     ):
         x = np.array(x, dtype)
         with np.errstate(all="ignore"):
-            np.testing.assert_array_equal(accy.cumprod(x, device=device), np.cumprod(x))
+            result, expected = accy.cumprod(x, device=device), np.cumprod(x)
+        np.testing.assert_array_equal(result, expected)
+        zeros = expected == 0  # They are equal whatever their signs.
+        np.testing.assert_array_equal(np.signbit(result[zeros]), np.signbit(expected[zeros]))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

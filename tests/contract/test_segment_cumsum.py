@@ -39,12 +39,14 @@ def test_clip_gives_zero_to_rows_in_no_segment(device, reverse):
                 assert_segment_scan(result, x, offsets, reverse=reverse)
 
 
-def test_offsets_that_decrease_stay_in_bounds(device):
-    """The emulator's guard pages, and the validation layer, are what would fail."""
+def test_offsets_that_decrease_stay_in_bounds(device, request):
+    """The emulator's guard pages check the CUDA kernels, and `strayed` the shaders."""
+    strayed = request.getfixturevalue("strayed") if device.kind == "vulkan" else None
     offsets = accy.asarray(np.random.default_rng(0).integers(-99, 9100, 500), device)
     result = accy.segment_cumsum(np.ones(9001, "float32"), offsets, mode="clip", device=device)
     assert result.shape == (9001,)
     assert 0 <= result.min() <= result.max() <= 9001
+    assert not (strayed and strayed())
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
