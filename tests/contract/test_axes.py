@@ -16,7 +16,7 @@ from tests.support import REAL_DTYPES, every_schedule, factors, sample
 def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
     schedules = accy.schedules(accy.cumsum, sample((2, 2, width), "int32"), 1, "int32", device=gpu)
     assert len({schedule.algorithm for schedule in schedules}) >= 2
-    for schedule in thin(schedules, unless=width == 3):
+    for schedule in thin(schedules, unless=width in (3, 12)):  # These two list different ones.
         tile = tile_rows(schedule, width)
         lines = [(7, 2), (3, 33), (2, tile // 2), (2, tile // 2 - 1)]
         if schedule.algorithm != "column_walk":

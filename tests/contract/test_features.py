@@ -21,7 +21,7 @@ ZIPF = random.zipf(1.7, 700).clip(max=3000) - 1
 def test_every_schedule_around_each_tile_boundary(gpu, thin, width):
     options = {"dtype": "int32", "device": gpu}
     schedules = accy.schedules(accy.segment_sum, sample((1, width), "int32"), [0, 1], **options)
-    for schedule in thin(schedules, unless=width == 3):
+    for schedule in thin(schedules, unless=width in (3, 16)):  # These two list different ones.
         share = SHORT_ROWS if schedule.algorithm == "thread" else tile_rows(schedule, width)
         cases = [ZIPF, [0] * 5000, [5, 9 * share + RUN, 2]]
         for edge in (share - 2, share - 1, share, share + 1):

@@ -12,11 +12,10 @@ ZIPF = np.random.default_rng(0).zipf(1.7, 700).clip(max=9000) - 1
 
 
 @pytest.mark.parametrize(("width", "reverse"), [(1, True), (5, False)])
-def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
+def test_every_schedule_around_each_tile_boundary(gpu, width, reverse):
     options = {"dtype": "int32", "reverse": reverse}
     one_row = sample((1, width), "int32"), [0, 1]
-    schedules = accy.schedules(accy.segment_cumsum, *one_row, **options, device=gpu)
-    for schedule in thin(schedules, unless=width == 1):
+    for schedule in accy.schedules(accy.segment_cumsum, *one_row, **options, device=gpu):
         tile = tile_rows(schedule, width)
         cases = [[1] * 70, [31, 0, 1, 33], [0, tile, 0], [tile - 1, 1]]
         if schedule.algorithm != "column_walk":

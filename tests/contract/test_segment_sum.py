@@ -128,7 +128,7 @@ def test_offsets_of_any_integer_dtype(device, dtype, resident):
 
 @pytest.mark.parametrize("dtype", ["float16", "int32"])
 def test_clip_takes_any_offsets(device, thin, dtype):
-    x = sample(30_000, dtype)
+    x, choose = sample(30_000, dtype), list if dtype == "int32" else thin
     for offsets in (
         [7000, 7001, 7001, 20_000],  # Rows at both ends are in no segment.
         [-5, -1, 0, 30_000, 30_001, 2**40],
@@ -138,7 +138,7 @@ def test_clip_takes_any_offsets(device, thin, dtype):
         random.integers(-2000, 32_000, 300),
         [*range(0, 30_000, 3), 29_000],  # The one decrease comes last.
     ):
-        check_every_schedule(device, x, np.array(offsets), mode="clip", choose=thin)
+        check_every_schedule(device, x, np.array(offsets), mode="clip", choose=choose)
         assert_segment_sum(accy.segment_sum(x, offsets, mode="clip", device=device), x, offsets)
 
 
