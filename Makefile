@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-PACKAGES := g++ glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers python3-dev \
-	python3-venv spirv-cross spirv-tools vulkan-validationlayers
+PACKAGES := g++ glslang-dev glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers \
+	pkg-config python3-dev python3-venv spirv-cross spirv-tools vulkan-validationlayers
 MISSING = $(strip $(foreach package,$(PACKAGES),$(if \
 	$(filter installed,$(shell dpkg-query -Wf '$${db:Status-Status} ' $(package) 2>/dev/null)),,$(package))))
 
@@ -17,17 +17,23 @@ NVRTC := $(if $(CUDA),"cuda-bindings==$(CUDA).*",\
 EXTRAS := vulkan,dev$(CUDA:%=,cuda%)
 READY := .venv/ready$(CUDA)
 
+# Neighbouring tests share kernels, so a worker keeps to its own stretch until it runs out.
+WORKERS := -n auto --maxprocesses 4 --dist worksteal
+
 # The benchmarks' selection (smoke, default or full), and where their results go.
 SWEEP ?= default
 RESULTS := $(or $(OUT),.benchmarks)
 
-.PHONY: demo test stress lint bench gpu-check setup system-packages
+.PHONY: demo test test-full stress lint bench gpu-check setup system-packages
 
 demo: setup
 	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)")
 
 test: setup
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q $(WORKERS)
+
+test-full: setup
+	$(BIN)/pytest -q $(WORKERS) --full -o faulthandler_timeout=3600
 
 stress: setup
 	$(BIN)/pytest -q tests/stress --full -o faulthandler_timeout=3600
