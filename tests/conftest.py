@@ -21,9 +21,9 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import accy
-from accy.pipelines import kernel as custom_kernel
 from accy.cuda import backend as cuda_backend
 from accy.model.registry import Registry
+from accy.pipelines import kernel as custom_kernel
 from accy.runtime import devices
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS

@@ -1,16 +1,15 @@
 """Descriptions of devices, to plan for without having them, and every kernel that they get."""
 
 from dataclasses import replace
-from itertools import islice
 
+import numpy as np
+
+import accy
 from accy.model.device import Limits
-from accy.ops.axis_scan import AxisScan
-from accy.ops.convert import Converted
-from accy.ops.scan import Scan
-from accy.ops.segment import SegmentReduction
-from accy.ops.segment_scan import SegmentScan
-from accy.ops.transpose import Transpose
+from accy.primitives.segment.offsets import CheckOffsets
 from accy.runtime import planner
+from accy.runtime.inspection import DryRun
+from accy.runtime.placeholder import Placeholder
 from accy.runtime.reference import MODEST_VULKAN_GPU as SMALLEST
 
 VULKAN_GPU = replace(SMALLEST, limits=Limits(1024, 64 * 1024, (65535,) * 3, 32, 2**32 - 256))
@@ -36,43 +35,95 @@ ARITHMETICS = [
 ]
 
 
-def kernels_of(gpu, problems, schedules=None):
-    """Of so many of each problem's schedules, or of all."""
-    plans = [
-        planner.plan(problem, gpu, schedule)
-        for problem in problems
-        for schedule in islice(planner.schedules(problem, gpu), schedules)
-    ]
+SCANS = {"sum": accy.cumsum, "prod": accy.cumprod, "min": accy.cummin, "max": accy.cummax}
+
+
+def blank(shape, dtype="float32"):
+    """An array with no values, which `Described` puts on each device that it plans for."""
+    return Placeholder(shape if isinstance(shape, tuple) else (shape,), np.dtype(dtype), None)
+
+
+class Described:
+    """A call of a public operation on blank arrays, to plan for any device."""
+
+    def __init__(self, operation, *arguments, **options):
+        self.operation, self.arguments, self.options = operation, arguments, options
+
+    def __repr__(self):
+        shapes = [str(getattr(each, "shape", each)) for each in self.arguments]
+        return f"{self.operation.__name__}({', '.join(shapes)})"
+
+    def plan(self, gpu, schedule=None):
+        arguments, options = self._on(gpu)
+        return accy.explain(self.operation, *arguments, **options, schedule=schedule)
+
+    def schedules(self, gpu):
+        arguments, options = self._on(gpu)
+        return accy.schedules(self.operation, *arguments, **options)
+
+    def dry_run(self, gpu, schedule=None):
+        arguments, options = self._on(gpu)
+        return DryRun(lambda: self.operation(*arguments, **options, schedule=schedule))
+
+    def tuning_key(self, gpu):
+        job = self.dry_run(gpu).main
+        return planner.tuning_key(job.primitive, job.sizes, gpu)
+
+    def _on(self, gpu):
+        def placed(each):
+            if isinstance(each, tuple):
+                return tuple(map(placed, each))
+            return replace(each, device=gpu) if isinstance(each, Placeholder) else each
+
+        return placed(self.arguments), {name: placed(v) for name, v in self.options.items()}
+
+
+def kernels_of(gpu, calls, schedules=None):
+    """Of so many of each call's schedules, or of all."""
+    plans = [call.plan(gpu, each) for call in calls for each in call.schedules(gpu)[:schedules]]
     return list({stage.target: stage.kernel for plan in plans for stage in plan.stages}.values())
+
+
+def plan_offsets_check(dtype, rows, segments, gpu):
+    """`explain` leaves this check out, as it launches nothing."""
+    check = CheckOffsets("check_offsets", dtype)
+    return planner.plan(check, {"rows": rows, "segments": segments}, gpu)
 
 
 def every_kernel(gpu, dtype, result, offsets="int64", schedules=None):
     """The flat sums and transposes."""
-    problems = [
-        Scan("sum", dtype, result, 1000),
-        SegmentReduction("sum", dtype, result, offsets, 1000, 10),
-        SegmentReduction("sum", dtype, result, offsets, 10**6, 10, ordered=False),
-        Transpose.simplest(dtype, (999, 999), (1, 0)),
-        Transpose.simplest("complex128", (999, 5, 3), (2, 1, 0)),
-        Transpose.simplest(result, (999, 999, 3), (1, 0, 2)),
+    edges = blank(11, offsets)
+    calls = [
+        Described(accy.cumsum, blank(1000, dtype), dtype=result),
+        Described(accy.segment_sum, blank(1000, dtype), edges, dtype=result),
+        Described(accy.segment_sum, blank(10**6, dtype), edges, dtype=result, mode="clip"),
+        Described(accy.transpose, blank((999, 999), dtype)),
+        Described(accy.transpose, blank((999, 5, 3), "complex128")),
+        Described(accy.transpose, blank((999, 999, 3), result), (1, 0, 2)),
     ]
-    (check,) = planner.plan_offsets_check(offsets, 1000, 10, gpu).stages
-    return [*kernels_of(gpu, problems, schedules), check.kernel]
+    (check,) = plan_offsets_check(offsets, 1000, 10, gpu).stages
+    return [*kernels_of(gpu, calls, schedules), check.kernel]
 
 
 def column_kernels(gpu, operator, dtype, result, schedules=None):
     """The kernels that take axes, with their options, and the flat ones beside them."""
-    types, fill = (dtype, result), (0, 0, 0, 0)
-    problems = [
-        Scan(operator, *types, 10**6),
-        AxisScan(operator, *types, 9, 10**5, 1, reverse=True),
-        AxisScan(operator, *types, 9, 10**4, 3, initial=True),
-        AxisScan(operator, *types, 1, 10**4, 48),
-        Converted(AxisScan(operator, *types, 1, 8, 10**5), "input", "float64"),
+    scan, edges = SCANS[operator], blank(11, "int32")
+    typed = {"dtype": result} if operator in ("sum", "prod") else {}
+    calls = [
+        Described(scan, blank(10**6, dtype), **typed),
+        Described(scan, blank((9, 10**5), dtype), 1, reverse=True, **typed),
+        Described(scan, blank((9, 10**4, 3), dtype), 1, **typed),
+        Described(scan, blank((10**4, 48), dtype), 0, **typed),
+        Described(scan, blank((8, 10**5), "float64"), 0, dtype=result),
     ]
     if operator == "sum":
-        problems.append(SegmentScan(*types, "int32", 10**5, 10, 2, reverse=True))
+        x, initial = blank((9, 10**4, 3), dtype), {"axis": 1, "include_initial": True}
+        calls[2] = Described(accy.cumulative_sum, x, **initial, **typed)
+        x = blank((10**5, 2), dtype)
+        calls.append(Described(accy.segment_cumsum, x, edges, reverse=True, **typed))
     if operator != "prod":
         operator = "mean" if operator == "sum" and "float" in result else operator
-        problems.append(SegmentReduction(operator, *types, "int32", 10**5, 10, False, 48, fill))
-    return kernels_of(gpu, problems, schedules)
+        options = {"mode": "clip", **typed} | ({} if operator == "sum" else {"fill": 0})
+        reduce = getattr(accy, f"segment_{operator}")
+        calls.append(Described(reduce, blank((10**5, 48), dtype), edges, **options))
+    return kernels_of(gpu, calls, schedules)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import accy
+from accy.runtime.devices import backend_of
 from tests.oracle import assert_reduction, assert_scan
 
 ROOT = Path(__file__).parents[1]
@@ -58,6 +59,12 @@ def offsets_of(lengths):
 def every_schedule(operation, *args, **kwargs):
     """The listed schedules; on the CPU, which has none, the plain call."""
     return accy.schedules(operation, *args, **kwargs) or [None]
+
+
+def run_plan(plan, gpu, operands):
+    """The flat results of a plan on NumPy arrays, as NumPy arrays."""
+    backend = backend_of(gpu)
+    return backend.run(plan, [backend.upload(each) for each in operands], download=True)
 
 
 def validation_messages(output):

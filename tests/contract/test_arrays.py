@@ -6,15 +6,10 @@ import numpy as np
 import pytest
 
 import accy
-from accy.ops.axis_scan import AxisScan
-from accy.ops.scan import Scan
-from accy.ops.segment import SegmentReduction
-from accy.ops.transpose import Transpose
-from accy.runtime import planner
-from accy.runtime.devices import backend_of
+from tests.gpus import Described, blank, plan_offsets_check
 from tests.layouts import LAYOUTS
 from tests.oracle import assert_scan
-from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
+from tests.support import assert_cumsum, assert_segment_sum, offsets_of, run_plan, sample
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
@@ -52,34 +47,26 @@ def test_a_result_outlives_later_calls(device):
 
 def test_grids_folded_into_two_axes(gpu, thin):
     narrow = replace(gpu, limits=replace(gpu.limits, grid=(2, 65535, 65535)))
-    backend = backend_of(gpu)
     offsets = offsets_of([3] * 5000 + [300_001])
     x = sample(offsets[-1], "int32")
-    operands = backend.upload(x), backend.upload(offsets)
+    matrix, ends = x[:315_000].reshape(1000, 315), offsets_of([1] * 400 + [600])
 
-    def run(problem, schedule, operands):
-        plan = planner.plan(problem, narrow, schedule)
-        assert any(stage.grid[1] > 1 for stage in plan.stages)
-        return backend.run(plan, operands)[0]
+    def results(operation, *arrays, **options):
+        call = Described(operation, *(blank(a.shape, a.dtype) for a in arrays), **options)
+        for schedule in thin(call.schedules(narrow)):
+            plan = call.plan(narrow, schedule)
+            assert any(stage.grid[1] > 1 for stage in plan.stages)
+            yield run_plan(plan, gpu, arrays)[0]
 
-    scan = Scan("sum", "int32", "int64", x.size)
-    for schedule in thin(planner.schedules(scan, narrow)):
-        assert_cumsum(run(scan, schedule, operands[:1]), x)
-    segments = SegmentReduction("sum", "int32", "int64", "int64", x.size, 5001, ordered=False)
-    for schedule in thin(planner.schedules(segments, narrow)):
-        assert_segment_sum(run(segments, schedule, operands), x, offsets)
-    matrix = x[:315_000].reshape(1000, 315)
-    wide, ends = backend.upload(matrix), offsets_of([1] * 400 + [600])
-    scan = AxisScan("sum", "int32", "int64", 1, 1000, 315)
-    for schedule in thin(planner.schedules(scan, narrow)):
-        assert_scan(run(scan, schedule, [wide]).reshape(matrix.shape), "sum", matrix, 0)
-    segments = SegmentReduction("sum", "int32", "int64", "int64", 1000, 401, width=315)
-    for schedule in thin(planner.schedules(segments, narrow)):
-        result = run(segments, schedule, [wide, backend.upload(ends)])
+    for result in results(accy.cumsum, x):
+        assert_cumsum(result, x)
+    for result in results(accy.segment_sum, x, offsets, mode="clip"):
+        assert_segment_sum(result, x, offsets)
+    for result in results(accy.cumsum, matrix, axis=0):
+        assert_scan(result.reshape(matrix.shape), "sum", matrix, 0)
+    for result in results(accy.segment_sum, matrix, ends):
         assert_segment_sum(result.reshape((401, 315)), matrix, ends)
-    transpose = Transpose.simplest("int32", matrix.shape, (1, 0))
-    for schedule in thin(planner.schedules(transpose, narrow)):
-        result = accy.to_numpy(run(transpose, schedule, [wide]))
+    for result in results(accy.transpose, matrix):
         np.testing.assert_array_equal(result, matrix.T.reshape(-1))
-    check = planner.plan_offsets_check("int64", x.size, 5001, narrow)
-    assert backend.run(check, operands[1:], download=True)[0].tolist() == [0, 0, 0]
+    check = plan_offsets_check("int64", x.size, 5001, narrow)
+    assert run_plan(check, gpu, [offsets])[0].tolist() == [0, 0, 0]

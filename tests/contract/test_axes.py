@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import accy
-from accy.ops.columns import WALKED_ROWS, tile_rows
+from accy.primitives.scan.columns import WALKED_ROWS, tile_rows
 from tests.layouts import LAYOUTS
 from tests.oracle import assert_scan
 from tests.support import REAL_DTYPES, every_schedule, factors, sample

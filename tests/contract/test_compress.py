@@ -6,11 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import accy
-from accy.api.call import run_plan
-from accy.model.resolver import resolve
-from accy.ops.compress import Compress
-from accy.ops.kernels import tile_of
-from tests.support import every_schedule
+from accy.primitives.tiles import tile_of
+from accy.runtime import planner
+from tests.gpus import Described, blank
+from tests.support import every_schedule, run_plan
 
 
 def any_bits(shape, dtype):
@@ -108,16 +107,14 @@ def test_unaligned_views(request, name):
 @pytest.mark.parametrize("inner", [1, 3])
 def test_whole_pipelines_with_any_room_in_a_folded_grid(gpu, inner):
     """As they are exported. Too little room cuts the result short, and too much leaves a tail."""
-    narrow = replace(gpu.limits, grid=(3, 65535, 65535))
+    narrow = replace(gpu, limits=replace(gpu.limits, grid=(3, 65535, 65535)))
     schedules = accy.schedules(accy.flatnonzero, [True], device=gpu)
     for schedule in (schedules[0], schedules[-1]):
         mask = random_mask(4 * schedule.threads * schedule.items + 5)
         x, kept = any_bits((mask.size, inner), "float32"), int(mask.sum())
+        job = Described(accy.compress, blank(mask.size, bool), blank(x.shape), 0).dry_run(gpu).main
         for room in (kept // 2, kept + 99):
-            problem = Compress("float32", mask.size, room, 1, inner)
-            pipeline = replace(problem, length=2**30).pipeline(schedule, gpu.format)  # For any.
-            scalars = problem.scalars.values()
-            plan = resolve(pipeline, list(scalars), gpu.format, narrow)
+            plan = planner.plan(job.primitive, job.sizes | {"kept": room}, narrow, schedule)
             assert plan.stages[0].grid == (3, 2, 1)  # One group too many.
             y, ends = run_plan(plan, gpu, (x, mask))
             assert ends[-1] == kept

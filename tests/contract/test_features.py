@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import accy
-from accy.ops.columns import tile_rows
-from accy.ops.segment_direct import RUN, SHORT_ROWS
+from accy.primitives.scan.columns import tile_rows
+from accy.primitives.segment.direct import RUN, SHORT_ROWS
 from tests.forms import covering
 from tests.layouts import LAYOUTS
 from tests.oracle import assert_reduction

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import accy
-from accy.ops.columns import tile_rows
+from accy.primitives.scan.columns import tile_rows
 from tests.oracle import assert_segment_scan
 from tests.support import every_schedule, offsets_of, sample
 

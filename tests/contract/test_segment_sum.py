@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import accy
-from accy.ops.segment_direct import RUN, SHORT_ROWS
+from accy.primitives.segment.direct import RUN, SHORT_ROWS
 from tests.support import (
     OTHER_DTYPES,
     assert_segment_sum,

@@ -8,14 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import accy
-from accy.api.call import run_plan
-from accy.model.builder import PipelineBuilder
 from accy.model.resolver import resolve
-from accy.ops.counts import Tiling
-from accy.ops.kernels import tile_of
-from accy.ops.radix import radix_schedules, sort_by_low_bits
-from accy.ops.sort import Sort
-from tests.support import every_schedule
+from accy.primitives.sort.radix import radix_schedules, sort_by_low_bits
+from accy.primitives.stages import Argument, Stages
+from accy.primitives.tiles import tile_of
+from tests.gpus import Described, blank
+from tests.support import every_schedule, run_plan
 
 REAL_DTYPES = [np.dtype(char).name for char in "?bBhHiIqQefd"]
 LENGTH = 4500  # More than one tile of most schedules.
@@ -116,9 +114,8 @@ def test_matches_numpy(device, data, dtype, descending):
 def test_a_folded_grid(gpu, which):
     schedule = radix_schedules(gpu)[which]
     x = awkward(4 * schedule.threads * schedule.items + 5, "int8")
-    pipeline = Sort("argsort", "int8", 2**30).pipeline(schedule, gpu.format)  # For any length.
-    narrow = replace(gpu.limits, grid=(3, 65535, 65535))
-    plan = resolve(pipeline, [x.size], gpu.format, narrow)
+    narrow = replace(gpu, limits=replace(gpu.limits, grid=(3, 65535, 65535)))
+    plan = Described(accy.argsort, blank(x.shape, x.dtype)).plan(narrow, schedule)
     assert plan.stages[0].grid == (3, 2, 1)  # One group too many.
     assert_same(run_plan(plan, gpu, (x,))[0], stable_order(x))
 
@@ -136,37 +133,36 @@ def test_any_ordinary_array_and_inputs_are_kept(device):
     assert_same(resident, x)
 
 
-def sorted_by_low_bits(gpu, schedule, keys, bits, flag):
-    """A pipeline of the building block alone, with its two intermediates turned into results."""
-    build = PipelineBuilder()
-    count = build.scalar()
-    operands = build.operand("uint32", count), build.operand("uint32", 1)
-    outputs = sort_by_low_bits(
-        build, Tiling(gpu.format, schedule), operands[0], count, bits, operands[1]
-    )
+def sorted_by_low_bits(gpu, keys, bits, flag, described=None):
+    """A pipeline of the building block alone, with its intermediates turned into results."""
+    stages = Stages(described or gpu, {"count": keys.size})
+    build, count = stages.build, stages.sizes["count"]
+    x, is_wanted = (Argument(build.operand("uint32", length), "uint32") for length in (count, 1))
+    order = stages.scratch(count)
+    outputs = sort_by_low_bits(stages, x, order, count, bits, is_wanted), order
     build.result("uint32", 1, zeroed=True)
     plan = resolve(build.build("test.low_bits"), [keys.size], gpu.format, gpu.limits)
     cleared = tuple(replace(buffer, zeroed=True) for buffer in plan.intermediates)
     plan = replace(plan, results=plan.results + cleared, intermediates=())
     _, *buffers = run_plan(plan, gpu, (keys, np.uint32([flag])))
-    return [buffers[output.index] for output in outputs], buffers
+    return [buffers[output.buffer.index] for output in outputs], buffers
 
 
 @pytest.mark.parametrize("bits", [0, 3, 9, 17, 32])
 def test_a_sort_by_low_bits(gpu, bits):
     keys = awkward(LENGTH, "uint32")
-    (ordered, order), _ = sorted_by_low_bits(gpu, radix_schedules(gpu)[0], keys, bits, flag=7)
+    (ordered, order), _ = sorted_by_low_bits(gpu, keys, bits, flag=7)
     expected = stable_order(keys & np.uint32(2**bits - 1))
     assert_same(order, expected.astype(np.uint32))
     assert_same(ordered, keys[expected])
 
 
-@pytest.mark.parametrize("which", [0, -1], ids=["default", "smallest group"])
-def test_a_clear_flag_skips_a_sort_by_low_bits(gpu, which):
-    keys, schedule = awkward(LENGTH, "uint32"), radix_schedules(gpu)[which]
-    (_, order), _ = sorted_by_low_bits(gpu, schedule, keys, 5, flag=1)
+@pytest.mark.parametrize("software", [True, False], ids=["software", "hardware"])
+def test_a_clear_flag_skips_a_sort_by_low_bits(gpu, software):
+    keys, described = awkward(LENGTH, "uint32"), replace(gpu, software=software)
+    (_, order), _ = sorted_by_low_bits(gpu, keys, 5, flag=1, described=described)
     assert_same(order, stable_order(keys % 32).astype(np.uint32))
-    outputs, (counts, *_) = sorted_by_low_bits(gpu, schedule, keys, 5, flag=0)
+    outputs, (_, _, counts, *_) = sorted_by_low_bits(gpu, keys, 5, flag=0, described=described)
     assert not any(buffer.any() for buffer in (counts, *outputs))
 
 
