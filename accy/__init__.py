@@ -4,6 +4,7 @@ The names that `dir(accy)` lists are the public interface. Every other submodule
 """
 
 from accy import pipelines
+from accy.arguments.results import Array
 from accy.errors import (
     AccyError,
     DeviceLimitExceeded,
@@ -18,7 +19,6 @@ from accy.operations.elementwise import methods  # noqa: F401 (It completes Vulk
 from accy.operations.elementwise.creation import arange, full, zeros
 from accy.operations.elementwise.fusion import fuse, where
 from accy.operations.framework.operator import Operator
-from accy.operations.framework.results import Array
 from accy.operations.inspection import explain, schedules, tune
 from accy.operations.reductions import max as max
 from accy.operations.reductions import min as min

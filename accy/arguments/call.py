@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from accy.arguments.out import Out, accept_out
 from accy.arguments.placement import DeviceLike, accept, choose_device
+from accy.arguments.results import Array
 from accy.model.device import Device, Gpu
 from accy.primitives.primitive import Primitive, Sizes
 from accy.runtime.execution import Check, Job, Layout, execute
@@ -48,6 +49,11 @@ class Call:
     def on_cpu(self) -> bool:
         return not isinstance(self.device, Gpu)
 
+    @property
+    def gpu(self) -> Gpu:
+        assert isinstance(self.device, Gpu)
+        return self.device
+
     def accept(self, value: Any, argument: str) -> Any:
         """A further operand: on the host, or resident where the call runs."""
         array, gpu = accept(value, argument)
@@ -80,7 +86,7 @@ class Call:
         samples: Samples,
         out: Out | None = None,
         checks: Sequence[tuple[str, Check]] = (),
-    ) -> list[Any]:
+    ) -> list[Array]:
         """The main job. Its results are `out`, or else go where the arguments came from."""
         download = self.from_host and not (out and out.is_resident)
         target = out.array if out else None

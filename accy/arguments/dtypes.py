@@ -27,8 +27,8 @@ def check_held(dtype: Dtype, argument: str = "x") -> None:
     """Refuses what a GPU cannot even move."""
     if dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES:
         raise TypeError(
-            f"{argument} is {dtype}, which a GPU does not hold; convert or view it as another dtype, or use "
-            "device='cpu'"
+            f"{argument} is {dtype}, which a GPU does not hold; convert or view it as another "
+            "dtype, or use device='cpu'"
         )
 
 

@@ -8,14 +8,14 @@ from accy.arguments.dtypes import NUMBERS, Dtype, spoils_identity
 from accy.expressions.folds import Fold
 
 
-def accept_number(number: Any, dtype: Dtype, argument: str) -> np.generic:
-    """The number in a dtype. A float may be rounded, and nothing else may change."""
+def accept_number(number: Any, dtype: Dtype, argument: str) -> Any:
+    """A NumPy scalar of the dtype. A float may be rounded, and nothing else may change."""
     huge = type(number) is int and not -(2**63) <= number < 2**64  # NumPy would make it an object.
     given = np.asarray(number, np.longdouble if huge else None)
     if given.ndim or given.dtype.kind not in NUMBERS:
         raise TypeError(f"{argument} must be one number, not {number!r}")
     with np.errstate(all="ignore"):
-        cast: np.generic = (given if dtype.kind == "c" else given.real).astype(dtype)[()]
+        cast: Any = (given if dtype.kind == "c" else given.real).astype(dtype)[()]
     rounds = dtype.kind == "c" or (dtype.kind == "f" and given.dtype.kind != "c")
     if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == given.item()):
         raise ValueError(

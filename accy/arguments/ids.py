@@ -103,7 +103,7 @@ def _count(call: Call, ids: Any) -> int:
     if ids.size == 0:
         return 0
     on_host = isinstance(ids, np.ndarray)
-    largest = int(ids.max()) if on_host else decide(partial(greatest, ids, call.device))
+    largest = int(ids.max()) if on_host else decide(partial(greatest, ids, call.gpu))
     if largest >= MAX_LENGTH:
         raise DeviceLimitExceeded(
             f"segment_ids holds {largest:,}, which is past the limit of {MAX_LENGTH:,} segments; "

@@ -57,7 +57,7 @@ def accept_indices(call: Call, value: Any, sources: int, *, clipping: bool) -> I
     if clipping:
         return Indices(indices, IndexReader(dtype, "clip"), [])
     reader = IndexReader(dtype, "wrap" if indices.dtype.kind == "i" else "in range")
-    return Indices(indices, reader, [("indices", partial(_check_on_device, call.device, sources))])
+    return Indices(indices, reader, [("indices", partial(_check_on_device, call.gpu, sources))])
 
 
 def _in_range(indices: NDArray[Any], sources: int, clipping: bool) -> NDArray[Any]:

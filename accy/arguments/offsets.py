@@ -46,7 +46,7 @@ def as_offsets(call: Call, value: Any, mode: object) -> Any:
 def group_by_offsets(call: Call, value: Any, rows: int, mode: object) -> Grouping:
     offsets, is_checked = as_offsets(call, value, mode), mode == "raise"
     if not isinstance(offsets, np.ndarray):
-        checks = [("offsets", partial(_check_on_device, call.device, rows))] if is_checked else []
+        checks = [("offsets", partial(_check_on_device, call.gpu, rows))] if is_checked else []
         return Grouping(offsets, None, is_checked, is_checked, checks)
     if is_checked:
         _check(offsets, rows)

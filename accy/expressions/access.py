@@ -17,7 +17,7 @@ from accy.expressions.tracing import Value, cast
 
 
 class NamedArray(NamedTuple):
-    """A C-contiguous operand or result. An index out of range reads anything, and writes nothing."""
+    """A C-contiguous operand or result. Out of range, a read gives any value."""
 
     name: str
     dtype: str

@@ -14,10 +14,9 @@ from accy.expressions.dtypes import CARRIERS, numpy_dtype
 from accy.expressions.expression import Expression, Step
 
 
-def _clip(integers: NDArray[Any], limit: int) -> NDArray[Any]:
-    return np.clip(integers, 0, min(limit, np.iinfo(integers.dtype).max)).astype(
-        np.intp, copy=False
-    )
+def _clip(integers: NDArray[Any], limit: int) -> Any:
+    most = min(limit, np.iinfo(integers.dtype).max)
+    return np.clip(integers, 0, most).astype(np.intp, copy=False)
 
 
 _NOT_UFUNCS: dict[str, Callable[..., Any]] = {

@@ -1,4 +1,4 @@
-"""The named reductions. Each is an operator like any user's, with a few traits that NumPy gives it."""
+"""The named reductions. Each is an operator like any user's, with a few traits from NumPy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from accy.expressions.dtypes import extremes, name_of
 from accy.expressions.expression import Expression
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, cast, freeze, parameters, where
+from accy.expressions.tracing import Value, cast, freeze, parameter, parameters, where
 
 _FARTHEST = 1 << 29  # Where a product's exponent stops, so that two can be added.
 
@@ -41,7 +41,7 @@ def _scaled_product(dtype: str) -> Accumulation:
         return [where(is_low, fraction + fraction, fraction), exponent]
 
     fields = carried_as(dtype), "int32"
-    x = cast(*parameters([dtype]), fields[0])
+    x = cast(parameter(dtype), fields[0])
     return Accumulation(
         Monoid.trace("prod", fields, combine, (0.5, 1), commutative=True),
         enter=freeze([Value("fraction", fields[0], x), Value("exponent", fields[1], x)]),

@@ -1,6 +1,6 @@
 """The functions that a hand-written kernel calls, made from an operator, a load and a store.
 
-Here named axes become flat indices, and neighbouring accesses become vectors. That adds these steps:
+Here named axes become flat indices, and neighbouring accesses become vectors. These steps result:
 
 | op    | operands                                            | detail                    |
 |-------|-----------------------------------------------------|---------------------------|

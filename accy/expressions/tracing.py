@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from accy.expressions.dtypes import INDEX, extremes, name_of, numpy_dtype
 from accy.expressions.expression import Expression, Step
 
-_COMPARISONS = {
+_COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.equal: operator.eq,
     np.not_equal: operator.ne,
     np.less: operator.lt,
@@ -182,8 +182,12 @@ def where(condition: Any, x: Any, y: Any) -> Value:
     return Value("where", dtype, condition, *(cast(choice, dtype) for choice in choices))
 
 
+def parameter(dtype: str, position: int = 0) -> Value:
+    return Value("parameter", dtype, detail=position)
+
+
 def parameters(dtypes: Iterable[str]) -> list[Value]:
-    return [Value("parameter", dtype, detail=position) for position, dtype in enumerate(dtypes)]
+    return [parameter(dtype, position) for position, dtype in enumerate(dtypes)]
 
 
 def freeze(results: Iterable[Value]) -> Expression:

@@ -134,7 +134,7 @@ class Calculator:
         return slot
 
     def run(self, scalars: Sequence[float]) -> list[Any]:
-        values = [*scalars, *self._constants]
+        values: list[Any] = [*scalars, *self._constants]
         for slot in self._whole:
             if not (type(values[slot]) is int or isinstance(values[slot], Integral)) or (
                 values[slot] < 0

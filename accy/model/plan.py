@@ -72,7 +72,7 @@ class Plan:
 
 
 def in_sequence(plans: Sequence[Plan], main: Plan) -> Plan:
-    """One table for the plans of a composition, with the schedule of the main one. It cannot run."""
+    """One table for a composition's plans, with the main one's schedule. It cannot be run."""
     scratch = [buffer for plan in plans for buffer in plan.intermediates]
     scratch += [buffer for plan in plans[:-1] for buffer in plan.results]
     stages = tuple(stage for plan in plans for stage in plan.stages)

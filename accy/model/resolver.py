@@ -57,9 +57,9 @@ class Resolver:
         for slot, bound in self._bounds:
             if values[slot] > bound.maximum:
                 raise LaunchArgumentMismatch(
-                    f"with the scalars {list(scalars)}, {describe(bound.of)} is {values[slot]}, over "
-                    f"{pipeline.target}'s bound of {bound.maximum}; build or export it for these "
-                    "sizes"
+                    f"with the scalars {list(scalars)}, {describe(bound.of)} is {values[slot]}, "
+                    f"over {pipeline.target}'s bound of {bound.maximum}; build or export it for "
+                    "these sizes"
                 )
         operands, results, intermediates = (
             tuple([PlannedBuffer(dtype, values[slot], zeroed) for dtype, slot, zeroed in group])

@@ -15,7 +15,7 @@ from accy.tuning.record import Record
 
 @public
 def explain(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
-    """The plan that `operation(*args, **kwargs)` would run, with all its stages. It prints as a table.
+    """The plan that `operation(*args, **kwargs)` would run. It prints as a table of stages.
 
     Nothing is launched, so resident offsets and indices are not checked, and their checks are not
     listed. Only resident `segment_ids` with no `num_segments` are read, for their largest.

@@ -13,6 +13,7 @@ from accy.arguments.broadcasting import broadcast_shape, labels_of, name_axes
 from accy.arguments.call import Call
 from accy.arguments.dtypes import Dtype, check_numeric, part_of, result_dtype
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array, as_numpy_gives_it
 from accy.expressions.access import Space
 from accy.expressions.dtypes import name_of
 from accy.expressions.folds import MAX, MIN, SUM, Fold, carried_as
@@ -21,7 +22,6 @@ from accy.model.schedule import Schedule
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic, of_fold
 from accy.operations.framework.declaration import operation
-from accy.operations.framework.results import Array, as_numpy_gives_it
 from accy.primitives.segment.reduce import SegmentReduce
 
 Axes = SupportsIndex | tuple[SupportsIndex, ...] | None
@@ -139,7 +139,8 @@ def vecdot(
     length, other_length = (array.shape[core] for array, core in zip(arrays, cores, strict=True))
     if length != other_length:
         raise ValueError(
-            f"the vectors of x have {length:,} elements, and those of y {other_length:,}; check axis="
+            f"the vectors of x have {length:,} elements, and those of y {other_length:,}; "
+            "check axis="
         )
     shape, labels = broadcast_shape(others), []
     for own, core in zip(others.values(), cores, strict=True):

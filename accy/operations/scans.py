@@ -14,6 +14,7 @@ from accy.arguments.dtypes import check_numeric, result_dtype, spoils_identity
 from accy.arguments.fill import accept_number
 from accy.arguments.out import Out, dtype_of
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array
 from accy.expressions.access import NamedArray, Space, index, number, number_scalars
 from accy.expressions.dtypes import name_of
 from accy.expressions.folds import MAX, MIN, PROD, SUM, Fold
@@ -24,7 +25,6 @@ from accy.operations.framework import answers, parts
 from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator, keeps_its_kind
-from accy.operations.framework.results import Array
 from accy.primitives.scan.axis import AxisScan
 from accy.primitives.scan.flat import FlatScan
 

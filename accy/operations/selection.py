@@ -11,13 +11,13 @@ from accy.arguments.call import Call
 from accy.arguments.dtypes import moved_as
 from accy.arguments.indices import IndexReader, accept_indices
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array, as_numpy_gives_it
 from accy.expressions.access import NamedArray, Space
 from accy.expressions.dtypes import OPAQUE
 from accy.expressions.tracing import freeze, parameters
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
 from accy.operations.framework.declaration import operation
-from accy.operations.framework.results import Array, as_numpy_gives_it
 from accy.primitives.compact.compact import Compact
 from accy.primitives.map.map import Map
 from accy.primitives.tiles import tag

@@ -9,10 +9,10 @@ from accy.arguments.axis import axis_or_none
 from accy.arguments.call import Call
 from accy.arguments.dtypes import check_held
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array
 from accy.expressions.dtypes import name_of
 from accy.model.schedule import Schedule
 from accy.operations.framework.declaration import operation
-from accy.operations.framework.results import Array
 from accy.primitives.sort.sort import Sort
 from accy.primitives.tiles import tag
 from accy.runtime.execution import Layout

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from accy.arguments.dtypes import check_numeric
 from accy.arguments.placement import DeviceLike, accept, named_device, names
+from accy.arguments.results import Array
 from accy.model.device import CPU, Device, Gpu
 from accy.operations.framework.declaration import public
-from accy.operations.framework.results import Array
 from accy.runtime.devices import GPU_KINDS, backend_of, survey
 
 

@@ -10,9 +10,9 @@ from numpy.lib.array_utils import normalize_axis_index
 from accy.arguments.call import Call
 from accy.arguments.dtypes import moved_as
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array
 from accy.model.schedule import Schedule
 from accy.operations.framework.declaration import operation
-from accy.operations.framework.results import Array
 from accy.primitives.transpose.transpose import Transpose, simplest
 from accy.runtime.execution import Layout
 

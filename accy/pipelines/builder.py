@@ -23,6 +23,7 @@ from accy.runtime import planner
 from accy.runtime.inspection import DryRun
 from accy.runtime.placeholder import Placeholder
 
+_Inputs = Sequence[tuple[str, Sequence[Derivation]]]  # Each one's dtype and shape.
 # Adds stages to a pipeline, given a call's scalars and device.
 _Step = Callable[[PipelineBuilder, Sequence[float], Gpu], None]
 
@@ -82,7 +83,7 @@ class Builder:
             raise TypeError(f"offsets must be integers, not {ends.dtype}")
         _check_real(source, target)
         call = partial(segment_sum, dtype=target.dtype, mode="clip")
-        inputs = [(source.dtype, [source.extent]), (ends.dtype, [target.extent + 1])]
+        inputs: _Inputs = [(source.dtype, [source.extent]), (ends.dtype, [target.extent + 1])]
         self._steps.append(partial(_include, call, inputs, (x, offsets, y)))
 
     @public_in_pipelines
@@ -152,7 +153,7 @@ def _launch(
 
 def _include(
     operation: Callable[..., object],
-    inputs: Sequence[tuple[str, Sequence[Derivation]]],  # Each one's dtype and shape.
+    inputs: _Inputs,
     references: Sequence[Reference],
     build: PipelineBuilder,
     scalars: Sequence[float],
@@ -171,6 +172,4 @@ def _include(
         raise LaunchArgumentMismatch(
             f"{primitive.operation} needs buffers of sizes {needed}, not {given}"
         )
-    assert plan.schedule
-    inner = planner.pipeline(primitive, job.sizes, gpu, plan.schedule)
-    build.include(inner, references, planner.scalars_of(primitive, job.sizes))
+    build.include(job.pipeline(), references, planner.scalars_of(primitive, job.sizes))

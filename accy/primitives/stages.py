@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from accy.errors import DeviceLimitExceeded
@@ -102,7 +103,7 @@ class Stages:
         self._known = tuple(scalars.values())
 
     def observe(self, decide: Callable[..., T], *of: Derivation) -> T:
-        """The only way for a call's sizes to shape its stages, so that the pipeline can be reused."""
+        """Sizes shape the stages only through this, so that the pipeline can be reused."""
         outcome = decide(*(extent(derivation, self._known) for derivation in of))
         self.observations.append(Observation(decide, of, outcome))
         return outcome
@@ -173,22 +174,24 @@ class Stages:
                 f"{MOST_SCALARS}; pass some numbers as resident 0-d arrays, or use fewer axes"
             )
         source, entry = name.split(".")
-        declared = {
-            "buffers": tuple(map(self._parameter, buffers, buffers.values())),
-            "scalars": tuple(map(ScalarParameter, scalars)),
-            "launch": Launch.derived(Scalar(0), threads),
-            "constants": tuple(constants.items()),
-            "shared_bytes": shared_bytes,
-            "fields": tuple(fields),
-            "arithmetic": tuple(arithmetic),
-            "accesses": tuple(function.routine for function in functions),
-        }
-        # The digest tells apart kernels that differ in any way, such as in their loads.
-        digest = hashlib.sha256(repr(declared).encode()).hexdigest()[:8]
-        label = f"{source.replace('/', '.')}.{entry}{f'_{operator.name}' if operator else ''}"
         kernel = Kernel(
-            f"accy.kernel.{label}_{digest}", 1, self.gpu.format, source, entry, **declared
-        )  # type: ignore[arg-type]
+            target=f"accy.kernel.{name.replace('/', '.')}{f'_{operator.name}' if operator else ''}",
+            version=1,
+            format=self.gpu.format,
+            source=source,
+            entry=entry,
+            buffers=tuple(map(self._parameter, buffers, buffers.values())),
+            scalars=tuple(map(ScalarParameter, scalars)),
+            launch=Launch.derived(Scalar(0), threads),
+            constants=tuple(constants.items()),
+            shared_bytes=shared_bytes,
+            fields=tuple(fields),
+            arithmetic=tuple(arithmetic),
+            accesses=tuple(function.routine for function in functions),
+        )
+        # The digest tells apart kernels that differ in any way, such as in their loads.
+        digest = hashlib.sha256(repr(kernel).encode()).hexdigest()[:8]
+        kernel = replace(kernel, target=f"{kernel.target}_{digest}")
         self.build.stage(kernel, [each.buffer for each in buffers.values()], [*scalars.values()])
 
     def _parameter(self, name: str, argument: Argument) -> BufferParameter:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from accy.model.device import Device, Gpu
+from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import Primitive, Sizes
@@ -68,6 +69,12 @@ class Job:
             raise TypeError(f"schedule must be one of accy.schedules(...), not {self.schedule!r}")
         return planner.plan(self.primitive, self.sizes, gpu, self.schedule)
 
+    def pipeline(self) -> Pipeline:
+        """What `plan` is resolved from."""
+        schedule = self.plan().schedule
+        assert schedule is not None
+        return planner.pipeline(self.primitive, self.sizes, self.gpu, schedule)
+
 
 class Watcher(Protocol):
     inspects: bool  # Whether it wants a call's jobs for their plans, and not for their results.
@@ -99,7 +106,7 @@ def execute(job: Job) -> list[Any]:
 
 
 def decide(read: Callable[[], T], assumed: T | None = None) -> T:
-    """What a call reads from its data to choose its next jobs. A dry run takes what is `assumed`."""
+    """What a call reads from its data to choose its next jobs. A dry run takes `assumed`."""
     watcher = WATCHER.get()
     if watcher is None:
         return read()

@@ -7,7 +7,6 @@ from accy.model.builder import PipelineBuilder
 from accy.model.derivation import substitute
 from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline, Reference
-from accy.runtime import planner
 from accy.runtime.execution import Job, Layout, run, watched_by
 from accy.runtime.placeholder import Placeholder
 
@@ -40,9 +39,7 @@ class DryRun:
         scalars = {name: build.scalar() for name in dict.fromkeys(names)}
         made = {id(result) for results in self.results for result in results}
         buffers: dict[int, Reference] = {}  # By the id of the array.
-        inner = [
-            planner.pipeline(j.primitive, j.sizes, j.gpu, j.plan().schedule) for j in self.jobs
-        ]  # type: ignore[arg-type]
+        inner = [job.pipeline() for job in self.jobs]
         own = [[scalars[name] for name in job.primitive.scalars] for job in self.jobs]
         for k in reversed(range(len(self.jobs))):  # So that the last job's operands come first.
             for array, buffer in zip(self.jobs[k].arrays, inner[k].operands, strict=True):

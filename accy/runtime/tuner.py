@@ -60,8 +60,8 @@ def tune(job: Job) -> Record:
             plans[schedule] = plan
         else:
             warnings.warn(
-                f"accy: {primitive.operation} with {schedule} gives a wrong result on {gpu}, and is "
-                "not timed; please report the output of: accy check",
+                f"accy: {primitive.operation} with {schedule} gives a wrong result on {gpu}, and "
+                "is not timed; please report the output of: accy check",
                 RuntimeWarning,
                 stacklevel=1,
             )

@@ -12,13 +12,13 @@ from accy.arguments.broadcasting import Shape, broadcast_shape
 from accy.arguments.call import Call
 from accy.arguments.dtypes import NUMBERS, Dtype, check_numeric, part_of
 from accy.arguments.placement import DeviceLike, accept, choose_device, named_device
+from accy.arguments.results import Array
 from accy.expressions.access import index
 from accy.expressions.dtypes import name_of
 from accy.expressions.tracing import cast, constant, freeze
 from accy.model.schedule import Schedule
 from accy.operations.elementwise.mapping import Mapping, apply, casting
 from accy.operations.framework.declaration import operation
-from accy.operations.framework.results import Array
 
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 

@@ -12,6 +12,7 @@ from accy.arguments.call import Call
 from accy.arguments.dtypes import Dtype, check_numeric, part_of
 from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array, as_numpy_gives_it
 from accy.expressions import tracing
 from accy.expressions.access import number, number_scalars
 from accy.expressions.dtypes import name_of
@@ -19,7 +20,6 @@ from accy.expressions.tracing import Number, Symbol, Value, as_value, cast, free
 from accy.model.schedule import Schedule
 from accy.operations.elementwise.mapping import Mapping, apply
 from accy.operations.framework.declaration import inspectable, operation, public
-from accy.operations.framework.results import Array, as_numpy_gives_it
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
 
@@ -141,7 +141,9 @@ class Fusion:
         keywords: tuple[str, ...] = (),
     ) -> Any:
         """The last of the arguments are passed by the `keywords`."""
-        kinds = tuple(type(each) if _is_python(each) else name_of(each.dtype) for each in arguments)
+        kinds: Any = tuple(
+            type(each) if _is_python(each) else name_of(each.dtype) for each in arguments
+        )
         return self._trace(kinds, keywords).run(call, arguments, out)
 
 
@@ -176,9 +178,9 @@ class _Trace:
         scalars: dict[str, Any] = {}
         with np.errstate(over="ignore"):
             for k, (each, dtype) in enumerate(self._numbers):
-                value = np.array(each.compute(arguments), dtype)[()]
+                value: Any = np.array(each.compute(arguments), dtype)[()]
                 scalars |= number_scalars(f"number{k}", value, dtype)
-        # As in NumPy, a result has the shape of the arguments that it uses. Each shape is one kernel.
+        # As in NumPy, a result has the shape of the arguments that it uses.
         by_shape: dict[Shape, list[int]] = {}
         for position, used in enumerate(self._uses):
             shape = broadcast_shape({f"argument {k}": arguments[k].shape for k in used})
@@ -215,8 +217,8 @@ class _Trace:
         values = [self._results[position] for position in positions]
         if out is not None and not np.can_cast(values[0].dtype, out, "same_kind"):
             raise TypeError(
-                f"the result is {values[0].dtype}, which cannot be written to {out} in place; write "
-                "x = x + y, or convert with astype"
+                f"the result is {values[0].dtype}, which cannot be written to {out} in place; "
+                "write x = x + y, or convert with astype"
             )
         dtypes = tuple(value.dtype for value in values) if out is None else (out,)
         used = sorted({k for position in positions for k in self._uses[position]})

@@ -13,7 +13,7 @@ from accy.arguments.out import Out
 from accy.expressions.access import Space, number, number_scalars
 from accy.expressions.dtypes import name_of
 from accy.expressions.expression import Expression
-from accy.expressions.tracing import Value, cast, freeze, inline, parameters
+from accy.expressions.tracing import Value, cast, freeze, inline, parameter, parameters
 from accy.operations.framework import parts
 from accy.primitives.map.map import Map
 from accy.primitives.primitive import Sizes
@@ -74,7 +74,7 @@ def apply(
 @functools.lru_cache(256)
 def casting(source: Dtype, target: Dtype) -> Mapping:
     by_parts = (0,) * (target.kind == "c")
-    value = cast(*parameters([name_of(part_of(source))]), name_of(part_of(target)))
+    value = cast(parameter(name_of(part_of(source))), name_of(part_of(target)))
     return Mapping("astype", freeze([value]), (target,), by_parts)
 
 
@@ -109,7 +109,7 @@ def _primitive(
     store = freeze(writes)
     if not on_cpu:
         check_computable(*(step.dtype for step in load.steps + store.steps))
-    # The last axis is the columns, so that an array that is broadcast along the others moves in runs.
+    # The last axis is the columns, so that an array that has only that one moves in runs.
     everything = axes + parts.PARTS * by_parts
     rows = axes[:-1] or axes
     space = Space(rows, everything[len(rows) :])

@@ -108,8 +108,8 @@ def of_operator(
         check_numeric(array.dtype, name)
         if array.shape != arrays[0].shape:
             raise ValueError(
-                f"{name} has shape {array.shape}, and x[0] has {arrays[0].shape}; broadcast them to "
-                "one shape"
+                f"{name} has shape {array.shape}, and x[0] has {arrays[0].shape}; broadcast them "
+                "to one shape"
             )
     dtypes = tuple(array.dtype for array in arrays)
     accumulation = operator._accumulation(tuple(map(name_of, dtypes)))

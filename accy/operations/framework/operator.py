@@ -66,7 +66,7 @@ class Operator:
             return {argument: value}
         if not isinstance(value, tuple | list) or len(value) != len(self._identity):
             raise TypeError(
-                f"{argument} must be a tuple of {len(self._identity)}, as the operator's identity is"
+                f"{argument} must be a tuple of {len(self._identity)}, like the operator's identity"
             )
         return {f"{argument}[{k}]": each for k, each in enumerate(value)}
 

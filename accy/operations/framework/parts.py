@@ -61,8 +61,8 @@ def product(
     b_at: dict[str, Value],
     dtype: str,
     conjugate_b: bool = False,
-) -> Value:
-    """In a real dtype. If either factor is complex, this is the element's own part of the product."""
+) -> Any:
+    """In a real dtype. If either factor is complex, it is the element's own part."""
     x, y = cast(a.read(**a_at), dtype), cast(b.read(**b_at), dtype)
     if not is_complex(b):
         return x * y

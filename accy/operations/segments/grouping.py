@@ -10,6 +10,7 @@ from accy.arguments.greatest import greatest
 from accy.arguments.ids import group_by_ids
 from accy.arguments.offsets import as_offsets, group_by_offsets
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array
 from accy.arguments.segments import Held, check_one_way
 from accy.expressions.access import NamedArray, Space, clip, index, size
 from accy.expressions.dtypes import INDEX, name_of
@@ -17,7 +18,6 @@ from accy.expressions.folds import MAX
 from accy.expressions.tracing import Value, cast, freeze, parameters, where
 from accy.model.device import CPU, Gpu
 from accy.operations.framework.declaration import public
-from accy.operations.framework.results import Array
 from accy.operations.segments.rows import structure_of, through
 from accy.primitives.map.map import Map
 from accy.primitives.primitive import MAX_LENGTH
@@ -51,7 +51,7 @@ class Segments(Held):
 
     @property
     def order(self) -> Array | None:
-        """The stable order of the rows, with those in no segment last. None if they are in order."""
+        """The stable order of the rows, with those in no segment last; None if that is theirs."""
         order = self._grouping.order
         return None if order is None else _copy(self._call, order, "int64")
 

@@ -12,16 +12,16 @@ from accy.arguments.fill import accept_number, fill_for_out
 from accy.arguments.offsets import Grouping
 from accy.arguments.out import Out, dtype_of
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array
 from accy.arguments.segments import check_one_way, group
 from accy.expressions.dtypes import INDEX
 from accy.expressions.folds import MAX, MEAN, MIN, SUM, Fold
-from accy.expressions.tracing import Value, cast, where
+from accy.expressions.tracing import cast, parameter, where
 from accy.model.schedule import Schedule
 from accy.operations.framework import answers, parts
 from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
-from accy.operations.framework.results import Array
 from accy.operations.segments.rows import Reading, Rows, structure_of
 from accy.primitives.segment.offsets import offsets_array
 from accy.primitives.segment.reduce import SegmentReduce
@@ -106,14 +106,16 @@ def segment_mean(
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
-    """The mean of each segment of the rows of `x`. It divides by their number, whatever the weights.
+    """The mean of each segment of the rows of `x`. It divides by their number, not by weights.
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode
         As for `segment_sum`.
     fill
         What an empty segment gives. By default, NaN.
+    device, schedule
+        As for `segment_sum`.
 
     Examples
     --------
@@ -144,10 +146,12 @@ def segment_min(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode
         As for `segment_sum`.
     fill
         What an empty segment gives. By default, inf or the dtype's greatest value.
+    device, schedule
+        As for `segment_sum`.
 
     Examples
     --------
@@ -178,10 +182,12 @@ def segment_max(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode
         As for `segment_sum`.
     fill
         What an empty segment gives. By default, -inf or the dtype's least value.
+    device, schedule
+        As for `segment_sum`.
 
     Examples
     --------
@@ -204,7 +210,7 @@ def segment_reduce(
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array | tuple[Array, ...]:
-    """Each segment of the rows of `x`, combined by your own operator. An empty one is its identity.
+    """Each segment of the rows of `x`, combined by your operator. An empty one is its identity.
 
     Parameters
     ----------
@@ -294,7 +300,7 @@ def _primitive(
     has_fill: bool,
 ) -> SegmentReduce:
     totals = arithmetic.totals()
-    results, count = arithmetic.leave(totals), Value("parameter", INDEX, detail=len(totals))
+    results, count = arithmetic.leave(totals), parameter(INDEX, len(totals))
     if averages or has_fill:
         (total,) = results
         fill = parts.number_part("fill", arithmetic.results[0]) if has_fill else np.nan

@@ -95,7 +95,7 @@ class Rows:
         weighted = 0 if weights is None else self._weigh(call, weights)
 
         # Neighbouring feature axes count as one, unless the rows or the weights' end part them.
-        ends, bounds = {}, sorted({0, self._axis, weighted, len(self._features)})
+        ends, bounds = dict[str, int](), sorted({0, self._axis, weighted, len(self._features)})
         for start, stop in pairwise(bounds):
             if (extent := math.prod(self._features[start:stop])) != 1:
                 label = f"width{len(ends) or ''}"
@@ -142,8 +142,8 @@ class Rows:
             shape = shape[:-1]
         if shape != (self.count, *self._features[: len(shape) - 1]):
             raise ValueError(
-                f"weights must have a value for each of the {self.count:,} rows, or also the leading "
-                f"axes of a row, {self._features}, and not the shape {weights.shape}; reshape it"
+                f"weights must have a value for each of the {self.count:,} rows, or also the "
+                f"leading axes of a row, {self._features}, not shape {weights.shape}; reshape it"
             )
         if not call.on_cpu:
             check_computable(name_of(part_of(weights.dtype)))

@@ -11,6 +11,7 @@ from accy.arguments.dtypes import result_dtype
 from accy.arguments.offsets import Grouping
 from accy.arguments.out import Out, dtype_of
 from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array
 from accy.arguments.segments import group
 from accy.expressions.access import clip, index, size
 from accy.expressions.folds import SUM
@@ -20,7 +21,6 @@ from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
-from accy.operations.framework.results import Array
 from accy.operations.segments.rows import Reading, Rows, structure_of, through
 from accy.primitives.scan.segmented import SegmentScan
 from accy.primitives.segment.offsets import offsets_array

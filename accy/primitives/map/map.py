@@ -48,7 +48,7 @@ class Map(Fused):
 
 
 def map_schedules(gpu: Gpu, is_long: bool = False) -> list[Schedule]:
-    """A long expression is bound by its arithmetic, and each item would be another copy to compile."""
+    """A long expression is bound by its arithmetic, and each item is another copy to compile."""
     items = 1 if is_long else 8 if gpu.format is ArtifactFormat.CUDA_PTX else 4
     return [Schedule("map", threads, items) for threads in (256, 128)]
 

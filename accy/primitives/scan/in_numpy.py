@@ -69,7 +69,7 @@ def scan_segments(
 
 
 def scan_pairwise(operator: Monoid, fields: Fields, heads: NDArray[Any] | None = None) -> Fields:
-    """An inclusive scan along axis 0, for any operator: it scans neighbouring pairs, then fills in."""
+    """An inclusive scan along axis 0. It scans the neighbouring pairs, and then fills in."""
 
     def combine(earlier: Fields, later: slice) -> Fields:
         own = [field[later] for field in fields]

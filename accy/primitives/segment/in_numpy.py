@@ -1,4 +1,4 @@
-"""Segment reductions in NumPy. Rows are loaded a block at a time, so gathered ones are never kept."""
+"""Segment reductions in NumPy. Rows come a block at a time, so gathered ones are never kept."""
 
 from typing import Any
 

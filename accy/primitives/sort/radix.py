@@ -42,7 +42,7 @@ def radix_schedules(gpu: Gpu, dtype: str = "uint32") -> list[Schedule]:
 def sort_by_low_bits(
     stages: Stages, keys: Argument, order: Argument, count: Derivation, bits: int, flag: Argument
 ) -> Argument:
-    """Sorts 32-bit keys by their low `bits`, from 0 to 32, and returns the whole keys in that order.
+    """Sorts 32-bit keys by their low `bits`, from 0 to 32, and returns them whole, in order.
 
     `order` gets where each came from. If `flag[0]` is 0, every stage but the scans of the counts
     exits at once, and nothing is written.
@@ -96,7 +96,7 @@ class Radix:
             x, x_indices = y_keys or x, y_indices
 
     def _targets(self, last: Argument | None, dtype: str, passes: int) -> list[Argument | None]:
-        """Passes write to two buffers in turn. `last` is one of them, if its elements are as wide."""
+        """Passes write to two buffers in turn. `last` is one, if its elements are as wide."""
         turns: list[Argument | None] = []
         if last and itemsize(last.dtype) == itemsize(dtype):
             turns = [last := last._replace(dtype=dtype)]
