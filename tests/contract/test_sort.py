@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import accy
-from accy.model.resolver import resolve
+from accy.model.resolver import Resolver
 from accy.primitives.sort.radix import radix_schedules, sort_by_low_bits
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import tile_of
@@ -141,8 +141,8 @@ def sorted_by_low_bits(gpu, keys, bits, flag, described=None):
     order = stages.scratch(count)
     outputs = sort_by_low_bits(stages, x, order, count, bits, is_wanted), order
     build.result("uint32", 1, zeroed=True)
-    plan = resolve(build.build("test.low_bits"), [keys.size], gpu.format, gpu.limits)
-    cleared = tuple(replace(buffer, zeroed=True) for buffer in plan.intermediates)
+    plan = Resolver(build.build("test.low_bits"), gpu.format, gpu.limits).plan([keys.size])
+    cleared = tuple(buffer._replace(zeroed=True) for buffer in plan.intermediates)
     plan = replace(plan, results=plan.results + cleared, intermediates=())
     _, *buffers = run_plan(plan, gpu, (keys, np.uint32([flag])))
     return [buffers[output.buffer.index] for output in outputs], buffers
