@@ -19,18 +19,19 @@ degrees = random.zipf(1.8, NODES).clip(max=NODES) - 1
 sources = random.integers(NODES, size=degrees.sum())
 states = random.standard_normal((NODES, FEATURES), np.float32)
 weights = random.standard_normal((FEATURES, FEATURES), np.float32) / FEATURES**0.5
-messages = np.tanh(states @ weights)[sources]
+messages = np.tanh(states @ weights)
 
-on_device = accy.asarray(messages, device)
+# Each edge reads its source's message where it lies, so no [edges, features] array is made.
+on_device, edges = accy.asarray(messages, device), accy.asarray(sources, device)
 offsets = accy.cumulative_sum(accy.asarray(degrees, device), include_initial=True)
-means = accy.to_numpy(accy.segment_mean(on_device, offsets, fill=0))
-maxima = accy.to_numpy(accy.segment_max(on_device, offsets, fill=0))
+means = accy.to_numpy(accy.segment_mean(on_device, offsets, indices=edges, fill=0))
+maxima = accy.to_numpy(accy.segment_max(on_device, offsets, indices=edges, fill=0))
 
-for node, inbox in enumerate(np.split(messages, np.cumsum(degrees)[:-1])):
+for node, inbox in enumerate(np.split(messages[sources], np.cumsum(degrees)[:-1])):
     mean, maximum = (inbox.mean(0, np.float64), inbox.max(0)) if len(inbox) else (0, 0)
     assert np.allclose(means[node], mean, rtol=0, atol=1e-5), f"node {node} has a wrong mean"
     assert (maxima[node] == maximum).all(), f"node {node} has a wrong maximum"
 print(
-    f"{len(messages):,} messages reached {NODES:,} nodes, the busiest of which got "
+    f"{len(sources):,} messages reached {NODES:,} nodes, the busiest of which got "
     f"{degrees.max():,}; the results match NumPy's."
 )

@@ -1,6 +1,6 @@
-"""PageRank on the best GPU back end present: cumsum builds the graph, segment_sum iterates.
+"""PageRank that never leaves the device: it uploads the graph, iterates, and downloads the ranks.
 
-    python examples/pagerank.py [EDGES]
+    python examples/pagerank.py [EDGES] [--device DEVICE]
 
 EDGES is a UTF-8 text file with a citation on each line: the cited paper's id, then the citing
 paper's, apart by tabs or spaces. Ids are integers, and "# " starts a comment. With no file, it
@@ -8,7 +8,6 @@ makes a power-law graph.
 """
 
 import argparse
-import importlib
 import sys
 import time
 import warnings
@@ -43,24 +42,53 @@ def power_law_citations(papers=300_000, count=3_000_000):
 
 
 def best_gpu():
-    """CUDA, else Vulkan. Unlike device="auto", this takes a software driver before the CPU."""
-    for device in accy.devices():
-        if device.kind == "cuda":
-            return device
-    return accy.asarray([0], device="vulkan").device
+    """Unlike device="auto", this takes a software Vulkan driver before the CPU."""
+    return "cuda" if any(device.kind == "cuda" for device in accy.devices()) else "vulkan"
 
 
-def pagerank(references, gather_and_sum, xp, dtype):
-    """`gather_and_sum(shares)` gives each paper the sum of the shares of those that cite it."""
-    papers = references.size
-    weights = xp.asarray((1 / np.maximum(references, 1)).astype(dtype))
-    dangling = xp.asarray(np.flatnonzero(references == 0))
-    ranks = xp.full(papers, 1 / papers, dtype)
+@accy.fuse
+def share_out(ranks, references):
+    """What each paper gives to each that it cites; and what it gives to all, if it cites none."""
+    return ranks / np.maximum(references, 1), np.where(references == 0, ranks, 0)
+
+
+@accy.fuse
+def damp(received, spare, papers):
+    return (1 - DAMPING + DAMPING * spare) / papers + DAMPING * received
+
+
+class Graph:
+    """The citations on a device, sorted by the cited paper."""
+
+    def __init__(self, cited, citing, papers, device):
+        cited, citing = accy.asarray(cited, device), accy.asarray(citing, device)
+        by_cited = accy.segments(segment_ids=cited, num_segments=papers)
+        order = by_cited.order
+        self.sources = citing if order is None else accy.take(citing, order, mode="clip")
+        self.incoming = accy.segments(by_cited.offsets)
+        ones = accy.full(len(citing), 1, np.float32, device=device)
+        self.references = accy.segment_sum(ones, segment_ids=citing, num_segments=papers)
+        self.device = device
+
+
+def pagerank(graph):
+    papers = len(graph.incoming)
+    ranks = accy.full(papers, 1 / papers, np.float32, device=graph.device)
     for _ in range(ITERATIONS):
-        # A paper that cites nothing shares its rank among all.
-        everyone = (1 - DAMPING + DAMPING * ranks[dangling].sum()) / papers
-        ranks = everyone + DAMPING * gather_and_sum(ranks * weights)
+        shares, spare = share_out(ranks, graph.references)
+        # The sources are known to be in range, and checking them would make the device wait.
+        received = accy.segment_sum(shares, graph.incoming, indices=graph.sources, mode="clip")
+        ranks = damp(received, accy.sum(spare), papers)
     return accy.to_numpy(ranks)
+
+
+def pagerank_in_numpy(cited, citing, papers):
+    references = np.bincount(citing, minlength=papers)
+    ranks = np.full(papers, 1 / papers)
+    for _ in range(ITERATIONS):
+        received = np.bincount(cited, (ranks / np.maximum(references, 1))[citing], papers)
+        ranks = (1 - DAMPING + DAMPING * ranks[references == 0].sum()) / papers + DAMPING * received
+    return ranks
 
 
 def timed(function, *arguments):
@@ -71,45 +99,27 @@ def timed(function, *arguments):
 
 def rank(citations, device):
     ids, edges = np.unique(citations, return_inverse=True)
-    cited, citing = edges[np.argsort(edges[:, 0], kind="stable")].T
-    references = np.bincount(citing, minlength=ids.size)
-    times_cited = np.bincount(cited, minlength=ids.size)
-
-    counts = accy.asarray(np.append(times_cited, 0).astype(np.int32), device)
-    # CuPy can gather on the GPU. A Vulkan array cannot, so there each step crosses the bus.
-    xp = importlib.import_module("cupy") if device.kind == "cuda" else np
-    sources = xp.asarray(np.ascontiguousarray(citing))
-
-    def build_offsets():
-        offsets = accy.cumsum(counts, dtype=np.int32, exclusive=True)
-        accy.to_numpy(offsets)  # Waits for a GPU that works ahead of Python.
-        return offsets
-
-    def with_accy(shares):
-        return accy.segment_sum(shares[sources], offsets, device=device)
-
-    def with_numpy(shares):
-        return np.bincount(cited, shares[citing], minlength=ids.size)
-
-    first_cumsum_ms = timed(build_offsets)[1]
-    offsets, cumsum_ms = timed(build_offsets)
-    first_sum_ms = timed(with_accy, xp.zeros(ids.size, np.float32))[1]
-    ranks, accy_ms = timed(pagerank, references, with_accy, xp, np.float32)
-    expected, numpy_ms = timed(pagerank, references, with_numpy, np, np.float64)
+    cited, citing = np.ascontiguousarray(edges.T, np.int32)
+    graph, graph_ms = timed(Graph, cited, citing, ids.size, device)
+    first_ms = timed(pagerank, graph)[1]
+    ranks, accy_ms = timed(pagerank, graph)
+    by_cited = np.argsort(cited, kind="stable")  # NumPy too is faster on sorted edges.
+    expected, numpy_ms = timed(pagerank_in_numpy, *edges[by_cited].T.copy(), ids.size)
     error = np.max(np.abs(ranks - expected) / expected)
     if not error <= TOLERANCE:
         sys.exit(f"pagerank: the ranks differ from NumPy's by {error:.1e}")
 
-    print(f"device  {device} ({device.name})")
+    print(f"device  {device}")
     print(f"graph   {ids.size:,} papers, {cited.size:,} citations")
     print(f"check   the ranks match NumPy's in float64, to within {error:.1e}")
     print(f"\n{'paper':>10}  {'rank':>8}  {'citations':>9}")
+    times_cited = np.bincount(cited, minlength=ids.size)
     for paper in np.argsort(-ranks, kind="stable")[:10]:
         print(f"{ids[paper]:>10}  {ranks[paper]:.6f}  {times_cited[paper]:>9,}")
-    print(f"\n{first_cumsum_ms + first_sum_ms:10.1f} ms  first calls, which load the kernels")
-    print(f"{cumsum_ms:10.1f} ms  offsets by accy.cumsum")
-    print(f"{accy_ms:10.1f} ms  {ITERATIONS} iterations by accy.segment_sum, gathers included")
-    print(f"{numpy_ms:10.1f} ms  {ITERATIONS} iterations by numpy.bincount, gathers included")
+    print(f"\n{graph_ms:10.1f} ms  to upload the graph and sort it")
+    print(f"{first_ms:10.1f} ms  for a first run, which loads the kernels")
+    print(f"{accy_ms:10.1f} ms  for {ITERATIONS} iterations with no transfer, and the download")
+    print(f"{numpy_ms:10.1f} ms  for {ITERATIONS} iterations by numpy.bincount")
 
 
 def main():
@@ -117,9 +127,11 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("edges", nargs="?", type=Path, help="the file of citations")
+    parser.add_argument("--device", help="default: CUDA if there is any, else Vulkan")
     given = parser.parse_args()
     try:
-        rank(read_citations(given.edges) if given.edges else power_law_citations(), best_gpu())
+        citations = read_citations(given.edges) if given.edges else power_law_citations()
+        rank(citations, given.device or best_gpu())
     except (accy.AccyError, OSError, ValueError) as error:
         sys.exit(f"pagerank: {error}")
 

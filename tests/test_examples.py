@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import accy
+from accy.runtime.devices import backend_of
 from tests.support import ROOT, run_cleanly, run_python
 
 PAGERANK = ROOT / "examples" / "pagerank.py"
@@ -48,9 +49,72 @@ def test_pagerank_refuses_a_bad_file_in_one_line(tmp_path, text):
     assert str(tmp_path / "edges") in line
 
 
+@pytest.fixture
+def transfers(gpu, monkeypatch):
+    """Lists what crosses the bus, as ("up" or "down", elements), and each plan that runs."""
+    backend, seen = backend_of(gpu), []
+    upload, download, run = backend.upload, backend.download, backend.run
+
+    def noted_run(plan, operands, *, download=False, out=None):
+        seen.append(("run", 0))
+        results = run(plan, operands, out=out)
+        return [backend.download(result) for result in results] if download else results
+
+    monkeypatch.setattr(
+        backend, "upload", lambda x, **how: seen.append(("up", x.size)) or upload(x, **how)
+    )
+    monkeypatch.setattr(backend, "download", lambda x: seen.append(("down", x.size)) or download(x))
+    monkeypatch.setattr(backend, "run", noted_run)
+    return seen
+
+
+def crossings(transfers):
+    return [each for each in transfers if each[0] != "run"]
+
+
+def run_example(name, device, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name, str(device)])
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+
+def test_pagerank_uploads_the_graph_once_and_downloads_only_the_ranks(gpu, transfers):
+    program = runpy.run_path(str(PAGERANK))
+    cited, citing = program["power_law_citations"](900, 5000).T
+    graph = program["Graph"](cited, citing, 900, gpu)
+    # The rest are single words: the verdicts of checks, and the number of rows.
+    assert [each for each in crossings(transfers) if each != ("down", 1)] == [("up", 5000)] * 2
+    transfers.clear()
+    ranks = program["pagerank"](graph)
+    assert crossings(transfers) == transfers[-1:] == [("down", 900)]
+    np.testing.assert_allclose(ranks, program["pagerank_in_numpy"](cited, citing, 900), rtol=1e-5)
+
+
+@pytest.mark.full("emulator")
+def test_conjugate_gradients_read_one_number_at_each_check(gpu, transfers, monkeypatch):
+    program = run_example("conjugate_gradients", gpu, monkeypatch)
+    entries, unknowns = program["data"].size, program["b"].size
+    checks = program["iterations"] // program["CHECK_EVERY"]
+    assert program["solution"].dtype == np.float64
+    assert crossings(transfers) == [
+        *[("up", entries), ("up", entries), ("up", unknowns), ("down", 1), ("up", unknowns + 1)],
+        *[("down", 1)] * checks,
+        ("down", unknowns),
+    ]
+
+
+def test_a_moving_average_is_two_calls_between_its_transfers(gpu, transfers, monkeypatch):
+    count = run_example("moving_average", gpu, monkeypatch)["READINGS"]
+    assert transfers == [("up", count)] * 2 + [("run", 0)] * 2 + [("down", count)]
+
+
+@pytest.mark.parametrize("name", ["conjugate_gradients", "moving_average"])
+def test_the_same_programs_on_the_cpu(cpu, name, monkeypatch, capfd):
+    run_example(name, cpu, monkeypatch)
+    assert "the results match" in capfd.readouterr().out
+
+
 def test_a_custom_kernel_chained_with_ours(gpu, monkeypatch, registry_restored):
-    monkeypatch.setattr(sys, "argv", ["custom_kernel.py", str(gpu)])
-    names = runpy.run_path(str(ROOT / "examples" / "custom_kernel.py"))
+    names = run_example("custom_kernel", gpu, monkeypatch)
     assert accy.to_numpy(names["result"])[-1] == pytest.approx(100_000 / 4, rel=1e-4)
 
 
