@@ -66,7 +66,7 @@ class Graph:
         order = by_cited.order
         self.sources = citing if order is None else accy.take(citing, order, mode="clip")
         self.incoming = accy.segments(by_cited.offsets)
-        ones = accy.full(len(citing), 1, np.float32, device=device)
+        ones = accy.full(citing.shape, 1, np.float32, device=device)
         self.references = accy.segment_sum(ones, segment_ids=citing, num_segments=papers)
         self.device = device
 
