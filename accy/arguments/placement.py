@@ -8,6 +8,7 @@ import numpy as np
 from accy.arguments import dlpack
 from accy.model.device import Device, Gpu
 from accy.runtime.devices import find, gpu_of, parse
+from accy.runtime.reference import H100, MODEST_VULKAN_GPU
 
 DeviceLike = Device | str | None
 
@@ -68,6 +69,8 @@ def choose_device(requested: DeviceLike, gpu: Gpu | None, argument: str = "x") -
 
 
 def named_device(requested: DeviceLike) -> Device:
+    if requested is H100 or requested is MODEST_VULKAN_GPU:  # These are planned for, not found.
+        return requested
     if requested is not None:
         return find(*parse(requested))
     try:
