@@ -1,147 +1,165 @@
-"""What `accy check` runs, and the NumPy answers that it holds the results to."""
+"""What `accy check` runs: each declared operation, on the inputs that its parameters call for.
 
-from collections.abc import Callable, Iterator
+Compiling takes most of the time. So of the operations that run the same kernels in the same way,
+only the first that is declared is checked in depth.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import accy
-from accy.cli.answers import answer
+from accy.cli import accuracy
+from accy.cli.examples import Blank, Example, map_arrays, parameters_of
 from accy.model.device import Device
 from accy.model.schedule import Schedule
+from accy.operations.framework.declaration import OPERATIONS, Operation
+from accy.runtime.reference import H100
 
-# Compiling takes most of the time, so the other dtypes get their default schedules alone.
-_EVERY_SCHEDULE = "float32"
-# The other operations share the kernels of these.
-_SHAPED = ("cumsum", "segment_sum", "transpose", "argsort", "compress")
-_SUMMED = ("float32", "float16", "int32", "uint32", "int64", "bool", "float64", "complex64")
-_MOVED = ("float32", "uint8", "float16", "float64", "complex128")
+_SUMMED = ("float16", "int32", "uint32", "int64", "bool", "float64", "complex64")
+_MOVED = ("uint8", "float16", "float64", "complex128")
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     device: Device
-    operation: str
-    dtype: str
-    shape: tuple[int, ...]
-    schedule: Schedule | None
-    options: dict[str, Any]
-    marks: NDArray[Any] | None = field(default=None, repr=False)  # Offsets, ids or a mask.
+    example: Example
+    schedule: Schedule | None = None
     spoilt: bool = False  # With infinities and a NaN, which Vulkan lets a driver assume away.
+    errors: Mapping[int, float] = field(default_factory=lambda: accuracy.OF_SUMS)
 
     def __str__(self) -> str:
+        example = self.example
+        options = [
+            f" {name}" if isinstance(value, Blank | np.ndarray) else f" {name}={value}"
+            for name, value in example.given.items()
+        ]
         return (
-            f"{self.device} {self.operation} {self.dtype} {self.shape} {self.options or ''}, "
+            f"{self.device} {example.name} {example.dtype} {example.shape}{''.join(options)}, "
             f"{self.schedule or 'default'}{', with inf and NaN' * self.spoilt}"
         )
 
-    @np.errstate(invalid="ignore")
     def fault(self, seed: int) -> str | None:
         """Each case has a seed of its own: reused memory may hold an earlier right answer."""
-        x = _sample(self.shape, np.dtype(self.dtype), seed, self.operation == "cumprod")
+        arguments = self.example.values(seed)
         if self.spoilt:
+            x = arguments["x"]
             x.flat[[x.size // 40, x.size // 2, -9]] = np.inf, -np.inf, np.nan
-        call = self._bind(getattr(accy, self.operation), accy.asarray(x, self.device))
-        result = accy.to_numpy(call(schedule=self.schedule))
-        rounds = x.dtype.kind in "fc" and self.operation.endswith(("sum", "prod", "mean"))
-        wide = np.promote_types(x.dtype, np.longdouble)
-        expected = self._answer(x.astype(wide) if rounds else x)
-        if result.shape != expected.shape or result.dtype != (x if rounds else expected).dtype:
-            return f"the result is {result.dtype} {result.shape}"
-        right = (result == expected) | (np.isnan(result) & np.isnan(expected))
-        if rounds:
-            limits = np.finfo(x.dtype)
-            promise = 1e-13 if limits.bits == 64 else 1e-5
-            slack = promise * self._answer(np.abs(x.astype(wide)))
-            if limits.bits == 16:
-                slack += np.spacing(np.abs(result)).astype(wide) / 2  # It is rounded once.
-            right |= np.isfinite(expected) & (np.abs(result - expected) <= slack)
-        if right.all():
-            return None
-        at = int(right.argmin())
-        return (
-            f"{right.size - right.sum()} wrong; element {at} is {result.flat[at]}, "
-            f"not {expected.flat[at]}"
-        )
+        resident = map_arrays(partial(accy.asarray, device=self.device), arguments)
+        returned = self.example.bind(resident, self.device)(schedule=self.schedule)
+        return accuracy.fault_in(returned, self.example.operation, arguments, self.errors)
 
-    def schedules(self) -> list[Schedule]:
-        function = partial(accy.schedules, getattr(accy, self.operation))
-        return list(self._bind(function, np.zeros(self.shape, self.dtype))())
 
-    def _bind(self, function: Callable[..., Any], x: Any) -> Callable[..., Any]:
-        function = partial(function, **self.options, device=self.device)
-        if self.marks is None:
-            return partial(function, x)
-        marks = accy.asarray(self.marks, self.device)
-        if "num_segments" in self.options:
-            return partial(function, x, segment_ids=marks)
-        return partial(function, *((marks, x) if self.operation == "compress" else (x, marks)))
+class _Input(NamedTuple):
+    """It is for the operations that have all the parameters that it names."""
 
-    def _answer(self, x: NDArray[Any]) -> NDArray[Any]:
-        return answer(self.operation, x, self.marks, **self.options)
+    shape: tuple[int, ...]
+    given: Mapping[str, Any] = {}
+    dtypes: tuple[str, ...] = ()  # Besides float32. These get only their default schedules.
+    every_schedule: bool = False
 
 
 def cases_for(device: Device) -> Iterator[Case]:
-    for operation, dtype, shape, options, marks in _calls():
-        case = Case(device, operation, dtype, shape, None, options, marks)
-        shaped = operation in _SHAPED and "num_segments" not in options
-        schedules = case.schedules() if shaped and dtype == _EVERY_SCHEDULE else []
-        yield from [replace(case, schedule=schedule) for schedule in schedules] or [case]
-        if dtype == "float32" and operation != "transpose":
-            yield replace(case, spoilt=True)
+    seen, deep = set(), [*_deep_inputs()]
+    for operation in OPERATIONS.values():
+        kind, parameters = _kind(operation), parameters_of(operation)
+        inputs = [_brief_input(operation), *(deep if kind not in seen else [])]
+        seen.add(kind)
+        for each in inputs:
+            has_segments = not each.given.keys().isdisjoint(["offsets", "segment_ids"])
+            if each.given.keys() <= parameters.keys() and has_segments == ("offsets" in parameters):
+                yield from _cases_of(device, operation, each)
+    fused = Operation(accy.fuse(fuse), fuse, rounds=True)
+    for dtype in ("float32", "float64"):
+        yield Case(device, Example(fused, (30_001,), dtype), errors=accuracy.OF_FUNCTIONS)
 
 
-def _calls() -> Iterator[tuple[str, str, tuple[int, ...], dict[str, Any], NDArray[Any] | None]]:
+def fuse(x: Any) -> tuple[Any, ...]:
+    """Each function that a driver approximates, or that accy writes itself for float64."""
+    size = abs(x)
+    growing = np.exp(32 * size), np.log1p(size), np.logaddexp(size, 4 * size), np.sqrt(size)
+    return *growing, np.exp(-32 * size), np.log(size), np.tanh(4 * x)
+
+
+def _cases_of(device: Device, operation: Operation, given: _Input) -> Iterator[Case]:
+    parameters = parameters_of(operation)
+    example = Example(operation, given.shape, "float32", given.given)
+    others = [replace(example, dtype=dtype) for dtype in given.dtypes]
+    if "operator" in parameters:  # Integers hide no wrong order in a tolerance.
+        example, others = replace(example, dtype="int32"), [example] * ("int64" in given.dtypes)
+    yield from (Case(device, other) for other in others if _is_taken(other))
+    if not _is_taken(example):
+        return
+    schedules: list[Schedule] = []
+    if given.every_schedule and device.kind != "cpu":
+        call = example.bind(example.placeholders(device), device)  # type: ignore[arg-type]
+        schedules = accy.schedules(call.func, *call.args, **call.keywords)
+    yield from [Case(device, example, each) for each in schedules] or [Case(device, example)]
+    if "x" in parameters and example.dtype == "float32":
+        yield Case(device, example, spoilt=True)
+
+
+def _is_taken(example: Example) -> bool:
+    """An operation need not take every dtype, or every number of axes."""
+    try:
+        example.dry_run(H100)
+    except (TypeError, NotImplementedError):
+        return False
+    return True
+
+
+def _kind(operation: Operation) -> object:
+    """What operations share if they differ only in the arithmetic inside their kernels."""
+    brief, parameters = _brief_input(operation), parameters_of(operation)
+    examples = (Example(operation, brief.shape, d, brief.given) for d in ("float32", "int64"))
+    example = next(filter(_is_taken, examples), None)
+    if example is None:
+        raise TypeError(f"{operation.function.__name__} takes none of the example arguments")
+    main = example.dry_run(H100).main
+    results = tuple(layout.dtype for layout in main.layouts)
+    return main.primitive.family, results, "offsets" in parameters, "operator" in parameters
+
+
+def _brief_input(operation: Operation) -> _Input:
+    """The one that every operation gets. It is small, and so takes few kernels."""
+    parameters = parameters_of(operation)
+    given = {"offsets": np.array([0, 3, 3, 73, 1001]), "fill": 5, "include_initial": True}
+    dtypes = ("int64", "float64") if operation.rounds else ("int64",)
+    return _Input((1001,), {name: given[name] for name in given if name in parameters}, dtypes)
+
+
+def _deep_inputs() -> Iterator[_Input]:
     random = np.random.default_rng(0)
+    yield _Input((30_001,), every_schedule=True)
+    for length, exclusive in [(1001, False), (16_383, True), (300_001, False), (300_032, True)]:
+        yield _Input((length,), {"exclusive": exclusive}, _SUMMED, True)
+    yield _Input((3, 30_001, 3), {"axis": 1, "reverse": True}, (), True)
+    yield _Input((201, 48), {"axis": 0, "reverse": False}, (), True)
+    yield _Input((201, 48), {"axis": 0})
+
     zipf = random.zipf(1.8, 5000).clip(max=20_000) - 1
-    partitions = [np.cumsum([0, *lengths]) for lengths in ([3, 0, 70], [*zipf, 1_100_001, 2])]
-    wild = random.integers(-1000, 31_000, 200)
-    for dtype in _SUMMED:
-        for length, exclusive in [(1001, False), (16_383, True), (300_001, False), (300_032, True)]:
-            yield "cumsum", dtype, (length,), {"exclusive": exclusive}, None
-        for offsets in partitions:
-            yield "segment_sum", dtype, (int(offsets[-1]),), {}, offsets
-    yield "segment_sum", _EVERY_SCHEDULE, (30_000,), {"mode": "clip"}, wild
-    for shape, axis in [((3, 30_001, 3), 1), ((201, 48), 0)]:
-        yield "cumsum", _EVERY_SCHEDULE, shape, {"axis": axis, "reverse": axis == 1}, None
-    features = np.cumsum([0, *zipf[:1000], 9001, 2])
-    yield "segment_sum", _EVERY_SCHEDULE, (int(features[-1]), 3), {}, features
-    for dtype in ("float32", "int64"):
-        yield "cumprod", dtype, (1001,), {}, None
-        yield "cummax", dtype, (1001,), {}, None
-        yield "cummin", dtype, (1001,), {}, None
-        yield "segment_min", dtype, (73,), {"fill": 5}, partitions[0]
-        yield "segment_max", dtype, (73,), {"fill": 5}, partitions[0]
-    yield "segment_mean", "float64", (73,), {"fill": 0}, partitions[0]
-    yield "segment_cumsum", "float32", (int(features[-1]),), {}, features
-    yield "cumulative_sum", "int32", (1001,), {"include_initial": True}, None
+    for lengths in ([3, 0, 70], [*zipf, 1_100_001, 2]):
+        offsets = np.cumsum([0, *lengths])
+        # Naming the ids keeps these to the reductions.
+        yield _Input((int(offsets[-1]),), {"offsets": offsets, "segment_ids": None}, _SUMMED, True)
+    wild = {"offsets": random.integers(-1000, 31_000, 200), "segment_ids": None, "mode": "clip"}
+    yield _Input((30_000,), wild, (), True)
+    offsets = np.cumsum([0, *zipf[:1000], 9001, 2])
+    rows = int(offsets[-1])
+    yield _Input((rows, 3), {"offsets": offsets}, (), True)
+    yield _Input((rows,), {"offsets": offsets, "exclusive": False})
+    yield _Input((2, rows, 2), {"offsets": offsets, "axis": 1})
+    indices, weights = random.integers(-500, 500, rows), Blank("numbers", (rows,), "float32")
+    for shape in [(500,), (500, 8)]:
+        yield _Input(shape, {"offsets": offsets, "indices": indices, "weights": weights})
     ids = random.integers(-1, 300, 30_001)
     for each in (ids, np.sort(ids[ids >= 0])):
-        yield "segment_sum", "float32", each.shape, {"num_segments": 300, "mode": "drop"}, each
-    yield "argsort", _EVERY_SCHEDULE, (30_001,), {}, None
-    yield "sort", "int64", (30_001,), {}, None
-    yield "compress", _EVERY_SCHEDULE, ids.shape, {}, ids % 2 == 0
-    yield "flatnonzero", "bool", (30_001,), {}, None
-    for dtype in _MOVED:
-        yield "transpose", dtype, (259, 131), {"axes": (1, 0)}, None
-        yield "transpose", dtype, (7, 9, 11), {"axes": (1, 0, 2)}, None
-        yield "transpose", dtype, (70, 67, 3), {"axes": (1, 0, 2)}, None
+        yield _Input(each.shape, {"segment_ids": each, "num_segments": 300, "mode": "drop"})
+
+    for shape, axes in [((259, 131), (1, 0)), ((7, 9, 11), (1, 0, 2)), ((70, 67, 3), (1, 0, 2))]:
+        yield _Input(shape, {"axes": axes}, _MOVED, True)
     for shape, axes in [((5001, 3), (1, 0)), ((2, 5001), (1, 0)), ((67, 3, 65), (2, 1, 0))]:
-        yield "transpose", _EVERY_SCHEDULE, shape, {"axes": axes}, None
-
-
-def _sample(shape: tuple[int, ...], dtype: np.dtype[Any], seed: int, factors: bool) -> NDArray[Any]:
-    """A product of `factors` neither vanishes nor overflows."""
-    random = np.random.default_rng(seed)
-    if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        return np.asarray(random.integers(limits.min, limits.max, shape, dtype) | factors)
-    values = random.uniform(-1, 1.05, shape)
-    if factors:
-        values = np.sign(values) * np.exp(values / 10)
-    if dtype.kind == "c":
-        return (values + 1j * random.random(shape)).astype(dtype)
-    return values > 0 if dtype.kind == "b" else values.astype(dtype)
+        yield _Input(shape, {"axes": axes}, (), True)

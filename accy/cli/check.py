@@ -7,10 +7,9 @@ from collections import Counter
 import numpy as np
 
 import accy
-from accy.api.placement import named_device
+from accy.arguments.placement import named_device
 from accy.cli import devices, options
 from accy.cli.cases import Case, cases_for
-from accy.cli.operations import OPERATIONS
 from accy.cli.progress import with_progress
 
 
@@ -24,7 +23,7 @@ def run(given: argparse.Namespace) -> int:
     cases = [case for device in chosen for case in cases_for(device)]
     faults = {
         case: _fault_of(case, seed)
-        for seed, case in enumerate(with_progress(cases, lambda c: f"{c.device} {c.operation}"))
+        for seed, case in enumerate(with_progress(cases, lambda c: f"{c.device} {c.example.name}"))
     }
     failures = [f"{case}: {fault}" for case, fault in faults.items() if fault]
     software = (
@@ -42,11 +41,11 @@ def run(given: argparse.Namespace) -> int:
         )
         return bool(failures)
     print(software)
-    passed = Counter((case.device, case.operation) for case in cases if not faults[case])
-    tried = Counter((case.device, case.operation) for case in cases)
+    passed = Counter((case.device, case.example.name) for case in cases if not faults[case])
+    tried = Counter((case.device, case.example.name) for case in cases)
     for device in chosen:
         print(devices.describe(device))
-        for name in OPERATIONS:
+        for name in sorted({case.example.name for case in cases}):
             print(f"{'':<10}{name}: {passed[device, name]} of {tried[device, name]} right")
     for failure in failures:
         print(f"WRONG {failure}")

@@ -3,9 +3,8 @@
 import argparse
 from dataclasses import asdict
 
+import accy
 from accy.cli import options
-from accy.cli.operations import problem_of
-from accy.runtime import planner
 from accy.runtime.devices import GPU_KINDS, survey
 from accy.runtime.reference import H100
 
@@ -20,7 +19,9 @@ def run(given: argparse.Namespace) -> int:
     name = given.device or next((kind for kind in GPU_KINDS if survey(kind)[0]), "cuda")
     absent = name in ("cuda", "cuda:0") and not survey("cuda")[0]
     gpu = H100 if absent else options.named_gpu(name)
-    plan = planner.plan(problem_of(given, given.shape, gpu, checked=True), gpu)
+    example = options.example_of(given, given.shape)
+    call = example.bind(example.placeholders(gpu), gpu)
+    plan = accy.explain(call.func, *call.args, **call.keywords)
     assert plan.schedule
     if given.json:
         stages = [{"target": s.target, "grid": s.grid, "threads": s.threads} for s in plan.stages]

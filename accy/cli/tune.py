@@ -3,16 +3,14 @@
 import argparse
 import warnings
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
 
 import accy
 from accy.cli import options
-from accy.cli.operations import OPERATIONS, ROWS_A_SEGMENT
+from accy.cli.examples import Example, usual_shape
 from accy.cli.progress import with_progress
 from accy.model.device import Gpu
 from accy.model.plan import table
+from accy.operations.framework.declaration import OPERATIONS
 from accy.tuning.key import fingerprint
 from accy.tuning.record import Record, as_json
 from accy.tuning.records import RECORDS, NotStoredWarning
@@ -21,12 +19,14 @@ _SMALLEST_POWER = 10
 _USUAL = ("cumsum", "segment_sum", "transpose")
 _NARROWING = ("operation", "dtype", "largest")
 
-Job = tuple[Gpu, str, tuple[int, ...]]  # A device, an operation and the shape of x.
+Job = tuple[Gpu, Example]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="default: every GPU")
-    parser.add_argument("--operation", choices=OPERATIONS, help=f"default: {', '.join(_USUAL)}")
+    parser.add_argument(
+        "--operation", choices=sorted(OPERATIONS), help=f"default: {', '.join(_USUAL)}"
+    )
     parser.add_argument("--dtype", type=options.dtype, help="default: float32")
     parser.add_argument(
         "--largest",
@@ -62,25 +62,21 @@ def _jobs(gpu: Gpu, given: argparse.Namespace) -> Iterator[Job]:
     largest = (2**24 if gpu.software else 2**26) if given.largest is None else given.largest
     if largest < 2**_SMALLEST_POWER:
         raise ValueError(f"--largest must be at least {2**_SMALLEST_POWER}")
+    dtype = "float32" if given.dtype is None else given.dtype
     for power in range(_SMALLEST_POWER, min(largest.bit_length(), 32)):
-        square = 2 ** (power // 2), 2 ** -(-power // 2)
-        for operation in [given.operation] if given.operation else _USUAL:
-            yield gpu, operation, square if operation == "transpose" else (2**power,)
+        for name in [given.operation] if given.operation else _USUAL:
+            yield gpu, Example(OPERATIONS[name], usual_shape(OPERATIONS[name], power), dtype)
 
 
 def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
     records, refusal = [], None
-    dtype = np.float32 if given.dtype is None else given.dtype
     try:
-        for gpu, operation, shape in with_progress(jobs, lambda job: " ".join(map(str, job))):
-            arguments: list[Any] = [np.broadcast_to(np.zeros((), dtype), shape)]
-            if operation.startswith("segment_"):
-                arguments.append(np.arange(0, shape[0] + 1, ROWS_A_SEGMENT))
-            if operation in ("compress", "flatnonzero"):
-                arguments = [np.broadcast_to(True, shape), *arguments[: operation == "compress"]]
+        for gpu, example in with_progress(jobs, lambda j: f"{j[0]} {j[1].name} {j[1].shape}"):
             try:
+                example.dry_run(gpu)  # So that no data is made for a size past the device's limit.
+                call = example.bind(example.values(), gpu)
                 with warnings.catch_warnings(action="error", category=NotStoredWarning):
-                    records.append(accy.tune(getattr(accy, operation), *arguments, device=gpu))
+                    records.append(accy.tune(call.func, *call.args, **call.keywords))
             except accy.DeviceLimitExceeded as error:
                 refusal = error  # A size that the device refuses needs no record.
             except NotStoredWarning as warning:  # Here it would be tuning for nothing.

@@ -19,8 +19,9 @@ from accy.runtime.execution import Layout
 
 
 def _order(x: NDArray[Any], axis: int | None = -1, descending: bool = False) -> NDArray[Any]:
-    ranks = np.unique(x.reshape(-1), return_inverse=True)[1]
-    return np.argsort(-ranks if descending else ranks, kind="stable")
+    if descending:  # Sorting from the end keeps equal elements in their order once it is reversed.
+        return x.size - 1 - _order(x.reshape(-1)[::-1])[::-1]
+    return np.argsort(x.reshape(-1), kind="stable")
 
 
 @operation(lambda x, **options: x.reshape(-1)[_order(x, **options)])

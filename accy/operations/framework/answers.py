@@ -77,18 +77,20 @@ def scanning_segments(scan: Answer) -> Answer:
 def scan_with(
     operator: Any, x: Any, axis: int = -1, exclusive: bool = False, reverse: bool = False
 ) -> Any:
-    """By calling the user's own function on one row after another."""
-    fields = [np.moveaxis(each, axis, 0) for each in operator._unpack(x, "x").values()]
-    results = [np.empty_like(field) for field in fields]
-    total = operator._identity
-    for row in range(len(fields[0]))[:: -1 if reverse else 1]:
-        combined = operator._combine(
-            operator._pack(total), operator._pack([f[row] for f in fields])
-        )
-        before, total = total, [*operator._unpack(combined, "x").values()]
-        for result, value in zip(results, before if exclusive else total, strict=True):
-            result[row] = value
-    return operator._pack([np.moveaxis(result, 0, axis) for result in results])
+    """By calling the user's own function on whole arrays, with a reach that doubles each time."""
+    step, given = -1 if reverse else 1, operator._unpack(x, "x").values()
+    fields = [np.moveaxis(each, axis, 0)[::step].copy() for each in given]
+    reach = 1
+    while reach < len(fields[0]):
+        earlier, later = [f[:-reach].copy() for f in fields], [f[reach:].copy() for f in fields]
+        combined = operator._combine(operator._pack(earlier), operator._pack(later))
+        for field, values in zip(fields, operator._unpack(combined, "x").values(), strict=True):
+            field[reach:] = values
+        reach *= 2
+    if exclusive:
+        pairs = zip(fields, operator._identity, strict=True)
+        fields = [np.insert(field, 0, identity, axis=0)[:-1] for field, identity in pairs]
+    return operator._pack([np.moveaxis(field[::step], 0, axis) for field in fields])
 
 
 def segment_scan_with(

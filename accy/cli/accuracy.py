@@ -1,0 +1,69 @@
+"""Holds an operation's results to its declared NumPy answer, within what accy promises."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import accy
+from accy.cli.examples import Arguments, map_arrays
+from accy.operations.framework.declaration import Operation
+
+# Relative errors, by the bits of the result's dtype. A float16 is computed as a float32.
+OF_SUMS = {16: 1e-5, 32: 1e-5, 64: 1e-13}
+OF_FUNCTIONS = {16: 2e-5, 32: 2e-5, 64: 1e-12}
+
+_NOT_DATA = ("offsets", "segment_ids", "indices", "mask", "condition")
+
+
+@np.errstate(all="ignore")
+def fault_in(
+    returned: Any, operation: Operation, arguments: Arguments, errors: Mapping[int, float] = OF_SUMS
+) -> str | None:
+    """What is wrong with what the operation returned for these NumPy arguments, if anything."""
+    results = [*map(accy.to_numpy, fields_of(returned))]
+    answers = _answers(operation, arguments)
+    if _layouts(results) != _layouts(answers):
+        return f"the result is {_layouts(results)}, not {_layouts(answers)}"
+    for position, (result, expected) in enumerate(zip(results, answers, strict=True)):
+        right = _equal(result, expected)
+        if operation.rounds and result.dtype.kind in "fc" and not right.all():
+            # A sum's error is relative to the sum of its terms' magnitudes.
+            wide = _change_data(lambda x: x.astype(np.result_type(x, np.longdouble)), arguments)
+            expected = _answers(operation, wide)[position]
+            scale = np.abs(_answers(operation, _change_data(np.abs, wide))[position])
+            bits = np.finfo(result.dtype).bits
+            slack = errors[bits] * np.fmax(scale, np.abs(expected))
+            if bits == 16:  # It is rounded once.
+                slack += np.spacing(np.abs(result)).astype(slack.dtype) / 2
+            is_near = np.isfinite(expected) & (np.abs(result - expected) <= slack)
+            right = _equal(result, expected) | is_near
+        if not right.all():
+            at = int(right.argmin())
+            return (
+                f"{right.size - right.sum()} wrong; element {at} is {result.flat[at]}, "
+                f"not {expected.flat[at]}"
+            )
+    return None
+
+
+def fields_of(returned: Any) -> tuple[Any, ...]:
+    return returned if isinstance(returned, tuple) else (returned,)
+
+
+def _answers(operation: Operation, arguments: Arguments) -> list[NDArray[Any]]:
+    return [*map(np.asarray, fields_of(operation.answer(**arguments)))]
+
+
+def _change_data(change: Any, arguments: Arguments) -> Arguments:
+    data = {name: value for name, value in arguments.items() if name not in _NOT_DATA}
+    return arguments | map_arrays(change, data)
+
+
+def _layouts(arrays: list[NDArray[Any]]) -> str:
+    return " and ".join(f"{array.dtype.name} {array.shape}" for array in arrays)
+
+
+def _equal(result: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray((result == expected) | (np.isnan(result) & np.isnan(expected)))

@@ -1,0 +1,157 @@
+"""Example arguments for any declared operation, made from the names of its parameters.
+
+The commands and the benchmarks share these, so none of them needs to know an operation by name.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from accy.arguments.axis import axis_or_none, lines_of
+from accy.model.device import Device, Gpu
+from accy.operations.framework.declaration import Operation
+from accy.operations.framework.operator import Operator
+from accy.runtime.inspection import DryRun
+from accy.runtime.placeholder import Placeholder
+from accy.runtime.reference import H100
+
+ROWS_A_SEGMENT = 32  # Where no count of segments is given.
+
+# This is h[t] = a[t] * h[t - 1] + b[t]. It does not commute, so rows in the wrong order show.
+AFFINE = Operator(lambda p, q: (p[0] * q[0], p[1] * q[0] + q[1]), identity=(1, 0))
+
+Arguments = dict[str, Any]  # By name.
+
+
+class Blank(NamedTuple):
+    """An array argument that has no values yet."""
+
+    holds: Literal["numbers", "signs", "offsets", "positions"]
+    shape: tuple[int, ...]
+    dtype: DTypeLike
+    limit: int = 0  # Offsets end at this, and positions are below it.
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A call on data of this shape and dtype. What it needs and is not `given` is made up."""
+
+    operation: Operation
+    shape: tuple[int, ...]
+    dtype: DTypeLike
+    given: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.operation.function.__name__
+
+    def dry_run(self, gpu: Gpu) -> DryRun:
+        return DryRun(self.bind(self.placeholders(gpu), gpu))
+
+    def placeholders(self, gpu: Gpu) -> Arguments:
+        return map_arrays(lambda a: Placeholder(a.shape, np.dtype(a.dtype), gpu), self._arguments)
+
+    def values(self, seed: int = 0) -> Arguments:
+        """The arguments, with NumPy arrays."""
+        fill = partial(_fill, np.random.default_rng(seed), self._multiplies)
+        return map_arrays(lambda a: fill(a) if isinstance(a, Blank) else a, self._arguments)
+
+    def bind(self, arguments: Arguments, device: Device) -> partial[Any]:
+        bound = inspect.BoundArguments(inspect.signature(self.operation.function), arguments)  # type: ignore[arg-type]
+        return partial(self.operation.function, *bound.args, **bound.kwargs, device=device)
+
+    @cached_property
+    def _multiplies(self) -> bool:
+        """Whether the operation takes products of many elements, as its main job tells the tuner."""
+        return self.dry_run(H100).main.samples == "factors"
+
+    @cached_property
+    def _arguments(self) -> Arguments:
+        parameters = parameters_of(self.operation)
+        needed = [name for name, each in parameters.items() if each.default is each.empty]
+        if "offsets" in parameters and "segment_ids" not in self.given:
+            needed.append("offsets")
+        if "dtype" in parameters and {"shape", "n"} & {*needed}:  # No array has the dtype.
+            needed.append("dtype")
+        return {name: self._make_up(name, needed) for name in needed} | {**self.given}
+
+    def _make_up(self, name: str, needed: list[str]) -> Any:
+        length = length_of(self.operation, self.shape, self.given.get("axis"))
+        match name:
+            case "operator":
+                return AFFINE
+            case "x" if "operator" in needed:  # With signs for its fields, it never rounds.
+                return (Blank("signs", self.shape, self.dtype),) * 2
+            case "mask" if "x" in needed:
+                return Blank("numbers", (length,), bool)
+            case "mask" | "condition":
+                return Blank("numbers", self.shape, bool)
+            case "offsets":
+                return Blank("offsets", (segments_for(length) + 1,), "int32", length)
+            case "indices":
+                return Blank("positions", (length,), "int32", length)
+            case "shape" | "dtype":
+                return getattr(self, name)
+            case "n":
+                return math.prod(self.shape)
+            case "value":
+                return 3
+            case _:
+                return Blank("numbers", self.shape, self.dtype)
+
+
+def parameters_of(operation: Operation) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(operation.function).parameters
+
+
+def usual_shape(operation: Operation, power: int) -> tuple[int, ...]:
+    """That of 2**power elements: a matrix if the operation permutes axes, and otherwise flat."""
+    if "axes" in parameters_of(operation):
+        return 2 ** (power // 2), 2 ** -(-power // 2)
+    return (2**power,)
+
+
+def length_of(operation: Operation, shape: tuple[int, ...], axis: int | None) -> int:
+    """The extent that offsets, indices or a mask run along. With no axis, it is the first."""
+    return lines_of(shape, axis_or_none(axis or 0, len(shape), operation.function.__name__))[1]
+
+
+def segments_for(rows: int) -> int:
+    return -(-rows // ROWS_A_SEGMENT)
+
+
+def map_arrays(change: Callable[[Any], Any], arguments: Arguments) -> Arguments:
+    """The arguments with each array changed, including those that are the fields of a tuple."""
+
+    def changed(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(changed, value))
+        return change(value) if isinstance(value, Blank | np.ndarray) else value
+
+    return {name: changed(value) for name, value in arguments.items()}
+
+
+def _fill(random: np.random.Generator, as_factors: bool, blank: Blank) -> NDArray[Any]:
+    """A product of numbers that are made `as_factors` neither vanishes nor overflows."""
+    holds, shape, dtype = blank.holds, blank.shape, np.dtype(blank.dtype)
+    if holds == "offsets":
+        return np.linspace(0, blank.limit, *shape).astype(dtype)
+    if holds == "positions":
+        return random.integers(blank.limit, size=shape).astype(dtype)
+    if holds == "signs":
+        return (2 * random.integers(2, size=shape, dtype=np.int8) - 1).astype(dtype)
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return np.asarray(random.integers(limits.min, limits.max, shape, dtype) | as_factors)
+    values = random.uniform(-1, 1.05, shape)
+    if as_factors:  # The logarithms make a random walk, whose steps shrink as it gets longer.
+        values = np.sign(values) * np.exp(random.normal(0, 2, shape) / math.sqrt(values.size))
+    if dtype.kind == "c":
+        return (values + 1j * random.random(shape)).astype(dtype)
+    return values > 0 if dtype.kind == "b" else values.astype(dtype)
