@@ -22,8 +22,8 @@ from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operato
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
 from accy.operations.segments.rows import Reading, Rows, structure_of, through
-from accy.primitives.scan.segmented import SegmentScan
 from accy.primitives.segment.offsets import offsets_array
+from accy.primitives.segment.scan import SegmentScan
 
 
 @operation(answers.scanning_segments(answers.scanning(np.add)), rounds=True)

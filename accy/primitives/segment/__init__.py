@@ -1,1 +1,1 @@
-"""Segment reductions, and the passes over offsets and ids that lead to them."""
+"""Reductions and scans over segments, and the offsets and ids that mark those."""
