@@ -10,8 +10,11 @@ __device__ inline uint32 warp_index() { return threadIdx.x / 32; }
 __device__ inline Acc shuffle(Acc value, uint32 from_lane) {
     uint32 words[sizeof(Acc) / 4];
     memcpy(words, &value, sizeof value);
+    // The compiler does not always unroll a range-based loop, and the words then go to memory.
 #pragma unroll
-    for (uint32& word : words) word = __shfl_sync(ALL_LANES, word, from_lane % 32);
+    for (uint32 i = 0; i < sizeof(Acc) / 4; i++) {
+        words[i] = __shfl_sync(ALL_LANES, words[i], from_lane % 32);
+    }
     memcpy(&value, words, sizeof value);
     return value;
 }
