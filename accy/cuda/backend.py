@@ -80,6 +80,7 @@ class CudaBackend:
                     function(grid, threads, (*map(arrays.__getitem__, buffers), *scalars))
                 if out is not None and results[0] is not out:
                     cupy.copyto(out, results[0])
+                    results = [out]
                 if self._borrowed.in_use or any(map(is_borrowed, operands)):
                     self._borrowed.hold(operands, cupy.cuda.get_current_stream())
         except cupy.cuda.memory.OutOfMemoryError as error:

@@ -28,8 +28,8 @@ class Backend(Protocol):
     ) -> list[Any]:
         """The plan's results, flat and newly allocated: resident, or else downloaded.
 
-        With `out`, the one result goes there instead. It is a resident array of as many bytes, in
-        any layout, and may overlap the operands.
+        With `out`, the one result goes there instead, and `[out]` is returned. It is a resident
+        array of as many bytes, in any layout, and may overlap the operands.
         """
 
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:

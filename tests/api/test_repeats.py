@@ -12,11 +12,20 @@ from accy.runtime import planner
 
 def test_a_repeated_call_is_not_planned_again_and_takes_its_own_arrays(gpu, monkeypatch):
     first, second, out = (accy.asarray(np.int64(each), gpu) for each in ([1, 2], [3, 4], [0, 0]))
-    accy.cumsum(first, out=first), accy.cumsum(first)
+    accy.cumsum(first, out=out), accy.cumsum(first)
     monkeypatch.delattr(planner, "plan")
     assert accy.cumsum(second, out=out) is out
+    assert accy.cumsum(first, out=first) is first
     results = [accy.to_numpy(each).tolist() for each in (first, second, out, accy.cumsum(second))]
     assert results == [[1, 3], [3, 4], [3, 7], [3, 7]]
+
+
+def test_a_call_in_place_is_not_mistaken_for_one_on_two_arrays(gpu):
+    first, second, out = (accy.asarray(np.int64([k, 2, 0]), gpu) for k in (1, 3, 0))
+    accy.cumsum(first, out=first)
+    assert accy.cumsum(second, out=out) is out
+    results = [accy.to_numpy(each).tolist() for each in (first, second, out)]
+    assert results == [[1, 3, 3], [3, 2, 0], [3, 5, 5]]
 
 
 def test_arguments_that_are_equal_but_differ(gpu):
