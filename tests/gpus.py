@@ -38,6 +38,11 @@ ARITHMETICS = [
 SCANS = {"sum": accy.cumsum, "prod": accy.cumprod, "min": accy.cummin, "max": accy.cummax}
 
 
+# An operator of two fields that does not commute: it composes the maps y = a x + b.
+AFFINE = accy.Operator(lambda f, g: (f[0] * g[0], g[0] * f[1] + g[1]), identity=(1, 0))
+AXPY = accy.fuse(lambda x, y, alpha: alpha * x + y)
+
+
 def blank(shape, dtype="float32"):
     """An array with no values, which `Described` puts on each device that it plans for."""
     return Placeholder(shape if isinstance(shape, tuple) else (shape,), np.dtype(dtype), None)
@@ -114,7 +119,7 @@ def column_kernels(gpu, operator, dtype, result, schedules=None):
         Described(scan, blank((9, 10**5), dtype), 1, reverse=True, **typed),
         Described(scan, blank((9, 10**4, 3), dtype), 1, **typed),
         Described(scan, blank((10**4, 48), dtype), 0, **typed),
-        Described(scan, blank((8, 10**5), "float64"), 0, dtype=result),
+        Described(scan, blank((8, 10**5), "float64"), 0, out=blank((8, 10**5), result)),
     ]
     if operator == "sum":
         x, initial = blank((9, 10**4, 3), dtype), {"axis": 1, "include_initial": True}
@@ -127,3 +132,22 @@ def column_kernels(gpu, operator, dtype, result, schedules=None):
         reduce = getattr(accy, f"segment_{operator}")
         calls.append(Described(reduce, blank((10**5, 48), dtype), edges, **options))
     return kernels_of(gpu, calls, schedules)
+
+
+def fused_calls(rows=10**6):
+    """Loads, operators and stores that do more than a plain sum's, by name."""
+    flat, wide, edges = blank(rows), blank((rows, 48)), blank(rows // 10 + 1, "int32")
+    indices = blank(rows, "int32")
+    gathered, by_ids = {"indices": indices, "weights": flat}, {"segment_ids": indices}
+    by_ids |= {"num_segments": 300, "mode": "drop"}
+    return {
+        "fuse": Described(AXPY, flat, flat, 2.0),
+        "take rows": Described(accy.take, wide, indices, 0),
+        "gathered sum": Described(accy.segment_sum, flat, edges, **gathered),
+        "gathered rows": Described(accy.segment_sum, wide, edges, **gathered),
+        "mean with a fill": Described(accy.segment_mean, flat, edges, fill=-1),
+        "through an order": Described(accy.segment_max, flat, **by_ids),
+        "affine scan": Described(accy.scan, AFFINE, (flat, flat)),
+        "affine columns": Described(accy.scan, AFFINE, (wide, wide), 0),
+        "affine segments": Described(accy.segment_reduce, AFFINE, (flat, flat), edges),
+    }

@@ -5,22 +5,28 @@ import re
 
 import pytest
 
+import accy
 from accy.cuda.ptx import compile_ptx
 from accy.cuda.source import function_name
-from accy.ops.axis_scan import AxisScan
-from accy.ops.scan import Scan
-from accy.ops.segment import SegmentReduction
-from accy.runtime import planner
 from accy.runtime.reference import H100
-from tests.gpus import ARITHMETICS, MAIN_TYPES, column_kernels, every_kernel, kernels_of
+from tests.gpus import (
+    ARITHMETICS,
+    MAIN_TYPES,
+    Described,
+    blank,
+    column_kernels,
+    every_kernel,
+    fused_calls,
+    kernels_of,
+)
 
 
-def build(kernel, architecture="sm_90"):
+@functools.cache  # Many kernels serve several dtypes.
+def build(kernel, architecture):
     # A cached build has no report from the assembler.
     return compile_ptx(kernel, architecture, "--ptxas-options=-v", "--no-cache")
 
 
-@functools.cache  # Many kernels serve several dtypes.
 def assert_builds_cleanly(kernel, architecture):
     ptx, log = build(kernel, architecture)
     where = f"{kernel.target}\n{log}"
@@ -55,7 +61,7 @@ def test_older_and_newer_architectures(architecture, full):
 
 
 def test_every_schedule_along_axes():
-    widest = AxisScan("prod", "float64", "float64", 1, 9, 48)  # It has the smallest tiles.
+    widest = Described(accy.cumprod, blank((9, 48), "float64"), 0)  # It has the smallest tiles.
     for kernel in column_kernels(H100, "sum", "float32", "float32") + kernels_of(H100, [widest]):
         assert_builds_cleanly(kernel, "sm_90")
 
@@ -67,6 +73,12 @@ def test_every_arithmetic(arithmetic, full):
         assert_builds_cleanly(kernel, "sm_90")
 
 
+@pytest.mark.parametrize("name", fused_calls())
+def test_fused_loads_and_stores(name, full):
+    for kernel in kernels_of(H100, [fused_calls()[name]], schedules=None if full else 1):
+        assert_builds_cleanly(kernel, "sm_90")
+
+
 def vector_bytes(ptx, instruction):
     """The size of each vector access."""
     found = re.findall(rf"\b{instruction}\.global(?:\.nc)?\.v(\d)\.[a-z](\d+)", ptx)
@@ -75,9 +87,9 @@ def vector_bytes(ptx, instruction):
 
 @pytest.mark.parametrize(("dtype", "result"), MAIN_TYPES)
 def test_a_large_scan_moves_all_its_data_in_vectors(dtype, result):
-    plan = planner.plan(Scan("sum", dtype, result, 2**24), H100)
+    plan = Described(accy.cumsum, blank(2**24, dtype), dtype=result).plan(H100)
     (stage,) = plan.stages
-    ptx, _ = build(stage.kernel)
+    ptx, _ = build(stage.kernel, "sm_90")
     (x,), (y,) = plan.operands, plan.results
     assert sum(vector_bytes(ptx, "ld")) == plan.schedule.items * x.nbytes // x.length
     assert sum(vector_bytes(ptx, "st")) == plan.schedule.items * y.nbytes // y.length
@@ -85,11 +97,31 @@ def test_a_large_scan_moves_all_its_data_in_vectors(dtype, result):
 
 
 def test_look_backs_slots_are_whole_volatile_words():
-    (stage,) = planner.plan(Scan("sum", "int64", "int64", 2**24), H100).stages
-    accesses = re.findall(r"\b(ld|st)\.volatile\.global\.(\S+)", build(stage.kernel)[0])
+    (stage,) = Described(accy.cumsum, blank(2**24, "int64")).plan(H100).stages
+    accesses = re.findall(r"\b(ld|st)\.volatile\.global\.(\S+)", build(stage.kernel, "sm_90")[0])
     assert {(kind, shape[1:]) for kind, shape in accesses} == {("ld", "64"), ("st", "64")}
 
 
 def test_merge_path_loads_its_rows_in_vectors():
-    plan = planner.plan(SegmentReduction("sum", "float32", "float32", "int32", 2**24, 9), H100)
-    assert vector_bytes(build(plan.stages[1].kernel)[0], "ld") == [16] * 4
+    plan = Described(accy.segment_sum, blank(2**24), blank(10, "int32")).plan(H100)
+    assert vector_bytes(build(plan.stages[1].kernel, "sm_90")[0], "ld") == [16] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "loaded", "stored"),
+    [
+        ("fuse", "map", 2, 1),
+        ("take rows", "map", 1, 1),
+        ("gathered sum", "reduce_tiles", 2, 0),  # The indices and the weights.
+        ("mean with a fill", "reduce_tiles", 1, 0),
+        ("through an order", "reduce_tiles", 1, 0),  # The order.
+        ("affine scan", "look_back", 2, 2),
+        ("affine segments", "reduce_tiles", 2, 0),
+    ],
+)
+def test_a_fused_kernel_moves_each_contiguous_array_in_vectors(name, entry, loaded, stored):
+    plan = fused_calls()[name].plan(H100)
+    (kernel,) = [stage.kernel for stage in plan.stages if stage.kernel.entry == entry]
+    ptx, quads = build(kernel, "sm_90")[0], plan.schedule.items // 4
+    assert vector_bytes(ptx, "ld") == [16] * loaded * quads
+    assert vector_bytes(ptx, "st") == [16] * stored * quads

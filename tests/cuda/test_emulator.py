@@ -9,6 +9,8 @@ from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
 
 pytestmark = pytest.mark.usefixtures("emulator")
 
+TICKET = "tile = take_ticket(tile_status);"
+
 
 def scan(start=0):
     x = sample(200_001, "int32")
@@ -33,9 +35,9 @@ def segment_sum():
         (scan, "look_back", "last));\n            }\n        }\n    }\n    "),
         (segment_sum, "reduce_tiles", "origin] = 1;\n    }\n    "),
         (segment_sum, "reduce_tiles", "= running;\n    }\n    "),
-        (columns, "look_back", "origin, rows, column);\n    "),
+        (columns, "look_back", "origin, rows, column, width);\n    "),
         (columns, "look_back", "[own_column()] = own;\n    "),
-        (columns, "look_back", "before : total;\n    }\n    "),
+        (columns, "look_back", "before : prefix;\n    }\n    "),
     ],
 )
 def test_a_missing_barrier(plant_fault, run, entry, before):
@@ -48,12 +50,12 @@ def test_a_missing_barrier(plant_fault, run, entry, before):
 @pytest.mark.parametrize(
     ("old", "new", "start", "report"),
     [
-        ("tile = take_ticket(state),", "tile = block_index(),", 0, "deadlock"),
-        ("is_aligned<N>(elements) && ", "", 1, "misaligned"),
-        ("= inside ?", "= true ?", 0, "access outside"),
-        ("if (first + step < count)", "if (first + step <= count)", 0, "write outside"),
-        ("if (tile >= tiles) return;", "if (lane_index() == 5) return;", 0, "lane that has left"),
-        ("if (tile >= tiles) return;", "if (warp_index() == 1) return;", 0, "thread that has left"),
+        (TICKET, "tile = block_index();", 0, "deadlock"),
+        ("access.load_patch_is_aligned() && ", "", 1, "misaligned"),
+        ("= at >= begin && at < end ?", "= true ?", 0, "access outside"),
+        ("if (at < count) access", "if (at <= count) access", 0, "write outside"),
+        (TICKET, TICKET + "if (lane_index() == 5) return;", 0, "lane that has left"),
+        (TICKET, TICKET + "if (warp_index() == 1) return;", 0, "thread that has left"),
         ("[lane_index() % WARPS]", "[lane_index()]", 0, "out of bounds"),
         ("unsigned int exclusive)", "uint64 exclusive)", 0, "parameters take"),
     ],

@@ -6,11 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accy import DeviceLimitExceeded, LaunchArgumentMismatch
-from accy.model.derivation import Scalar, ceil_div, evaluate, extent, maximum, minimum
-from accy.model.launch import Launch
+from accy.model.derivation import Calculator, Scalar, ceil_div, extent, maximum, minimum
+from accy.model.launch import Launch, fold_grid
 
 A, B = Scalar(0), Scalar(1)
 GRID = (65535, 65535, 65535)
+
+
+def evaluate(derivation, scalars):
+    calculator = Calculator(len(scalars))
+    slot = calculator.add(derivation)
+    return calculator.run(scalars)[slot]
+
+
+def grid_of(launch, scalars):
+    return fold_grid(*(extent(axis, scalars) for axis in launch.grid), GRID)
 
 
 @pytest.mark.parametrize(
@@ -57,12 +67,12 @@ def test_ceil_div_is_exact(dividend, divisor):
 
 
 def test_a_fixed_launch_needs_no_scalars():
-    assert Launch((ceil_div(3, 2), ceil_div(2, 2), 1), (2, 2, 1)).resolve([], GRID) == (2, 1, 1)
+    assert grid_of(Launch((ceil_div(3, 2), ceil_div(2, 2), 1), (2, 2, 1)), []) == (2, 1, 1)
 
 
 @given(st.integers(0, 65535**2))
 def test_folding_covers_every_group_with_few_to_spare(groups):
-    x, y, z = Launch.derived(A, 32).resolve([groups], GRID)
+    x, y, z = grid_of(Launch.derived(A, 32), [groups])
     assert max(x, y) <= 65535
     assert z == 1
     assert groups <= x * y < groups + y
@@ -71,4 +81,4 @@ def test_folding_covers_every_group_with_few_to_spare(groups):
 @pytest.mark.parametrize("grid", [(65535**2 + 1, 1, 1), (70_000, 2, 1), (1, 1, 70_000)])
 def test_a_grid_that_cannot_be_folded(grid):
     with pytest.raises(DeviceLimitExceeded, match="65535"):
-        Launch(grid, (32, 1, 1)).resolve([], GRID)
+        grid_of(Launch(grid, (32, 1, 1)), [])

@@ -11,11 +11,15 @@ from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
 from accy.model.launch import Launch
 from accy.model.pipeline import Bound, Buffer, Reference, Role
 from accy.model.registry import Registry
-from accy.model.resolver import resolve
+from accy.model.resolver import Resolver
 from accy.model.validation import validate
 
 CUDA = ArtifactFormat.CUDA_PTX
 LIMITS = Limits(threads=64, shared_bytes=256, grid=(65535,) * 3, buffers=3, buffer_bytes=20_000)
+
+
+def resolve(pipeline, scalars, format, limits):
+    return Resolver(pipeline, format, limits).plan(scalars)
 
 
 def kernel(target, *access, scalars=("uint32",)):
@@ -34,7 +38,7 @@ def kernel(target, *access, scalars=("uint32",)):
 
 @pytest.fixture
 def scan():
-    """Scan blocks of 64, scan their totals, add the bases."""
+    """Scan blocks of 64, scan their aggregates, add the prefixes."""
     build = PipelineBuilder()
     length = build.scalar(bound=5000)
     blocks = ceil_div(length, 64)

@@ -5,52 +5,70 @@ import pytest
 
 import accy
 from accy.export import folder
-from accy.ops.compress import Compress
-from accy.ops.counts import Tiling
-from accy.ops.scan import Scan
-from accy.ops.segment import SegmentReduction
-from accy.ops.segment_ids import ById
-from accy.ops.sort import Sort
+from accy.primitives.scan import counts
+from accy.primitives.stages import Stages
 from accy.runtime import planner
 from accy.runtime.reference import H100, MODEST_VULKAN_GPU
 from accy.vulkan import compiler
 from tests.cuda.test_compile import assert_builds_cleanly
 from tests.emulator import cupy as emulated_cupy
-from tests.gpus import SOFTWARE, VULKAN_GPU
+from tests.gpus import SOFTWARE, VULKAN_GPU, Described, blank
 from tests.vulkan.test_shaders import shared_bytes, tool
 
 LENGTH = 2**24
-BY_ID = ById(SegmentReduction("sum", "int32", "int64", "uint32", 9, 300), False, "int64", True)
+BY_ID = Described(
+    accy.segment_sum,
+    blank(9, "int32"),
+    segment_ids=blank(9, "int64"),
+    num_segments=300,
+    mode="drop",
+)
 PLANNED_FOR = pytest.mark.parametrize(
     "target", [H100, MODEST_VULKAN_GPU, VULKAN_GPU, SOFTWARE], ids=["H100", "modest", "GPU", "CPU"]
 )
 
 
-def own_kernels(target, problems, which=0):
-    plans = [planner.plan(p, target, list(planner.schedules(p, target))[which]) for p in problems]
+def sort(dtype, length=9):
+    return Described(accy.sort, blank(length, dtype))
+
+
+def argsort(dtype, length=9):
+    return Described(accy.argsort, blank(length, dtype))
+
+
+def compress(dtype, shape=(9,), axis=0):
+    return Described(accy.compress, blank(shape[axis], bool), blank(shape, dtype), axis)
+
+
+def flatnonzero(length=9):
+    return Described(accy.flatnonzero, blank(length, bool))
+
+
+def own_kernels(target, calls, which=0):
+    plans = [p.plan(target, p.schedules(target)[which]) for p in calls]
     stages = [stage for plan in plans for stage in plan.stages]
-    return {stage.kernel for stage in stages if ".scan" not in stage.target}
+    return {stage.kernel for stage in stages if not stage.kernel.source.startswith("scan/")}
 
 
 @pytest.mark.parametrize(
-    ("architecture", "which", "problems"),
+    ("architecture", "which", "calls"),
     [
-        ("sm_90", 0, [Sort("argsort", "float32", 9), Sort("sort", "float64", 9)]),
-        ("sm_90", 0, [Compress("complex128", 9, 9), Compress("uint8", 9, 9, 2, 2)]),
+        ("sm_90", 0, [argsort("float32"), sort("float64")]),
+        ("sm_90", 0, [compress("complex128"), compress("uint8", (2, 9, 2), 1)]),
         ("sm_90", 0, [BY_ID]),
-        ("sm_75", -1, [Sort("sort", "float16", 9), Compress(None, 9, 9)]),
-        ("sm_120", -1, [Sort("argsort", "int8", 9)]),
+        ("sm_75", -1, [sort("float16"), flatnonzero()]),
+        ("sm_120", -1, [argsort("int8")]),
     ],
 )
-def test_cuda_kernels_have_no_warnings_and_no_spills(architecture, which, problems):
-    for kernel in own_kernels(H100, problems, which):
+def test_cuda_kernels_have_no_warnings_and_no_spills(architecture, which, calls):
+    for kernel in own_kernels(H100, calls, which):
         assert_builds_cleanly(kernel, architecture)
 
 
 @pytest.mark.parametrize("target", [MODEST_VULKAN_GPU, SOFTWARE], ids=["modest", "CPU"])
 def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(target):
-    sorts = [Sort("argsort", "float16", 9), Sort("sort", "float64", 9), Sort("argsort", "int8", 9)]
-    selections = [Compress("complex128", 9, 9), Compress("uint8", 9, 9, 2, 2), Compress(None, 9, 9)]
+    sorts = [argsort("float16"), sort("float64"), argsort("int8")]
+    selections = [compress("complex128"), compress("uint8", (2, 9, 2), 1), flatnonzero()]
     for kernel in own_kernels(target, [*sorts, *selections, *[BY_ID] * (not target.software)]):
         binary = compiler.spirv(kernel)
         tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
@@ -64,27 +82,26 @@ def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(target):
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
 def test_a_sorts_scratch_is_about_twice_its_keys_and_indices(target, dtype):
     key_bytes = np.dtype(dtype).itemsize
-    for operation, copies in [("sort", key_bytes), ("argsort", 2 * (key_bytes + 4))]:
-        problem = Sort(operation, dtype, LENGTH)
-        for schedule in planner.schedules(problem, target):
-            assert planner.plan(problem, target, schedule).scratch_bytes <= (copies + 1.1) * LENGTH
+    for operation, copies in [(sort, key_bytes), (argsort, 2 * (key_bytes + 4))]:
+        call = operation(dtype, LENGTH)
+        for schedule in call.schedules(target):
+            assert call.plan(target, schedule).scratch_bytes <= (copies + 1.1) * LENGTH
 
 
 @PLANNED_FOR
 def test_a_selections_scratch_is_its_counts_and_positions(target):
-    flat, rows = Compress("float32", LENGTH, 1000), Compress("float32", LENGTH, 1000, 1, 8)
-    assert planner.plan(flat, target).scratch_bytes < LENGTH / 400
-    assert (
-        planner.plan(rows, target).scratch_bytes == planner.plan(flat, target).scratch_bytes + 4000
-    )
+    def scratch_bytes(shape):
+        job = compress("float32", shape).dry_run(target).main
+        return planner.plan(job.primitive, job.sizes | {"kept": 1000}, target).scratch_bytes
+
+    assert scratch_bytes((LENGTH,)) < LENGTH / 400
+    assert scratch_bytes((LENGTH, 8)) == scratch_bytes((LENGTH,)) + 4000
 
 
 @PLANNED_FOR
 def test_counts_are_scanned_by_one_of_scans_own_schedules(target):
-    scans = list(planner.schedules(Scan("sum", "uint32", "uint32", 1000), target))
-    for problem in (Sort("sort", "uint32", LENGTH), Compress(None, LENGTH, 1)):
-        for schedule in planner.schedules(problem, target):
-            assert all(Tiling(target.format, schedule, few).scan in scans for few in (False, True))
+    scans = Described(accy.cumsum, blank(1000, "uint32"), dtype="uint32").schedules(target)
+    assert all(counts._schedule(Stages(target, {}), few) in scans for few in (False, True))
 
 
 def test_only_selections_read_from_the_device_and_only_once(emulator, monkeypatch):
@@ -126,9 +143,9 @@ def test_tuning_chooses_the_plan(emulator, records, operation, arguments):
     assert (plan.tuned, plan.schedule) == (True, record.schedule)
 
 
-@pytest.mark.parametrize("problem", [Sort("argsort", "float16", 9), Compress("uint8", 9, 9, 2, 2)])
-def test_export(problem, tmp_path):
-    schedule, format = planner.plan(problem, MODEST_VULKAN_GPU).schedule, MODEST_VULKAN_GPU.format
-    folder.write(problem, schedule, format, tmp_path)
-    pipeline, _ = folder.read(tmp_path)
-    assert pipeline.buffers == problem.pipeline(schedule, format).buffers
+@pytest.mark.parametrize("call", [argsort("float16"), compress("uint8", (2, 9, 2), 1)])
+def test_export(call, tmp_path):
+    run, format = call.dry_run(MODEST_VULKAN_GPU), MODEST_VULKAN_GPU.format
+    (pipeline, scalars), job = run.as_one_pipeline(), run.main
+    folder.write(job.primitive.operation, pipeline, scalars, job.plan().schedule, format, tmp_path)
+    assert folder.read(tmp_path)[0].buffers == pipeline.buffers

@@ -20,8 +20,9 @@ def test_another_subgroup_width(vulkan, bits, full):
 
 
 def test_means_do_not_rely_on_exact_division(vulkan, plant_fault):
-    for quotient in ("total / n", "rest / n"):
-        plant_fault("finish_segments", quotient, quotient.replace("/ n", "* (1.0 / n)"))
+    for entry in ("walk_tiles" if vulkan.software else "reduce_tiles", "join_tiles"):
+        for quotient in ("rough = a / b;", "rough + remainder / b;"):
+            plant_fault(entry, quotient, quotient.replace("/ b", "* (1.0 / b)"))
     lengths = np.arange(1, 600)
     totals = np.float32([1, -3, 1e-20, 3e38, np.inf, 0.1]) * np.ones((599, 1), "float32")
     totals[:, :2] *= lengths[:, None]

@@ -8,7 +8,7 @@ import pytest
 
 import accy
 from accy import pipelines
-from accy.ops.problem import MAX_LENGTH
+from accy.primitives.primitive import MAX_LENGTH
 from accy.runtime import devices
 from accy.vulkan import trial
 from accy.vulkan.backend import VulkanBackend

@@ -3,18 +3,18 @@ from dataclasses import replace
 import pytest
 
 import accy
-from accy.ops.scan import Scan
-from accy.runtime import planner
 from accy.runtime.reference import H100
 from accy.tuning.key import bucket, fingerprint
 from accy.tuning.record import Record
+from tests.gpus import Described, blank
 from tests.support import assert_cumsum, run_cleanly, sample
 
-PROBLEM = Scan("sum", "float32", "float32", 100_000)
+LENGTH = 100_000
+CALL = Described(accy.cumsum, blank(LENGTH))
 
 
 def record_for(gpu, schedule):
-    return Record(planner.tuning_key(PROBLEM, gpu), gpu.name, schedule, 1.0, 2.0, 2.0, 9)
+    return Record(CALL.tuning_key(gpu), gpu.name, schedule, 1.0, 2.0, 2.0, 9)
 
 
 def test_a_fingerprint_is_the_same_in_another_process():
@@ -39,7 +39,7 @@ def test_buckets():
 
 
 def test_a_call_takes_its_schedule_else_a_record_else_the_default(gpu, records):
-    x = sample(PROBLEM.length, "float32")
+    x = sample(LENGTH, "float32")
     default, *_, explicit, winner = accy.schedules(accy.cumsum, x, device=gpu)
 
     def chosen(array, **options):
@@ -58,13 +58,13 @@ def test_a_call_takes_its_schedule_else_a_record_else_the_default(gpu, records):
 
 def test_another_fingerprint_never_uses_a_record(records):
     records.add(record_for(H100, accy.Schedule("look_back", 256, 16)))
-    assert planner.plan(PROBLEM, H100).tuned
-    assert not planner.plan(PROBLEM, replace(H100, driver="13010")).tuned
+    assert CALL.plan(H100).tuned
+    assert not CALL.plan(replace(H100, driver="13010")).tuned
 
 
 def test_a_winner_that_cannot_run_gives_a_warning_and_the_default(records):
     records.add(record_for(H100, accy.Schedule("look_back", 4096, 16)))
     with pytest.warns(RuntimeWarning, match="cannot run its schedule"):
-        plan = planner.plan(PROBLEM, H100)
-    assert (plan.schedule, plan.tuned) == (next(planner.schedules(PROBLEM, H100)), False)
-    assert not planner.plan(replace(PROBLEM, length=99_999), H100).tuned  # With no second warning.
+        plan = CALL.plan(H100)
+    assert (plan.schedule, plan.tuned) == (CALL.schedules(H100)[0], False)
+    assert not Described(accy.cumsum, blank(99_999)).plan(H100).tuned  # With no second warning.

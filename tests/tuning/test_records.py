@@ -11,9 +11,8 @@ import pytest
 
 import accy
 from accy.folders import cache_folder
-from accy.ops.scan import Scan
-from accy.runtime import planner
 from accy.runtime.reference import H100
+from tests.gpus import Described, blank
 from tests.support import ROOT, assert_cumsum, run_cleanly, sample
 
 # As version 1 stores it. Every later accy must find this file, and use it.
@@ -46,7 +45,7 @@ def store(folder, content):
 
 
 def plan_for(length=100_000):
-    return planner.plan(Scan("sum", "float32", "float32", length), H100)
+    return Described(accy.cumsum, blank(length)).plan(H100)
 
 
 def test_version_1_opens(records, tmp_path):

@@ -109,7 +109,7 @@ def test_segment_candidates_are_ranked_by_their_worst_workload(gpu, pretend):
 def test_a_wrong_candidate_cannot_win_however_fast(gpu, plant_fault, monkeypatch):
     """This one writes nothing, so its buffer holds the right answer that the last one left."""
     plant_fault("scan_each_tile", "#ifdef SCAN_EACH_TILE", f"{EMPTY[gpu.kind]}\n#if 0")
-    plant_fault("add_bases", "#ifdef ADD_BASES", f"{EMPTY[gpu.kind]}\n#if 0")
+    plant_fault("add_prefixes", "#ifdef ADD_PREFIXES", f"{EMPTY[gpu.kind]}\n#if 0")
     monkeypatch.setattr(
         backend_of(gpu), "time", lambda plan, _: 2.0 - (plan.schedule.algorithm == "scan_then_add")
     )

@@ -28,9 +28,13 @@ def test_the_array(vulkan):
         x.reshape(5)
     with pytest.raises(ValueError, match="copy"):
         np.asarray(x, copy=False)
-    for refused in (lambda: x + 1, lambda: host + x, lambda: bool(x), lambda: pickle.dumps(x)):
-        with pytest.raises(TypeError):
-            refused()
+    for result, expected in [(x + 1, host + 1), (pickle.loads(pickle.dumps(x)), host)]:
+        assert result.device == vulkan
+        np.testing.assert_array_equal(np.asarray(result), expected, strict=True)
+    with pytest.raises((TypeError, ValueError), match=r"accy\.asarray"):
+        host + x  # Nothing moves between devices unasked.
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(x)
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (0, 4), (3,)])
@@ -40,11 +44,12 @@ def test_any_numeric_array_makes_the_round_trip(vulkan, shape, dtype):
     np.testing.assert_array_equal(np.asarray(accy.asarray(host, vulkan)), host, strict=True)
 
 
-def test_a_comparison_does_not_pass_for_a_mask(vulkan):
+def test_a_comparison_gives_a_mask(vulkan):
     x = accy.asarray([0, 7], vulkan)
-    for compare in (lambda: x != 0, lambda: x == 7, lambda: np.zeros(2) == x):
-        with pytest.raises(TypeError, match="no comparisons"):
-            compare()
+    for mask in (x != 0, x == 7):
+        assert (mask.device, mask.dtype, np.asarray(mask).tolist()) == (vulkan, bool, [False, True])
+    with pytest.raises((TypeError, ValueError), match=r"accy\.asarray"):
+        np.zeros(2) == x  # noqa: B015
 
 
 def test_no_memory_is_shared_with_the_host(vulkan):

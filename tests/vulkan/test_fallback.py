@@ -8,7 +8,7 @@ from tests.support import assert_cumsum, sample
 SCHEDULE = accy.Schedule("decoupled_fallback", 128, 16)
 TILE = 128 * 16
 
-NO_TOTALS = ("if (THREAD == 0u) publish(tile, TOTAL, total);", "")
+NO_AGGREGATES = ("if (THREAD == 0u) publish(tile, AGGREGATE, aggregate);", "")
 FEW_CARRIES = (
     "if (THREAD == 0u) {\n        Carry",
     "if (THREAD == 0u && tile % 71u == 70u) {\nCarry",
@@ -24,11 +24,11 @@ def test_the_fallback_forced(plant_fault):
     x[550 * TILE :: TILE] = np.resize([np.nan, -np.nan], 51)  # Which survives is part of the bits.
     expected = scan(x)
     assert_cumsum(expected, x)
-    # Every look-back is long, and no owner publishes the totals that it needs.
-    for fault in (FEW_CARRIES, NO_TOTALS):
+    # Every look-back is long, and no owner publishes the aggregates that it needs.
+    for fault in (FEW_CARRIES, NO_AGGREGATES):
         plant_fault("decoupled_fallback", *fault)
     assert scan(x).tobytes() == expected.tobytes()
-    plant_fault("decoupled_fallback", "earlier = worked_out;", "earlier = IDENTITY;")
+    plant_fault("decoupled_fallback", "earlier = worked_out;", "earlier = identity();")
     assert scan(x).tobytes() != expected.tobytes()  # So it really was forced.
 
 

@@ -8,7 +8,16 @@ import pytest
 import accy
 from accy.vulkan import compiler
 from accy.vulkan.recorder import CLEAR
-from tests.gpus import ARITHMETICS, MAIN_TYPES, SMALLEST, SOFTWARE, column_kernels, every_kernel
+from tests.gpus import (
+    ARITHMETICS,
+    MAIN_TYPES,
+    SMALLEST,
+    SOFTWARE,
+    column_kernels,
+    every_kernel,
+    fused_calls,
+    kernels_of,
+)
 
 
 def tool(*command, binary):
@@ -54,6 +63,13 @@ def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(dtype, result):
 def test_every_arithmetic_fits_the_smallest_gpu(arithmetic):
     kernels = column_kernels(SMALLEST, *arithmetic, schedules=1)
     assert 4096 < max(map(checked_shared_bytes, kernels)) <= SMALLEST.limits.shared_bytes
+
+
+@pytest.mark.parametrize("name", fused_calls())
+def test_fused_loads_and_stores(name, full):
+    for gpu in (SOFTWARE, SMALLEST):
+        for kernel in kernels_of(gpu, [fused_calls()[name]], schedules=None if full else 1):
+            assert checked_shared_bytes(kernel) <= gpu.limits.shared_bytes
 
 
 @pytest.fixture
