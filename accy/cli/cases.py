@@ -60,18 +60,29 @@ class _Input(NamedTuple):
     given: Mapping[str, Any] = {}
     dtypes: tuple[str, ...] = ()  # Besides float32. These get only their default schedules.
     every_schedule: bool = False
+    for_operators: bool = False  # Whether it is also for the operations that take an operator.
+
+    def suits(self, parameters: Mapping[str, Any]) -> bool:
+        has_segments = not self.given.keys().isdisjoint(["offsets", "segment_ids"])
+        return (
+            self.given.keys() <= parameters.keys()
+            and has_segments == ("offsets" in parameters)
+            and (self.for_operators or "operator" not in parameters)
+        )
 
 
 def cases_for(device: Device) -> Iterator[Case]:
-    seen, deep = set(), [*_deep_inputs()]
+    deep, checked = [*_deep_inputs()], set[tuple[object, bool]]()
     for operation in OPERATIONS.values():
-        kind, parameters = _kind(operation), parameters_of(operation)
-        inputs = [_brief_input(operation), *(deep if kind not in seen else [])]
-        seen.add(kind)
+        kernels, parameters = _kernels_of(operation), parameters_of(operation)
+        inputs, has_offsets = [_brief_input(operation)], "offsets" in parameters
+        if (kernels, has_offsets) not in checked:
+            inputs += [each for each in deep if each.suits(parameters)]
+        if (kernels, True) in checked:  # Uneven segments are the harder test of a schedule.
+            inputs = [each._replace(every_schedule=False) for each in inputs]
+        checked.add((kernels, has_offsets))
         for each in inputs:
-            has_segments = not each.given.keys().isdisjoint(["offsets", "segment_ids"])
-            if each.given.keys() <= parameters.keys() and has_segments == ("offsets" in parameters):
-                yield from _cases_of(device, operation, each)
+            yield from _cases_of(device, operation, each)
     fused = Operation(accy.fuse(fuse), fuse, rounds=True)
     for dtype in ("float32", "float64"):
         yield Case(device, Example(fused, (30_001,), dtype), errors=accuracy.OF_FUNCTIONS)
@@ -89,7 +100,7 @@ def _cases_of(device: Device, operation: Operation, given: _Input) -> Iterator[C
     example = Example(operation, given.shape, "float32", given.given)
     others = [replace(example, dtype=dtype) for dtype in given.dtypes]
     if "operator" in parameters:  # Integers hide no wrong order in a tolerance.
-        example, others = replace(example, dtype="int32"), [example] * ("int64" in given.dtypes)
+        example, others = replace(example, dtype="int32"), [example] * (not given.for_operators)
     yield from (Case(device, other) for other in others if _is_taken(other))
     if not _is_taken(example):
         return
@@ -111,7 +122,7 @@ def _is_taken(example: Example) -> bool:
     return True
 
 
-def _kind(operation: Operation) -> object:
+def _kernels_of(operation: Operation) -> object:
     """What operations share if they differ only in the arithmetic inside their kernels."""
     brief, parameters = _brief_input(operation), parameters_of(operation)
     examples = (Example(operation, brief.shape, d, brief.given) for d in ("float32", "int64"))
@@ -120,7 +131,7 @@ def _kind(operation: Operation) -> object:
         raise TypeError(f"{operation.function.__name__} takes none of the example arguments")
     main = example.dry_run(H100).main
     results = tuple(layout.dtype for layout in main.layouts)
-    return main.primitive.family, results, "offsets" in parameters, "operator" in parameters
+    return main.primitive.family, results, "operator" in parameters
 
 
 def _brief_input(operation: Operation) -> _Input:
@@ -133,33 +144,35 @@ def _brief_input(operation: Operation) -> _Input:
 
 def _deep_inputs() -> Iterator[_Input]:
     random = np.random.default_rng(0)
-    yield _Input((30_001,), every_schedule=True)
+    thorough = partial(_Input, every_schedule=True)
+    yield thorough((30_001,), for_operators=True)
     for length, exclusive in [(1001, False), (16_383, True), (300_001, False), (300_032, True)]:
-        yield _Input((length,), {"exclusive": exclusive}, _SUMMED, True)
-    yield _Input((3, 30_001, 3), {"axis": 1, "reverse": True}, (), True)
-    yield _Input((201, 48), {"axis": 0, "reverse": False}, (), True)
-    yield _Input((201, 48), {"axis": 0})
+        yield thorough((length,), {"exclusive": exclusive}, _SUMMED, for_operators=length > 2**18)
+    yield thorough((3, 30_001, 3), {"axis": 1, "reverse": True}, for_operators=True)
+    yield thorough((201, 48), {"axis": 0})
+    yield _Input((30_001,), {"descending": False}, ("int64",))
 
     zipf = random.zipf(1.8, 5000).clip(max=20_000) - 1
-    for lengths in ([3, 0, 70], [*zipf, 1_100_001, 2]):
-        offsets = np.cumsum([0, *lengths])
-        # Naming the ids keeps these to the reductions.
-        yield _Input((int(offsets[-1]),), {"offsets": offsets, "segment_ids": None}, _SUMMED, True)
-    wild = {"offsets": random.integers(-1000, 31_000, 200), "segment_ids": None, "mode": "clip"}
-    yield _Input((30_000,), wild, (), True)
+    reduced = {"segment_ids": None}  # Naming this keeps an input to the reductions.
+    short, long = np.array([0, 3, 3, 73]), np.cumsum([0, *zipf, 1_100_001, 2])
+    yield thorough((73,), {"offsets": short, **reduced}, _SUMMED)
+    yield thorough((int(long[-1]),), {"offsets": long, **reduced}, _SUMMED, for_operators=True)
+    wild = random.integers(-1000, 31_000, 200)
+    yield thorough((30_000,), {"offsets": wild, "mode": "clip", **reduced})
     offsets = np.cumsum([0, *zipf[:1000], 9001, 2])
     rows = int(offsets[-1])
-    yield _Input((rows, 3), {"offsets": offsets}, (), True)
+    yield thorough((rows, 3), {"offsets": offsets}, for_operators=True)
     yield _Input((rows,), {"offsets": offsets, "exclusive": False})
-    yield _Input((2, rows, 2), {"offsets": offsets, "axis": 1})
+    yield _Input((2, rows, 2), {"offsets": offsets, "axis": 1, **reduced})
     indices, weights = random.integers(-500, 500, rows), Blank("numbers", (rows,), "float32")
-    for shape in [(500,), (500, 8)]:
+    for shape in [(500,), (500, 3)]:
         yield _Input(shape, {"offsets": offsets, "indices": indices, "weights": weights})
     ids = random.integers(-1, 300, 30_001)
     for each in (ids, np.sort(ids[ids >= 0])):
-        yield _Input(each.shape, {"segment_ids": each, "num_segments": 300, "mode": "drop"})
+        by_ids = {"segment_ids": each, "num_segments": 300, "mode": "drop"}
+        yield _Input(each.shape, by_ids, for_operators=True)
 
     for shape, axes in [((259, 131), (1, 0)), ((7, 9, 11), (1, 0, 2)), ((70, 67, 3), (1, 0, 2))]:
-        yield _Input(shape, {"axes": axes}, _MOVED, True)
+        yield thorough(shape, {"axes": axes}, _MOVED)
     for shape, axes in [((5001, 3), (1, 0)), ((2, 5001), (1, 0)), ((67, 3, 65), (2, 1, 0))]:
-        yield _Input(shape, {"axes": axes}, (), True)
+        yield thorough(shape, {"axes": axes})

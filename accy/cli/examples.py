@@ -63,12 +63,12 @@ class Example:
         return map_arrays(lambda a: fill(a) if isinstance(a, Blank) else a, self._arguments)
 
     def bind(self, arguments: Arguments, device: Device) -> partial[Any]:
-        bound = inspect.BoundArguments(inspect.signature(self.operation.function), arguments)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(inspect.signature(self.operation.function), arguments)
         return partial(self.operation.function, *bound.args, **bound.kwargs, device=device)
 
     @cached_property
     def _multiplies(self) -> bool:
-        """Whether the operation takes products of many elements, as its main job tells the tuner."""
+        """Whether it takes products of many elements, which its main job tells the tuner."""
         return self.dry_run(H100).main.samples == "factors"
 
     @cached_property
@@ -141,13 +141,13 @@ def _fill(random: np.random.Generator, as_factors: bool, blank: Blank) -> NDArra
     """A product of numbers that are made `as_factors` neither vanishes nor overflows."""
     holds, shape, dtype = blank.holds, blank.shape, np.dtype(blank.dtype)
     if holds == "offsets":
-        return np.linspace(0, blank.limit, *shape).astype(dtype)
+        return np.linspace(0, blank.limit, shape[0]).astype(dtype)
     if holds == "positions":
         return random.integers(blank.limit, size=shape).astype(dtype)
     if holds == "signs":
         return (2 * random.integers(2, size=shape, dtype=np.int8) - 1).astype(dtype)
     if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
+        limits = np.iinfo(dtype.name)
         return np.asarray(random.integers(limits.min, limits.max, shape, dtype) | as_factors)
     values = random.uniform(-1, 1.05, shape)
     if as_factors:  # The logarithms make a random walk, whose steps shrink as it gets longer.

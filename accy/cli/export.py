@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from accy.arguments.axis import lines_of
 from accy.arguments.dtypes import part_of
 from accy.cli import options
 from accy.cli.examples import Example, parameters_of
@@ -21,8 +20,8 @@ from accy.runtime.reference import H100, MODEST_VULKAN_GPU
 _LARGE = 2**28
 # An operation that needs one of these arguments is not exported.
 _OBSTACLES = {
-    "operator": "its operator is Python, which the command cannot be given",
-    "indices": "nothing would check that its indices have anything to take",
+    "operator": "the command cannot be given your operator",
+    "indices": "an export cannot check indices",
 }
 
 
@@ -71,10 +70,9 @@ def _example(given: argparse.Namespace, gpu: Gpu) -> Example:
     if "mode" in parameters:  # No one checks an export's offsets or ids, so it must take any.
         mode = "drop" if "segment_ids" in example.given else "clip"
         example = replace(example, given={**example.given, "mode": mode})
-    is_sum = example.dry_run(gpu).main.samples == "terms"  # This also checks the arguments.
-    if is_sum and given.dtype.kind == "c":
-        example = _as_parts(example)
-    return _in_several_lines(example) if "include_initial" in parameters else example
+    if given.dtype.kind == "c" and example.dry_run(gpu).main.samples == "terms":  # It is a sum.
+        return _as_parts(example)
+    return example
 
 
 def _as_parts(example: Example) -> Example:
@@ -84,16 +82,6 @@ def _as_parts(example: Example) -> Example:
         shape[axis] = max(shape[axis], 2)
     part = part_of(np.dtype(example.dtype))
     return Example(example.operation, tuple(shape), part, {**example.given, "axis": axis})
-
-
-def _in_several_lines(example: Example) -> Example:
-    """The kernel for a single line with its initial value takes no other number of lines."""
-    outer, length, inner = lines_of(
-        example.shape, example.given.get("axis", 0) % len(example.shape)
-    )
-    if outer != 1:
-        return example
-    return replace(example, shape=(2, -(-length // 2), inner), given={**example.given, "axis": 1})
 
 
 def _obstacle(
@@ -107,7 +95,7 @@ def _obstacle(
         values = {job.sizes[name] for job in dry_run.jobs if name in job.primitive.scalars}
         # A complex number has two parts, whatever a caller says.
         if len(values) > 1 or name == "parts" or not _is_free(pipeline, position):
-            return f"its kernels need a value, {name}, that a caller could not freely choose"
+            return f"its scalar {name} is not one that a caller may freely choose"
     return None
 
 

@@ -4,11 +4,13 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pytest
 
 import accy
-from accy.cli import main
+from accy.cli import cases, main
+from accy.operations.framework.declaration import OPERATIONS
 from accy.tuning.key import fingerprint
 from tests.support import NO_GPU, ROOT, run_cleanly, run_python, validation_messages
 
@@ -87,7 +89,7 @@ def test_ctrl_c_keeps_what_is_finished_and_a_terminal_gets_a_bar(vulkan, records
     assert 2 <= len(records.stored()) < 15
 
 
-@pytest.mark.full  # In the quick form, the next test runs every check on Vulkan.
+@pytest.mark.full  # In the quick form, the next test runs the checks of the scans on Vulkan.
 def test_check_passes(device, capfd):
     assert main(["check", "--device", str(device)]) == 0
     output = capfd.readouterr().out
@@ -96,12 +98,18 @@ def test_check_passes(device, capfd):
     assert not validation_messages(output)
 
 
-def test_check_fails_on_a_broken_kernel_that_no_default_uses(vulkan, plant_fault, capfd):
-    plant_fault("add_bases", "Acc base = bases[GROUP],", "Acc base = bases[GROUP & ~1u],")
+def test_check_fails_on_a_broken_kernel_that_no_default_uses(
+    vulkan, plant_fault, capfd, monkeypatch
+):
+    monkeypatch.setattr(
+        cases, "OPERATIONS", {name: OPERATIONS[name] for name in ("cumsum", "scan")}
+    )
+    plant_fault("add_prefixes", "prefix = prefixes[GROUP],", "prefix = prefixes[GROUP & ~1u],")
     assert main(["check", "--device", "vulkan", "--json"]) == 1
     report = json.loads(capfd.readouterr().out)
     assert report["passed"] > 100
-    assert len(report["failures"]) == 3
+    # Each length of more than one tile fails, for a sum and for an operator that does not commute.
+    assert Counter(failure.split()[1] for failure in report["failures"]) == {"cumsum": 4, "scan": 3}
     assert all("scan_then_add" in failure for failure in report["failures"])
 
 
@@ -126,7 +134,7 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(vulkan, plant_fault
         ("explain cumsum --shape 4 --axes 0", "for transpose alone"),
         ("explain cumsum --shape 4 --device cpu", "no schedules"),
         ("explain cumsum --shape 99999999999999999999", "32-bit"),
-        ("explain segment_sum --shape 4 --axis 0", "--axis is for cumsum, "),
+        ("explain transpose --shape 4 --axis 0", "--axis is for argsort, "),
         ("explain cumsum --shape 4,4 --axis 2", "out of bounds"),
         ("explain transpose --shape 4,4 --axes 0,5", "out of bounds"),
         ("export cumsum --format dxil --out x", "invalid choice"),

@@ -9,7 +9,10 @@ import pytest
 import accy
 from accy import pipelines
 from accy.cli import main
+from accy.cli.accuracy import fault_in
+from accy.cli.examples import Example, parameters_of, usual_shape
 from accy.export.folder import checksum
+from accy.operations.framework.declaration import OPERATIONS
 from tests.support import NO_GPU, assert_cumsum, assert_segment_sum, run_cleanly, run_python, sample
 
 FORMATS = {"vulkan": "vulkan_spirv", "cuda": "cuda_ptx"}
@@ -157,6 +160,9 @@ X = np.float32([3, -1, 4, 1, -5, 9])
         ("segment_min --shape 9999,3", [X, ENDS], [3, 3, 2], [3, -1, np.inf, np.inf, -5, 1]),
         ("segment_mean", [X, ENDS], [6, 3], [3, np.nan, 1.6]),
         ("segment_sum --ids-dtype int32 --segments 9", [X, IDS], [6, 3], [-1, -5, 4]),
+        ("cumsum --dtype complex64", [X], [1, 3, 2, 0], [3, -1, 7, 0, 2, 9]),
+        ("segment_sum --dtype complex64", [X, ENDS], [3, 3, 2], [3, -1, 0, 0, -1, 10]),
+        ("segment_sum --shape 3,9999 --axis 1", [X, ENDS], [3, 3, 2], [3, 0, 3, 1, 0, 4]),
         ("argsort --descending", [X], [6], [5, 2, 0, 3, 1, 4]),
         ("compress", [X, X > 0], [6, 4], [3, 4, 1, 9]),
     ],
@@ -167,3 +173,52 @@ def test_every_family_exports(vulkan, tmp_path, call, operands, scalars, expecte
     export(tmp_path, operation, "vulkan_spirv", *options)
     result = pipelines.load(tmp_path).run(*operands, scalars=scalars, device=vulkan)
     np.testing.assert_allclose(result[0] if operation == "compress" else result, expected, 1e-6)
+
+
+REFUSED = [
+    "scan",
+    "segment_scan",
+    "segment_reduce",
+    "take",
+    "sum",
+    "min",
+    "max",
+    "vecdot",
+    "zeros",
+    "full",
+]
+# The tests above run these, or others with the same kernels. The long form runs them here too.
+RUN_ABOVE = [name for name in OPERATIONS if re.search("cum|segment|sort|transpose|compress", name)]
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_cannot_be_exported_names_the_way_out(name, tmp_path, capsys):
+    assert main(["export", name, "--format", "vulkan_spirv", "--out", str(tmp_path)]) == 1
+    (error,) = capsys.readouterr().err.splitlines()
+    assert f"call accy.{name} from Python" in error
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.full] * (name in RUN_ABOVE))
+        for name in OPERATIONS
+        if name not in REFUSED
+    ],
+)
+def test_every_other_operation_runs_at_other_sizes(vulkan, name, tmp_path):
+    scalars = export(tmp_path, name)["pipeline"]["scalars"]
+    operation, program = OPERATIONS[name], pipelines.load(tmp_path)
+    given = {"include_initial": True} if "include_initial" in parameters_of(operation) else {}
+    for power in (3, 15):
+        shape = tuple(extent + 1 for extent in usual_shape(operation, power))
+        example = Example(operation, shape, "float32", given)
+        values, sizes = example.values(), {**example.dry_run(vulkan).main.sizes}
+        operands = [value for value in values.values() if isinstance(value, np.ndarray)]
+        if "mask" in values:  # It comes last, and the caller says how much room the result has.
+            operands, sizes["kept"] = operands[::-1], np.count_nonzero(values["mask"])
+        result = program.run(*operands, scalars=[sizes[each] for each in scalars], device=vulkan)
+        result = result[0] if "mask" in values else result
+        shaped = result.reshape(operation.answer(**values).shape)
+        assert fault_in(shaped, operation, values) is None

@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from tests.support import run_cleanly
 
 ATTRIBUTES = {
     "Device": "kind index name",
-    "VulkanArray": "shape dtype ndim size device reshape __len__ __array__",
+    "VulkanArray": "shape dtype ndim size device reshape __len__ __array__ nbytes T astype view "
+    "copy item __getitem__ __array_ufunc__ __add__ __iadd__ __float__ __int__ __bool__",
+    "Segments": "offsets counts ids order __len__",
     "Schedule": "algorithm threads items",
     "Plan": "format schedule tuned scratch_bytes stages",
     "stage": "target grid threads",
@@ -30,10 +33,12 @@ def parameters(name, function):
 
 
 def surface():
-    for module in (accy, pipelines):
-        for name in module.__all__:
+    # dir(accy) also has sum, min and max, which __all__ leaves out.
+    for module, names in [(accy, {*dir(accy)} - {"__version__"}), (pipelines, pipelines.__all__)]:
+        for name in names:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             yield from parameters(path, value) if inspect.isfunction(value) else [path]
+    yield from itertools.islice(parameters("accy.Operator", accy.Operator), 1, None)
     for kind in (pipelines.Builder, pipelines.Program):
         for name, method in inspect.getmembers(kind, inspect.isfunction):
             if not name.startswith("_"):
@@ -50,10 +55,15 @@ def test_names_parameters_and_flags():
     assert sorted(surface()) == Path(__file__).with_name("surface.txt").read_text().splitlines()
 
 
+def test_a_star_import_takes_all_but_the_names_of_builtins():
+    assert {*dir(accy)} - {*accy.__all__} == {"__version__", "max", "min", "sum"}
+
+
 def test_attributes(vulkan, records):
     x = accy.asarray(np.ones((2, 64, 2), "float32"), vulkan)
     plan, record = accy.explain(accy.cumsum, x), accy.tune(accy.transpose, x, (1, 0, 2))
-    values = [vulkan, x, plan.schedule, plan, plan.stages[0], record, accy.ArtifactFormat]
+    groups = accy.segments([0, 2])
+    values = [vulkan, x, groups, plan.schedule, plan, plan.stages[0], record, accy.ArtifactFormat]
     for value, (kind, names) in zip(values, ATTRIBUTES.items(), strict=True):
         assert [name for name in names.split() if not hasattr(value, name)] == [], kind
 
