@@ -22,6 +22,10 @@ def segment_sum_by_id(x, segment_ids, num_segments):
     return np.bincount(segment_ids, x, num_segments)
 
 
+def segment_sum_by_index(x, offsets, indices, weights=1):
+    return segment_sum((x[indices].T.astype(_wide(x)) * weights).T, offsets)
+
+
 def segment_cumsum(x, offsets):
     prefixes = np.insert(cumsum(x, 0), 0, 0)
     return prefixes[1:] - np.repeat(prefixes[offsets[:-1]], np.diff(offsets))

@@ -38,20 +38,20 @@ class Bench:
         self._save(
             samplers | ({"accy": sampler} if sampler else {}),
             section,
-            f"{case.operation.replace('_by_id', ' with ids')} by {sweep}",
+            f"{case.title} by {sweep}",
             row,
             sweep=sweep,
-            elements=case.data.size,
+            elements=case.elements,
             dtype=case.data.dtype.name,
             bytes=moved,
             inexact=entries.inexact,
             failures=entries.failures,
         )
 
-    def measure(self, table, row, calls, section=RESIDENT):
+    def measure(self, table, row, calls, section=RESIDENT, **facts):
         """Times any calls, which the caller has checked. The first is ours."""
         samplers = {name: timing.sampler(call, self.device) for name, call in calls.items()}
-        self._save(samplers, section, table, row)
+        self._save(samplers, section, table, row, **facts)
 
     def _save(self, samplers, section, table, row, **facts):
         samples = timing.take_turns(samplers, self.effort)

@@ -20,11 +20,21 @@ class Case:
 
     @property
     def function(self):
-        return getattr(accy, self.operation.removesuffix("_by_id"))
+        return getattr(accy, self.operation.partition("_by_")[0])
+
+    @property
+    def title(self):
+        return self.operation.replace("_by_id", " with ids").replace("_by_index", " with indices")
 
     @property
     def data(self):
         return self.arrays.get("x", self.arrays.get("mask"))
+
+    @property
+    def elements(self):
+        """Those that the call works on, which under `indices` are the gathered ones."""
+        indices = self.arrays.get("indices")
+        return self.data.size if indices is None else indices.size * self.data[0].size
 
     def arguments(self, upload):
         return {name: upload(array) for name, array in self.arrays.items()} | self.options
@@ -88,6 +98,16 @@ def segment_sum_by_id(n, distribution="Zipf", ids_dtype="int32", shuffled=True):
         np.random.default_rng(2).shuffle(ids)
     arrays = {"x": workloads.values(n), "segment_ids": ids}
     return Case("segment_sum_by_id", arrays, {"num_segments": offsets.size - 1})
+
+
+def segment_sum_by_index(n, features=None, weighted=False):
+    """It gathers `n` elements in all, and takes each row of x about eight times."""
+    rows = n // (features or 1)
+    x = workloads.shaped(workloads.values(n // 8), (-1, features) if features else (-1,))
+    indices = np.random.default_rng(3).integers(len(x), size=rows, dtype=np.int32)
+    arrays = {"x": x, "offsets": workloads.offsets("Zipf", rows), "indices": indices}
+    weights = {"weights": workloads.values(rows)} if weighted else {}
+    return Case("segment_sum_by_index", arrays | weights)
 
 
 def segment_cumsum(n, dtype="float32", distribution="Zipf"):

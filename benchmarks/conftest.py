@@ -9,7 +9,7 @@ from contextlib import nullcontext
 import pytest
 
 import accy
-from accy.api.placement import named_device
+from accy.arguments.placement import named_device
 from benchmarks import peers
 from benchmarks.bench import Bench
 from benchmarks.selection import Values

@@ -4,7 +4,7 @@ import sys
 import time
 
 import accy
-from accy.api.placement import named_device
+from accy.arguments.placement import named_device
 from benchmarks import cases
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
-"""What a small repeated call costs beyond its launches."""
+"""What a call costs beyond its launches: when it is repeated, and at a new size."""
 
+import itertools
 import sys
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import accy
-from accy.runtime import devices
+from accy.runtime import devices, planner
 from benchmarks import cases
 from tests.emulator import cupy
 
@@ -55,11 +57,48 @@ def test_python_on_the_cuda_path(bench, emulated_gpu, monkeypatch, make):
         call = partial(call, mode="clip")  # The check of "raise" waits for the device.
     case.check(call)
     result = accy.to_numpy(call()).reshape(-1)
+    stub_cupy(monkeypatch, lambda length, dtype: result)
+    call()
+    bench.measure("accy's Python on the CUDA path, 2^10 float32", case.operation, {"accy": call})
+
+
+# None of these waits for the device. Each is given x, offsets and ids.
+NEVER_WAITING = {
+    "cumsum": lambda x, offsets, ids: accy.cumsum(x),
+    "segment_sum": lambda x, offsets, ids: accy.segment_sum(x, offsets, mode="clip"),
+    "segment_sum with ids": lambda x, offsets, ids: accy.segment_sum(
+        x, segment_ids=ids, num_segments=offsets.size - 1, mode="drop"
+    ),
+    "sort": lambda x, offsets, ids: accy.sort(x),
+}
+
+
+@pytest.mark.sweep(name=lambda device: [*NEVER_WAITING] * (device.kind == "cpu"))
+def test_planning_at_a_new_size(bench, emulated_gpu, monkeypatch, name):
+    """There are more sizes than accy keeps plans for, so each is forgotten by its next turn."""
+    lengths = range(2**20, 2**20 + 2 * planner._KEPT)
+    x, offsets, ids = (
+        accy.asarray(np.zeros(length, dtype), emulated_gpu)
+        for length, dtype in [(lengths.stop, "float32"), (30_001, "int32"), (lengths.stop, "int32")]
+    )
+    calls = [partial(NEVER_WAITING[name], x[:n], offsets, ids[:n]) for n in lengths]
+    stub_cupy(monkeypatch, unallocated)
+    repeated, others = calls[0], itertools.cycle(calls[1:])
+    repeated()
+    timed = {"accy": lambda: next(others)(), "accy at the same size": repeated}
+    bench.measure("accy's Python on the CUDA path at a new size, 2^20 float32", name, timed)
+
+
+def unallocated(length, dtype):
+    """It has what a later job asks of an operand, and takes almost no time to make."""
+    return SimpleNamespace(size=length, dtype=dtype)
+
+
+def stub_cupy(monkeypatch, allocate):
     module = SimpleNamespace(get_function=lambda name: lambda grid, threads, arguments: None)
     monkeypatch.setattr(devices, "_backends", {})
     monkeypatch.setattr(cupy, "RawModule", lambda **_: module)
-    monkeypatch.setattr(cupy, "empty", lambda length, dtype: result)
+    monkeypatch.setattr(cupy, "empty", allocate)
+    monkeypatch.setattr(cupy, "zeros", allocate)
     monkeypatch.setattr(cupy, "ascontiguousarray", lambda array: array)
     monkeypatch.setattr(cupy.cuda, "Device", NoDevice)
-    call()
-    bench.measure("accy's Python on the CUDA path, 2^10 float32", case.operation, {"accy": call})

@@ -10,7 +10,7 @@ from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Scalar, ceil_div
 from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
 from accy.model.launch import Launch
-from accy.model.resolver import resolve
+from accy.model.resolver import Resolver
 from accy.runtime.devices import backend_of
 from benchmarks import timing
 
@@ -60,7 +60,7 @@ def _shader(x, threads, quads, stride):
         target=f"benchmark.copy_{threads}_{quads}_{stride}",
         version=1,
         format=x.device.format,
-        source=str(Path(__file__).with_name("copy")),
+        source=str(Path(__file__).with_name("copy")),  # A relative path would be in shaders/.
         entry="copy",
         buffers=(
             BufferParameter("x", "float32", quads=True),
@@ -73,6 +73,6 @@ def _shader(x, threads, quads, stride):
     build = PipelineBuilder()
     count = build.scalar()
     build.stage(kernel, [build.operand("float32", count), build.result("float32", count)], [count])
-    plan = resolve(build.build(kernel.target), [x.size], x.device.format, x.device.limits)
+    plan = Resolver(build.build(kernel.target), x.device.format, x.device.limits).plan([x.size])
     backend = backend_of(x.device)
     return lambda: backend.run(plan, [x])[0]

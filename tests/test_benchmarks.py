@@ -12,6 +12,7 @@ import pytest
 
 import accy
 from accy.cuda.source import FOLDER
+from accy.operations.framework.declaration import OPERATIONS
 from benchmarks import cases, peers
 from benchmarks.bench import FIRST, RESIDENT, TRANSFERS, Bench
 from benchmarks.gpu_check import __main__ as gpu_check
@@ -38,6 +39,7 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     options = "--sweep=smoke", "--device=cpu", "--device=vulkan", "--peer=numpy"
     # On Vulkan, these would spend most of the test's time in compiling shaders of their own.
     costly = "schedules or dtypes or shapes or keys or argsort or sorted_ids or segment_cumsum"
+    costly += " or operations or fusion"
     options += "-k", f"not (vulkan and ({costly}))"
     run_cleanly("-m", "pytest", ROOT / "benchmarks", *options, f"--benchmark-json={saved}")
     run = json.loads(saved.read_text())
@@ -46,6 +48,7 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     assert {row["section"] for row in rows} >= {RESIDENT, TRANSFERS, FIRST}
     compared = [row for row in rows if "sweep" in row]
     assert compared
+    assert {row["row"] for row in rows if row["table"] == "every operation"} == {*OPERATIONS}
     for row in compared:
         assert {"accy", "copy", "numpy"} <= {re.match(r"\w+", name)[0] for name in row["seconds"]}
 
@@ -95,7 +98,9 @@ def test_the_sanitizers_workload_plans_every_cuda_source(emulator):
         for case, options in workload.launches(emulator)
     ]
     planned = {stage.kernel.source for plan in plans for stage in plan.stages}
-    assert planned == {path.stem for path in FOLDER.glob("*.cu")}
+    assert planned == {
+        str(path.relative_to(FOLDER).with_suffix("")) for path in FOLDER.rglob("*.cu")
+    }
 
 
 def test_shards_take_every_item_once():

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import accy
-from accy.api.placement import named_device
+from accy.arguments.placement import named_device
 from benchmarks.gpu_check.steps import PASSED, Step, run_all
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from functools import partial
 
-from accy.api.placement import named_device
+from accy.arguments.placement import named_device
 from benchmarks import cases
 from benchmarks.gpu_check.shard import share
 
@@ -36,13 +36,15 @@ def launches(device):
         (skewed(features=48), {}),
         (skewed(), {"mode": "clip"}),
         (replace(skewed(), operation="segment_max"), {"fill": 0}),
-        (cases.cumsum(LENGTH), {"dtype": "complex64"}),  # It converts its input.
+        (cases.cumsum(LENGTH), {"dtype": "complex64"}),
         (cases.segment_sum_by_id(LENGTH), {}),
         (cases.segment_sum_by_id(LENGTH, shuffled=False), {}),
         (cases.segment_sum_by_id(LENGTH), {"mode": "drop"}),
         (cases.sort(LENGTH, "int64"), {}),
         (cases.flatnonzero(LENGTH), {}),
         (_compress_rows(), {"axis": 0}),
+        (cases.segment_sum_by_index(LENGTH, weighted=True), {}),
+        (cases.segment_sum_by_index(LENGTH, features=8), {"mode": "clip"}),
     ]
     return default_schedule + [
         (case, {"schedule": schedule})

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 BY_DEVICE = {
-    "cpu": ["numpy", "numpy_float64", "torch", "pyopencl"],
-    "vulkan": ["numpy", "torch", "pyopencl"],
+    "cpu": ["numpy", "numpy_float64", "scipy", "torch", "pyopencl"],
+    "vulkan": ["numpy", "scipy", "torch", "pyopencl"],
     "cuda": ["cupy", "cub", "torch", "jax"],
 }
 NAMES = sorted({name for names in BY_DEVICE.values() for name in names})

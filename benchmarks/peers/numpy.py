@@ -22,6 +22,14 @@ def segment_sum_by_id(x, segment_ids, num_segments):
     return {"numpy.bincount": lambda: np.bincount(segment_ids, x, num_segments)}
 
 
+def segment_sum_by_index(x, offsets, indices, weights=None):
+    def by_take():
+        rows = x.take(indices, 0)
+        return np.add.reduceat(rows if weights is None else (rows.T * weights).T, offsets[:-1])
+
+    return {"numpy.take and reduceat": by_take}
+
+
 def segment_cumsum(x, offsets):
     def by_difference():
         prefixes = np.cumsum(x)

@@ -26,6 +26,13 @@ def segment_sum_by_id(x, segment_ids, num_segments):
     return {"torch.index_add_": lambda: x.new_zeros(num_segments).index_add_(0, segment_ids, x)}
 
 
+def segment_sum_by_index(x, offsets, indices, weights=None):
+    table, shape = x.reshape(len(x), -1), (-1, *x.shape[1:])
+    options = {"mode": "sum", "per_sample_weights": weights, "include_last_offset": True}
+    bag = torch.nn.functional.embedding_bag
+    return {"torch embedding_bag": lambda: bag(indices, table, offsets, **options).reshape(shape)}
+
+
 def transpose(x):
     return {"torch x.T.contiguous": lambda: x.T.contiguous()}
 
