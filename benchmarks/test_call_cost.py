@@ -11,6 +11,7 @@ import pytest
 import accy
 from accy.runtime import devices, planner
 from benchmarks import cases
+from benchmarks.selection import Values
 from tests.emulator import cupy
 
 
@@ -73,7 +74,12 @@ NEVER_WAITING = {
 }
 
 
-@pytest.mark.sweep(name=lambda device: [*NEVER_WAITING] * (device.kind == "cpu"))
+def never_waiting(device):
+    names = [*NEVER_WAITING] * (device.kind == "cpu")
+    return Values(names, smoke=names)
+
+
+@pytest.mark.sweep(name=never_waiting)
 def test_planning_at_a_new_size(bench, emulated_gpu, monkeypatch, name):
     """There are more sizes than accy keeps plans for, so each is forgotten by its next turn."""
     lengths = range(2**20, 2**20 + 2 * planner._KEPT)

@@ -35,7 +35,7 @@ def test_gather_and_sum(bench, device, power, form):
     bench.compare("form", form, case, {"accy.take, then segment_sum": in_two_steps}, ours=ours)
 
 
-@pytest.mark.sweep(power=large, name=[*FUNCTIONS])
+@pytest.mark.sweep(power=large, name=Values([*FUNCTIONS], smoke=[*FUNCTIONS]))
 def test_fuse(bench, device, power, name):
     """The unfused operators are the array's own: NumPy's, CuPy's, or accy's on Vulkan."""
     function, host = FUNCTIONS[name], workloads.values(2 ** (power + 1)).reshape(2, -1)

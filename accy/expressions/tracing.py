@@ -63,7 +63,9 @@ class Symbol(NDArrayOperatorsMixin):
         return _apply(ufunc, [*map(_accept, inputs)])
 
     def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
-        if function is np.where and len(given) == 3:
+        if function is np.where:
+            if len(given) != 3:
+                _refuse("numpy.where without x and y", "write numpy.where(condition, x, y)")
             return where(*given)
         if function is np.astype:
             return self.astype(given[1])
@@ -79,12 +81,21 @@ class Symbol(NDArrayOperatorsMixin):
         _refuse("making a NumPy array or scalar of a value", "use value.astype(dtype)")
 
     def __float__(self) -> NoReturn:
-        _refuse("float(), int() or the math module on a value", "use astype and NumPy's functions")
+        _refuse(
+            "float(), int(), round() or the math module on a value",
+            "use astype and NumPy's functions",
+        )
 
     __int__ = __index__ = __complex__ = __round__ = __float__
 
     def __getitem__(self, _: object) -> NoReturn:
         _refuse("indexing or unpacking a value", "it is one element; pass more arrays instead")
+
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        _refuse("a change in place, by assigning to items,", "write x = numpy.where(mask, y, x)")
+
+    def __len__(self) -> NoReturn:
+        _refuse("len() of a value", "it is one element; pass the length as an argument")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -219,7 +230,11 @@ def check_own(results: Sequence[Value], given: Sequence[Symbol]) -> None:
     """A parameter that a function kept from an earlier trace would pass for one of this trace's."""
     own = {*map(id, given)}
     if any(value.op == "parameter" and id(value) not in own for value in walk(results)):
-        _refuse("a value that was kept from another call", "pass it as an argument")
+        refuse_kept_value()
+
+
+def refuse_kept_value() -> NoReturn:
+    _refuse("a value that was kept from another call", "pass it as an argument")
 
 
 def thaw(step: Step, operands: Sequence[Value]) -> Value:
@@ -285,7 +300,8 @@ def _apply(ufunc: np.ufunc, operands: list[Any]) -> Value:
     if ufunc is np.positive or (ufunc is np.floor and x.dtype.kind in "biu"):
         return x
     if ufunc in (np.isnan, np.isfinite) and x.dtype.kind in "biu":
-        return constant(ufunc is np.isfinite, "bool")
+        # A constant would not have the shape of x.
+        return Value("equal" if ufunc is np.isfinite else "not_equal", "bool", x, x)
     if ufunc is np.invert and result == "bool":
         return Value("bitwise_xor", result, x, constant(True, result))
     return Value(ufunc.__name__, result, x, *others)

@@ -20,7 +20,7 @@ from accy.runtime.execution import Layout
 
 def _order(x: NDArray[Any], axis: int | None = -1, descending: bool = False) -> NDArray[Any]:
     if descending:  # Sorting from the end keeps equal elements in their order once it is reversed.
-        return x.size - 1 - _order(x.reshape(-1)[::-1])[::-1]
+        return np.asarray(x.size - 1 - _order(x.reshape(-1)[::-1])[::-1])
     return np.argsort(x.reshape(-1), kind="stable")
 
 

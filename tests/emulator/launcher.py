@@ -52,7 +52,7 @@ def load(code, name):
 
 def launch(module, grid, threads, arguments):
     """Each argument is the bytes that the driver would be handed."""
-    sizes = (ctypes.c_int * 64)()
+    sizes = (ctypes.c_int * 1024)()  # CUDA allows a kernel 4 KB of parameters.
     module.parameter_sizes(sizes)
     expected, given = [size for size in sizes if size], [len(a) for a in arguments]
     if expected != given:

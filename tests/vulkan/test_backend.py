@@ -33,7 +33,7 @@ def test_the_array(vulkan):
         np.testing.assert_array_equal(np.asarray(result), expected, strict=True)
     with pytest.raises((TypeError, ValueError), match=r"accy\.asarray"):
         host + x  # Nothing moves between devices unasked.
-    with pytest.raises(ValueError, match="ambiguous"):
+    with pytest.raises(ValueError, match="not one number or truth value"):
         bool(x)
 
 

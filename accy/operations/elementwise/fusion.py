@@ -117,6 +117,16 @@ def _is_python(argument: Any) -> bool:
     return type(argument) in _PYTHON_NUMBERS
 
 
+def _in_dtype(python_number: Any, dtype: str) -> Any:
+    """The type of a power of Python integers depends on their values, which a trace cannot see."""
+    if type(python_number) is float and "int" in dtype:
+        raise TypeError(
+            f"a power of Python integers gave {python_number}, where the function works in {dtype}; "
+            "write its base as a float, as in 2.0 ** n"
+        )
+    return np.array(python_number, dtype)[()]
+
+
 def take_in(given: dict[str, Any], device: DeviceLike, schedule: object) -> tuple[Call, list[Any]]:
     """The arguments as arrays. Python numbers stay as they are, as they have no dtype yet."""
     others = {name: each for name, each in given.items() if not _is_python(each)}
@@ -156,6 +166,7 @@ class _Trace:
         keywords: tuple[str, ...],
     ) -> None:
         self._name, self._numbers = name, list[tuple[Number, str]]()
+        self._is_finished = False
         symbols = [
             Value("parameter", kind, detail=k)
             if isinstance(kind, str)
@@ -173,12 +184,13 @@ class _Trace:
         self._uses = [sorted(freeze([each]).details("parameter")) for each in self._results]
         tracing.check_own(self._results, symbols)
         self._mapping = functools.cache(self._mapping_of)
+        self._is_finished = True
 
     def run(self, call: Call, arguments: Sequence[Any], out: Out | None) -> Any:
         scalars: dict[str, Any] = {}
         with np.errstate(over="ignore"):
             for k, (each, dtype) in enumerate(self._numbers):
-                value: Any = np.array(each.compute(arguments), dtype)[()]
+                value: Any = _in_dtype(each.compute(arguments), dtype)
                 scalars |= number_scalars(f"number{k}", value, dtype)
         # As in NumPy, a result has the shape of the arguments that it uses.
         by_shape: dict[Shape, list[int]] = {}
@@ -202,6 +214,8 @@ class _Trace:
         return ordered if self._gives_tuple else ordered[0]
 
     def _pass(self, python_number: Number, dtype: str) -> Value:
+        if self._is_finished:
+            tracing.refuse_kept_value()
         known = [
             k
             for k, each in enumerate(self._numbers)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from accy.arguments.call import Call
 from accy.arguments.dtypes import check_numeric
-from accy.expressions.tracing import SUPPORTED, UFUNCS
+from accy.expressions.tracing import SUPPORTED, UFUNCS, Symbol
 from accy.operations.elementwise.creation import check_keeps_imaginary_parts
 from accy.operations.elementwise.fusion import Fusion, take_in
 from accy.operations.elementwise.indexing import subscript
@@ -40,6 +40,8 @@ class _Methods:
     @staticmethod
     @partial(public, name="VulkanArray")
     def apply(ufunc: np.ufunc, method: str, inputs: Any, options: Any) -> Any:
+        if any(isinstance(each, Symbol) for each in inputs):
+            return NotImplemented  # A traced function has captured it, and the tracer says so.
         (out,) = options.pop("out", (None,))[:1]
         if ufunc not in UFUNCS or method != "__call__" or options:
             called = f"numpy.{ufunc.__name__}{'' if method == '__call__' else f'.{method}'}"
