@@ -95,9 +95,12 @@ def test_planning_at_a_new_size(bench, emulated_gpu, monkeypatch, name):
     bench.measure("accy's Python on the CUDA path at a new size, 2^20 float32", name, timed)
 
 
+NO_MEMORY = SimpleNamespace(mem=None)
+
+
 def unallocated(length, dtype):
     """It has what a later job asks of an operand, and takes almost no time to make."""
-    return SimpleNamespace(size=length, dtype=dtype)
+    return SimpleNamespace(size=length, dtype=dtype, data=NO_MEMORY)
 
 
 def stub_cupy(monkeypatch, allocate):

@@ -8,14 +8,14 @@ from typing import Any
 from numpy.lib.array_utils import normalize_axis_index
 
 
-def one_axis(axis: Any, ndim: int, function: str) -> int:
+def one_axis(axis: Any, ndim: int, function: str, allowed: str = "an integer") -> int:
     if isinstance(axis, bool) or not hasattr(axis, "__index__"):
-        raise TypeError(f"axis must be an integer, not {axis!r}")
+        raise TypeError(f"axis must be {allowed}, not {axis!r}")
     return normalize_axis_index(operator.index(axis), ndim, f"accy.{function}")
 
 
 def axis_or_none(axis: Any, ndim: int, function: str) -> int | None:
-    return None if axis is None else one_axis(axis, ndim, function)
+    return None if axis is None else one_axis(axis, ndim, function, "an integer or None")
 
 
 def axes_of(axis: Any, ndim: int, function: str) -> list[int]:

@@ -50,7 +50,9 @@ def latest(left, right):
 
 
 def last_flagged(left, right):
-    return tuple(np.where(right[0], later, earlier) for earlier, later in zip(left, right, strict=True))
+    return tuple(
+        np.where(right[0], later, earlier) for earlier, later in zip(left, right, strict=True)
+    )
 
 
 def rare(shape, one_in):
@@ -74,7 +76,9 @@ def flagged_records(shape):
 
 def halves(shape):
     """Sums that are exact in float32, and soon too large to be in float16."""
-    return np.where(rare(shape, 2000), -1, 1).astype("float16"), np.float16(sample(shape, "uint8") % 4)
+    return np.where(rare(shape, 2000), -1, 1).astype("float16"), np.float16(
+        sample(shape, "uint8") % 4
+    )
 
 
 CASES = {
@@ -298,7 +302,9 @@ def test_the_examples_of_the_manual(device):
     result = accy.scan(CASES["latest"].operator, np.float32([0, 5, 0, 0, 7, 0]), device=device)
     assert result.tolist() == [0, 5, 5, 5, 7, 7]
     a, b = 0.5 + sample((3000, 4), "float32") / 2, sample((3000, 4), "float32", 1)
-    looped = [*accumulate(zip(a, b, strict=True), lambda h, t: t[0] * h + t[1], initial=np.zeros(4))]
+    looped = [
+        *accumulate(zip(a, b, strict=True), lambda h, t: t[0] * h + t[1], initial=np.zeros(4))
+    ]
     _, h = accy.scan(AFFINE.operator, (a, b), axis=0, device=device)
     np.testing.assert_allclose(h, looped[1:], atol=1e-5)
 
@@ -347,7 +353,9 @@ def test_a_combine_that_gives_a_constant_field():
 )
 def test_initial_goes_before_the_first_element(device, shape, axis, starts):
     x = AFFINE.data(shape)
-    initial = (3, -(2**62)) if starts is None else tuple(sample(each, "int64", 5) for each in starts)
+    initial = (
+        (3, -(2**62)) if starts is None else tuple(sample(each, "int64", 5) for each in starts)
+    )
     resident = initial if starts is None else tuple(accy.asarray(e, device) for e in initial)
     for flags in ({}, {"exclusive": True}, {"reverse": len(shape) == 3}):
         expected = along(AFFINE, x, axis, initial=initial, **flags)
@@ -419,7 +427,9 @@ def test_bad_arguments(operator, x, options, error, message):
         accy.scan(operator, x, **options)
 
 
-@pytest.mark.parametrize("identity", [(), (0,) * 5, None, "0", np.zeros(2), ((0, 0), 0), np.str_("0")])
+@pytest.mark.parametrize(
+    "identity", [(), (0,) * 5, None, "0", np.zeros(2), ((0, 0), 0), np.str_("0")]
+)
 def test_a_bad_identity(identity):
     with pytest.raises(TypeError, match=r"^accy.Operator: identity must be a number"):
         accy.Operator(np.add, identity)

@@ -102,14 +102,15 @@ def test_sorted_ids_are_neither_sorted_nor_gathered(gpu, monkeypatch):
     backend, launched = backend_of(gpu), []
 
     def run(plan, *given, run=backend.run, **options):
-        launched.extend(stage.target.split(".")[2] for stage in plan.stages)
+        launched.extend(stage.kernel for stage in plan.stages)
         return run(plan, *given, **options)
 
     monkeypatch.setattr(backend, "run", run)
     accy.segment_sum([1, 2, 3], segment_ids=[0, 2, 2], device=gpu)
-    assert launched == ["ids", "scan", "segment"]
+    assert [kernel.entry for kernel in launched] == ["find_ends", "scan_block", "reduce_short"]
+    assert "order" not in [buffer.name for buffer in launched[-1].buffers]
     accy.segment_sum([1, 2, 3], segment_ids=[2, 0, 2], device=gpu)
-    assert "gather" in launched
+    assert "order" in [buffer.name for buffer in launched[-1].buffers]
 
 
 def test_dropping_with_a_count_reads_nothing_back_from_cuda(emulator, monkeypatch):

@@ -192,9 +192,9 @@ RUN_ABOVE = [name for name in OPERATIONS if re.search("cum|segment|sort|transpos
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_what_cannot_be_exported_names_the_way_out(name, tmp_path, capsys):
+def test_what_cannot_be_exported_names_the_way_out(name, tmp_path, capfd):
     assert main(["export", name, "--format", "vulkan_spirv", "--out", str(tmp_path)]) == 1
-    (error,) = capsys.readouterr().err.splitlines()
+    (error,) = capfd.readouterr().err.splitlines()
     assert f"call accy.{name} from Python" in error
     assert not list(tmp_path.iterdir())
 

@@ -94,10 +94,14 @@ def test_integer_powers_wrap(device, dtype):
     def powers(x, y):
         return x ** np.maximum(y, 0), x**2, x**3
 
-    assert_same(accy.fuse(powers)(*pairs(dtype, dtype), device=device), powers(*pairs(dtype, dtype)))
+    assert_same(
+        accy.fuse(powers)(*pairs(dtype, dtype), device=device), powers(*pairs(dtype, dtype))
+    )
 
 
-@pytest.mark.parametrize("dtype", some(CARRIED, [each for each in REAL_DTYPES if each not in CARRIED]))
+@pytest.mark.parametrize(
+    "dtype", some(CARRIED, [each for each in REAL_DTYPES if each not in CARRIED])
+)
 def test_astype(device, dtype):
     x = np.append(edges(dtype), sample(300, dtype))
     results = accy.fuse(lambda x: tuple(map(x.astype, REAL_DTYPES)))(x, device=device)
@@ -167,9 +171,7 @@ def random_steps(random, values, count):
     return steps
 
 
-@pytest.mark.parametrize(
-    "seed", some(range(6), range(6, 60))
-)
+@pytest.mark.parametrize("seed", some(range(6), range(6, 60)))
 def test_random_expressions(device, seed):
     random = np.random.default_rng(seed)
     dtypes = [REAL_DTYPES[seed % len(REAL_DTYPES)], *random.choice(REAL_DTYPES, 3)]
@@ -192,7 +194,9 @@ def test_random_expressions(device, seed):
 def spread(dtype, count, seed):
     """Floats of both signs: of every magnitude, of those where exp is finite, and near 1."""
     random, limits = np.random.default_rng(seed), np.finfo(dtype)
-    exponents = [random.uniform(*ends, count) for ends in ((limits.minexp, limits.maxexp), (-9, 9.6))]
+    exponents = [
+        random.uniform(*ends, count) for ends in ((limits.minexp, limits.maxexp), (-9, 9.6))
+    ]
     near_one = 1 + random.uniform(-1, 1, count) * 2 ** random.uniform(-limits.nmant, 0, count)
     magnitudes = np.concatenate([*np.exp2(exponents), near_one])
     return random.permutation(magnitudes * random.choice([-1, 1], 3 * count)).astype(dtype)

@@ -121,8 +121,8 @@ def _in_dtype(python_number: Any, dtype: str) -> Any:
     """The type of a power of Python integers depends on their values, which a trace cannot see."""
     if type(python_number) is float and "int" in dtype:
         raise TypeError(
-            f"a power of Python integers gave {python_number}, where the function works in {dtype}; "
-            "write its base as a float, as in 2.0 ** n"
+            f"a power of Python integers gave {python_number}, where the function works in "
+            f"{dtype}; write its base as a float, as in 2.0 ** n"
         )
     return np.array(python_number, dtype)[()]
 

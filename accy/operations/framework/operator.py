@@ -42,7 +42,9 @@ class Operator:
         self._identity = tuple(identity) if self._has_fields else (identity,)
         if not callable(combine):
             raise TypeError(f"accy.Operator: combine must be a function, not {combine!r}")
-        are_numbers = all(isinstance(n, int | float | complex | np.number | np.bool_) for n in self._identity)
+        are_numbers = all(
+            isinstance(n, int | float | complex | np.number | np.bool_) for n in self._identity
+        )
         if not (are_numbers and 1 <= len(self._identity) <= MOST_FIELDS):
             raise TypeError(
                 f"accy.Operator: identity must be a number, or a tuple of 1 to {MOST_FIELDS} "

@@ -22,8 +22,8 @@ def tile_status(stages: Stages, slots: Derivation) -> Argument:
 def constants(operator: Monoid, threads: int, columns: int = 1) -> dict[str, int]:
     # While one block waits for its prefix, others must be there to load. An operator with several
     # fields needs more registers than that many blocks leave it.
-    resident = 768 if len(operator.fields) == 1 else 512
-    return {"FAN": _fan(columns), "RESIDENT_BLOCKS": resident // threads}
+    resident = 768 if len(operator.fields) == 1 else 512 if operator.nbytes <= 16 else 256
+    return {"FAN": _fan(columns), "RESIDENT_BLOCKS": max(resident // threads, 1)}
 
 
 def shared_bytes(operator: Monoid, columns: int = 1) -> int:

@@ -1,0 +1,59 @@
+"""The table of cases: for each declared operation, a small call and its answer, written out."""
+
+import numpy as np
+import pytest
+
+import accy
+from accy.operations.framework.declaration import OPERATIONS
+from tests.contract.checks import assert_resident, assert_same
+
+F, I = np.float32, np.int64  # noqa: E741
+X, OFFSETS, MASK = F([3, 1, 4, 2]), np.int32([0, 1, 1, 4]), np.array([True, False, False, True])
+LATEST = accy.Operator(lambda earlier, later: np.where(later != 0, later, earlier), 0)
+
+TABLE = {
+    "arange": ([3], I([0, 1, 2])),
+    "argsort": ([X], I([1, 3, 0, 2])),
+    "compress": ([MASK, X], F([3, 2])),
+    "cummax": ([X], F([3, 3, 4, 4])),
+    "cummin": ([X], F([3, 1, 1, 1])),
+    "cumprod": ([X], F([3, 3, 12, 24])),
+    "cumsum": ([X], F([3, 4, 8, 10])),
+    "cumulative_sum": ([X], F([3, 4, 8, 10])),
+    "flatnonzero": ([MASK], I([0, 3])),
+    "full": ([2, F(7)], F([7, 7])),
+    "max": ([X], F(4)),
+    "min": ([X], F(1)),
+    "scan": ([LATEST, F([0, 5, 0, 7])], F([0, 5, 5, 7])),
+    "segment_cumsum": ([X, OFFSETS], F([3, 1, 5, 7])),
+    "segment_max": ([X, OFFSETS], F([3, -np.inf, 4])),
+    "segment_mean": ([F([3, 1, 4, 1]), OFFSETS], F([3, np.nan, 2])),
+    "segment_min": ([X, OFFSETS], F([3, np.inf, 1])),
+    "segment_reduce": ([LATEST, F([3, 1, 4, 0]), OFFSETS], F([3, 0, 4])),
+    "segment_scan": ([LATEST, F([3, 0, 4, 0]), OFFSETS], F([3, 0, 4, 4])),
+    "segment_sum": ([X, OFFSETS], F([3, 0, 7])),
+    "sort": ([X], F([1, 2, 3, 4])),
+    "sum": ([X], F(10)),
+    "take": ([X, np.int32([2, 2, -1])], F([4, 4, 2])),
+    "transpose": ([X.reshape(2, 2)], F([[3, 4], [1, 2]])),
+    "vecdot": ([X, X], F(30)),
+    "where": ([MASK, X, 0], F([3, 0, 0, 2])),
+    "zeros": ([2, "float32"], F([0, 0])),
+}
+
+
+def test_it_has_every_operation():
+    assert TABLE.keys() == OPERATIONS.keys()
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_a_case(device, name):
+    given, expected = TABLE[name]
+    assert_same(getattr(accy, name)(*given, device=device), expected)
+    resident = [accy.asarray(a, device) if isinstance(a, np.ndarray) else a for a in given]
+    for _ in range(2):  # The second call is a repeat, which takes a shorter path.
+        assert_same(result := getattr(accy, name)(*resident, device=device), expected)
+        assert_resident(result, device)
+    for argument, original in zip(resident, given, strict=True):
+        if isinstance(original, np.ndarray):
+            assert_same(argument, original)
