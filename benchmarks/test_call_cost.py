@@ -10,6 +10,7 @@ import pytest
 
 import accy
 from accy.runtime import devices, planner
+from accy.runtime.inspection import DryRun
 from benchmarks import cases
 from benchmarks.selection import Values
 from tests.emulator import cupy
@@ -82,17 +83,22 @@ def never_waiting(device):
 @pytest.mark.sweep(name=never_waiting)
 def test_planning_at_a_new_size(bench, emulated_gpu, monkeypatch, name):
     """There are more sizes than accy keeps plans for, so each is forgotten by its next turn."""
-    lengths = range(2**20, 2**20 + 2 * planner._KEPT)
+    lengths = range(2**20, 2**20 + 4 * planner._KEPT)
     x, offsets, ids = (
         accy.asarray(np.zeros(length, dtype), emulated_gpu)
         for length, dtype in [(lengths.stop, "float32"), (30_001, "int32"), (lengths.stop, "int32")]
     )
     calls = [partial(NEVER_WAITING[name], x[:n], offsets, ids[:n]) for n in lengths]
     stub_cupy(monkeypatch, unallocated)
-    repeated, others = calls[0], itertools.cycle(calls[1:])
+    repeated, others = calls[0], itertools.cycle(calls[1::2])
     repeated()
-    timed = {"accy": lambda: next(others)(), "accy at the same size": repeated}
-    bench.measure("accy's Python on the CUDA path at a new size, 2^20 float32", name, timed)
+    jobs = itertools.cycle([DryRun(call).jobs for call in calls[2::2]])
+    timed = {
+        "accy": lambda: [job.plan() for job in next(jobs)],
+        "the whole call": lambda: next(others)(),
+        "the whole call, repeated": repeated,
+    }
+    bench.measure("planning on the CUDA path at a new size, 2^20 float32", name, timed)
 
 
 NO_MEMORY = SimpleNamespace(mem=None)

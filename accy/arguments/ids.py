@@ -26,8 +26,8 @@ def group_by_ids(
     """Unless `waiting` or asked to check, this does not make a CUDA device wait."""
     ids, segments = _accept(call, value, rows, num_segments, mode)
     sizes, dropping = {"rows": rows, "segments": segments}, mode == "drop"
-    if isinstance(gpu := call.device, Gpu):
-        look = partial(_look, call, gpu, ids, sizes, dropping, waiting)
+    if isinstance(gpu := call.device, Gpu) and (waiting or not dropping or gpu.kind != "cuda"):
+        look = partial(_look, call, gpu, ids, sizes, dropping)
         ids, ends = decide(look, assumed=(ids, None))
         if ends is not None:
             (offsets,) = call.step(FillEnds("fill_ends", "uint32"), sizes, {"ends": ends})
@@ -36,13 +36,9 @@ def group_by_ids(
     return Grouping(*grouped, covers=not dropping)  # type: ignore[misc]
 
 
-def _look(
-    call: Call, gpu: Gpu, ids: Any, sizes: Sizes, dropping: bool, waiting: bool
-) -> tuple[Any, Any]:
+def _look(call: Call, gpu: Gpu, ids: Any, sizes: Sizes, dropping: bool) -> tuple[Any, Any]:
     """The ids; and if they are found to be sorted, the ends of their runs."""
     backend = backend_of(gpu)
-    if dropping and not (waiting or backend.waits):
-        return ids, None
     ids = backend.upload(ids) if isinstance(ids, np.ndarray) else ids
     ends, flag = call.step(FindEnds("find_ends", name_of(ids.dtype)), sizes, {"ids": ids})
     (found,) = backend.download(flag)

@@ -34,8 +34,6 @@ def _overlap(a: Any, b: Any) -> bool:
 
 
 class CudaBackend:
-    waits = False
-
     def __init__(self, device: Gpu) -> None:
         import cupy
 
@@ -116,8 +114,8 @@ class CudaBackend:
 
     def _prepare(self, plan: Plan) -> list[tuple[Any, ...]]:
         self._launches[plan] = launches = [
-            (self._function(stage.kernel), stage.grid, stage.threads, stage.buffers, stage.scalars)
-            for stage in plan.stages
+            (self._function(kernel), grid, kernel.launch.threads, buffers, scalars)
+            for kernel, grid, buffers, scalars in plan.stages
         ]
         return launches
 

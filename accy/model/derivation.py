@@ -136,13 +136,12 @@ class Calculator:
     def run(self, scalars: Sequence[float]) -> list[Any]:
         values: list[Any] = [*scalars, *self._constants]
         for slot in self._whole:
-            if not (type(values[slot]) is int or isinstance(values[slot], Integral)) or (
-                values[slot] < 0
-            ):
-                raise LaunchArgumentMismatch(
-                    f"an extent must be a non-negative integer, not {values[slot]!r}"
-                )
-            values[slot] = int(values[slot])
+            if type(value := values[slot]) is not int or value < 0:
+                if not isinstance(value, Integral) or int(value) < 0:
+                    raise LaunchArgumentMismatch(
+                        f"an extent must be a non-negative integer, not {value!r}"
+                    )
+                values[slot] = int(value)
         try:
             for slot, apply, left, right in self._steps:
                 values[slot] = apply(values[left], values[right])

@@ -1,8 +1,11 @@
 """Resolves a pipeline's derivations against one call's scalars and one device's limits."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from numbers import Integral, Real
+from operator import gt, itemgetter
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,73 +19,96 @@ from accy.model.plan import Plan, PlannedBuffer, PlannedStage
 from accy.model.schedule import Schedule
 from accy.model.validation import validate
 
+_UINT32 = np.dtype(np.uint32)
+# These skip the named tuples' own constructors, which are written in Python.
+_as_buffer, _as_stage = (partial(tuple.__new__, kind) for kind in (PlannedBuffer, PlannedStage))
+
 
 class Resolver:
-    """Validates a pipeline once, so that planning it at a new size is only arithmetic."""
+    """Validates a pipeline once, so that planning it at a new size is only arithmetic.
+
+    Every mini-batch has a new size, so `plan` does each thing once for all the stages that share it.
+    """
 
     def __init__(self, pipeline: Pipeline, format: ArtifactFormat, limits: Limits) -> None:
         self.pipeline, self._format, self._limits = pipeline, format, limits
         kernels = validate(pipeline, format)
         self._refusals = [reason for kernel in kernels for reason in _excesses(kernel, limits)]
         self._calculator = calculator = Calculator(pipeline.scalar_count)
-        self._bounds = [(calculator.add(b.of, is_extent=True), b) for b in pipeline.bounds]
+        extent = partial(calculator.add, is_extent=True)
+        self._bounds = [(extent(bound.of), bound) for bound in pipeline.bounds]
         self._buffers = [
-            [(np.dtype(b.dtype), calculator.add(b.extent, is_extent=True), b.zeroed) for b in group]
-            for group in (pipeline.operands, pipeline.results, pipeline.intermediates)
+            (np.dtype(b.dtype), extent(b.extent), b.zeroed) for b in pipeline.buffers.values()
         ]
+        most = [(slot, bound.maximum) for slot, bound in self._bounds]
+        most += [(slot, limits.buffer_bytes // dtype.itemsize) for dtype, slot, _ in self._buffers]
+        self._most = dict(sorted(most, reverse=True))  # The least limit on each slot.
         positions = {reference: position for position, reference in enumerate(pipeline.buffers)}
-        self._stages = []
         self._arguments: dict[tuple[int, str], ScalarParameter] = {}  # By slot and dtype.
+        self._grids: list[tuple[int, ...]] = []
+        self._stages = []
         for stage, kernel in zip(pipeline.stages, kernels, strict=True):
-            grid = [substitute(axis, stage.scalars) for axis in kernel.launch.grid]
             arguments = []
             for derivation, parameter in zip(stage.scalars, kernel.scalars, strict=True):
                 key = calculator.add(derivation), parameter.dtype
                 self._arguments.setdefault(key, parameter)
                 arguments.append([*self._arguments].index(key))
+            grid = tuple(extent(substitute(axis, stage.scalars)) for axis in kernel.launch.grid)
+            self._grids += [grid] * (grid not in self._grids)
             buffers = tuple(map(positions.__getitem__, stage.buffers))
-            slots = [calculator.add(axis, is_extent=True) for axis in grid]
-            self._stages.append((kernel, slots, buffers, arguments))
+            self._stages.append((kernel, self._grids.index(grid), buffers, _picker(arguments)))
+        self._pick_arguments = _picker([slot for slot, _ in self._arguments])
+        self._takes_only_words = all(dtype == "uint32" for _, dtype in self._arguments)
 
     def plan(
         self, scalars: Sequence[float], schedule: Schedule | None = None, tuned: bool = False
     ) -> Plan:
         """A stage with an empty grid is left out."""
-        pipeline, limits = self.pipeline, self._limits
+        pipeline, limit = self.pipeline, self._limits.grid
         if len(scalars) != pipeline.scalar_count:
             raise LaunchArgumentMismatch(
                 f"{pipeline.target} takes {pipeline.scalar_count} scalars, not {len(scalars)}"
             )
         values = self._calculator.run(scalars)
+        if self._refusals or any(map(gt, map(values.__getitem__, self._most), self._most.values())):
+            self._refuse(scalars, values)
+        buffers = tuple([_as_buffer((t, values[slot], z)) for t, slot, z in self._buffers])
+        grids = [fold_grid(values[x], values[y], values[z], limit) for x, y, z in self._grids]
+        typed = self._typed(self._pick_arguments(values))
+        stages = [
+            _as_stage((kernel, grids[grid], bound, pick(typed)))
+            for kernel, grid, bound, pick in self._stages
+            if 0 not in grids[grid]
+        ]
+        first = len(pipeline.operands)
+        last = first + len(pipeline.results)
+        by_role = buffers[:first], buffers[first:last], buffers[last:]
+        return Plan(pipeline.target, self._format, *by_role, tuple(stages), schedule, tuned)
+
+    def _typed(self, given: Sequence[Any]) -> list[np.generic]:
+        are_integers = self._takes_only_words and {*map(type, given)} == {int}
+        if are_integers and min(given) >= 0 and max(given) < 2**32:
+            return [*np.array(given, _UINT32).flat]
+        return [*map(_typed, given, self._arguments.values())]
+
+    def _refuse(self, scalars: Sequence[float], values: Sequence[int]) -> NoReturn:
         for slot, bound in self._bounds:
             if values[slot] > bound.maximum:
                 raise LaunchArgumentMismatch(
                     f"with the scalars {list(scalars)}, {describe(bound.of)} is {values[slot]}, "
-                    f"over {pipeline.target}'s bound of {bound.maximum}; build or export it for "
-                    "these sizes"
+                    f"over {self.pipeline.target}'s bound of {bound.maximum}; build or export it "
+                    "for these sizes"
                 )
-        operands, results, intermediates = (
-            tuple([PlannedBuffer(dtype, values[slot], zeroed) for dtype, slot, zeroed in group])
-            for group in self._buffers
-        )
-        for buffer in (*operands, *results, *intermediates):
-            check_buffer(buffer.type, buffer.length, limits)
-        if self._refusals:
-            raise DeviceLimitExceeded(self._refusals[0])
-        typed = [
-            _typed(values[slot], parameter) for (slot, _), parameter in self._arguments.items()
-        ]
-        stages = []
-        for kernel, (x, y, z), buffers, arguments in self._stages:
-            grid = fold_grid(values[x], values[y], values[z], limits.grid)
-            if 0 not in grid:
-                stages.append(
-                    PlannedStage(kernel, grid, buffers, tuple([typed[i] for i in arguments]))
-                )
-        buffers_in_order = operands, results, intermediates
-        return Plan(
-            pipeline.target, self._format, *buffers_in_order, tuple(stages), schedule, tuned
-        )
+        for dtype, slot, _ in self._buffers:
+            check_buffer(dtype, values[slot], self._limits)
+        raise DeviceLimitExceeded(self._refusals[0])
+
+
+def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+    """`itemgetter` gives a tuple only for several positions."""
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return lambda values: tuple([values[position] for position in positions])
 
 
 def check_buffer(dtype: np.dtype[np.generic], length: int, limits: Limits) -> None:
@@ -108,8 +134,6 @@ def _excesses(kernel: Kernel, limits: Limits) -> Iterator[str]:
 
 
 def _typed(value: object, parameter: ScalarParameter) -> np.generic:
-    if parameter.dtype == "uint32" and type(value) is int and 0 <= value < 2**32:
-        return np.uint32(value)  # The usual case, without the slow checks below.
     dtype = np.dtype(parameter.dtype)
     if dtype.kind == "f":
         fits = isinstance(value, Real)

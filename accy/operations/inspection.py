@@ -60,7 +60,7 @@ def schedules(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> li
         job = DryRun(_bound(operation, args, kwargs)).main
     except OnTheCpu:
         return []
-    return list(planner.schedules(job.primitive, job.sizes, job.gpu))
+    return planner.schedules(job.primitive, job.sizes, job.gpu)
 
 
 @public

@@ -104,10 +104,10 @@ class Fused(Primitive):
         return arrays_of("write", self.store)
 
     def rows(self, sizes: Sizes) -> int:
-        return math.prod([sizes[axis] for axis in self.space.rows])
+        return math.prod(map(sizes.__getitem__, self.space.rows))
 
     def width(self, sizes: Sizes) -> int:
-        return math.prod([sizes[axis] for axis in self.space.columns])
+        return math.prod(map(sizes.__getitem__, self.space.columns))
 
     def flat_arrays(self, sizes: Sizes, operands: HostArrays, make: Any = np.empty) -> HostArrays:
         """The operands as the expressions see them, and new results."""

@@ -10,8 +10,6 @@ from accy.model.plan import Plan
 
 
 class Backend(Protocol):
-    waits: bool  # Whether work is finished when `run` returns, so that reading it stalls nothing.
-
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
         """A resident copy of an array in native byte order, of any layout.
 

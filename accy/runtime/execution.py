@@ -4,8 +4,7 @@ An operation is ordinary Python that hands jobs to `execute`. To explain, tune o
 a watcher takes those jobs instead, so no operation is written a second time for that.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -87,11 +86,11 @@ class Watcher(Protocol):
 WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
-@contextmanager
-def watched_by(watcher: Watcher | None) -> Iterator[None]:
+def watching(watcher: Watcher | None, function: Callable[..., T], /, *args: Any, **named: Any) -> T:
+    """Calls the function, while the watcher takes the jobs that it executes."""
     token = WATCHER.set(watcher)
     try:
-        yield
+        return function(*args, **named)
     finally:
         WATCHER.reset(token)
 
@@ -99,19 +98,13 @@ def watched_by(watcher: Watcher | None) -> Iterator[None]:
 def execute(job: Job) -> list[Any]:
     """The job's results."""
     watcher = WATCHER.get()
-    if watcher is None:
-        return run(job)
-    with watched_by(None):
-        return watcher.execute(job)
+    return run(job) if watcher is None else watching(None, watcher.execute, job)
 
 
 def decide(read: Callable[[], T], assumed: T | None = None) -> T:
     """What a call reads from its data to choose its next jobs. A dry run takes `assumed`."""
     watcher = WATCHER.get()
-    if watcher is None:
-        return read()
-    with watched_by(None):
-        return watcher.decide(read, assumed)
+    return read() if watcher is None else watching(None, watcher.decide, read, assumed)
 
 
 def is_inspected() -> bool:

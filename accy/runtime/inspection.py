@@ -7,7 +7,7 @@ from accy.model.builder import PipelineBuilder
 from accy.model.derivation import substitute
 from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline, Reference
-from accy.runtime.execution import Job, Layout, run, watched_by
+from accy.runtime.execution import Job, Layout, run, watching
 from accy.runtime.placeholder import Placeholder
 
 T = TypeVar("T")
@@ -25,8 +25,7 @@ class DryRun:
     def __init__(self, call: Callable[[], object]) -> None:
         self.jobs: list[Job] = []
         self.results: list[list[Placeholder]] = []  # Each job's.
-        with watched_by(self):
-            call()
+        watching(self, call)
 
     @property
     def main(self) -> Job:
@@ -89,8 +88,7 @@ class _UpToTheMainJob:
 def main_job(call: Callable[[], object]) -> Job:
     """Runs the jobs before a call's main one, so that its operands are real."""
     try:
-        with watched_by(_UpToTheMainJob()):
-            call()
+        watching(_UpToTheMainJob(), call)
     except _Reached as reached:
         job: Job = reached.args[0]
         return job

@@ -20,25 +20,26 @@ from accy.primitives.stages import Stages
 from accy.tuning.key import TuningKey, bucket, fingerprint
 from accy.tuning.records import RECORDS
 
-_KEPT = 1024  # Plans, and as many pipelines.
+_KEPT = 1024  # Plans, and as many primitives' pipelines.
 
 Scalars = tuple[int, ...]
 
 
 def plan(primitive: Primitive, sizes: Sizes, gpu: Gpu, schedule: Schedule | None = None) -> Plan:
     """With the schedule given, else this device's record, else the default."""
-    return _cached_plan(primitive, scalars_of(primitive, sizes), gpu, schedule, RECORDS.revision)
-
-
-def schedules(primitive: Primitive, sizes: Sizes, gpu: Gpu) -> Iterator[Schedule]:
-    """The candidates within the device's limits, the default first. Raises if there is none."""
     scalars = scalars_of(primitive, sizes)
-    candidates = primitive.candidates(_checked_sizes(primitive, scalars), gpu)
-    return (schedule for schedule, _ in _fitting(primitive, scalars, gpu, candidates))
+    return _cached_plan(_planner(primitive, gpu), scalars, schedule, RECORDS.revision)
+
+
+def schedules(primitive: Primitive, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
+    """The candidates within the device's limits, the default first. Raises if there is none."""
+    planner, scalars = _planner(primitive, gpu), scalars_of(primitive, sizes)
+    fitting = planner.fitting(scalars, primitive.candidates(planner.checked_sizes(scalars), gpu))
+    return [each.schedule for each in fitting if each.schedule]
 
 
 def pipeline(primitive: Primitive, sizes: Sizes, gpu: Gpu, schedule: Schedule) -> Pipeline:
-    return _resolver(primitive, scalars_of(primitive, sizes), gpu, schedule).pipeline
+    return _planner(primitive, gpu).resolver(scalars_of(primitive, sizes), schedule).pipeline
 
 
 def scalars_of(primitive: Primitive, sizes: Sizes) -> Scalars:
@@ -59,52 +60,67 @@ def check_length(length: int) -> None:
         )
 
 
-@functools.lru_cache(_KEPT)
-def _cached_plan(
-    primitive: Primitive, scalars: Scalars, gpu: Gpu, schedule: Schedule | None, revision: object
-) -> Plan:
-    sizes = _checked_sizes(primitive, scalars)
-    candidates = primitive.candidates(sizes, gpu)
-    if schedule is not None:
-        if schedule not in candidates:
-            raise ValueError(
-                f"schedule {schedule} does not apply to this call on {gpu}; "
-                "pick one of accy.schedules(...) with the same arguments"
-            )
-        return _resolver(primitive, scalars, gpu, schedule).plan(scalars, schedule)
-    record = RECORDS.find(tuning_key(primitive, sizes, gpu))
-    if record is not None and record.schedule in candidates:
-        with suppress(DeviceLimitExceeded):
-            resolver = _resolver(primitive, scalars, gpu, record.schedule)
-            return resolver.plan(scalars, record.schedule, tuned=True)
-    _, default = next(_fitting(primitive, scalars, gpu, candidates))
-    if record is not None:  # Only now, as a call that nothing can run says nothing of the record.
-        RECORDS.reject(record, f"{gpu} cannot run its schedule, {record.schedule}")
-    return default
+class _Planner:
+    """One primitive on one device, with the pipelines that have been built for it."""
+
+    def __init__(self, primitive: Primitive, gpu: Gpu) -> None:
+        self._primitive, self._gpu, self._fingerprint = primitive, gpu, fingerprint(gpu)
+        # There may be one more offset than the limit.
+        self._operands = {each.axes for each in primitive.operands if "edges" not in each.axes}
+        # Each list stays short, as an observation has only a few outcomes.
+        self._built: dict[Schedule, list[_Built]] = {}
+
+    def plan(self, scalars: Scalars, schedule: Schedule | None, revision: object) -> Plan:
+        primitive, gpu, sizes = self._primitive, self._gpu, self.checked_sizes(scalars)
+        candidates = primitive.candidates(sizes, gpu)
+        if schedule is not None:
+            if schedule not in candidates:
+                raise ValueError(
+                    f"schedule {schedule} does not apply to this call on {gpu}; "
+                    "pick one of accy.schedules(...) with the same arguments"
+                )
+            return self.resolver(scalars, schedule).plan(scalars, schedule)
+        is_tuned = RECORDS.has_any(self._fingerprint, revision)
+        record = RECORDS.find(tuning_key(primitive, sizes, gpu)) if is_tuned else None
+        if record is not None and record.schedule in candidates:
+            with suppress(DeviceLimitExceeded):
+                resolver = self.resolver(scalars, record.schedule)
+                return resolver.plan(scalars, record.schedule, tuned=True)
+        default = next(self.fitting(scalars, candidates))
+        if record is not None:  # Only now, as a call that nothing can run says nothing of it.
+            RECORDS.reject(record, f"{gpu} cannot run its schedule, {record.schedule}")
+        return default
+
+    def checked_sizes(self, scalars: Scalars) -> Sizes:
+        sizes = self._primitive.derive(dict(zip(self._primitive.scalars, scalars, strict=True)))
+        check_length(self._primitive.size(sizes))
+        for axes in self._operands:
+            check_length(math.prod(map(sizes.__getitem__, axes)))
+        return sizes
+
+    def fitting(self, scalars: Scalars, candidates: list[Schedule]) -> Iterator[Plan]:
+        refusals = []
+        for schedule in candidates:
+            try:
+                fitted = self.resolver(scalars, schedule).plan(scalars, schedule)
+            except DeviceLimitExceeded as refusal:
+                refusals.append(refusal)
+            else:
+                yield fitted
+        if len(refusals) == len(candidates):
+            raise refusals[0]
+
+    def resolver(self, scalars: Scalars, schedule: Schedule) -> Resolver:
+        known = self._built.setdefault(schedule, [])
+        for built in known:
+            if built.serves(scalars):
+                return built.resolver
+        known.append(built := _Built(self._primitive, scalars, self._gpu, schedule))
+        return built.resolver
 
 
-def _checked_sizes(primitive: Primitive, scalars: Scalars) -> Sizes:
-    sizes = primitive.derive(dict(zip(primitive.scalars, scalars, strict=True)))
-    check_length(primitive.size(sizes))
-    for operand in primitive.operands:
-        if "edges" not in operand.axes:  # There may be one more offset than the limit.
-            check_length(math.prod([sizes[axis] for axis in operand.axes]))
-    return sizes
-
-
-def _fitting(
-    primitive: Primitive, scalars: Scalars, gpu: Gpu, candidates: list[Schedule]
-) -> Iterator[tuple[Schedule, Plan]]:
-    refusals = []
-    for schedule in candidates:
-        try:
-            fitted = _resolver(primitive, scalars, gpu, schedule).plan(scalars, schedule)
-        except DeviceLimitExceeded as refusal:
-            refusals.append(refusal)
-        else:
-            yield schedule, fitted
-    if len(refusals) == len(candidates):
-        raise refusals[0]
+_planner = functools.lru_cache(_KEPT)(_Planner)
+_cached_plan = functools.lru_cache(_KEPT)(_Planner.plan)
 
 
 class _Built:
@@ -130,18 +146,7 @@ class _Built:
         if not self._observations:
             return True
         value = self._calculator.run(scalars).__getitem__
-        return all(decide(*map(value, of)) == outcome for decide, of, outcome in self._observations)
-
-
-@functools.lru_cache(_KEPT)
-def _built_for(primitive: Primitive, gpu: Gpu, schedule: Schedule) -> list[_Built]:
-    return []  # It stays short, as each observation has only a few outcomes.
-
-
-def _resolver(primitive: Primitive, scalars: Scalars, gpu: Gpu, schedule: Schedule) -> Resolver:
-    known = _built_for(primitive, gpu, schedule)
-    for built in known:
-        if built.serves(scalars):
-            return built.resolver
-    known.append(built := _Built(primitive, scalars, gpu, schedule))
-    return built.resolver
+        for decide, of, outcome in self._observations:
+            if decide(*map(value, of)) != outcome:
+                return False
+        return True

@@ -52,7 +52,7 @@ def tune(job: Job) -> Record:
     gpu, primitive, plans = job.gpu, job.primitive, {}
     if job.schedule is not None:
         raise ValueError("the schedule is what tuning chooses; leave schedule= out")
-    candidates = list(planner.schedules(primitive, job.sizes, gpu))
+    candidates = planner.schedules(primitive, job.sizes, gpu)
     backend, trials = backend_of(gpu), _trials(job)
     for schedule in candidates:
         plan = planner.plan(primitive, job.sizes, gpu, schedule)

@@ -27,6 +27,7 @@ class Records:
         self._changes = 0
         # Every call at a new size asks, and working out a key's path is slow.
         self._found = functools.lru_cache(1024)(lambda key, revision: self._look_up(key))
+        self.has_any = functools.lru_cache(64)(lambda fingerprint, revision: self._any(fingerprint))
 
     @property
     def revision(self) -> object:
@@ -35,6 +36,10 @@ class Records:
 
     def find(self, key: TuningKey) -> Record | None:
         return self._found(key, self.revision)
+
+    def _any(self, fingerprint: str) -> bool:
+        folder = _folder() / fingerprint
+        return bool(self._listing(folder)) or any(path.parent == folder for path in self._known)
 
     def _look_up(self, key: TuningKey) -> Record | None:
         path = _path_of(key)

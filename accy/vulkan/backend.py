@@ -27,8 +27,6 @@ _OPERANDS_BLOCK, _LEASES_BLOCK = attrgetter("_lease.loan.block"), attrgetter("lo
 
 
 class VulkanBackend:
-    waits = True
-
     def __init__(self, device: VulkanGpu) -> None:
         self.device = device
         self._recorder = Recorder(Kompute(device))

@@ -9,8 +9,7 @@ from collections import Counter
 import pytest
 
 import accy
-from accy.cli import cases, main
-from accy.operations.framework.declaration import OPERATIONS
+from accy.cli import cases, check, main
 from accy.tuning.key import fingerprint
 from tests.support import NO_GPU, ROOT, run_cleanly, run_python, validation_messages
 
@@ -52,17 +51,21 @@ def test_explain_plans_for_cuda_with_no_gpu():
     assert [stage["grid"] for stage in plan["stages"]] == [[4096, 1, 1]]
 
 
-def test_tune_then_a_new_process_then_list_and_clear(vulkan, records):
-    explain = "explain segment_sum --shape 2000 --device vulkan"
+@pytest.mark.parametrize(
+    ("narrowing", "count"),
+    [("--operation transpose", 2), pytest.param("", 6, marks=pytest.mark.full)],
+)
+def test_tune_then_a_new_process_then_list_and_clear(vulkan, records, narrowing, count):
+    explain = "explain transpose --shape 30,60 --device vulkan"
     assert "(tuned)" not in command(explain)
-    heading, *rows = command("tune --device vulkan --largest 2048").splitlines()
+    heading, *rows = command(f"tune --device vulkan --largest 2048 {narrowing}").splitlines()
     assert heading.split()[-1] == "gain"
-    assert len(rows) == 6
+    assert len(rows) == count
     assert "(tuned)" in command(explain)
     listed = json.loads(command("tune --list --json"))
-    assert len(listed) == 6
+    assert len(listed) == count
     assert min(record["gain"] for record in listed) >= 1
-    assert command("tune --clear --device vulkan") == "Cleared 6 records.\n"
+    assert command("tune --clear --device vulkan") == f"Cleared {count} records.\n"
     assert command("tune --list") == "There are no tuning records.\n"
     assert "(tuned)" not in command(explain)
 
@@ -101,13 +104,16 @@ def test_check_passes(device, capfd):
 def test_check_fails_on_a_broken_kernel_that_no_default_uses(
     vulkan, plant_fault, capfd, monkeypatch
 ):
-    monkeypatch.setattr(
-        cases, "OPERATIONS", {name: OPERATIONS[name] for name in ("cumsum", "scan")}
-    )
+    def is_flat_scan(case):
+        algorithm = getattr(case.schedule, "algorithm", None)
+        chosen = case.example.name in ("cumsum", "scan") and len(case.example.shape) == 1
+        return chosen and algorithm in ("scan_then_add", "reduce_then_scan_serial")
+
+    monkeypatch.setattr(check, "cases_for", lambda gpu: filter(is_flat_scan, cases.cases_for(gpu)))
     plant_fault("add_prefixes", "prefix = prefixes[GROUP],", "prefix = prefixes[GROUP & ~1u],")
     assert main(["check", "--device", "vulkan", "--json"]) == 1
     report = json.loads(capfd.readouterr().out)
-    assert report["passed"] > 100
+    assert report["passed"] > 14
     # Each length of more than one tile fails, for a sum and for an operator that does not commute.
     assert Counter(failure.split()[1] for failure in report["failures"]) == {"cumsum": 4, "scan": 3}
     assert all("scan_then_add" in failure for failure in report["failures"])

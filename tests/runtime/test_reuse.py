@@ -62,7 +62,7 @@ def test_a_reused_pipeline_gives_the_plan_of_a_cold_planner(name, gpu, full, mon
         schedule = choose([None, choose(call.schedules(gpu))])
         reused = outcome(call, gpu, schedule)
         with monkeypatch.context() as cold:
-            for cache in ("_cached_plan", "_built_for"):
+            for cache in ("_cached_plan", "_planner"):
                 cold.setattr(planner, cache, functools.cache(getattr(planner, cache).__wrapped__))
             assert outcome(call, gpu, schedule) == reused, (call, schedule)
 

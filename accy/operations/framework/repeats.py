@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from operator import attrgetter, is_, itemgetter
+from operator import attrgetter, itemgetter
 from types import NoneType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -13,7 +13,7 @@ from accy.cuda.backend import is_cupy_array
 from accy.model.device import Device, Gpu
 from accy.model.schedule import Schedule
 from accy.operations.framework.operator import Operator
-from accy.runtime.execution import WATCHER, Job, Launcher, run, watched_by
+from accy.runtime.execution import WATCHER, Job, Launcher, run, watching
 from accy.tuning.records import RECORDS
 from accy.vulkan.array import VulkanArray
 
@@ -27,13 +27,13 @@ _PLAIN = (NoneType, int, str, type, np.dtype, np.integer, Device, Schedule, Oper
 _OF_CUPY = attrgetter("shape", "dtype", "device.id")
 _OF_VULKAN = attrgetter("_shape", "_dtype", "_writeable", "_lease.backend.device.index")
 
-_Getter = Callable[[tuple[Any, ...]], Any]  # Finds an array among a call's arguments.
+_Getter = Callable[[list[Any]], Any]  # Finds an array among a call's arguments.
 
 
 class _Repeat(NamedTuple):
-    launcher: Launcher
-    operands: list[_Getter]
-    out: _Getter | None
+    """Each job's results join the arguments, so that later jobs can find them there."""
+
+    jobs: list[tuple[Launcher, list[_Getter], _Getter | None]]  # With its operands and its out.
     gives_tuple: bool
     # If one array was passed twice, there is no telling which place each use of it came from.
     same: list[tuple[_Getter, _Getter]]
@@ -44,23 +44,24 @@ _repeats: dict[tuple[object, ...], _Repeat] = {}
 
 def remembering(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        arguments = (*args, *kwargs.values())
+        arguments = [*args, *kwargs.values()]
         kinds = tuple(map(type, arguments))
         describers = _describers(kinds)
         if describers is None or WATCHER.get() is not None:
             return function(*args, **kwargs)
-        traits = list(arguments)
+        traits = arguments.copy()
         for position, describe in describers:
             traits[position] = describe(traits[position])
         key = function, kinds, RECORDS.revision, *kwargs, *traits
         if repeat := _repeats.get(key):
-            launcher, operands, out, gives_tuple, same = repeat
+            jobs, gives_tuple, same = repeat
             if not same or all(a(arguments) is b(arguments) for a, b in same):
-                results = launcher.run([get(arguments) for get in operands], out and out(arguments))
+                for launcher, operands, out in jobs:
+                    arrays = [get(arguments) for get in operands]
+                    arguments += (results := launcher.run(arrays, out and out(arguments)))
                 return tuple(results) if gives_tuple else results[0]
-        with watched_by(recorder := _Recorder()):
-            returned = function(*args, **kwargs)
-        if repeat := recorder.as_repeat(arguments, returned):
+        returned = watching(recorder := _Recorder(), function, *args, **kwargs)
+        if repeat := recorder.as_repeat(arguments, [each for each, _ in describers], returned):
             if len(_repeats) >= _KEPT:
                 _repeats.clear()
             _repeats[key] = repeat
@@ -73,43 +74,44 @@ class _Recorder:
     inspects = False
 
     def __init__(self) -> None:
-        self.steps = 0
-        self.last: tuple[Job, Launcher, list[Any]] | None = None
+        self._jobs: list[tuple[Launcher, list[Any], Any, list[Any]]] = []
+        self._can_repeat = True
 
     def execute(self, job: Job) -> list[Any]:
-        self.steps += 1
-        if self.steps > 1 or job.download or not isinstance(job.device, Gpu):
-            self.last = None
+        if job.download or not (self._can_repeat and isinstance(job.device, Gpu)):
+            self._can_repeat = False
             return run(job)
-        launcher = Launcher(job)
-        self.last = job, launcher, launcher.run(job.arrays, job.out)
-        return self.last[2]
+        launcher, arrays = Launcher(job), job.arrays
+        results = launcher.run(arrays.copy(), job.out)
+        self._jobs.append((launcher, arrays, job.out, results))
+        return results
 
     def decide(self, read: Callable[[], R], assumed: R | None) -> R:
-        self.steps, self.last = self.steps + 1, None
+        self._can_repeat = False
         return read()
 
-    def as_repeat(self, arguments: tuple[Any, ...], returned: Any) -> _Repeat | None:
-        """Only a call that was one job on its own arguments, and returned that job's results."""
-        if self.last is None:
+    def as_repeat(self, arguments: list[Any], places: list[int], returned: Any) -> _Repeat | None:
+        """Only a call that was jobs on its own arguments, and returned the last job's results."""
+        given = returned if type(returned) is tuple else (returned,)
+        if not (self._can_repeat and self._jobs):
             return None
-        (job, launcher, results), gives_tuple = self.last, type(returned) is tuple
-        given = returned if gives_tuple else (returned,)
-        if len(given) != len(results) or not all(map(is_, given, results)):
+        if [*map(id, given)] != [*map(id, self._jobs[-1][-1])]:
             return None
-        found = [
-            each for position in range(len(arguments)) for each in _arrays(arguments, position)
-        ]
-        getters = dict(found)
-        used = [*map(id, job.arrays), *[id(job.out)] * (job.out is not None)]
-        if not getters.keys() >= {*used}:
-            return None
-        operands = [getters[id(array)] for array in job.arrays]
+        found = [each for position in places for each in _arrays(arguments, position)]
+        getters, jobs, position = dict(found), [], len(arguments)
         same = [(get, getters[key]) for key, get in found if get is not getters[key]]
-        return _Repeat(launcher, operands, getters.get(id(job.out)), gives_tuple, same)
+        for launcher, arrays, out, results in self._jobs:
+            try:
+                operands = [getters[id(array)] for array in arrays]
+                jobs.append((launcher, operands, None if out is None else getters[id(out)]))
+            except KeyError:
+                return None
+            for result in results:
+                getters[id(result)], position = itemgetter(position), position + 1
+        return _Repeat(jobs, given is returned, same)
 
 
-def _arrays(arguments: tuple[Any, ...], position: int) -> list[tuple[int, _Getter]]:
+def _arrays(arguments: list[Any], position: int) -> list[tuple[int, _Getter]]:
     """The id of each resident array in an argument, and a way to find it again."""
     argument = arguments[position]
     if type(argument) is VulkanArray or is_cupy_array(type(argument)):

@@ -38,11 +38,11 @@ def tile_rows(schedule: Schedule, width: int) -> int:
     return schedule.threads // tile_columns(width) * schedule.items
 
 
-def tile_shapes(gpu: Gpu, operator: Monoid) -> list[tuple[int, int]]:
+def tile_shapes(gpu: Gpu, nbytes: int) -> list[tuple[int, int]]:
     """Threads and items, the default first. Items are odd, and fewer if they are wide."""
     if gpu.format is not ArtifactFormat.CUDA_PTX:
-        return [(threads, 15 * 4 // operator.nbytes) for threads in (256, 128)]
-    shapes = [(t, items * 4 // operator.nbytes) for t, items in [(256, 31), (256, 15), (128, 31)]]
+        return [(threads, 15 * 4 // nbytes) for threads in (256, 128)]
+    shapes = [(t, items * 4 // nbytes) for t, items in [(256, 31), (256, 15), (128, 31)]]
     # Look-back's tree has too few levels for tiles of under 16 rows.
     return [(threads, items) for threads, items in shapes if threads * items >= 16 * 32]
 
@@ -65,7 +65,7 @@ def serial_schedules(width: int) -> list[Schedule]:
 
 
 def candidates(gpu: Gpu, operator: Monoid, rows: int, width: int) -> list[Schedule]:
-    tiled = [Schedule(tiled_algorithm(gpu), *shape) for shape in tile_shapes(gpu, operator)]
+    tiled = [Schedule(tiled_algorithm(gpu), *shape) for shape in tile_shapes(gpu, operator.nbytes)]
     walk = _WALK if rows <= WALKED_ROWS else []
     if gpu.software:
         return serial_schedules(width) + walk + tiled

@@ -1,7 +1,7 @@
 """Forward scans of a flat array."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ from accy.primitives.tiles import QUAD, cuda_vector, group_scan_bytes, is_serial
 # One launch beats several up to the first length, and is still offered up to the second.
 ONE_BLOCK_DEFAULT = 2**14
 ONE_BLOCK_LIMIT = 2**16
+
+_WIDE_BYTES = 16
 
 _ONE_BLOCK = [
     Schedule("one_block", threads, items)
@@ -54,18 +56,10 @@ class FlatScan(Fused):
         return (sizes["count"],)
 
     def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
-        count, tiled = sizes["count"], [_fitted(s, self.operator) for s in _THREE_STAGES]
-        fallback = [_fitted(schedule, self.operator) for schedule in _FALLBACK]
-        if gpu.format is ArtifactFormat.CUDA_PTX:
-            scaled = [(threads, items * 4 // self.operator.nbytes) for threads, items in _LOOK_BACK]
-            tiled = [Schedule("look_back", *shape) for shape in scaled] + tiled
-        elif gpu.software:
-            tiled = _SERIAL + tiled[:-1] + fallback + tiled[-1:]
-        else:
-            tiled = fallback + tiled
+        count, tiled = sizes["count"], _tiled_schedules(gpu, self.operator.nbytes)
         if count > ONE_BLOCK_LIMIT:
             return tiled
-        blocks = _ONE_BLOCK[:-1] if _is_wide(self.operator) else _ONE_BLOCK
+        blocks = _ONE_BLOCK[:-1] if self.operator.nbytes > _WIDE_BYTES else _ONE_BLOCK
         snug = [s for s in blocks if s.threads >= min(count, 256) and s.threads * s.items >= count]
         one_block = snug + [s for s in reversed(blocks) if s not in snug]
         return one_block + tiled if count <= ONE_BLOCK_DEFAULT else tiled + one_block
@@ -114,18 +108,22 @@ def add_flat_scan(
             add("reduce_tiles", load, None, {"aggregates": aggregates.written()})
             last = "scan_from_prefixes"
         of_tiles = load_from(aggregates, operator, tiles), store_to(prefixes, operator, tiles)
-        block = _fitted(_OF_AGGREGATES, operator)
+        block = _fitted(_OF_AGGREGATES, operator.nbytes)
         _add(stages, block, operator, "scan_block", *of_tiles, {}, count=tiles, exclusive=1)
         add(last, load, store, {"prefixes": prefixes})
 
 
-def _is_wide(operator: Monoid) -> bool:
-    return operator.nbytes > 16
+@lru_cache(64)
+def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
+    tiled, fallback = ([_fitted(s, nbytes) for s in each] for each in (_THREE_STAGES, _FALLBACK))
+    if gpu.format is ArtifactFormat.CUDA_PTX:
+        return [Schedule("look_back", t, items * 4 // nbytes) for t, items in _LOOK_BACK] + tiled
+    return _SERIAL + tiled[:-1] + fallback + tiled[-1:] if gpu.software else fallback + tiled
 
 
-def _fitted(schedule: Schedule, operator: Monoid) -> Schedule:
+def _fitted(schedule: Schedule, nbytes: int) -> Schedule:
     """A wide accumulator takes one quad a thread, so that it fits any device's shared memory."""
-    return replace(schedule, items=4) if _is_wide(operator) else schedule
+    return replace(schedule, items=4) if nbytes > _WIDE_BYTES else schedule
 
 
 def _add(

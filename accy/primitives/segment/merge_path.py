@@ -1,9 +1,8 @@
 """The stages of a segment reduction in which every tile takes an equal share of rows plus ends."""
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
-from accy.expressions.operators import Monoid
 from accy.expressions.routines import Patch
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
@@ -27,9 +26,10 @@ _FLAT_AND_WIDE = [(128, 4), (64, 4)]  # For an accumulator that would overflow s
 _STEPS = [(1.5, (3, 3)), (6, (4, 2)), (16, (4, 1))]
 
 
-def group_schedules(gpu: Gpu, operator: Monoid, is_flat: bool) -> list[Schedule]:
-    flat = _FLAT if operator.nbytes <= 8 else _FLAT + _FLAT_AND_WIDE
-    shapes = flat if is_flat else columns.tile_shapes(gpu, operator)
+@lru_cache(64)
+def group_schedules(gpu: Gpu, nbytes: int, is_flat: bool) -> list[Schedule]:
+    flat = _FLAT if nbytes <= 8 else _FLAT + _FLAT_AND_WIDE
+    shapes = flat if is_flat else columns.tile_shapes(gpu, nbytes)
     return [Schedule("merge_path", *shape) for shape in shapes]
 
 

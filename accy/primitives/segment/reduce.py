@@ -60,7 +60,7 @@ class SegmentReduce(Fused):
 
     def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
         rows, is_flat = self.rows(sizes), not self.space.columns
-        balanced = merge_path.group_schedules(gpu, self.operator, is_flat)
+        balanced = merge_path.group_schedules(gpu, self.operator.nbytes, is_flat)
         if gpu.software:
             balanced = merge_path.serial_schedules(self.width(sizes)) + balanced
         direct = _THREAD + _WARP if gpu.software else _WARP + _THREAD
