@@ -27,7 +27,8 @@ RESULTS := $(or $(OUT),.benchmarks)
 .PHONY: demo test test-full stress lint bench gpu-check setup system-packages
 
 demo: setup
-	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)")
+	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)") \
+		$(if $(filter-out 0,$(SOURCE_FIRST)),--source-first)
 
 test: setup
 	$(BIN)/pytest -q $(WORKERS)

@@ -101,12 +101,12 @@ def test_planning_at_a_new_size(bench, emulated_gpu, monkeypatch, name):
     bench.measure("planning on the CUDA path at a new size, 2^20 float32", name, timed)
 
 
-NO_MEMORY = SimpleNamespace(mem=None)
+NO_MEMORY = SimpleNamespace(mem=None, ptr=0, c_contiguous=True)
 
 
 def unallocated(length, dtype):
     """It has what a later job asks of an operand, and takes almost no time to make."""
-    return SimpleNamespace(size=length, dtype=dtype, data=NO_MEMORY)
+    return SimpleNamespace(size=length, dtype=dtype, itemsize=1, data=NO_MEMORY, flags=NO_MEMORY)
 
 
 def stub_cupy(monkeypatch, allocate):
@@ -115,5 +115,4 @@ def stub_cupy(monkeypatch, allocate):
     monkeypatch.setattr(cupy, "RawModule", lambda **_: module)
     monkeypatch.setattr(cupy, "empty", allocate)
     monkeypatch.setattr(cupy, "zeros", allocate)
-    monkeypatch.setattr(cupy, "ascontiguousarray", lambda array: array)
     monkeypatch.setattr(cupy.cuda, "Device", NoDevice)

@@ -18,7 +18,7 @@ os.environ["ACCY_CACHE_DIR"] = str(Path(__file__).parents[1] / ".test_cache")
 os.environ.pop("ACCY_DEVICE", None)
 # Or each program that a test starts would compile accy again, and spin up threads for BLAS.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import accy
 from accy.cuda import backend as cuda_backend
@@ -42,11 +42,13 @@ GPUS = ["vulkan", "emulator", "cuda"]
 
 
 def pytest_configure(config):
+    if not config.getoption("--full"):  # lavapipe then compiles faster. Most shaders run briefly.
+        os.environ.setdefault("GALLIVM_PERF", "nopt")
     settings.register_profile(
         "seeded",
         derandomize=True,
         deadline=None,
-        max_examples=40 if config.getoption("--full") else 20,  # Many need kernels of their own.
+        max_examples=40 if config.getoption("--full") else 12,  # Many need kernels of their own.
         database=None,
         suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
     )

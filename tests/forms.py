@@ -33,15 +33,18 @@ def full(request):
 
 @pytest.fixture
 def thin(request, full):
-    """Keeps the first schedule of each algorithm, or all in the long form and on a real GPU."""
+    """Keeps a schedule of each of the first algorithms; or all, in the long form and on a real GPU.
 
-    def thin(schedules, unless=False):
+    On lavapipe the first is the serial one, and the second is the one for a real GPU.
+    """
+
+    def thin(schedules, unless=False, algorithms=2):
         if full or unless or "cuda" in _names(request.node):
             return list(schedules)
         firsts = {}
         for schedule in schedules:
             firsts.setdefault(getattr(schedule, "algorithm", None), schedule)
-        return list(firsts.values())
+        return list(firsts.values())[:algorithms]
 
     return thin
 

@@ -12,17 +12,60 @@ from tests.support import ROOT, run_cleanly, run_python
 PAGERANK = ROOT / "examples" / "pagerank.py"
 
 
+@pytest.fixture(scope="module")
+def read_citations():
+    return runpy.run_path(str(PAGERANK))["read_citations"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        "70\t5\n70\t900\n5\t70\n",
-        "\ufeff# cited citing\r\n70 5\r\n\r\n  70   900\r\n5 70",
+        "70\t5\n70\t900\n",
+        "\ufeff# cited, citing\r\n70 5\r\n\r\n  70 \t 900 # the last",
+        "% sym unweighted\n%2 edges\n#from to\n70 5\r70 900\r",
+        "cited,citing\n70,5\n70, 900\n,\n",
+        '"cited paper";"citing";\n"70";"5";\n"70";"900";\n',
+        '"cited"\t"citing"\n"70"\t"5"\n"70"\t"900"\n',
     ],
-    ids=["tabs", "as Windows saves it"],
 )
-def test_pagerank_on_a_file(tmp_path, text):
+def test_edge_lists_as_people_save_them(read_citations, tmp_path, text):
     (tmp_path / "edges").write_bytes(text.encode())
-    output = run_cleanly(PAGERANK, tmp_path / "edges")
+    assert read_citations(tmp_path / "edges").tolist() == [[70, 5], [70, 900]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no citations"),
+        (b"1\n2\n", "line 1: two ids are needed, and it has 1"),
+        (b"# x\n1 2\n1 2 3\n", "line 3: two ids are needed, and it has 3"),
+        (b"1,2\n1,,2\n", "line 2: two ids are needed, and it has 3"),
+        (b"1 2\n#REF! 3\n", "line 2: the id '#REF!' is not an integer"),
+        (b"a 2\n1 2\n", "line 1: the id 'a'"),
+        (b"1 2\na b\n", "line 2: the id 'a'"),
+        (b"1 2\n1.5 2\n", "line 2: the id '1.5'"),
+        (b"1 9223372036854775808\n", "line 1: .*64 bits"),
+        (b'1,2\n"1,2\n', "line [23]: a quote"),
+        ("1 2\n".encode("utf-16"), "line 1: it is not UTF-8"),
+    ],
+)
+def test_a_bad_edge_list_names_the_line_and_the_cause(read_citations, tmp_path, content, message):
+    (tmp_path / "edges").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_citations(tmp_path / "edges")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "direction"),
+    [
+        ("70\t5\n70\t900\n5\t70\n", ["--device=vulkan"], "target, then source"),
+        ("5\t70\n900\t70\n70\t5\n", ["--device=cpu", "--source-first"], "source, then target"),
+    ],
+)
+def test_pagerank_on_a_file(tmp_path, text, options, direction):
+    (tmp_path / "edges").write_text(text)
+    output = run_cleanly(PAGERANK, tmp_path / "edges", *options)
+    assert f"read as {direction}" in output
     assert "3 papers, 3 citations" in output
     papers, ranks = np.array(re.findall(r"^ +(\d+)  (0\.\d+)", output, re.MULTILINE), float).T
     assert papers.tolist() == [70, 5, 900]
@@ -31,15 +74,13 @@ def test_pagerank_on_a_file(tmp_path, text):
     np.testing.assert_allclose(ranks, [18 / 37, 343 / 740, 0.05], rtol=0.85**30)
 
 
-def test_pagerank_on_its_own_graph():
-    output = run_cleanly(PAGERANK)
+def test_pagerank_on_its_own_graph(full):
+    output = run_cleanly(PAGERANK, *["--device=cpu"] * (not full))
     assert "3,000,000 citations" in output
     assert "the ranks match" in output
 
 
-@pytest.mark.parametrize(
-    "text", ["", "1\n2\n", "1 2 3\n", "1 2\n3\n", "1,2\n", "1 2\n#REF! 3\n", None]
-)
+@pytest.mark.parametrize("text", ["1 2\n3\n", None])
 def test_pagerank_refuses_a_bad_file_in_one_line(tmp_path, text):
     if text is not None:
         (tmp_path / "edges").write_text(text)

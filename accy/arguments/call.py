@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
+from accy.arguments import tensors
 from accy.arguments.out import Out, accept_out
-from accy.arguments.placement import DeviceLike, accept, choose_device
+from accy.arguments.placement import DeviceLike, as_array, choose_device, ready_for
 from accy.arguments.results import Array
 from accy.model.device import Device, Gpu
 from accy.primitives.primitive import Primitive, Sizes
-from accy.runtime.execution import Check, Job, Layout, execute
+from accy.runtime.devices import backend_of
+from accy.runtime.execution import Check, Job, Layout, decide, execute, is_inspected
 from accy.runtime.samples import Samples
 
 
@@ -24,15 +28,16 @@ class Call:
         cls, x: Any, device: DeviceLike, schedule: object, argument: str = "x"
     ) -> tuple[Self, Any]:
         """The call that runs where `x` is, and `x` as an array."""
-        array, gpu = accept(x, argument)
-        return cls(choose_device(device, gpu, argument), schedule, gpu is None), array
+        array, gpu = as_array(x, argument)
+        chosen = choose_device(device, gpu, argument)
+        return cls(chosen, schedule, gpu is None), ready_for(chosen, array, argument)
 
     @classmethod
     def on_all(
         cls, given: Mapping[str, Any], device: DeviceLike, schedule: object
     ) -> tuple[Self, list[Any]]:
         """The same for several arrays, which are in one place. A number is in every place."""
-        accepted = {name: accept(value, name) for name, value in given.items()}
+        accepted = {name: as_array(value, name) for name, value in given.items()}
         places = {name: gpu for name, (array, gpu) in accepted.items() if gpu or array.ndim}
         first = next(iter(places), "x")
         for name, gpu in places.items():
@@ -43,7 +48,7 @@ class Call:
                 )
         gpu = places.get(first)
         call = cls(choose_device(device, gpu, first), schedule, gpu is None)
-        return call, [array for array, _ in accepted.values()]
+        return call, [ready_for(call.device, array, name) for name, (array, _) in accepted.items()]
 
     @property
     def on_cpu(self) -> bool:
@@ -56,13 +61,19 @@ class Call:
 
     def accept(self, value: Any, argument: str) -> Any:
         """A further operand: on the host, or resident where the call runs."""
-        array, gpu = accept(value, argument)
+        array, gpu = as_array(value, argument)
         if gpu is not None and gpu != self.device:
             raise ValueError(
                 f"{argument} is on {gpu}, but the call runs on {self.device}; put x and {argument} "
                 "on one device with accy.asarray(..., device=...)"
             )
-        return array
+        return ready_for(self.device, array, argument)
+
+    def place(self, array: Any) -> Any:
+        """An operand of several jobs, which would each upload it."""
+        if self.on_cpu or not isinstance(array, np.ndarray):
+            return array
+        return decide(lambda: backend_of(self.gpu).upload(array, blocking=True), assumed=array)
 
     def accept_out(self, value: Any, shape: tuple[int, ...]) -> Out | None:
         return accept_out(value, shape, self.device, self.from_host)
@@ -93,4 +104,6 @@ class Call:
         job = Job(primitive, sizes, operands, self.device, layouts, self.schedule, download, target)
         job.checks, job.samples = checks, samples
         results = execute(job)
+        if out and tensors.is_tensor(out.given) and not is_inspected():
+            tensors.mark_written(out.given)
         return [out.given] if out else results

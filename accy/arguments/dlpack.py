@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from accy.arguments import tensors
 from accy.runtime.devices import find
 
 _HOST = (1, 3)  # kDLCPU, and kDLCUDAHost for pinned memory.
 _CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged.
 
 
-def view(value: Any, argument: str) -> Any:
-    if getattr(value, "requires_grad", False):
-        raise TypeError(
-            f"{argument} needs gradients, which accy does not carry; pass {argument}.detach()"
-        )
+def view(value: Any, argument: str, *, written: bool) -> Any:
+    if tensors.is_tensor(value):
+        value = tensors.plain(value, argument, written=written)
     if "bfloat16" in str(getattr(value, "dtype", "")):
         raise TypeError(f"{argument} is bfloat16, which accy does not take; convert it to float32")
-    if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would export it with the wrong sign.
-        raise TypeError(f"{argument} is a negated view; pass {argument}.resolve_neg()")
     with _explained(argument):
         kind, index = value.__dlpack_device__()
     if kind not in _HOST + _CUDA:
@@ -30,7 +27,10 @@ def view(value: Any, argument: str) -> Any:
         )
     with _explained(argument):
         if kind in _HOST:
-            return np.from_dlpack(value)
+            array = np.from_dlpack(value)
+            if array.flags.owndata and array.size:  # NumPy fills in for a null pointer.
+                raise BufferError("it has no memory")
+            return array
         find("cuda", index)  # Says what is missing, if CuPy is.
         import cupy
 
@@ -41,8 +41,8 @@ def view(value: Any, argument: str) -> Any:
 def _explained(argument: str) -> Iterator[None]:
     try:
         yield
-    except (BufferError, RuntimeError, TypeError) as error:
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise TypeError(
-            f"{argument} cannot be shared through DLPack ({error}); pass a dense array of numbers, "
-            f"such as numpy.asarray({argument})"
+            f"{argument} cannot be shared through DLPack ({error}); pass a dense array of numbers "
+            "that is in memory"
         ) from error

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.expressions.dtypes import CARRIERS, OPAQUE, extremes, name_of
+from accy.expressions.dtypes import CARRIERS, OPAQUE, as_dtype, extremes, name_of
 from accy.expressions.folds import Fold
 from accy.primitives.tiles import opaque, tag
 
@@ -18,8 +18,7 @@ LONG_DOUBLES = "gG"
 def check_numeric(dtype: Dtype, argument: str = "x") -> None:
     if dtype.kind not in NUMBERS:
         raise TypeError(
-            f"{argument} must hold numbers or bools, not {dtype}; convert it with "
-            f"{argument}.astype(np.float32) or the like"
+            f"{argument} must hold numbers or bools, not {dtype}; {_to_numbers(dtype, argument)}"
         )
 
 
@@ -27,16 +26,31 @@ def check_held(dtype: Dtype, argument: str = "x") -> None:
     """Refuses what a GPU cannot even move."""
     if dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES:
         raise TypeError(
-            f"{argument} is {dtype}, which a GPU does not hold; convert or view it as another "
-            "dtype, or use device='cpu'"
+            f"{argument} is {dtype}, which a GPU does not hold; use device='cpu', or "
+            f"{_to_numbers(dtype, argument)}"
         )
 
 
 def check_integers(dtype: Dtype, argument: str) -> None:
-    if dtype.kind not in "iu":
-        raise TypeError(
-            f"{argument} must be integers, not {dtype}; convert it with {argument}.astype(np.int64)"
-        )
+    if dtype.kind in "iu":
+        return
+    way_out = f"if they are whole numbers, pass accy.asarray({argument}).astype(np.int64)"
+    if dtype.kind == "b" and argument == "indices":
+        way_out = "for a mask, pass accy.flatnonzero(indices)"
+    elif dtype.kind not in NUMBERS and argument == "segment_ids":
+        way_out = "number them, with np.unique(segment_ids, return_inverse=True)[1]"
+    elif dtype.kind not in NUMBERS:
+        way_out = f"pass np.asarray({argument}).astype(np.int64)"
+    raise TypeError(f"{argument} must be integers, not {dtype}; {way_out}")
+
+
+def _to_numbers(dtype: Dtype, argument: str) -> str:
+    if dtype.kind in "mM":  # No float holds every nanosecond.
+        return f"count its units, with np.asarray({argument}).astype(np.int64)"
+    if dtype.names:
+        return f"pass one field, such as {argument}[{dtype.names[0]!r}]"
+    target = "complex128" if dtype.kind == "c" else "float64"
+    return f"convert it, with np.asarray({argument}).astype(np.{target})"
 
 
 def moved_as(dtype: Dtype, on_cpu: bool) -> tuple[str, str]:
@@ -58,7 +72,7 @@ def result_dtype(fold: Fold, x: Dtype, requested: DTypeLike | None, out: Dtype |
     if out is not None:
         check_numeric(out, "out")
     if requested is not None:
-        result = np.dtype(requested).newbyteorder("=")
+        result = as_dtype(requested).newbyteorder("=")
         if result.kind not in NUMBERS:
             raise TypeError(f"dtype must be a type of number, not {result}")
         if fold.averages and result.kind not in "fc":
@@ -75,7 +89,7 @@ def result_dtype(fold: Fold, x: Dtype, requested: DTypeLike | None, out: Dtype |
     else:
         result = x
     if result.kind == "c" and fold.selects:
-        raise TypeError("complex numbers have no order; pass x.real or abs(x), and a real dtype")
+        raise TypeError("complex numbers have no order; pass x.real, and a real dtype")
     for source, target, argument in ((x, result, "dtype"), (result, out, "out")):
         if source.kind == "c" and target is not None and target.kind != "c":
             raise TypeError(

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from accy.arguments.dtypes import NUMBERS, Dtype, spoils_identity
+from accy.arguments.placement import on_host
 from accy.expressions.folds import Fold
 
 
 def accept_number(number: Any, dtype: Dtype, argument: str) -> Any:
     """A NumPy scalar of the dtype. A float may be rounded, and nothing else may change."""
+    number = on_host(number, argument)
     huge = type(number) is int and not -(2**63) <= number < 2**64  # NumPy would make it an object.
     given = np.asarray(number, np.longdouble if huge else None)
     if given.ndim or given.dtype.kind not in NUMBERS:
@@ -27,8 +29,11 @@ def accept_number(number: Any, dtype: Dtype, argument: str) -> Any:
 def fill_for_out(fill: Any, fold: Fold, result: Dtype, out: Dtype) -> Any:
     """The fill, once it is known to survive the cast from `result` to `out`."""
     if fill is not None:
+        fill = on_host(fill, "fill")
         accept_number(fill, out, "fill")
         wanted = np.asarray(fill).item()
+    elif fold.averages and out.kind in "biu":  # It has no NaN.
+        wanted = fill = 0
     elif spoils_identity(fold, result, out):
         wanted = fill = fold.identity(out)
     else:

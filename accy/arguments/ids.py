@@ -11,6 +11,7 @@ from accy.arguments.call import Call
 from accy.arguments.dtypes import check_integers
 from accy.arguments.greatest import greatest
 from accy.arguments.offsets import Grouping
+from accy.arguments.placement import on_host
 from accy.errors import DeviceLimitExceeded
 from accy.expressions.dtypes import name_of
 from accy.model.device import Gpu
@@ -57,11 +58,11 @@ def _accept(call: Call, value: Any, rows: int, num_segments: Any, mode: object) 
             f"segment_ids must be 1-D, with an id for each of the {rows:,} rows of x, not of shape "
             f"{ids.shape}; CSR offsets belong in offsets="
         )
-    on_host = isinstance(ids, np.ndarray)
-    if rows or not on_host:  # NumPy makes [] float64.
+    is_resident = not isinstance(ids, np.ndarray)
+    if rows or is_resident:  # NumPy makes [] float64.
         check_integers(ids.dtype, "segment_ids")
     segments = _count(call, ids) if num_segments is None else _given_count(num_segments)
-    if not on_host:
+    if is_resident:
         return ids, segments
     if mode == "raise":
         _check_range(ids, segments)
@@ -81,7 +82,10 @@ def _check_range(ids: NDArray[Any], segments: int) -> None:
 
 
 def _given_count(num_segments: Any) -> int:
-    if isinstance(num_segments, bool) or not hasattr(num_segments, "__index__"):
+    num_segments = on_host(num_segments, "num_segments")
+    if isinstance(num_segments, np.ndarray) and not num_segments.ndim:
+        num_segments = num_segments.item()
+    if isinstance(num_segments, bool | np.ndarray) or not hasattr(num_segments, "__index__"):
         raise TypeError(f"num_segments must be an integer or None, not {num_segments!r}")
     count = operator.index(num_segments)
     if count < 0:
@@ -98,8 +102,8 @@ def _count(call: Call, ids: Any) -> int:
     """The largest id plus one."""
     if ids.size == 0:
         return 0
-    on_host = isinstance(ids, np.ndarray)
-    largest = int(ids.max()) if on_host else decide(partial(greatest, ids, call.gpu))
+    is_resident = not isinstance(ids, np.ndarray)
+    largest = decide(partial(greatest, ids, call.gpu)) if is_resident else int(ids.max())
     if largest >= MAX_LENGTH:
         raise DeviceLimitExceeded(
             f"segment_ids holds {largest:,}, which is past the limit of {MAX_LENGTH:,} segments; "

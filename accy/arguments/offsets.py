@@ -76,6 +76,20 @@ def _check(offsets: NDArray[Any], rows: int) -> None:
     if bad[position]:
         raise ValueError(
             f"offsets[{position}] is {offsets[position]}, but offsets must start at 0, never "
-            f"decrease, and end at len(x) = {rows}. If these are ids, one for each row, they "
-            "belong in segment_ids=. To take any offsets, pass mode='clip'"
+            f"decrease, and end at len(x) = {rows}. {' '.join(_ways_out(offsets, rows))}"
         )
+
+
+def _ways_out(offsets: NDArray[Any], rows: int) -> list[str]:
+    """One for each thing that such numbers could be meant as."""
+    first, last, ways = int(offsets[0]), int(offsets[-1]), []
+    in_order, as_list = not (offsets[1:] < offsets[:-1]).any(), "accy.to_numpy(offsets).tolist()"
+    if in_order and first == 0 and last < rows:
+        ways.append(f"If they are only the segments' starts, pass [*{as_list}, {rows}].")
+    if in_order and first > 0 and last == rows:
+        ways.append(f"If they are only the segments' ends, pass [0, *{as_list}].")
+    if offsets.min() >= 0 and offsets.sum() == rows:
+        ways.append("If they are lengths, pass accy.cumulative_sum(offsets, include_initial=True).")
+    if offsets.size == rows:
+        ways.append("If they are ids, one for each row, they belong in segment_ids=.")
+    return ways or ["To clip them, and leave out the rows in no segment, pass mode='clip'."]

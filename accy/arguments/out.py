@@ -1,12 +1,16 @@
 """Checks `out=`."""
 
+from functools import reduce
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from accy.arguments.arrow import is_arrow
 from accy.arguments.placement import as_array
 from accy.model.device import Device
 from accy.runtime.devices import gpu_of
+from accy.runtime.placeholder import Placeholder
 from accy.vulkan.array import VulkanArray
 
 
@@ -19,9 +23,9 @@ class Out(NamedTuple):
 def accept_out(value: Any, shape: tuple[int, ...], device: Device, from_host: bool) -> Out | None:
     if value is None:
         return None
-    if gpu_of(value) is None and not hasattr(value, "__dlpack__"):
+    if gpu_of(value) is None and (is_arrow(value) or not hasattr(value, "__dlpack__")):
         raise TypeError(f"out must be an array, not {type(value).__name__}; try np.empty({shape})")
-    array, gpu = as_array(value, "out")
+    array, gpu = as_array(value, "out", written=True)
     if gpu is not None and array is not value:
         raise TypeError(
             "out is another library's GPU array, which may be immutable, and whose stream would "
@@ -41,7 +45,25 @@ def accept_out(value: Any, shape: tuple[int, ...], device: Device, from_host: bo
             "out is a read-only copy, as indexing and T give, so what is written there would be "
             "lost; write to a whole array, or to out.copy()"
         )
+    if not isinstance(array, VulkanArray | Placeholder) and _overlaps_itself(array):
+        raise ValueError(
+            "out has elements that share memory, as a broadcast or expanded array does; pass a "
+            "contiguous copy of it"
+        )
     return Out(value, array, gpu is not None)
+
+
+def _overlaps_itself(array: Any) -> bool:
+    if array.flags.c_contiguous:
+        return False
+    axes = sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1)
+    spans = accumulate((stride * (n - 1) for stride, n in axes), initial=array.itemsize)
+    if all(stride >= span for (stride, _), span in zip(axes, spans, strict=False)):
+        return False  # Each axis steps over all the finer ones, as in any slice or transpose.
+    if axes[0][0] < array.itemsize:
+        return True
+    places = reduce(np.add.outer, [stride * np.arange(n) for stride, n in axes])
+    return bool((np.diff(np.sort(places, None)) < array.itemsize).any())
 
 
 def dtype_of(out: Out | None) -> np.dtype[Any] | None:

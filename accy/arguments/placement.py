@@ -5,23 +5,53 @@ from typing import Any
 
 import numpy as np
 
-from accy.arguments import dlpack
+from accy.arguments import arrow, dlpack
+from accy.errors import DeviceLimitExceeded
 from accy.model.device import Device, Gpu
-from accy.runtime.devices import find, gpu_of, parse
+from accy.model.resolver import check_buffer
+from accy.runtime.devices import backend_of, find, gpu_of, parse
+from accy.runtime.execution import decide
+from accy.runtime.planner import check_length
 from accy.runtime.reference import H100, MODEST_VULKAN_GPU
 
-DeviceLike = Device | str | None
+DeviceLike = Device | str | object | None  # The object is a PyTorch or CuPy device.
+
+_NARROWED = ("offsets", "segment_ids", "indices")  # These are uploaded as uint32.
 
 
 def accept(value: Any, argument: str) -> tuple[Any, Gpu | None]:
     """A resident array as it is, with its device; anything else as NumPy, in native byte order."""
     array, gpu = as_array(value, argument)
-    if gpu is None and not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder("="))
-    return array, gpu
+    return in_native_order(array), gpu
 
 
-def as_array(value: Any, argument: str) -> tuple[Any, Gpu | None]:
+def in_native_order(array: Any) -> Any:
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def ready_for(device: Device, array: Any, argument: str) -> Any:
+    """The array in native byte order. One too large for the device is refused before any copy."""
+    if isinstance(device, Gpu) and isinstance(array, np.ndarray):
+        try:
+            check_length(array.size - (argument == "offsets"))
+            as_uploaded = np.dtype(np.uint32) if argument in _NARROWED else array.dtype
+            check_buffer(as_uploaded, array.size, device.limits)
+        except DeviceLimitExceeded as error:
+            raise DeviceLimitExceeded(f"{argument} is too large: {error}") from None
+    return in_native_order(array)
+
+
+def on_host(value: Any, argument: str) -> Any:
+    """A single number may be another library's array, or resident. Then this reads it."""
+    if isinstance(value, np.ndarray) or not (gpu_of(value) or hasattr(value, "__dlpack__")):
+        return value
+    array, gpu = accept(value, argument)
+    if array.ndim:
+        raise TypeError(f"{argument} must be one number, not an array of shape {array.shape}")
+    return array if gpu is None else decide(lambda: backend_of(gpu).download(array))
+
+
+def as_array(value: Any, argument: str, *, written: bool = False) -> tuple[Any, Gpu | None]:
     """An array in the same memory, if the value has any, and the device that it is resident on."""
     if type(value) is np.ndarray:
         return value, None
@@ -37,8 +67,10 @@ def as_array(value: Any, argument: str) -> tuple[Any, Gpu | None]:
             f"{argument} is a masked array, whose mask would be ignored; "
             f"pass {argument}.filled(0) or {argument}.compressed()"
         )
-    if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
-        array = dlpack.view(value, argument)
+    if arrow.is_arrow(value):  # NumPy reads it with no copy too, and also unpacks its bools.
+        arrow.check_no_nulls(value, argument)
+    elif hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
+        array = dlpack.view(value, argument, written=written)
         return array, gpu_of(array)
     try:
         array = np.asarray(value)
@@ -79,7 +111,7 @@ def named_device(requested: DeviceLike) -> Device:
         raise ValueError(f"ACCY_DEVICE names an {error}") from None
 
 
-def names(requested: Device | str, gpu: Gpu) -> bool:
+def names(requested: DeviceLike, gpu: Gpu) -> bool:
     """Whether the request is met by an array that is already on `gpu`."""
     kind, index = parse(requested)
     return kind in ("auto", gpu.kind) and index in (None, gpu.index)

@@ -33,6 +33,27 @@ def _overlap(a: Any, b: Any) -> bool:
     return bool(a.data.ptr < b.data.ptr + b.nbytes and b.data.ptr < a.data.ptr + a.nbytes)
 
 
+def _is_dense(array: Any) -> bool:
+    """Whether a kernel can take it as it is. A view as a wider dtype may be misaligned."""
+    return bool(array.flags.c_contiguous) and not array.data.ptr % array.itemsize
+
+
+def _movable(array: Any) -> Any:
+    """The array, or its bytes if it is misaligned: CuPy's own kernels would fault on it too."""
+    is_aligned = not any(each % array.itemsize for each in (array.data.ptr, *array.strides))
+    return array if is_aligned else _bytes_of(array)
+
+
+def _bytes_of(array: Any) -> Any:
+    return array[..., None].view(np.uint8)
+
+
+def _dense(array: Any) -> Any:
+    if _is_dense(array):
+        return array
+    return _movable(array).copy().view(array.dtype).reshape(array.shape)
+
+
 class CudaBackend:
     def __init__(self, device: Gpu) -> None:
         import cupy
@@ -51,6 +72,7 @@ class CudaBackend:
     def download(self, array: Any) -> NDArray[Any]:
         with self._current():
             # Where the CPU shares the GPU's memory, CuPy gives a view and does not wait.
+            array = _dense(array)
             self._cupy.cuda.get_current_stream().synchronize()
             return np.asarray(self._cupy.asnumpy(array))
 
@@ -64,10 +86,10 @@ class CudaBackend:
         try:  # As `_current` does, at a fraction of the cost, which a small call notices.
             with cupy.cuda.Device(self.device.index):
                 launches = self._launches.get(plan) or self._prepare(plan)
-                arrays = [*map(cupy.ascontiguousarray, operands)]
+                arrays = [*map(_dense, operands)]
                 if out is None:
                     results = [*map(self._allocate, plan.results)]
-                elif out.flags.c_contiguous and not any(_overlap(out, each) for each in arrays):
+                elif _is_dense(out) and not any(_overlap(out, each) for each in arrays):
                     results = [out]
                 else:
                     results = [cupy.empty(out.shape, out.dtype)]
@@ -77,7 +99,8 @@ class CudaBackend:
                 for function, grid, threads, buffers, scalars in launches:
                     function(grid, threads, (*map(arrays.__getitem__, buffers), *scalars))
                 if out is not None and results[0] is not out:
-                    cupy.copyto(out, results[0])
+                    target = _movable(out)
+                    cupy.copyto(target, results[0] if target is out else _bytes_of(results[0]))
                     results = [out]
                 if self._borrowed.in_use or any(map(is_borrowed, operands)):
                     self._borrowed.hold(operands, cupy.cuda.get_current_stream())

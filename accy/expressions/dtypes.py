@@ -27,6 +27,12 @@ def name_of(dtype: np.dtype[Any]) -> str:
     return dtype.name  # NumPy works this out in Python, at a cost that a small call notices.
 
 
+def as_dtype(given: Any) -> np.dtype[Any]:
+    """What a user passes for a dtype: whatever NumPy takes, or PyTorch's."""
+    is_torchs = type(given).__module__ == "torch"
+    return np.dtype(str(given).removeprefix("torch.") if is_torchs else given)
+
+
 def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(np.intp if name == INDEX else name)
 

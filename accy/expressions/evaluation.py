@@ -24,6 +24,7 @@ _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "clip": _clip,
     "fraction": lambda x: np.frexp(x)[0],
     "exponent": lambda x: np.frexp(x)[1],
+    "product_error": lambda x, y, xy: np.nan_to_num(np.float32(np.longdouble(x) * y / xy - 1)),
     # NumPy raises for a negative power of an integer, where a kernel gives some number.
     "power": lambda x, y: np.power(x, np.maximum(y, 0) if y.dtype.kind == "i" else y),
 }

@@ -27,6 +27,7 @@ class Step(NamedTuple):
     | where                | a condition, x and y  |                                      |
     | clip                 | an integer, its limit |                                      |
     | fraction, exponent   | a float               | (the two results of numpy.frexp)     |
+    | product_error        | x, y and x * y        | (what it lost in rounding, over it)  |
     | of_words, word       | two words; a value    | nothing; which word                  |
     | record, field        | the fields; a record  | nothing; which field                 |
     """

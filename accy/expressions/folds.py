@@ -6,11 +6,14 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from accy.expressions.dtypes import extremes, name_of
+from accy.expressions.dtypes import INDEX, extremes, name_of
 from accy.expressions.expression import Expression
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, cast, freeze, parameter, parameters, where
+from accy.expressions.tracing import Value, cast, constant, freeze, parameter, parameters, where
 
+Dtype = np.dtype[Any]
+
+_ROW_BITS = 48  # No segment has 2 ** 48 rows.
 _FARTHEST = 1 << 29  # Where a product's exponent stops, so that two can be added.
 
 
@@ -32,21 +35,48 @@ def carried_as(dtype: str) -> str:
 
 
 def _scaled_product(dtype: str) -> Accumulation:
-    """A tile's own product may overflow where no prefix does, so its exponent is kept apart."""
+    """A product is fraction * (1 + error) * 2 ** exponent.
+
+    The exponent is apart because a tile's own product may overflow where no prefix does. The error
+    is kept because products of numbers near 1 round down more often than up, which would add up.
+    """
 
     def combine(a: list[Value], b: list[Value]) -> list[Value]:
         fraction = a[0] * b[0]
+        error = a[1] + b[1] + a[1] * b[1] + Value("product_error", "float32", a[0], b[0], fraction)
         is_low = abs(fraction) < 0.5
-        exponent = np.minimum(np.maximum(a[1] + b[1] - is_low, -_FARTHEST), _FARTHEST)
-        return [where(is_low, fraction + fraction, fraction), exponent]
+        exponent = np.minimum(np.maximum(a[2] + b[2] - is_low, -_FARTHEST), _FARTHEST)
+        return [where(is_low, fraction + fraction, fraction), error, exponent]
 
-    fields = carried_as(dtype), "int32"
-    x = cast(parameter(dtype), fields[0])
+    fields = carried_as(dtype), "float32", "int32"
+    x, (fraction, error, exponent) = cast(parameter(dtype), fields[0]), parameters(fields)
+    entered = Value("fraction", x.type, x), constant(0, "float32"), Value("exponent", "int32", x)
+    is_ordinary = np.isfinite(fraction) & (fraction != 0)
+    corrected = where(is_ordinary, fraction + fraction * error, fraction)
     return Accumulation(
-        Monoid.trace("prod", fields, combine, (0.5, 1), commutative=True),
-        enter=freeze([Value("fraction", fields[0], x), Value("exponent", fields[1], x)]),
-        leave=freeze([Value("ldexp", fields[0], *parameters(fields))]),
+        Monoid.trace("prod", fields, combine, (0.5, 0, 1), commutative=True),
+        enter=freeze(entered),
+        leave=freeze([Value("ldexp", x.type, corrected, exponent)]),
     )
+
+
+def _mean(dtype: str, field: str, may_overflow: bool) -> Accumulation:
+    """It leaves with one more parameter: the number of rows.
+
+    If their sum may overflow, the rows are also summed on a smaller scale. That sum alone would
+    lose the tiniest numbers, so it is used only where the plain one is not finite.
+    """
+    fields, x = [field] * (1 + may_overflow), cast(parameter(dtype), field)
+    operator = Monoid.of_ufunc("mean", np.add, field, 0, len(fields))
+    totals, count = parameters(fields), cast(parameter(INDEX, len(fields)), field)
+    if not may_overflow:
+        return Accumulation(operator, freeze([x]), freeze([totals[0] / count]))
+    (total, scaled), most = totals, np.finfo(field).max
+    is_plain = np.isfinite(total)
+    mean = where(is_plain, total, scaled) / count
+    rescaled = np.minimum(np.maximum(mean * 2.0**_ROW_BITS, -most), most)  # It may have rounded up.
+    result = where(is_plain | ~np.isfinite(scaled), mean, rescaled)
+    return Accumulation(operator, freeze([x, x * 2.0**-_ROW_BITS]), freeze([result]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +91,8 @@ class Fold:
     averages: bool = False  # Whether its total is divided by the number of rows.
     for_floats_on_a_gpu: Callable[[str], Accumulation] | None = None
 
-    def accumulation(self, dtype: np.dtype[Any], on_cpu: bool) -> Accumulation:
+    def accumulation(self, dtype: Dtype, on_cpu: bool, source: Dtype | None = None) -> Accumulation:
+        """In `dtype`, of elements that were cast to it from `source`."""
         name, rounds = name_of(dtype), dtype.kind in "fc" and not self.selects
         if rounds and not on_cpu and self.for_floats_on_a_gpu:
             return self.for_floats_on_a_gpu(name)
@@ -69,8 +100,17 @@ class Fold:
         field = (
             name_of(np.promote_types(dtype, np.float64)) if rounds and on_cpu else carried_as(name)
         )
+        if self.averages:
+            bits = min(
+                _magnitude_bits(each) for each in (dtype, dtype if source is None else source)
+            )
+            return _mean(name, field, bits + _ROW_BITS > np.finfo(field).maxexp)
         operator = Monoid.of_ufunc(self.name, self.ufunc, field, self.identity(dtype))
         return Accumulation.by_casting(operator, (name,))
+
+
+def _magnitude_bits(dtype: Dtype) -> int:
+    return int(np.finfo(dtype).maxexp) if dtype.kind in "fc" else 8 * dtype.itemsize
 
 
 SUM = Fold("sum", np.add, lambda _: 0, "terms", is_linear=True)

@@ -19,7 +19,7 @@ class Monoid:
     combine: Expression  # From the earlier fields, and then the later ones.
     identity: Expression
     commutative: bool
-    ufunc: np.ufunc | None = None  # The same operation, which NumPy then scans and reduces faster.
+    ufunc: np.ufunc | None = None  # The same for each field. NumPy scans and reduces it faster.
 
     @classmethod
     def trace(
@@ -38,11 +38,14 @@ class Monoid:
         return cls(name, freeze(combined), freeze(neutral), commutative, ufunc)
 
     @classmethod
-    def of_ufunc(cls, name: str, ufunc: np.ufunc, dtype: str, identity: Any) -> Self:
+    def of_ufunc(
+        cls, name: str, ufunc: np.ufunc, dtype: str, identity: Any, fields: int = 1
+    ) -> Self:
         def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
-            return [ufunc(*earlier, *later)]
+            return [*map(ufunc, earlier, later)]
 
-        return cls.trace(name, [dtype], combine, [identity], commutative=True, ufunc=ufunc)
+        identities = [identity] * fields
+        return cls.trace(name, [dtype] * fields, combine, identities, commutative=True, ufunc=ufunc)
 
     @cached_property
     def fields(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from accy.expressions.dtypes import INDEX, extremes, name_of, numpy_dtype
+from accy.expressions.dtypes import INDEX, as_dtype, extremes, name_of, numpy_dtype
 from accy.expressions.expression import Expression, Step
 
 _COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
@@ -47,7 +47,7 @@ class Symbol(NDArrayOperatorsMixin):
     """What a traced function gets in place of an argument."""
 
     def astype(self, dtype: DTypeLike) -> Value:
-        target = np.dtype(dtype)
+        target = as_dtype(dtype)
         if target.kind not in "biufc":
             _refuse(f"astype({target})", "cast to a type of number")
         return cast(self, name_of(target))

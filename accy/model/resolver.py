@@ -21,13 +21,14 @@ from accy.model.validation import validate
 
 _UINT32 = np.dtype(np.uint32)
 # These skip the named tuples' own constructors, which are written in Python.
-_as_buffer, _as_stage = (partial(tuple.__new__, kind) for kind in (PlannedBuffer, PlannedStage))
+_as_buffer: Any = partial(tuple.__new__, PlannedBuffer)
+_as_stage: Any = partial(tuple.__new__, PlannedStage)
 
 
 class Resolver:
     """Validates a pipeline once, so that planning it at a new size is only arithmetic.
 
-    Every mini-batch has a new size, so `plan` does each thing once for all the stages that share it.
+    Every mini-batch has a new size, so `plan` works out once whatever several stages share.
     """
 
     def __init__(self, pipeline: Pipeline, format: ArtifactFormat, limits: Limits) -> None:

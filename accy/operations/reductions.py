@@ -178,6 +178,8 @@ def _reduce(
     reduced: Sequence[int],
     shape: tuple[int, ...],
 ) -> Array:
+    if not all(extents[each] for each in reduced):  # The others may then be past any limit.
+        extents = extents | {each: extents[each] and 1 for each in reduced}
     sizes, (*axes, kept) = name_axes(extents, [*labels, [k for k in extents if k not in reduced]])
     # The kept axes after the last reduced one are the columns, so that loads along them coalesce.
     ordered, along = [*sizes], [axis for axis in sizes if axis not in kept]

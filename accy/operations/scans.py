@@ -2,23 +2,26 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, SupportsIndex
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from accy.arguments.axis import axis_or_none, lines_of
-from accy.arguments.broadcasting import broadcast_shape
+from accy.arguments.broadcasting import Shape, broadcast_shape
 from accy.arguments.call import Call
 from accy.arguments.dtypes import check_numeric, result_dtype, spoils_identity
 from accy.arguments.fill import accept_number
-from accy.arguments.out import Out, dtype_of
+from accy.arguments.greatest import greatest
+from accy.arguments.out import dtype_of
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
-from accy.expressions.access import NamedArray, Space, index, number, number_scalars
+from accy.expressions.access import Space, index, number, number_scalars, size
 from accy.expressions.dtypes import name_of
-from accy.expressions.folds import MAX, MIN, PROD, SUM, Fold
-from accy.expressions.tracing import freeze, inline, where
+from accy.expressions.folds import MAX, MIN, PROD, SUM, Accumulation, Fold
+from accy.expressions.tracing import Value, cast, freeze, inline, parameters, where
 from accy.model.schedule import Schedule
 from accy.operations.elementwise.mapping import broadcast_to
 from accy.operations.framework import answers, parts
@@ -27,6 +30,13 @@ from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator, keeps_its_kind
 from accy.primitives.scan.axis import AxisScan
 from accy.primitives.scan.flat import FlatScan
+from accy.runtime.execution import Layout, decide
+
+
+class _Walk(NamedTuple):
+    exclusive: bool = False
+    reverse: bool = False
+    include_initial: bool = False
 
 
 @operation(answers.scanning(np.add), rounds=True)
@@ -38,6 +48,8 @@ def cumsum(
     *,
     exclusive: bool = False,
     reverse: bool = False,
+    initial: Any = None,
+    monotone: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -57,6 +69,12 @@ def cumsum(
         Start from 0, and leave each element out of its own sum.
     reverse
         Run from the end.
+    initial
+        What goes before the first element, in the result's dtype. It broadcasts against `x` less
+        its axis.
+    monotone
+        For weights that will be sampled from. The result never decreases, and a zero leaves it
+        exactly as it was. A negative float makes the rest of its line NaN. It takes two passes.
     device
         Where to run, if `x` is on the host.
     schedule
@@ -67,7 +85,8 @@ def cumsum(
     >>> accy.cumsum([1, 2, 3]), accy.cumsum([1, 2, 3], exclusive=True, reverse=True)
     (array([1, 3, 6]), array([5, 3, 0]))
     """
-    return _fold(SUM, *Call.on(x, device, schedule), axis, dtype, out, exclusive, reverse)
+    walk = _Walk(bool(exclusive), bool(reverse))
+    return _fold(SUM, *Call.on(x, device, schedule), axis, dtype, out, walk, initial, monotone)
 
 
 @operation(answers.scanning(np.multiply), rounds=True)
@@ -79,6 +98,7 @@ def cumprod(
     *,
     exclusive: bool = False,
     reverse: bool = False,
+    initial: Any = None,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -86,7 +106,7 @@ def cumprod(
 
     Parameters
     ----------
-    x, axis, dtype, out, exclusive, reverse, device, schedule
+    x, axis, dtype, out, exclusive, reverse, initial, device, schedule
         As for `cumsum`. An exclusive scan starts from 1.
 
     Examples
@@ -94,7 +114,8 @@ def cumprod(
     >>> accy.cumprod([2, 3, 4])
     array([ 2,  6, 24])
     """
-    return _fold(PROD, *Call.on(x, device, schedule), axis, dtype, out, exclusive, reverse)
+    walk = _Walk(bool(exclusive), bool(reverse))
+    return _fold(PROD, *Call.on(x, device, schedule), axis, dtype, out, walk, initial)
 
 
 @operation(answers.scanning(np.maximum))
@@ -105,6 +126,7 @@ def cummax(
     *,
     exclusive: bool = False,
     reverse: bool = False,
+    initial: Any = None,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -112,7 +134,7 @@ def cummax(
 
     Parameters
     ----------
-    x, axis, out, exclusive, reverse, device, schedule
+    x, axis, out, exclusive, reverse, initial, device, schedule
         As for `cumsum`. An exclusive scan starts from -inf, or the dtype's least value.
 
     Examples
@@ -120,7 +142,8 @@ def cummax(
     >>> accy.cummax([1, 3, 2, 4])
     array([1, 3, 3, 4])
     """
-    return _fold(MAX, *Call.on(x, device, schedule), axis, None, out, exclusive, reverse)
+    walk = _Walk(bool(exclusive), bool(reverse))
+    return _fold(MAX, *Call.on(x, device, schedule), axis, None, out, walk, initial)
 
 
 @operation(answers.scanning(np.minimum))
@@ -131,6 +154,7 @@ def cummin(
     *,
     exclusive: bool = False,
     reverse: bool = False,
+    initial: Any = None,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -138,7 +162,7 @@ def cummin(
 
     Parameters
     ----------
-    x, axis, out, exclusive, reverse, device, schedule
+    x, axis, out, exclusive, reverse, initial, device, schedule
         As for `cumsum`. An exclusive scan starts from inf, or the dtype's greatest value.
 
     Examples
@@ -146,7 +170,8 @@ def cummin(
     >>> accy.cummin([3, 4, 1, 2])
     array([3, 3, 1, 1])
     """
-    return _fold(MIN, *Call.on(x, device, schedule), axis, None, out, exclusive, reverse)
+    walk = _Walk(bool(exclusive), bool(reverse))
+    return _fold(MIN, *Call.on(x, device, schedule), axis, None, out, walk, initial)
 
 
 @operation(answers.scanning(np.add), rounds=True)
@@ -179,7 +204,7 @@ def cumulative_sum(
     if axis is None and x.ndim > 1:
         raise ValueError(f"x has {x.ndim} axes, so axis is needed; accy.cumsum flattens instead")
     axis = axis_or_none(axis, max(x.ndim, 1), "cumulative_sum")
-    return _fold(SUM, call, x, axis, dtype, out, False, False, bool(include_initial))
+    return _fold(SUM, call, x, axis, dtype, out, _Walk(include_initial=bool(include_initial)))
 
 
 @operation(answers.scan_with, rounds=True)
@@ -219,11 +244,13 @@ def scan(
     call, arrays, arithmetic = of_operator(operator, x, device, schedule)
     shape = arrays[0].shape
     axis = axis_or_none(axis, max(len(shape), 1), "scan")
-    across = () if axis is None else shape[:axis] + shape[axis + 1 :]
     given = {} if initial is None else operator._unpack(initial, "initial")
     pairs = zip(given.items(), arrays, strict=False)
-    starts = [_accept_initial(call, *named, array.dtype, across) for named, array in pairs]
-    results = _scan("scan", call, arithmetic, arrays, axis, exclusive, reverse, starts=starts)
+    starts = [
+        _accept_initial(call, *named, array.dtype, _across(shape, axis)) for named, array in pairs
+    ]
+    job = _job("scan", arithmetic, arrays, axis, _Walk(bool(exclusive), bool(reverse)), starts)
+    results = call.finish(*job, arithmetic.samples)
     packed: Array | tuple[Array, ...] = operator._pack(results)
     return packed
 
@@ -253,99 +280,152 @@ def _fold(
     axis: Any,
     dtype: DTypeLike | None,
     out: Any,
-    exclusive: bool,
-    reverse: bool,
-    include_initial: bool = False,
+    walk: _Walk,
+    initial: Any = None,
+    monotone: bool = False,
 ) -> Array:
     name = f"cum{fold.name}"
     axis = axis_or_none(axis, max(x.ndim, 1), name)
-    output = call.accept_out(out, _result_shape(x.shape, axis, include_initial))
+    output = call.accept_out(out, _result_shape(x.shape, axis, walk.include_initial))
     result = result_dtype(fold, x.dtype, dtype, dtype_of(output))
-    if exclusive and spoils_identity(fold, result, dtype_of(output)):
+    starts = []
+    if initial is not None:
+        starts = [_accept_initial(call, "initial", initial, result, _across(x.shape, axis))]
+    elif walk.exclusive and spoils_identity(fold, result, dtype_of(output)):
         raise TypeError(
             f"an exclusive scan starts from the identity of {result}, which out cannot hold; make "
             f"out {result}, or cast x first"
         )
-    arithmetic = of_fold(call, fold, x.dtype, result, output)
-    return _scan(name, call, arithmetic, [x], axis, exclusive, reverse, include_initial, output)[0]
+    arithmetic, arrays = of_fold(call, fold, x.dtype, result, output), [x]
+    if monotone and result.kind != "f":
+        _check_exact_sums_rise(call, x, result)
+    elif monotone:
+        x, starts = call.place(x), [call.place(each) for each in starts]
+        summing, inclusive = of_fold(call, SUM, x.dtype, result), walk._replace(exclusive=False)
+        arrays = [x, *call.step(*_job(name, summing, [x], axis, inclusive, starts))]
+        name, arithmetic = "monotone_cumsum", _peak_of_sums(arithmetic)
+        starts = [result.type(1), *(starts or [result.type(0)])]  # As if a weight had led to it.
+    job = _job(name, arithmetic, arrays, axis, walk, starts)
+    return call.finish(*job, arithmetic.samples, output)[0]
 
 
-def _result_shape(shape: tuple[int, ...], axis: int | None, is_longer: bool) -> tuple[int, ...]:
+@functools.lru_cache(64)
+def _peak_of_sums(summing: Arithmetic) -> Arithmetic:
+    """The running maximum of the sums at positive weights. That of all would rise at zeros."""
+    (result,), operator = summing.results, MAX.accumulation(summing.results[0], False).operator
+    weight, total = parameters([name_of(result)] * 2)
+    peak = where(weight > 0, total, where(weight == 0, -np.inf, cast(np.nan, total.type)))
+    enter, leave = freeze([cast(peak, *operator.fields)]), freeze(parameters(operator.fields))
+    return replace(
+        summing,
+        accumulation=Accumulation(operator, enter, leave),
+        sources=(*summing.sources, result),
+        results=(result, result),
+        samples="given",
+    )
+
+
+def _check_exact_sums_rise(call: Call, x: Any, result: np.dtype[Any]) -> None:
+    if result.kind == "c":
+        raise TypeError("complex sums have no order to be monotone in; pass x.real")
+    if x.size and x.dtype.kind not in "bu":
+
+        def has_negative() -> bool:
+            on_host = isinstance(x, np.ndarray)
+            return bool((x < 0).any() if on_host else greatest(x, call.gpu, _is_negative))
+
+        if decide(has_negative, assumed=False):
+            raise ValueError(
+                f"x has a negative weight, and {result} has no NaN to mark that with; pass "
+                "dtype=float, or leave monotone out"
+            )
+
+
+def _is_negative(weight: Value) -> Value:
+    return cast(weight < 0, "uint32")
+
+
+def _across(shape: Shape, axis: int | None) -> Shape:
+    return () if axis is None else shape[:axis] + shape[axis + 1 :]
+
+
+def _result_shape(shape: Shape, axis: int | None, is_longer: bool) -> Shape:
     line = (lines_of(shape, axis)[1] + is_longer,)
     return line if axis is None else shape[:axis] + line + shape[axis + 1 :]
 
 
-def _scan(
+def _job(
     name: str,
-    call: Call,
     arithmetic: Arithmetic,
     arrays: Sequence[Any],
     axis: int | None,
-    exclusive: bool,
-    reverse: bool,
-    include_initial: bool = False,
-    out: Out | None = None,
+    walk: _Walk,
     starts: Sequence[Any] = (),
-) -> list[Array]:
+) -> tuple[FlatScan | AxisScan, dict[str, Any], dict[str, Any], list[Layout]]:
+    """The primitive, with its sizes, its operands and its results' layouts."""
     outer, length, inner = lines_of(arrays[0].shape, axis)
-    if length == 1 and not include_initial:  # Each element is a line, so they can be neighbours.
+    if (
+        length == 1 and not walk.include_initial
+    ):  # Each element is a line, so they can be neighbours.
         outer, inner = outer * inner, 1
     sizes = {"outer": outer, "length": length, "inner": inner, "count": length, **parts.SIZES}
-    sizes["exclusive"], operands = int(bool(exclusive)), arithmetic.operands(arrays)
+    sizes["exclusive"], operands = int(walk.exclusive), arithmetic.operands(arrays)
     for key, start in arithmetic.operands(starts, "initial").items():
-        if isinstance(start, np.generic):
+        if isinstance(start, np.generic) and arithmetic.by_parts:
+            sizes |= parts.scalars_of(key, start)
+        elif isinstance(start, np.generic):
             sizes |= number_scalars(key, start, name_of(start.dtype))
         else:
             operands[key] = start
-    is_flat = outer == inner == 1 and not (reverse or include_initial or arithmetic.by_parts)
-    kinds = tuple((name_of(start.dtype), isinstance(start, np.generic)) for start in starts)
-    primitive = _primitive(
-        name,
-        arithmetic,
-        kinds,
-        is_flat,
-        bool(reverse),
-        include_initial,
-        include_initial and outer == 1,
+    is_flat = outer == inner == 1 and not (
+        walk.reverse or walk.include_initial or arithmetic.by_parts
     )
-    layouts = arithmetic.layouts(_result_shape(arrays[0].shape, axis, include_initial))
-    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out)
+    kinds = tuple((start.dtype, isinstance(start, np.generic)) for start in starts)
+    form = is_flat, walk.reverse, walk.include_initial, walk.include_initial and outer == 1
+    layouts = arithmetic.layouts(_result_shape(arrays[0].shape, axis, walk.include_initial))
+    return _primitive(name, arithmetic, kinds, *form), sizes, operands, layouts
 
 
 @functools.lru_cache(1024)
 def _primitive(
     name: str,
     arithmetic: Arithmetic,
-    starts: tuple[tuple[str, bool], ...],  # Each field's dtype, and whether it is one number.
+    starts: tuple[tuple[np.dtype[Any], bool], ...],  # A dtype, and whether it is one number.
     is_flat: bool,
     reverse: bool,
     include_initial: bool,
     is_one_line: bool,
 ) -> FlatScan | AxisScan:
     operator, totals = arithmetic.operator, arithmetic.totals()
-    if starts:
-        across = () if is_flat else ("outer", "inner")
-        start = [
-            number(key, dtype) if is_number else NamedArray(key, dtype, across).read()
-            for key, (dtype, is_number) in arithmetic.operands(starts, "initial").items()
-        ]
-        totals = inline(operator.combine, *arithmetic.enter(start), *totals)
-    results, label = arithmetic.leave(totals), (name, arithmetic.types)
-    if is_flat:
-        load = freeze(arithmetic.enter(arithmetic.read(("count",))))
-        return FlatScan(
-            *label, Space(("count",)), load, arithmetic.write(results, ("count",)), operator
-        )
-
     outer = () if is_one_line else ("outer",)  # One line needs no division to find its place.
-    rows = (*outer, "period" if include_initial else "length")
-    at = {"length": index("period") - 1} if include_initial else {}
-    fields = arithmetic.enter(arithmetic.read((*outer, "length", "inner"), **at))
+    along = "count" if is_flat else "period" if include_initial else "length"
+    rows, columns = ((along,), ()) if is_flat else ((*outer, along), ("inner",))
     if include_initial:
-        pairs = zip(inline(operator.identity), fields, strict=True)
-        fields = [where(index("period") == 0, *pair) for pair in pairs]
-    space, store = (
-        Space(rows, ("inner", *arithmetic.columns)),
-        arithmetic.write(results, (*rows, "inner")),
-    )
-    return AxisScan(*label, space, freeze(fields), store, operator, reverse, int(include_initial))
+        fields = arithmetic.read((*outer, "length", "inner"), length=index(along) - 1)
+        pairs = zip(inline(operator.identity), arithmetic.enter(fields), strict=True)
+        fields = [where(index(along) == 0, *pair) for pair in pairs]
+    else:
+        fields = arithmetic.enter(arithmetic.read(rows + columns))
+    if starts:  # It joins the first element, as the rest may overflow without it.
+        named = arithmetic.operands(starts, "initial").items()
+        across = rows[:-1] + columns
+        start = arithmetic.enter([_start(arithmetic, across, key, *kind) for key, kind in named])
+        is_first = index(along) == (size(along) - 1 if reverse else 0)
+        fields = [*map(partial(where, is_first), inline(operator.combine, *start, *fields), fields)]
+        totals = [*map(partial(where, is_first & (size("exclusive") == 1)), start, totals)]
+    store = arithmetic.write(arithmetic.leave(totals), rows + columns)
+    given = name, arithmetic.types, Space(rows, columns + arithmetic.columns), freeze(fields), store
+    if is_flat:
+        return FlatScan(*given, operator)
+    return AxisScan(*given, operator, reverse, int(include_initial))
+
+
+def _start(
+    arithmetic: Arithmetic, axes: tuple[str, ...], name: str, dtype: np.dtype[Any], is_number: bool
+) -> Value:
+    if is_number:
+        return (
+            parts.number_part(name, dtype) if arithmetic.by_parts else number(name, name_of(dtype))
+        )
+    array = parts.array_of(name, dtype, axes, arithmetic.by_parts)
+    return parts.own_part(array) if arithmetic.by_parts else array.read()

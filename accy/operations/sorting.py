@@ -30,6 +30,7 @@ def sort(
     axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
+    stable: bool | None = True,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -43,6 +44,8 @@ def sort(
         None flattens `x`.
     descending
         The order is NumPy's, in which NaNs come last and -0.0 equals 0.0. This reverses it.
+    stable
+        It is always stable, which serves a caller that does not ask for that too.
     device, schedule
         As for `cumsum`.
 
@@ -51,7 +54,7 @@ def sort(
     >>> accy.sort([3, 1, 2])
     array([1, 2, 3])
     """
-    return _sort("sort", *Call.on(x, device, schedule), axis, descending, gives_indices=False)
+    return _sort("sort", *Call.on(x, device, schedule), axis, descending, stable)
 
 
 @operation(_order)
@@ -60,6 +63,7 @@ def argsort(
     axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
+    stable: bool | None = True,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -67,7 +71,7 @@ def argsort(
 
     Parameters
     ----------
-    x, axis, descending, device, schedule
+    x, axis, descending, stable, device, schedule
         As for `sort`. The indices of equal elements increase, in both directions.
 
     Examples
@@ -75,17 +79,16 @@ def argsort(
     >>> accy.argsort([3, 1, 3], descending=True)
     array([0, 2, 1])
     """
-    return _sort("argsort", *Call.on(x, device, schedule), axis, descending, gives_indices=True)
+    return _sort("argsort", *Call.on(x, device, schedule), axis, descending, stable)
 
 
-def _sort(
-    name: str, call: Call, x: Any, axis: Any, descending: bool, *, gives_indices: bool
-) -> Array:
+def _sort(name: str, call: Call, x: Any, axis: Any, descending: bool, stable: object) -> Array:
+    gives_indices = name == "argsort"
     if x.dtype.kind not in "biuf":
-        raise TypeError(
-            f"x must hold real numbers or bools, not {x.dtype}; sort by a real key, such as x.real "
-            "or abs(x), or use numpy.sort"
-        )
+        key = "sort by a real key, such as x.real, or " * (x.dtype.kind == "c")
+        raise TypeError(f"x must hold real numbers or bools, not {x.dtype}; {key}use numpy.{name}")
+    if not isinstance(stable, bool | np.bool_ | None):
+        raise TypeError(f"stable must be True, False or None, not {stable!r}")
     if not isinstance(descending, bool | np.bool_):
         raise TypeError(f"descending must be True or False, not {descending!r}")
     ndim = max(x.ndim, 1) if gives_indices else x.ndim  # As NumPy treats 0-d arrays.

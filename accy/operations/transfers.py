@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from accy.arguments.dtypes import check_numeric
-from accy.arguments.placement import DeviceLike, accept, named_device, names
+from accy.arguments.placement import DeviceLike, accept, as_array, named_device, names, ready_for
 from accy.arguments.results import Array
 from accy.model.device import CPU, Device, Gpu
 from accy.operations.framework.declaration import public
@@ -43,12 +43,13 @@ def asarray(x: Any, device: DeviceLike = None) -> Array:
     >>> accy.asarray([1, 2, 3], device="vulkan").shape
     (3,)
     """
-    array, gpu = accept(x, "x")
+    array, gpu = as_array(x, "x")
     if gpu is None or not (device is None or names(device, gpu)):
         check_numeric(array.dtype)
         target = named_device(device)
         if gpu is not None:
             array = backend_of(gpu).download(array)
+        array = ready_for(target, array, "x")
         if isinstance(target, Gpu):
             array = backend_of(target).upload(array, blocking=True)
     resident: Array = array

@@ -77,14 +77,24 @@ class Builder:
 
     @public_in_pipelines
     def segment_sum(self, x: Reference, offsets: Reference, y: Reference) -> None:
-        """Writes `accy.segment_sum(x, offsets, dtype=y's, mode="clip")` to y."""
+        """Writes `accy.segment_sum(x, offsets, dtype=y's, mode="clip")` to y.
+
+        If y has several elements for each segment, then x has as many in each of its rows.
+        """
         source, ends, target = self._look_up_apart(x, offsets, y)
         if np.dtype(ends.dtype).kind not in "iu":
             raise TypeError(f"offsets must be integers, not {ends.dtype}")
         _check_real(source, target)
         call = partial(segment_sum, dtype=target.dtype, mode="clip")
-        inputs: _Inputs = [(source.dtype, [source.extent]), (ends.dtype, [target.extent + 1])]
-        self._steps.append(partial(_include, call, inputs, (x, offsets, y)))
+
+        def step(build: PipelineBuilder, scalars: Sequence[float], gpu: Gpu) -> None:
+            size, edges, sums = (extent(each.extent, scalars) for each in (source, ends, target))
+            width = sums // (edges - 1) if edges > 1 else 1
+            shape = (size // width, width) if width else (0, 0)
+            inputs = [(source.dtype, shape), (ends.dtype, (max(edges, 1),))]
+            _include(call, inputs, (x, offsets, y), build, scalars, gpu)
+
+        self._steps.append(step)
 
     @public_in_pipelines
     def transpose(

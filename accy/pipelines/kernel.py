@@ -66,7 +66,7 @@ def register_kernel(
         if glsl and dtype not in ("float32", "int32", "uint32"):
             raise TypeError(
                 f"buffer {name} is {dtype}, and GLSL has only float32, int32 and uint32; declare "
-                "it as uint32 words"
+                "it as uint32 words, and pass x.view(np.uint32), padded to a whole word"
             )
     kernels = tuple(
         Kernel(

@@ -3,7 +3,9 @@
 import functools
 import os
 import re
+import sys
 import threading
+from typing import Any
 
 from accy.cuda import probe as cuda_probe
 from accy.cuda.backend import CudaBackend, is_cupy_array
@@ -20,7 +22,7 @@ from accy.vulkan.probe import VulkanGpu
 _PROBES = {"cuda": cuda_probe.find_devices, "vulkan": vulkan_probe.find_devices}
 GPU_KINDS = tuple(_PROBES)
 
-_NAME = re.compile(r"auto|cpu|(?P<kind>cuda|vulkan)(:(?P<index>[0-9]+))?")
+_NAME = re.compile(r"auto|cpu(:0)?|(cuda|vulkan)(:[0-9]+)?")
 
 _backends: dict[Gpu, Backend] = {}
 _opening = threading.RLock()
@@ -46,13 +48,21 @@ def survey(kind: str) -> tuple[list[Gpu], str | None]:
 def parse(name: object) -> tuple[str, int | None]:
     """A device or its name as (kind, index). The kind may be "auto"."""
     if not isinstance(name, str | Device):
-        raise TypeError(f"device must be a name or one of accy.devices(), not {name!r}")
-    match = _NAME.fullmatch(str(name))
-    if not match:
+        name = _name_of_anothers(name)
+    if not _NAME.fullmatch(str(name)):
         raise ValueError(
             f"unknown device {name!r}; use 'cpu', 'cuda', 'cuda:N', 'vulkan', 'vulkan:N' or 'auto'"
         )
-    return match["kind"] or match[0], int(match["index"]) if match["index"] else None
+    kind, _, index = str(name).partition(":")
+    return kind, int(index) if index else None
+
+
+def _name_of_anothers(device: Any) -> str:
+    if type(device).__module__ == "torch" and type(device).__name__ == "device":
+        return str(device)
+    if (cupy := sys.modules.get("cupy")) and isinstance(device, cupy.cuda.Device):
+        return f"cuda:{device.id}"
+    raise TypeError(f"device must be a name or one of accy.devices(), not {device!r}")
 
 
 def find(kind: str, index: int | None) -> Device:

@@ -4,6 +4,7 @@ An operation is ordinary Python that hands jobs to `execute`. To explain, tune o
 a watcher takes those jobs instead, so no operation is written a second time for that.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ NO_SCHEDULES = (
 # The operands that say where the data is. On the host, they are always accy's own copies.
 STRUCTURE = ("offsets", "ids", "order", "indices")
 
+_FEW = 2**20
+
 Check = Callable[[Any], None]  # Raises if a resident operand's values are unsound.
 
 
@@ -50,6 +53,13 @@ class Job:
     checks: Sequence[tuple[str, Check]] = ()  # Each with its operand's name.
     # Only a call's main job has these. It is the one that `schedule=` and tuning apply to.
     samples: Samples | None = None
+
+    def __post_init__(self) -> None:
+        if self.layouts and 0 in self.layouts[0].shape and isinstance(self.device, Gpu):
+            # An empty array's other extents may be past any limit. Nothing depends on them.
+            shapes = [self.layouts[0].shape, *(array.shape for array in self.arrays)]
+            if any(0 in each and math.prod(filter(None, each)) > _FEW for each in shapes):
+                self.sizes = {name: min(value, 1) for name, value in self.sizes.items()}
 
     @property
     def gpu(self) -> Gpu:

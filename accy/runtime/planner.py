@@ -82,10 +82,9 @@ class _Planner:
             return self.resolver(scalars, schedule).plan(scalars, schedule)
         is_tuned = RECORDS.has_any(self._fingerprint, revision)
         record = RECORDS.find(tuning_key(primitive, sizes, gpu)) if is_tuned else None
-        if record is not None and record.schedule in candidates:
+        if record is not None and (recorded := _as_offered(record.schedule, candidates)):
             with suppress(DeviceLimitExceeded):
-                resolver = self.resolver(scalars, record.schedule)
-                return resolver.plan(scalars, record.schedule, tuned=True)
+                return self.resolver(scalars, recorded).plan(scalars, recorded, tuned=True)
         default = next(self.fitting(scalars, candidates))
         if record is not None:  # Only now, as a call that nothing can run says nothing of it.
             RECORDS.reject(record, f"{gpu} cannot run its schedule, {record.schedule}")
@@ -123,6 +122,15 @@ _planner = functools.lru_cache(_KEPT)(_Planner)
 _cached_plan = functools.lru_cache(_KEPT)(_Planner.plan)
 
 
+def _as_offered(recorded: Schedule, candidates: list[Schedule]) -> Schedule | None:
+    """An accumulator may be wider than when the record was made. A thread then takes fewer."""
+    shape = recorded.algorithm, recorded.threads
+    alike = [
+        s for s in candidates if (s.algorithm, s.threads) == shape and s.items <= recorded.items
+    ]
+    return max(alike, key=lambda schedule: schedule.items, default=None)
+
+
 class _Built:
     """A pipeline, and a test of whether other sizes would have given the same one."""
 
@@ -146,7 +154,4 @@ class _Built:
         if not self._observations:
             return True
         value = self._calculator.run(scalars).__getitem__
-        for decide, of, outcome in self._observations:
-            if decide(*map(value, of)) != outcome:
-                return False
-        return True
+        return all(decide(*map(value, of)) == outcome for decide, of, outcome in self._observations)

@@ -60,11 +60,14 @@ class Records:
         draft = path.with_suffix(f".{uuid.uuid4().hex}.draft")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("w", encoding="utf-8") as file:
-                json.dump(as_json(record), file, indent=2)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            try:
+                with draft.open("w", encoding="utf-8") as file:
+                    json.dump(as_json(record), file, indent=2)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
         except OSError as error:
             warnings.warn(
                 f"accy: the tuning record cannot be stored ({error}); set ACCY_CACHE_DIR to a "

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
+from accy.expressions.dtypes import as_dtype
 from accy.model.device import Device
 from accy.vulkan.pool import Pool
 
@@ -92,6 +93,13 @@ class VulkanArray(NDArrayOperatorsMixin):
         """A read-only copy with the axes reversed."""
         return self._methods.transpose(self)._read_only()
 
+    @property
+    def real(self) -> VulkanArray:
+        """The real parts, as a read-only copy; or the array itself, if it is not complex."""
+        if self._dtype.kind != "c":
+            return self
+        return self.reshape(*self._shape, 1).view(np.finfo(self._dtype).dtype)[..., 0]
+
     def reshape(self, *shape: Any) -> VulkanArray:
         """The same memory in another shape, given as `numpy.ndarray.reshape` takes it."""
         no_memory = np.broadcast_to(np.empty((), np.uint8), (self.size,))
@@ -101,21 +109,21 @@ class VulkanArray(NDArrayOperatorsMixin):
 
     def view(self, dtype: DTypeLike | None = None) -> VulkanArray:
         """The same memory as another dtype. If that has another size, the last axis changes."""
-        target, shape = np.dtype(self._dtype if dtype is None else dtype), self._shape
+        target, shape = as_dtype(self._dtype if dtype is None else dtype), self._shape
         if target.kind not in "biufc" or not target.isnative:
             raise TypeError(f"accy.VulkanArray.view: dtype must be a native number, not {target}")
         if target.itemsize != self._dtype.itemsize:
             if not shape or shape[-1] * self._dtype.itemsize % target.itemsize:
                 raise ValueError(
                     f"accy.VulkanArray.view: the last axis of {shape} does not hold a whole number "
-                    f"of {target}; reshape the array first"
+                    f"of {target}; reshape it, or pad it on the host"
                 )
             shape = (*shape[:-1], shape[-1] * self._dtype.itemsize // target.itemsize)
         return VulkanArray(self._lease, shape, target, self._writeable)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> VulkanArray:
         """The elements cast to a dtype. Without `copy`, the array itself if it has that dtype."""
-        if self._dtype == dtype:
+        if self._dtype == as_dtype(dtype):
             return self.copy() if copy else self
         return self._methods.astype(self, dtype)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from accy.errors import DeviceLimitExceeded, DeviceUnavailable
 from accy.model.device import Triple
 from accy.vulkan.probe import VulkanGpu, import_kompute
-from accy.vulkan.trial import trial_of
+from accy.vulkan.trial import check_address_space, trial_of
 
 # A manager keeps some 50 bytes for every object that it has ever made.
 _MOST_OBJECTS = 2**20
@@ -32,7 +32,9 @@ class Block:
 class Kompute:
     def __init__(self, device: VulkanGpu) -> None:
         self.device, self._kp = device, import_kompute()
+        check_address_space(device)
         self._trial = trial_of(device.index)
+        check_address_space(device)
         self._manager = self._kp.Manager(device.index)
         if self._manager.get_device_properties()["device_name"] != device.name:
             raise DeviceUnavailable(f"{device} is no longer {device.name}; restart this process")

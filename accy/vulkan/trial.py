@@ -1,13 +1,28 @@
 """Asks the driver first for what Kompute is about to, because Kompute crashes on a refusal."""
 
 import functools
+import mmap
+import os
 from contextlib import ExitStack
 
 from accy.errors import DeviceUnavailable
-from accy.vulkan.probe import create_instance, first_memory_type
+from accy.vulkan.probe import VulkanGpu, create_instance, first_memory_type
 
 # Left over for pipelines and command buffers, which Kompute does not check either.
 _SPARE_BYTES = 2**24
+
+
+def check_address_space(device: VulkanGpu) -> None:
+    """Under `ulimit -v`, a driver that cannot start its threads crashes, or makes Kompute crash."""
+    threads = 2 * min(os.cpu_count() or 1, 16) if device.software else 0
+    needed = (128 + 72 * threads) * 2**20  # A thread maps a stack, and an arena for malloc.
+    try:
+        mmap.mmap(-1, needed, access=mmap.ACCESS_READ).close()
+    except OSError:
+        raise DeviceUnavailable(
+            f"{device} needs {needed // 2**20:,} MiB more address space than this process has "
+            "left; raise the limit of ulimit -v, or use device='cpu'"
+        ) from None
 
 
 class Trial:

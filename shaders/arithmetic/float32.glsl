@@ -50,11 +50,12 @@ uint32 op_less_equal(float32 a, float32 b) {
     return uint32(!either_is_nan(a, b) && ordinal_of(a) <= ordinal_of(b));
 }
 
+// Comparing the floats themselves may take a subnormal for zero.
 float32 op_minimum(float32 a, float32 b) {
-    return float_is_nan(a) || !float_is_nan(b) && a < b ? a : b;
+    return float_is_nan(a) || !float_is_nan(b) && ordinal_of(a) < ordinal_of(b) ? a : b;
 }
 float32 op_maximum(float32 a, float32 b) {
-    return float_is_nan(a) || !float_is_nan(b) && b < a ? a : b;
+    return float_is_nan(a) || !float_is_nan(b) && ordinal_of(b) < ordinal_of(a) ? a : b;
 }
 
 float32 op_negative(float32 a) { return uintBitsToFloat(floatBitsToUint(a) ^ SIGN_BIT); }
@@ -106,6 +107,15 @@ float32 op_ldexp(float32 a, int32 exponent) {
 
 // This keeps 12 significant bits, and leaves at most 12. The product of two such parts is exact.
 float32 upper_digits(float32 a) { return uintBitsToFloat(floatBitsToUint(a) & ~0xfffu); }
+
+// What the product of two fractions lost when it was rounded, relative to that product.
+float32 op_product_error(float32 a, float32 b, float32 product) {
+    precise float32 a_high = upper_digits(a), a_low = a - a_high;
+    precise float32 b_high = upper_digits(b), b_low = b - b_high;
+    precise float32 lost =
+        a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low;
+    return float_is_ordinary(product) ? lost / product : 0.0;
+}
 
 // A GPU multiplies by the reciprocal, and 41 x (1 / 41) is not 1. So the quotient is corrected by
 // the remainder that it leaves.

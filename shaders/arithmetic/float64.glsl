@@ -118,6 +118,18 @@ float64 op_multiply(float64 a, float64 b) {
     return finish_product(a, b, magnitude, is_zero, !float_is_finite(a) || !float_is_finite(b));
 }
 
+// What the product of two fractions lost when it was rounded, relative to that product. The exact
+// and the rounded digits differ only in their low 64 bits.
+float32 op_product_error(float64 a, float64 b, float64 product) {
+    int places = last_place_of(product) - last_place_of(a) - last_place_of(b) & 63;
+    uvec2 rounded = significand_of(product);
+    uvec2 lost =
+        subtract64(multiply64(significand_of(a), significand_of(b)), shift_left64(rounded, places));
+    // The high words of the two are precise enough for their ratio.
+    float32 ratio = float32(int(shift_right64(lost, 23).x)) / float32(rounded.y);
+    return float_is_ordinary(product) ? ldexp(ratio, 23 - 32 - places) : 0.0;
+}
+
 // A step of long division may take this many places before the reciprocal is too rough for it.
 #define LONG_DIVISION_PLACES 56
 

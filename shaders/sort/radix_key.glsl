@@ -9,7 +9,9 @@
 
 // A float becomes the signed integer of the same order: zeros are equal, and NaNs are greatest.
 Key as_integer(Key key) {
-#if !defined(FRACTION_BITS)
+#if defined(BOOL_KEYS)
+    return min(key, 1u);  // Any byte but zero is true.
+#elif !defined(FRACTION_BITS)
     return key;
 #elif KEY_BITS == 64
     uint high = key.y & 0x7fffffffu, borrow = min(key.x, 1u);

@@ -1,4 +1,4 @@
-"""Other libraries' arrays. These stand in for them; tests/cuda/test_gpu.py takes PyTorch's own."""
+"""Any producer of DLPack, and those on a GPU. test_tensors.py has PyTorch's own tensors."""
 
 import weakref
 
@@ -74,12 +74,10 @@ def refuses(**_):
 @pytest.mark.parametrize(
     ("attributes", "message"),
     [
-        ({"requires_grad": True}, r"x.detach\(\)"),
         ({"dtype": "torch.bfloat16"}, "bfloat16.*float32"),
-        ({"is_neg": lambda: True}, "resolve_neg"),
         ({"__dlpack_device__": lambda: (8, 0)}, "copy it to the CPU"),
         ({"__dlpack__": refuses}, "sparse.*dense"),
-        ({"__dlpack_device__": refuses}, r"numpy.asarray\(x\)"),
+        ({"__dlpack_device__": refuses}, "sparse.*dense"),
     ],
 )
 def test_what_cannot_be_taken(attributes, message):

@@ -63,6 +63,16 @@ def test_our_operations_chain(gpu, lengths):
     assert_cumsum(results[1], values)
 
 
+def test_a_segment_sum_takes_feature_rows(gpu):
+    build = pipelines.Builder()
+    rows, segments, width = build.scalar(), build.scalar(), build.scalar()
+    x, offsets = build.operand("float32", rows * width), build.operand("int64", segments + 1)
+    build.segment_sum(x, offsets, build.result("float32", segments * width))
+    program, offsets = build.finish("test.features"), np.array([0, 7, 7, 125])
+    result = program.run(X, offsets, scalars=[125, 3, 8], device=gpu)
+    assert_segment_sum(result.reshape(3, 8), X.reshape(125, 8), offsets)
+
+
 def test_a_transpose_chains(gpu):
     build = pipelines.Builder()
     rows, columns = build.scalar(), build.scalar()

@@ -148,15 +148,19 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(
         ("export cumsum --format vulkan_spirv --out /dev/null/x", "Not a directory"),
     ],
 )
-def test_a_mistake_prints_one_line(line, message):
-    done = run_python("-m", "accy", *line.split())
-    assert done.returncode
-    (error,) = done.stderr.splitlines()
+def test_a_mistake_prints_one_line(line, message, capfd):
+    try:
+        status = main(line.split())
+    except SystemExit as leaving:
+        status = leaving.code
+    assert status
+    (error,) = capfd.readouterr().err.splitlines()
     assert message in error
 
 
 def test_tune_stops_if_it_cannot_store(vulkan):
-    done = run_python("-m", "accy", "tune", "--device", "vulkan", ACCY_CACHE_DIR=os.devnull)
+    command = "-m accy tune --device vulkan --operation transpose"
+    done = run_python(*command.split(), ACCY_CACHE_DIR=os.devnull)
     assert done.returncode == 1
     (error,) = done.stderr.splitlines()
     assert "ACCY_CACHE_DIR" in error

@@ -53,7 +53,7 @@ def test_grids_folded_into_two_axes(gpu, thin):
 
     def results(operation, *arrays, **options):
         call = Described(operation, *(blank(a.shape, a.dtype) for a in arrays), **options)
-        for schedule in thin(call.schedules(narrow)):
+        for schedule in thin(call.schedules(narrow), algorithms=3):
             plan = call.plan(narrow, schedule)
             assert any(stage.grid[1] > 1 for stage in plan.stages)
             yield run_plan(plan, gpu, arrays)[0]

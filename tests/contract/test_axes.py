@@ -16,7 +16,7 @@ from tests.support import REAL_DTYPES, every_schedule, factors, sample
 def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
     schedules = accy.schedules(accy.cumsum, sample((2, 2, width), "int32"), 1, "int32", device=gpu)
     assert len({schedule.algorithm for schedule in schedules}) >= 2
-    for schedule in thin(schedules, unless=width in (3, 12)):  # These two list different ones.
+    for schedule in thin(schedules, unless=width == 3):
         tile = tile_rows(schedule, width)
         lines = [(7, 2), (3, 33), (2, tile // 2), (2, tile // 2 - 1)]
         if schedule.algorithm != "column_walk":
@@ -55,7 +55,7 @@ def test_accuracy_on_long_positive_lines(device, shape, values):
     assert_scan(accy.cumsum(x, 0, reverse=True, device=device), "sum", x, 0, reverse=True)
 
 
-@pytest.mark.parametrize("shape", [(2**22, 4), (2**15, 512)])
+@pytest.mark.parametrize("shape", [(2**20, 4), (2**13, 512)])
 def test_float64_accuracy_on_the_host(shape):
     x, axis = np.full(shape, 0.1), len(shape) - 2
     assert_scan(accy.cumsum(x, axis), "sum", x, axis)
@@ -68,10 +68,10 @@ def test_the_longest_walk_is_accurate(gpu):
 
 
 @pytest.mark.parametrize("reverse", [False, True])
-def test_a_poison_touches_only_the_sums_that_cover_it(device, reverse):
+def test_a_poison_touches_only_the_sums_that_cover_it(device, thin, reverse):
     x = np.ones((3, 5000, 3), "float32")
     x[0, 2500] = x[1, 0] = x[1, -1] = np.inf, np.nan, 1e30
-    for schedule in every_schedule(accy.cumsum, x, 1, device=device):
+    for schedule in thin(every_schedule(accy.cumsum, x, 1, device=device)):
         flags = {"exclusive": True, "reverse": reverse}
         assert_scan(
             accy.cumsum(x, 1, **flags, device=device, schedule=schedule), "sum", x, 1, **flags

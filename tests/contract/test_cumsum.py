@@ -15,7 +15,9 @@ def around(*boundaries):
     return sorted({boundary + step for boundary in boundaries for step in (-1, 0, 1)})
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+@pytest.mark.parametrize(
+    "dtype", [pytest.param("float32", marks=pytest.mark.full), "float16", "int32"]
+)
 def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
     schedules = accy.schedules(accy.cumsum, sample(1, dtype), device=gpu)
     assert len({schedule.algorithm for schedule in schedules}) >= 2
@@ -66,8 +68,9 @@ def test_a_requested_integer_dtype_wraps(device, dtype, result):
         pytest.param("float64", "constant", marks=pytest.mark.full),
     ],
 )
-def test_accuracy_on_a_long_positive_array(device, dtype, values):
-    x = np.abs(sample(2**24, dtype)) if values == "random" else np.full(2**24, 0.1, dtype)
+def test_accuracy_on_a_long_positive_array(device, full, dtype, values):
+    length = 2**24 if full else 2**22
+    x = np.abs(sample(length, dtype)) if values == "random" else np.full(length, 0.1, dtype)
     assert_cumsum(accy.cumsum(x, device=device), x)
 
 

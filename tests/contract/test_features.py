@@ -21,7 +21,7 @@ ZIPF = random.zipf(1.7, 700).clip(max=3000) - 1
 def test_every_schedule_around_each_tile_boundary(gpu, thin, width):
     options = {"dtype": "int32", "device": gpu}
     schedules = accy.schedules(accy.segment_sum, sample((1, width), "int32"), [0, 1], **options)
-    for schedule in thin(schedules, unless=width in (3, 16)):  # These two list different ones.
+    for schedule in thin(schedules, unless=width == 3):
         share = SHORT_ROWS if schedule.algorithm == "thread" else tile_rows(schedule, width)
         cases = [ZIPF, [0] * 5000, [5, 9 * share + RUN, 2]]
         for edge in (share - 2, share - 1, share, share + 1):
@@ -54,7 +54,7 @@ def test_float64_accuracy_on_the_host(width):
     assert_reduction(accy.segment_sum(x, offsets), "sum", x, offsets)
 
 
-@pytest.mark.parametrize("operator", ["sum", "mean", "max"])
+@pytest.mark.parametrize("operator", ["sum", pytest.param("mean", marks=pytest.mark.full), "max"])
 def test_clip_takes_any_offsets(device, thin, operator):
     x, operation = sample((9000, 5), "float32"), getattr(accy, f"segment_{operator}")
     for offsets in ([700, 701, 701, 8000], [9000, 0], [-5, 9001, 3, 9000, 2**40], [17]):

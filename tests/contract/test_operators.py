@@ -6,7 +6,7 @@ import pytest
 import accy
 from tests.forms import covering
 from tests.oracle import assert_reduction, assert_scan
-from tests.support import COMPLEX_DTYPES, REAL_DTYPES, every_schedule, factors, offsets_of, sample
+from tests.support import REAL_DTYPES, every_schedule, factors, offsets_of, sample
 
 FLOATS = ["float16", "float32", "float64"]
 
@@ -27,7 +27,7 @@ def test_dtypes(device, operator, dtype):
         ("max", "int8"),
     ],
 )
-def test_partial_results_pass_between_tiles(device, operator, dtype):
+def test_partial_results_pass_between_tiles(device, thin, operator, dtype):
     """A product's have a form of their own, and a narrow maximum's identity must stay in range."""
     operation = getattr(accy, f"cum{operator}")
     if operator == "prod":  # These multiply exactly.
@@ -36,12 +36,14 @@ def test_partial_results_pass_between_tiles(device, operator, dtype):
         x = np.sort(sample(72_000, dtype))
     for shaped in (x, x.reshape(-1, 5)):
         schedules = every_schedule(operation, shaped, 0, device=device)
-        for schedule in {getattr(s, "algorithm", None): s for s in schedules}.values():
+        for schedule in thin(schedules):
             result = operation(shaped, 0, exclusive=True, device=device, schedule=schedule)
             assert_scan(result, operator, shaped, 0, exclusive=True)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", pytest.param("float64", marks=pytest.mark.full("vulkan"))]
+)
 def test_a_part_of_a_product_may_overflow_where_no_prefix_does(device, dtype):
     huge, tiny = 2.0 ** (np.finfo(dtype).maxexp - 2), 2.0 ** (2 - np.finfo(dtype).maxexp)
     for x in ([0, *[huge] * 99_999], [tiny, huge, huge, tiny, tiny, huge] * 500):
@@ -77,7 +79,7 @@ def test_a_nan_of_either_sign_spreads(device, operator, dtype):
             assert_scan(getattr(accy, f"cum{operator}")(x, device=device), operator, x)
 
 
-@pytest.mark.parametrize("dtype", COMPLEX_DTYPES)
+@pytest.mark.parametrize("dtype", ["complex64", pytest.param("complex128", marks=pytest.mark.full)])
 def test_complex_sums(device, dtype):
     x, offsets = accy.asarray(sample((3000, 2), dtype), device), offsets_of([1, 0, 2999])
     host = accy.to_numpy(x)

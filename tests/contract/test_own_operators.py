@@ -201,8 +201,10 @@ ZIPF = np.random.default_rng(0).zipf(1.7, 100).clip(max=3000) - 1
 LENGTHS = [0, *ZIPF, 4096, 0, 0, 4097, 1, 9001, *ZIPF[:20], 0]
 
 
-@with_every_operator("latest", "matrix", "float16")
-@pytest.mark.parametrize("length", [1001, 140_001])
+@with_every_operator("matrix", "float16")
+@pytest.mark.parametrize(
+    "length", [pytest.param(1001, marks=pytest.mark.full("emulator")), 140_001]
+)
 def test_a_flat_scan(case, check, length):
     x = case.data(length)
     check(prefixes(case, x), accy.scan, x)

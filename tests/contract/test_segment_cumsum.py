@@ -12,10 +12,11 @@ ZIPF = np.random.default_rng(0).zipf(1.7, 700).clip(max=9000) - 1
 
 
 @pytest.mark.parametrize(("width", "reverse"), [(1, True), (5, False)])
-def test_every_schedule_around_each_tile_boundary(gpu, width, reverse):
+def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
     options = {"dtype": "int32", "reverse": reverse}
     one_row = sample((1, width), "int32"), [0, 1]
-    for schedule in accy.schedules(accy.segment_cumsum, *one_row, **options, device=gpu):
+    schedules = accy.schedules(accy.segment_cumsum, *one_row, **options, device=gpu)
+    for schedule in thin(schedules, algorithms=None):
         tile = tile_rows(schedule, width)
         cases = [[1] * 70, [31, 0, 1, 33], [0, tile, 0], [tile - 1, 1]]
         if schedule.algorithm != "column_walk":
@@ -49,8 +50,8 @@ def test_offsets_that_decrease_stay_in_bounds(device, request):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_accuracy_on_long_positive_segments(device, dtype):
-    rows = 2**24 if device.kind == "cpu" or dtype == "float32" else 2**20
+def test_accuracy_on_long_positive_segments(device, full, dtype):
+    rows = (2**24 if full else 2**22) if device.kind == "cpu" or dtype == "float32" else 2**20
     x, offsets = np.full(rows, 0.1, dtype), [0, 2300, rows]
     assert_segment_scan(accy.segment_cumsum(x, offsets, device=device), x, offsets)
 

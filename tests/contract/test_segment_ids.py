@@ -20,7 +20,9 @@ def random_ids(rows, low, high):
     return np.random.default_rng(rows).integers(low, high, rows)
 
 
-@pytest.mark.parametrize("mode", ["raise", "drop"])
+@pytest.mark.parametrize(
+    "mode", ["raise", pytest.param("drop", marks=pytest.mark.full("emulator"))]
+)
 @pytest.mark.parametrize("arrange", [np.sort, np.asarray], ids=["sorted", "unsorted"])
 def test_lengths_around_each_tile_boundary(device, arrange, mode):
     for edge in (2, 4, 8, 1024, 2064, 4112, 6144, 32 * 2064):
@@ -74,11 +76,11 @@ def test_ids_of_any_integer_dtype(device, dtype, resident):
                 total([bad if i == row else 1 for i in range(5)], num_segments=3)
 
 
-def test_the_same_bits_on_every_run_and_by_every_way(gpu):
+def test_the_same_bits_on_every_run_and_by_every_way(gpu, thin):
     x, ids = sample(30_000, "float32"), random_ids(30_000, 0, 300) ** 2 // 300
     order = np.argsort(ids, kind="stable")
     offsets = offsets_of(np.bincount(ids))
-    for schedule in accy.schedules(accy.segment_sum, x, segment_ids=ids, device=gpu):
+    for schedule in thin(accy.schedules(accy.segment_sum, x, segment_ids=ids, device=gpu)):
         options = {"device": gpu, "schedule": schedule}
         runs = [accy.segment_sum(x[order], offsets, **options)]
         for mode in ("raise", "drop"):

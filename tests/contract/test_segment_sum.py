@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,9 +35,16 @@ def check_every_schedule(device, x, offsets, mode="raise", choose=list):
         assert_segment_sum(accy.segment_sum(*resident, mode=mode, schedule=schedule), x, offsets)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        "float32",
+        pytest.param("float16", marks=pytest.mark.full),
+        pytest.param("int32", marks=pytest.mark.full),
+    ],
+)
 def test_every_schedule_on_every_distribution(device, thin, dtype):
-    choose = list if dtype == "float32" else thin
+    choose = partial(thin, algorithms=None if dtype == "float32" else 2)
     for lengths in LENGTHS.values():
         offsets = offsets_of(lengths)
         check_every_schedule(device, sample(offsets[-1], dtype), offsets, choose=choose)
@@ -71,17 +80,18 @@ def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
             assert_segment_sum(result, x, offsets)
 
 
-def test_segments_that_cross_groups_of_tiles_and_runs_of_runs(gpu):
+def test_segments_that_cross_groups_of_tiles_and_runs_of_runs(gpu, thin):
     offsets = offsets_of([7, 2 * RUN * RUN + 5, 0, 128 * 1020, 1, 600_000, 3])
-    check_every_schedule(gpu, sample(offsets[-1], "int32"), offsets)
+    choose = partial(thin, algorithms=None)
+    check_every_schedule(gpu, sample(offsets[-1], "int32"), offsets, choose=choose)
 
 
 @pytest.mark.parametrize("values", [pytest.param("random", marks=pytest.mark.full), "constant"])
-def test_accuracy_on_long_positive_segments(device, values):
+def test_accuracy_on_long_positive_segments(device, thin, values):
     offsets = offsets_of([2**22, SHORT_ROWS, 2000])
     rows = offsets[-1]
     x = np.abs(sample(rows, "float32")) if values == "random" else np.full(rows, 0.1, "float32")
-    check_every_schedule(device, x, offsets)
+    check_every_schedule(device, x, offsets, choose=partial(thin, algorithms=None))
 
 
 @pytest.mark.parametrize("dtype", ["uint32", *OTHER_DTYPES])
@@ -128,7 +138,7 @@ def test_offsets_of_any_integer_dtype(device, dtype, resident):
 
 @pytest.mark.parametrize("dtype", ["float16", "int32"])
 def test_clip_takes_any_offsets(device, thin, dtype):
-    x, choose = sample(30_000, dtype), list if dtype == "int32" else thin
+    x, choose = sample(30_000, dtype), partial(thin, algorithms=None if dtype == "int32" else 1)
     for offsets in (
         [7000, 7001, 7001, 20_000],  # Rows at both ends are in no segment.
         [-5, -1, 0, 30_000, 30_001, 2**40],
@@ -142,6 +152,7 @@ def test_clip_takes_any_offsets(device, thin, dtype):
         assert_segment_sum(accy.segment_sum(x, offsets, mode="clip", device=device), x, offsets)
 
 
+@pytest.mark.full("cpu", "emulator")
 def test_overlapping_long_segments_stay_within_any_loop_limit(device):
     x, offsets = np.ones(2**22, "int32"), np.array([1, 2**22 - 1] * 150)
     resident = accy.asarray(x, device), accy.asarray(offsets, device)

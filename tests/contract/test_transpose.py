@@ -34,7 +34,9 @@ def test_every_schedule_around_each_tile_boundary(device, thin, dtype):
             assert_transposed(accy.transpose(x, device=device, schedule=schedule), x)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize(
+    "dtype", ["uint8", pytest.param("float32", marks=pytest.mark.full("vulkan"))]
+)
 @pytest.mark.parametrize(
     ("shapes", "axes"),
     [
@@ -51,7 +53,7 @@ def test_every_schedule_on_thin_and_batched_shapes(device, thin, dtype, shapes, 
     for shape in shapes:
         x = any_bits(shape, dtype)
         resident = accy.asarray(x, device)
-        for schedule in thin(every_schedule(accy.transpose, resident, axes)):
+        for schedule in thin(every_schedule(accy.transpose, resident, axes), algorithms=None):
             result = accy.transpose(resident, axes, schedule=schedule)
             assert type(result) is type(resident)
             assert_transposed(result, x, axes)

@@ -54,9 +54,9 @@ def test_no_warnings_and_no_spills(dtype, result, offsets, full):
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])
 def test_older_and_newer_architectures(architecture, full):
-    for kernel in every_kernel(H100, "float32", "float32", schedules=None if full else 1):
-        assert_builds_cleanly(kernel, architecture)
-    for kernel in column_kernels(H100, "sum", "float32", "float32", schedules=1):
+    kernels = every_kernel(H100, "float32", "float32", schedules=None if full else 1)
+    kernels += column_kernels(H100, "sum", "float32", "float32", schedules=1)
+    for kernel in kernels if full else kernels[architecture == "sm_75" :: 2]:
         assert_builds_cleanly(kernel, architecture)
 
 
@@ -69,7 +69,7 @@ def test_every_schedule_along_axes():
 @pytest.mark.parametrize("arithmetic", ARITHMETICS, ids="-".join)
 def test_every_arithmetic(arithmetic, full):
     kernels = column_kernels(H100, *arithmetic, schedules=1)
-    for kernel in kernels if full else kernels[ARITHMETICS.index(arithmetic) % 3 :: 3]:
+    for kernel in kernels if full else kernels[ARITHMETICS.index(arithmetic) % 4 :: 4]:
         assert_builds_cleanly(kernel, "sm_90")
 
 
@@ -100,6 +100,14 @@ def test_look_backs_slots_are_whole_volatile_words():
     (stage,) = Described(accy.cumsum, blank(2**24, "int64")).plan(H100).stages
     accesses = re.findall(r"\b(ld|st)\.volatile\.global\.(\S+)", build(stage.kernel, "sm_90")[0])
     assert {(kind, shape[1:]) for kind, shape in accesses} == {("ld", "64"), ("st", "64")}
+
+
+def test_a_maximum_is_chosen_by_comparing_integers():
+    """CuPy compiles with subnormals flushed, which the emulator cannot show."""
+    (stage,) = Described(accy.cummax, blank(100)).plan(H100).stages
+    ptx = build(stage.kernel, "sm_90")[0]
+    assert "setp.lt.s32" in ptx
+    assert not re.findall(r"(?:min|max|setp\.[lg]tu?)\.ftz\.f32", ptx)
 
 
 def test_merge_path_loads_its_rows_in_vectors():

@@ -38,9 +38,10 @@ class OutOfMemoryError(MemoryError):
 class ndarray:
     def __init__(self, host, slack, device):
         self._host, self._slack = host, slack
-        self.device = SimpleNamespace(id=device)
+        self.device = Device(device)
         self.shape, self.dtype, self.ndim, self.size = host.shape, host.dtype, host.ndim, host.size
         self.flags, self.nbytes = host.flags, host.nbytes
+        self.strides, self.itemsize = host.strides, host.itemsize
         self.data = SimpleNamespace(ptr=host.ctypes.data, mem=None)
 
     def view(self, dtype):
@@ -51,6 +52,12 @@ class ndarray:
 
     def reshape(self, shape):
         return ndarray(self._host.reshape(shape), self._slack, self.device.id)
+
+    def copy(self):
+        return asarray(np.array(_aligned(self), order="C"))
+
+    def get(self):
+        return self._host.copy()
 
     def tolist(self):
         return self._host.tolist()
@@ -93,13 +100,16 @@ def asarray(host, dtype=None, blocking=False):
     return array
 
 
-def ascontiguousarray(array):
-    return array if array._host.flags.c_contiguous else asarray(array._host.copy())
+def _aligned(array):
+    """Its elements, for one of CuPy's own kernels."""
+    if any(each % array.itemsize for each in (array.data.ptr, *array.strides)):
+        raise launcher.KernelFault("misaligned address")
+    return array._host
 
 
 def copyto(target, source):
     assert (target.dtype, target.shape) == (source.dtype, source.shape)
-    target._host[...] = source._host
+    _aligned(target)[...] = _aligned(source)
 
 
 def from_dlpack(producer):
@@ -148,6 +158,17 @@ def _using(name, value):
         setattr(_current, name, previous)
 
 
+class Device:
+    def __init__(self, index):
+        self.id = index
+
+    def __enter__(self):
+        self._previous, _current.device = _current.device, self.id
+
+    def __exit__(self, *_):
+        _current.device = self._previous
+
+
 class Event:
     done = True
 
@@ -161,7 +182,7 @@ class Event:
 _libc = ctypes.CDLL(None)
 
 cuda = SimpleNamespace(
-    Device=lambda index: _using("device", index),
+    Device=Device,
     Stream=lambda: _using("stream", object()),
     Event=Event,
     get_current_stream=lambda: SimpleNamespace(

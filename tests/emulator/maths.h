@@ -21,6 +21,10 @@ EMULATOR_BINARY(fmin)
 EMULATOR_BINARY(fmod)
 EMULATOR_BINARY(pow)
 
+extern "C" double fma(double, double, double);
+inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline float __fdividef(float a, float b) { return a / b; }
+
 inline float frexp(float value, int* exponent) { return __builtin_frexpf(value, exponent); }
 inline float ldexp(float value, int exponent) { return __builtin_ldexpf(value, exponent); }
 extern "C" double frexp(double value, int* exponent);

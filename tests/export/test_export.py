@@ -29,7 +29,14 @@ def test_a_manifest_is_enough(vulkan, tmp_path):
     assert run_cleanly(runner, tmp_path).split() == ["1000", "300001"]
 
 
-@pytest.mark.parametrize("operation", ["cumsum", "segment_sum", "transpose"])
+@pytest.mark.parametrize(
+    "operation",
+    [
+        pytest.param("cumsum", marks=pytest.mark.full),
+        "segment_sum",
+        pytest.param("transpose", marks=pytest.mark.full),
+    ],
+)
 @pytest.mark.parametrize("format", ["cuda_ptx", "vulkan_spirv", "metal_msl"])
 def test_artifacts_agree_with_their_manifest_and_need_no_gpu(tmp_path, operation, format):
     command = ["export", operation, "--format", format, "--dtype", "float16", "--out", tmp_path]
@@ -158,11 +165,29 @@ X = np.float32([3, -1, 4, 1, -5, 9])
         ("cumulative_sum", [X], [1, 6, 1, 0], [0, 3, 2, 6, 7, 2, 11]),
         ("segment_cumsum", [X, ENDS], [6, 3, 1, 0], [3, -1, 3, 4, -1, 8]),
         ("segment_min --shape 9999,3", [X, ENDS], [3, 3, 2], [3, -1, np.inf, np.inf, -5, 1]),
-        ("segment_mean", [X, ENDS], [6, 3], [3, np.nan, 1.6]),
+        pytest.param("segment_mean", [X, ENDS], [6, 3], [3, np.nan, 1.6], marks=pytest.mark.full),
         ("segment_sum --ids-dtype int32 --segments 9", [X, IDS], [6, 3], [-1, -5, 4]),
-        ("cumsum --dtype complex64", [X], [1, 3, 2, 0], [3, -1, 7, 0, 2, 9]),
-        ("segment_sum --dtype complex64", [X, ENDS], [3, 3, 2], [3, -1, 0, 0, -1, 10]),
-        ("segment_sum --shape 3,9999 --axis 1", [X, ENDS], [3, 3, 2], [3, 0, 3, 1, 0, 4]),
+        pytest.param(
+            "cumsum --dtype complex64",
+            [X],
+            [1, 3, 2, 0],
+            [3, -1, 7, 0, 2, 9],
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            "segment_sum --dtype complex64",
+            [X, ENDS],
+            [3, 3, 2],
+            [3, -1, 0, 0, -1, 10],
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            "segment_sum --shape 3,9999 --axis 1",
+            [X, ENDS],
+            [3, 3, 2],
+            [3, 0, 3, 1, 0, 4],
+            marks=pytest.mark.full,
+        ),
         ("argsort --descending", [X], [6], [5, 2, 0, 3, 1, 4]),
         ("compress", [X, X > 0], [6, 4], [3, 4, 1, 9]),
     ],

@@ -171,7 +171,7 @@ def random_steps(random, values, count):
     return steps
 
 
-@pytest.mark.parametrize("seed", some(range(6), range(6, 60)))
+@pytest.mark.parametrize("seed", some(range(4), range(4, 60)))
 def test_random_expressions(device, seed):
     random = np.random.default_rng(seed)
     dtypes = [REAL_DTYPES[seed % len(REAL_DTYPES)], *random.choice(REAL_DTYPES, 3)]
@@ -270,11 +270,12 @@ def test_float_functions_of_other_dtypes_have_numpys_dtype(device, dtype):
 
 
 @pytest.mark.parametrize("left", REAL_DTYPES)
-def test_every_pair_of_dtypes_promotes_as_in_numpy(left):
+def test_every_pair_of_dtypes_promotes_as_in_numpy(left, full):
     """The tracer settles dtypes for every device, so the CPU is enough."""
     functions = [*BINARY, *DIVISIONS, operator.truediv, operator.pow, np.logaddexp]
     x, others = np.array([1, 0, 5]).astype(left), [True, 3, 0.5, np.int8(3), np.float32(3)]
     others += [np.array([2, 1, 1]).astype(right) for right in REAL_DTYPES]
+    others = others if full else others[: 6 + REAL_DTYPES.index(left)]  # Each pair once.
     for function, y in product([*functions, lambda x, y: np.where(x, x, y)], others):
         for operands in ((x, y), (y, x)):
             if takes(function, *operands):

@@ -13,8 +13,8 @@ from tests.support import run_cleanly
 
 ATTRIBUTES = {
     "Device": "kind index name",
-    "VulkanArray": "shape dtype ndim size device reshape __len__ __array__ nbytes T astype view "
-    "copy item __getitem__ __array_ufunc__ __add__ __iadd__ __float__ __int__ __bool__",
+    "VulkanArray": "shape dtype ndim size device reshape __len__ __array__ nbytes T real astype "
+    "view copy item __getitem__ __array_ufunc__ __add__ __iadd__ __float__ __int__ __bool__",
     "Segments": "offsets counts ids order __len__",
     "Schedule": "algorithm threads items",
     "Plan": "format schedule tuned scratch_bytes stages",

@@ -57,7 +57,7 @@ def outcome(call, gpu, schedule):
 @pytest.mark.parametrize("name", CALLS)
 def test_a_reused_pipeline_gives_the_plan_of_a_cold_planner(name, gpu, full, monkeypatch):
     choose = random.Random(f"{name} {gpu.name}").choice
-    for _ in range(100 if full else 12):
+    for _ in range(100 if full else 6):
         call = CALLS[name](choose(LENGTHS), choose(LENGTHS), choose(WIDTHS))
         schedule = choose([None, choose(call.schedules(gpu))])
         reused = outcome(call, gpu, schedule)

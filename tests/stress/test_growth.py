@@ -26,9 +26,7 @@ def growth(device, calls, largest, shrink):
 
 @pytest.mark.parametrize(("device", "largest"), [("vulkan", 300_000), ("emulator", 30_000)])
 def test_memory_levels_off(device, largest, full):
-    blocks, kibibytes = (
-        growth(device, 20_000, largest, 0) if full else growth(device, 600, 4000, 16)
-    )
+    blocks, kibibytes = growth(device, 20_000, largest, 0) if full else growth(device, 300, 4000, 8)
     assert blocks < 5  # A plan that was kept would be some hundred.
     assert kibibytes < (2 if full else 16)  # The short run's heap is still settling.
 

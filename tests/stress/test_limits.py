@@ -14,7 +14,7 @@ from accy.vulkan import trial
 from accy.vulkan.backend import VulkanBackend
 from accy.vulkan.kompute import Kompute
 from tests.emulator import cupy
-from tests.support import run_cleanly
+from tests.support import run_cleanly, run_python
 
 # Given a binding's worth of int32, each fills one. It returns its result, and what should end it.
 FILLING = {
@@ -105,6 +105,20 @@ def test_at_and_past_a_kernels_limits(vulkan, what, step):
 def test_at_and_past_the_longest_row_of_groups(vulkan):
     for groups in (65_535, 65_536):
         assert np.asarray(counted(vulkan, groups=groups)) == groups
+
+
+@pytest.mark.parametrize("kibibytes", [400_000, 800_000, 1_000_000])
+def test_a_first_call_with_too_little_address_space(kibibytes):
+    program = f"""
+import resource
+resource.setrlimit(resource.RLIMIT_AS, ({kibibytes} * 1024,) * 2)
+import accy
+try:
+    print(accy.cumsum([1, 2], device="vulkan"))
+except accy.DeviceUnavailable as error:
+    print("unavailable", accy.cumsum([1, 2]))
+"""
+    assert run_python("-c", program).stdout in ("[1 3]\n", "unavailable [1 3]\n")
 
 
 def test_a_cap_on_memory():

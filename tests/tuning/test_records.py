@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import accy
@@ -148,3 +149,29 @@ def test_a_new_process_computes_whatever_has_become_of_the_cache(records, tmp_pa
     shader.write_bytes(shader.read_bytes()[:400] + b"\xff" * 400)
     folder = tmp_path if damage == "shaders" else shader
     assert run_cleanly("-c", program, ACCY_CACHE_DIR=str(folder)) == "[1 3]\n"
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_a_failed_write_leaves_no_draft(vulkan, records, tmp_path, monkeypatch, step):
+    def fail(*_):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(f"os.{step}", fail)
+    with pytest.warns(RuntimeWarning, match="cannot be stored"):
+        accy.tune(accy.transpose, np.ones(3, "float32"), device=vulkan)
+    assert not [*tmp_path.glob("tuning/*/*")]
+
+
+@pytest.mark.parametrize("operation", [accy.cumprod, accy.segment_mean])
+def test_a_record_of_a_narrower_accumulator_still_serves(emulator, records, operation):
+    """In 0.1, these had fewer fields, and a thread took more items."""
+    is_scan = operation is accy.cumprod
+    call = Described(operation, blank((10**5, 8)), 0 if is_scan else blank(11, "int32"))
+    old = accy.Schedule("look_back", 128, 15) if is_scan else accy.Schedule("merge_path", 128, 31)
+    records.add(accy.Record(call.tuning_key(emulator), "a GPU", old, 1.0, None, 1.0, 9))
+    plan = call.plan(emulator)
+    assert (plan.tuned, plan.schedule.algorithm, plan.schedule.threads) == (
+        True,
+        old.algorithm,
+        128,
+    )

@@ -41,8 +41,14 @@ def on_cuda_alone(*values):
         (accy.segment_sum, [sample(900, "int32"), offsets_of([500, 0, 400])]),
         (accy.segment_sum, [sample(0, "int32"), offsets_of([])]),
         on_cuda_alone(accy.cummax, [sample((40, 3), "float32"), 0]),
-        on_cuda_alone(accy.cumprod, [sample((40, 3), "int32"), 0, "float32"]),
-        on_cuda_alone(accy.segment_mean, [sample(900, "complex64"), offsets_of([500, 0, 400])]),
+        pytest.param(
+            accy.cumprod, [sample((40, 3), "int32"), 0, "float32"], marks=pytest.mark.full
+        ),
+        pytest.param(
+            accy.segment_mean,
+            [sample(900, "complex64"), offsets_of([500, 0, 400])],
+            marks=pytest.mark.full,
+        ),
         on_cuda_alone(accy.segment_cumsum, [sample(900, "uint32"), offsets_of([500, 0, 400])]),
         (accy.transpose, [sample((70, 67), "uint8")]),
     ],

@@ -102,12 +102,10 @@ def test_an_upload_past_the_binding_limit(vulkan):
         accy.asarray(too_long, vulkan)
 
 
-def test_one_segment_that_fills_the_least_binding(vulkan):
+def test_one_segment_that_fills_the_least_binding(vulkan, thin):
     """The most rows that lavapipe 22 binds, where a loop over them would be cut short."""
     x = accy.asarray(np.ones(2**27, "uint8"), vulkan)
-    for schedule in {
-        s.algorithm: s for s in accy.schedules(accy.segment_sum, x, [0, 2**27])
-    }.values():
+    for schedule in thin(accy.schedules(accy.segment_sum, x, [0, 2**27]), algorithms=3):
         assert np.asarray(accy.segment_sum(x, [0, 2**27], schedule=schedule)).tolist() == [2**27]
 
 

@@ -26,7 +26,7 @@ def test_a_stray_access_is_seen(strayed, monkeypatch):
 
 
 # Whole multiples of 256 bytes leave no padding to stray into.
-@pytest.mark.parametrize("width", [3, 64, 67])
+@pytest.mark.parametrize("width", [3, 64, pytest.param(67, marks=pytest.mark.full)])
 def test_rows_that_fill_their_buffer(strayed, width):
     for rows in (0, 64 * 5 + 21 * (width == 3), 8192):
         x = np.ones((rows, width), "float32")
@@ -52,7 +52,10 @@ def wild(length):
     return accy.asarray(values, "vulkan")
 
 
-@pytest.mark.parametrize("features", [(), (4,), pytest.param((3,), marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "features",
+    [pytest.param((), marks=pytest.mark.full), (4,), pytest.param((3,), marks=pytest.mark.full)],
+)
 def test_wild_indices_and_ids(strayed, features):
     for rows in (64, 8192):
         x, offsets = np.ones((rows, *features), "float32"), offsets_of([0] * 62 + [rows])

@@ -11,10 +11,10 @@ from numpy.typing import DTypeLike
 from accy.arguments.broadcasting import Shape, broadcast_shape
 from accy.arguments.call import Call
 from accy.arguments.dtypes import NUMBERS, Dtype, check_numeric, part_of
-from accy.arguments.placement import DeviceLike, accept, choose_device, named_device
+from accy.arguments.placement import DeviceLike, named_device
 from accy.arguments.results import Array
 from accy.expressions.access import index
-from accy.expressions.dtypes import name_of
+from accy.expressions.dtypes import as_dtype, name_of
 from accy.expressions.tracing import cast, constant, freeze
 from accy.model.schedule import Schedule
 from accy.operations.elementwise.mapping import Mapping, apply, casting
@@ -47,7 +47,7 @@ def zeros(
     >>> accy.zeros((2, 3), "float32", device="vulkan").shape
     (2, 3)
     """
-    return full(shape, 0, np.dtype(dtype), device=device, schedule=schedule)
+    return full(shape, 0, as_dtype(dtype), device=device, schedule=schedule)
 
 
 @operation(lambda shape, value, dtype=None: np.full(shape, value, dtype))
@@ -78,16 +78,16 @@ def full(
     extents, requested = _accept_shape(shape), None if dtype is None else _accept_dtype(dtype)
     if requested is not None and type(value) is int:
         value = np.array(value, requested)  # It raises, as NumPy does, if that cannot hold it.
-    array, gpu = accept(value, "value")
+    call, array = Call.on(value, device, schedule, "value")
     check_numeric(array.dtype, "value")
     result = array.dtype if requested is None else requested
     check_keeps_imaginary_parts(array.dtype, result)
     if broadcast_shape({"value": array.shape, "the result": extents}) != extents:
         raise ValueError(f"value has shape {array.shape}, which does not broadcast to {extents}")
-    if gpu is None:
+    if call.from_host:
         with np.errstate(all="ignore"):
             array = array.astype(result, copy=False)
-    call = Call(choose_device(device, gpu, "value"), schedule)
+    call.from_host = False
     filled: Array = apply(call, casting(array.dtype, result), [array], extents)[0]
     return filled
 
@@ -139,7 +139,7 @@ def check_keeps_imaginary_parts(source: Dtype, target: Dtype) -> None:
 
 
 def _accept_dtype(dtype: DTypeLike) -> Dtype:
-    result = np.dtype(dtype)
+    result = as_dtype(dtype)
     if result.kind not in NUMBERS:
         raise TypeError(f"dtype must be a type of number, not {result}")
     return result.newbyteorder("=")

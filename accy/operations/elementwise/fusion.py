@@ -102,8 +102,9 @@ def where(
     shape = broadcast_shape(
         dict(zip(("condition", "x", "y"), (a.shape for a in arguments), strict=True))
     )
-    chosen = apply(call, _where_by_parts(dtype, *(a.dtype for a in arguments)), arguments, shape)[0]
-    return chosen
+    mapping = _where_by_parts(dtype, *(each.dtype for each in arguments))
+    by_parts: Array = apply(call, mapping, arguments, shape)[0]
+    return by_parts
 
 
 @functools.lru_cache(64)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from accy.arguments.call import Call
-from accy.arguments.dtypes import check_numeric
+from accy.arguments.dtypes import NUMBERS
+from accy.expressions.dtypes import as_dtype
 from accy.expressions.tracing import SUPPORTED, UFUNCS, Symbol
 from accy.operations.elementwise.creation import check_keeps_imaginary_parts
 from accy.operations.elementwise.fusion import Fusion, take_in
@@ -64,8 +65,9 @@ class _Methods:
     @staticmethod
     @partial(public, name="VulkanArray.astype")
     def astype(x: VulkanArray, dtype: DTypeLike) -> Any:
-        target = np.dtype(dtype).newbyteorder("=")
-        check_numeric(target, "dtype")
+        target = as_dtype(dtype).newbyteorder("=")
+        if target.kind not in NUMBERS:
+            raise TypeError(f"dtype must be a type of number, not {target}")
         check_keeps_imaginary_parts(x.dtype, target)
         return apply(Call(x.device), casting(x.dtype, target), [x], x.shape)[0]
 

@@ -126,7 +126,7 @@ def _of_fold(fold: Fold, source: Dtype, result: Dtype, output: Dtype, on_cpu: bo
     narrows = (fold.selects or result.char in "?e") and not np.can_cast(source, result)
     is_cast = source.kind != "c" if result.kind == "c" else narrows
     types = tag(name_of(working if is_cast else part_of(source)), name_of(working))
-    accumulation = fold.accumulation(working, on_cpu)
+    accumulation = fold.accumulation(working, on_cpu, source)
     return Arithmetic(accumulation, (source,), (result,), (output,), by_parts, types, fold.exact_on)
 
 

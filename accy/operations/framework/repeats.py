@@ -100,6 +100,9 @@ class _Recorder:
         found = [each for position in places for each in _arrays(arguments, position)]
         getters, jobs, position = dict(found), [], len(arguments)
         same = [(get, getters[key]) for key, get in found if get is not getters[key]]
+        used = {id(array) for _, arrays, out, _ in self._jobs for array in (*arrays, out)}
+        if not used >= getters.keys():  # The call may have read such an array's value instead.
+            return None
         for launcher, arrays, out, results in self._jobs:
             try:
                 operands = [getters[id(array)] for array in arrays]

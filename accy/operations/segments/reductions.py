@@ -113,7 +113,7 @@ def segment_mean(
     x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode
         As for `segment_sum`.
     fill
-        What an empty segment gives. By default, NaN.
+        What an empty segment gives. By default, NaN; or 0, if `out` holds integers.
     device, schedule
         As for `segment_sum`.
 
@@ -267,7 +267,7 @@ def _fold(
         fill = fill_for_out(fill, fold, result, output.array.dtype)
     fill = None if fill is None else accept_number(fill, result, "fill")
     arithmetic = of_fold(call, fold, source, result, output)
-    return _reduce(name, call, arithmetic, rows, grouping, output, fold.averages, fill)[0]
+    return _reduce(name, call, arithmetic, rows, grouping, output, fill)[0]
 
 
 def _reduce(
@@ -277,11 +277,10 @@ def _reduce(
     rows: Rows,
     grouping: Grouping,
     out: Out | None = None,
-    averages: bool = False,
     fill: np.generic | None = None,
 ) -> list[Array]:
     structure = *structure_of(grouping), grouping.ordered
-    primitive = _primitive(name, arithmetic, rows.reading, *structure, averages, fill is not None)
+    primitive = _primitive(name, arithmetic, rows.reading, *structure, fill is not None)
     sizes = rows.sizes(grouping) | ({} if fill is None else parts.scalars_of("fill", fill))
     operands, checks = rows.operands(arithmetic, grouping), rows.checks(grouping)
     layouts = arithmetic.layouts(rows.shape(grouping.segments))
@@ -296,16 +295,14 @@ def _primitive(
     offsets: str,
     order: str | None,
     ordered: bool,
-    averages: bool,
     has_fill: bool,
 ) -> SegmentReduce:
     totals = arithmetic.totals()
-    results, count = arithmetic.leave(totals), parameter(INDEX, len(totals))
-    if averages or has_fill:
-        (total,) = results
-        fill = parts.number_part("fill", arithmetic.results[0]) if has_fill else np.nan
-        result = total / cast(count, total.type) if averages else total
-        results = [where(count == 0, cast(fill, total.type), result)]
+    count = parameter(INDEX, len(totals))
+    results = arithmetic.leave([*totals, count])
+    if has_fill:
+        fill = parts.number_part("fill", arithmetic.results[0])
+        results = [where(count == 0, cast(fill, each.type), each) for each in results]
     return SegmentReduce(
         name + "_of_gathered" * bool(reading.indices),  # A gather may want another schedule.
         arithmetic.types,

@@ -17,12 +17,9 @@ from accy.expressions.dtypes import name_of
 from accy.expressions.expression import Expression
 from accy.expressions.folds import carried_as
 from accy.expressions.tracing import Value, freeze
-from accy.model.device import Gpu
-from accy.model.resolver import check_buffer
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.runtime.execution import Check
-from accy.runtime.planner import check_length
 
 
 class Reading(NamedTuple):
@@ -82,9 +79,6 @@ class Rows:
             raise ValueError(
                 "x must have an axis to cut into segments, and is 0-d; use x.reshape(1)"
             )
-        if isinstance(call.device, Gpu):  # Before any work is spent on the ids.
-            check_length(x.size)
-            check_buffer(x.dtype, x.size, call.device.limits)
         self._axis = one_axis(axis, x.ndim, name)
         self._features = x.shape[: self._axis] + x.shape[self._axis + 1 :]
         self.count, self.dtype = x.shape[self._axis], x.dtype

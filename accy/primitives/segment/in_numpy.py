@@ -64,7 +64,7 @@ def _reduce_pieces(operator: Monoid, fields: Fields, cuts: NDArray[Any]) -> Fiel
     if filled[-1] == filled.size - 1:
         filled = slice(filled.size)  # The usual case, and much faster to index by.
     if operator.ufunc:
-        aggregates = [operator.ufunc.reduceat(fields[0], cuts[filled], dtype=fields[0].dtype)]
+        aggregates = [operator.ufunc.reduceat(f, cuts[filled], dtype=f.dtype) for f in fields]
     else:
         heads = np.zeros((cuts[-1], 1), bool)
         heads[cuts[filled]] = True

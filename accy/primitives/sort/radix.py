@@ -123,6 +123,8 @@ class Radix:
         }
         if np.dtype(self.dtype).kind == "f":
             constants["FRACTION_BITS"] = np.finfo(self.dtype).nmant
+        if self.dtype == "bool":
+            constants["BOOL_KEYS"] = 1
         self.stages.add(
             f"sort/radix{'_serial' * serial}.{entry}",
             buffers,

@@ -47,6 +47,8 @@ class Sort(Primitive):
         """To descend, it sorts the reversed keys and reverses that, which keeps ties in order."""
         step = -1 if self.descending else 1
         keys = operands["x"].reshape(-1)[::step]
+        if self.dtype == "bool":  # NumPy would sort the bytes, of which any but 0 is true.
+            keys = keys.view(np.uint8) != 0
         if self.gives_indices:
             order = np.argsort(keys, stable=True).astype(np.int64, copy=False)
             return [keys.size - 1 - order[::-1] if self.descending else order]

@@ -19,6 +19,8 @@ __device__ inline float64 float64_of_words(uint32 low, uint32 high) {
 
 template <class T>
 __device__ inline uint32 to_bool(T a) { return a != 0; }
+// A comparison would take a subnormal for zero.
+__device__ inline uint32 to_bool(float32 a) { return __float_as_uint(a) << 1 != 0; }
 
 // Every integer is reached through 64 bits, so that it wraps. A GPU's own conversion saturates.
 template <class Integer>

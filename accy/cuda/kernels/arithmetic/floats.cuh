@@ -28,6 +28,13 @@ __device__ inline uint32 op_isnan(Float a) { return a != a; }
 template <class Float>
 __device__ inline uint32 op_isfinite(Float a) { return fabs(a) < Float(FLOAT32_INFINITY); }
 
+// What the product of two fractions lost when it was rounded, relative to that product.
+template <class Float>
+__device__ inline float32 op_product_error(Float a, Float b, Float product) {
+    float32 error = __fdividef(float32(fma(a, b, -product)), float32(product));
+    return error == error ? error : 0;
+}
+
 // A finite number other than zero is fraction x 2^exponent, where the fraction's magnitude is in
 // [0.5, 1). Any other number is its own fraction, with the exponent 0.
 template <class Float>

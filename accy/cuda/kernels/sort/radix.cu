@@ -13,6 +13,8 @@ __device__ inline Key as_integer(Key key) {
     constexpr Key GREATEST = Key(~0ull) >> 1, INFINITE = GREATEST >> FRACTION_BITS << FRACTION_BITS;
     Key magnitude = key & GREATEST;
     return magnitude > INFINITE ? GREATEST : key > GREATEST ? Key(0 - magnitude) : magnitude;
+#elif defined(BOOL_KEYS)
+    return key != 0;  // Any byte but zero is true.
 #else
     return key;
 #endif

@@ -1,0 +1,225 @@
+"""Advice must work. Each row has a mistake, the way out that its error shows, that way taken, and
+the right result. The rows are source text, so that one reads as a user's session would.
+"""
+
+import ast
+import pickle
+import re
+import traceback
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+
+import accy
+from accy import pipelines
+from accy.cli import main
+from tests.api.test_dlpack import OnGpu, OnHost
+from tests.emulator import cupy
+from tests.support import ROOT
+
+SETTING = """
+x, m, z = np.float32([1, 2, 4]), np.float32([[1, 2], [4, 8]]), np.complex64([2 + 1j, 1])
+v, vm, vz = (accy.asarray(each, "vulkan") for each in (x, m, z))
+c = accy.asarray(x, "cuda")
+days = np.array([2**53, 2**53 + 1], "datetime64[ns]")
+add, pair = accy.Operator(np.add, 0), accy.Operator(lambda a, b: (a[0] + b[0], a[1] + b[1]), (0, 0))
+sums = lambda offsets, **more: accy.segment_sum(x, offsets, **more)
+by = lambda ids, **more: accy.segment_sum(x, segment_ids=ids, **more)
+on = lambda array: accy.asarray(array, "vulkan")
+f = lambda function, *more: accy.fuse(function)(x, *more)
+
+def doubling(dtype, language="glsl"):
+    body = "if (I < n) y[I] = x[I] + x[I];"
+    code = {"glsl": "void main() { %s }", "cuda": "KERNEL { %s }"}[language] % body
+    code = code.replace("I", "THREAD" if language == "glsl" else "threadIdx.x")
+    buffers, shape = {"x": (dtype, "read"), "y": (dtype, "write")}, {"groups": 1, "threads": 32}
+    kernel = pipelines.register_kernel(
+        "t", buffers=buffers, scalars={"n": "uint32"}, **shape, **{language: code}
+    )
+    build = pipelines.Builder()
+    n = build.scalar()
+    build.stage(kernel, [build.operand(dtype, n), build.result(dtype, n)], [n])
+    return build.finish("p")
+
+def exported(format):
+    assert main(["export", "cumsum", "--format", format, "--out", str(folder / format)]) == 0
+    return pipelines.load(folder / format)
+
+def summing(in_place=False):
+    build = pipelines.Builder()
+    given, offsets = build.operand("float32", 3), build.operand("int64", 2)
+    build.segment_sum(given, offsets, given if in_place else build.result("float32", 1))
+    return build.finish("p")
+"""
+
+# fmt: off
+ROWS = [
+    # Other libraries' arrays.
+    ("accy.cumsum(t := torch.ones(2, requires_grad=True))", "x.detach()", "accy.cumsum(t.detach())", [1, 2]),
+    ("accy.cumsum(t := torch.ones(2).bfloat16())", "convert it to float32", "accy.cumsum(t.float())", [1, 2]),
+    ("accy.cumsum(t := torch.ones(2).to_sparse())", "x.to_dense()", "accy.cumsum(t.to_dense())", [1, 2]),
+    ("accy.cumsum(z, out=torch.tensor(z).conj())", "torch.empty((2,), dtype=torch.complex64)", "accy.cumsum(z, out=torch.empty((2,), dtype=torch.complex64))", [2 + 1j, 3 + 1j]),
+    ("accy.cumsum(torch._subclasses.FakeTensorMode().from_tensor(t := torch.ones(2)))", "a real tensor", "accy.cumsum(t)", [1, 2]),
+    ("torch.jit.trace(lambda t: accy.cumsum(t), t := torch.ones(2))", "outside the traced", "accy.cumsum(t)", [1, 2]),
+    ("accy.cumsum(torch.ones(2, device='meta'))", "in memory", "accy.cumsum(torch.ones(2))", [1, 2]),
+    ("accy.cumsum(OnHost(x, __dlpack_device__=lambda: (8, 0)))", "copy it to the CPU", "accy.cumsum(OnHost(x))", [1, 3, 7]),
+    ("accy.cumsum(a := pa.array([1, None]))", "x.fill_null(0)", "accy.cumsum(a.fill_null(0))", [1, 1]),
+    ("accy.cumsum(a := pa.array([True, None]))", "x.fill_null(False)", "accy.cumsum(a.fill_null(False))", [1, 1]),
+    ("accy.cumsum(a := np.ma.array(x, mask=[0, 1, 0]))", "x.filled(0) or x.compressed()", "[*accy.cumsum(a.filled(0)), *accy.cumsum(a.compressed())]", [1, 1, 5, 1, 5]),
+    ("accy.cumsum([[1], [2, 4]])", "one flat array, with offsets", "accy.segment_cumsum([1, 2, 4], [0, 1, 3])", [1, 2, 6]),
+    ("accy.cumsum(s := {5})", "an array or a list", "accy.cumsum(list(s))", [5]),
+    ("accy.cumsum(s := accy.asarray(x.byteswap(), 'cuda').view('>f4'))", "x.get()", "accy.cumsum(s.get())", [1, 3, 7]),
+    # Dtypes.
+    ("accy.cummax(days)", "np.asarray(x).astype(np.int64)", "accy.cummax(np.asarray(days).astype(np.int64))", [2**53, 2**53 + 1]),
+    ("accy.transpose(days, device='vulkan')", "device='cpu', or count its units", "accy.transpose(days.astype(np.int64), device='vulkan')", [2**53, 2**53 + 1]),
+    ("accy.cumsum(s := ['1', '2.5'])", "np.asarray(x).astype(np.float64)", "accy.cumsum(np.asarray(s).astype(np.float64))", [1, 3.5]),
+    ("accy.cumsum(s := np.ones(2, 'i4,i4'))", "x['f0']", "accy.cumsum(s['f0'])", [1, 2]),
+    ("sums(o := [0.0, 3.0])", "accy.asarray(offsets).astype(np.int64)", "sums(accy.asarray(o).astype(np.int64))", [7]),
+    ("accy.take(v, v)", "accy.asarray(indices).astype(np.int64)", "accy.take(v, accy.asarray(v).astype(np.int64), mode='clip')", [2, 4, 4]),
+    ("accy.take(x, x > 1)", "accy.flatnonzero(indices)", "accy.take(x, accy.flatnonzero(x > 1))", [2, 4]),
+    ("by(s := ['b', 'a', 'b'])", "np.unique(segment_ids, return_inverse=True)[1]", "by(np.unique(s, return_inverse=True)[1])", [2, 5]),
+    ("accy.compress(s := [3, 0, 1], x)", "accy.asarray(mask) != 0", "accy.compress(accy.asarray(s) != 0, x)", [1, 4]),
+    ("accy.flatnonzero(v)", "accy.asarray(mask) != 0", "accy.flatnonzero(accy.asarray(v) != 0)", [0, 1, 2]),
+    ("accy.cummax(vz)", "x.real", "accy.cummax(vz.real)", [2, 2]),
+    ("accy.sort(vz)", "x.real", "accy.sort(vz.real)", [1, 2]),
+    ("accy.cumsum(z, monotone=True)", "x.real", "accy.cumsum(z.real, monotone=True)", [2, 3]),
+    ("accy.cumsum([1, -1], monotone=True)", "dtype=float", "accy.cumsum([1, -1], dtype=float, monotone=True)", [1, np.nan]),
+    ("accy.cumsum(z, dtype='float32')", "make it complex", "accy.cumsum(z, dtype='complex64')", [2 + 1j, 3 + 1j]),
+    ("accy.full(1, 1j, 'float32')", "make it complex", "accy.full(1, 1j, 'complex64')", [1j]),
+    ("accy.cumprod(z, device='vulkan')", "device='cpu'", "accy.cumprod(z, device='cpu')", [2 + 1j, 2 + 1j]),
+    ("accy.segment_mean(x, [0, 2, 3], dtype=int)", "leave dtype out", "accy.segment_mean(x, [0, 2, 3])", [1.5, 4]),
+    ("accy.segment_max([1], [0, 0, 1], fill=0.5)", "a dtype that can", "accy.segment_max([1], [0, 0, 1], fill=0.5, dtype=float)", [0.5, 1]),
+    ("accy.segment_max(x, [0, 0, 3], out=np.zeros(2, int), dtype='f', fill=2**40 + 1)", "a fill= that both hold", "accy.segment_max(x, [0, 0, 3], out=np.zeros(2, int), dtype='f', fill=-1)", [-1, 4]),
+    ("accy.cummax(x, out=np.zeros(3, 'i1'), exclusive=True)", "make out float32", "accy.cummax(x, out=np.zeros(3, 'f'), exclusive=True)", [-np.inf, 1, 2]),
+    ("accy.arange(3, bool)", "an integer dtype", "accy.arange(3, 'uint8')", [0, 1, 2]),
+    ("accy.arange(1.5)", "scale an arange", "0.5 * accy.arange(3)", [0, 0.5, 1]),
+    # Offsets, ids and indices.
+    ("accy.segment_sum(v, o := on([0, 1]))", "[*accy.to_numpy(offsets).tolist(), 3]", "accy.segment_sum(v, [*accy.to_numpy(o).tolist(), 3])", [1, 6]),
+    ("sums(o := np.uint64([1, 3]))", "[0, *accy.to_numpy(offsets).tolist()]", "sums([0, *accy.to_numpy(o).tolist()])", [1, 6]),
+    ("sums([2, 1])", "accy.cumulative_sum(offsets, include_initial=True)", "sums(accy.cumulative_sum([2, 1], include_initial=True))", [3, 4]),
+    ("sums([1, 0, 1])", "segment_ids=", "by([1, 0, 1])", [2, 5]),
+    ("sums([1, 9])", "leave out the rows in no segment, pass mode='clip'", "sums([1, 9], mode='clip')", [6]),
+    ("accy.segment_sum(x[:0], [])", "[0] gives no segments", "accy.segment_sum(x[:0], [0])", []),
+    ("by([0, 3])", "offsets=", "sums(offsets=[0, 3])", [7]),
+    ("by([0, -1, 0])", "mode='drop'", "by([0, -1, 0], mode='drop')", [5]),
+    ("by(i := [0, 2**40, 0])", "num_segments= with mode='drop'", "by(i, num_segments=1, mode='drop')", [5]),
+    ("by(i := [0, 2**40, 0], num_segments=2**41)", "numpy.unique(ids, return_inverse=True)", "by(np.unique(i, return_inverse=True)[1])", [5, 2]),
+    ("sums([0, 3], num_segments=1)", "leave it out", "sums([0, 3])", [7]),
+    ("sums(accy.segments([0, 2]))", "make them again", "sums(accy.segments([0, 3]))", [7]),
+    ("accy.segments(segment_ids=(i := np.eye(2, dtype=int)))", "reshape(-1)", "accy.segments(segment_ids=i.reshape(-1)).counts", [2, 2]),
+    ("accy.take(x, [5])", "mode='clip'", "accy.take(x, [5], mode='clip')", [4]),
+    ("accy.take(x[:0], [0])", "empty indices", "accy.take(x[:0], [])", []),
+    ("sums([0, 2], indices=(i := np.int32([[2, 2]])))", "indices.reshape(-1)", "sums([0, 2], indices=i.reshape(-1))", [8]),
+    ("sums([0, 3], weights=x[None])", "reshape it", "sums([0, 3], weights=x[None].reshape(3))", [21]),
+    # Shapes and axes.
+    ("accy.segment_sum(x[0], [0, 1])", "x.reshape(1)", "accy.segment_sum(x[0].reshape(1), [0, 1])", [1]),
+    ("accy.sum(m, (0, -2))", "name each once", "accy.sum(m, (0,))", [5, 10]),
+    ("accy.max(x[:0])", "check its size", "accy.max(x[:0]) if x[:0].size else 0", 0),
+    ("accy.vecdot(m[:, :1], m)", "check axis=", "accy.vecdot(m[:, :1], m, axis=0)", [17, 34]),
+    ("accy.cumulative_sum(m)", "accy.cumsum flattens", "accy.cumsum(m)", [1, 3, 7, 15]),
+    ("accy.compress(m > 2, m)", "mask.reshape(-1)", "accy.compress((m > 2).reshape(-1), m)", [4, 8]),
+    ("accy.sort(-m)", "axis=None", "accy.sort(-m, axis=None)", [-8, -4, -2, -1]),
+    ("f(np.add, x[:2])", "reshape one", "f(np.add, x[:2].reshape(2, 1))", [[2, 3, 5], [3, 4, 6]]),
+    ("accy.cumsum(m, 0, initial=m[:, :1])", "reshape it", "accy.cumsum(m, 0, initial=m[:, :1].reshape(2))", [[2, 6], [6, 14]]),
+    ("accy.cumsum(np.int8(m), 0, initial=m[0])", "astype", "accy.cumsum(np.int8(m), 0, initial=m[0].astype(int))", [[2, 4], [6, 12]]),
+    # Places and limits.
+    ("accy.cumsum(v, device='cpu')", "accy.asarray(x, device=...)", "accy.cumsum(accy.asarray(v, device='cpu'), device='cpu')", [1, 3, 7]),
+    ("sums(o := on([0, 3]))", "accy.asarray(..., device=...)", "accy.segment_sum(on(x), o)", [7]),
+    ("accy.vecdot(v, x)", "accy.asarray(..., device=...)", "accy.vecdot(v, accy.asarray(x, device=v.device))", 21),
+    ("accy.cumsum(x, device='gpu')", "'auto'", "accy.cumsum(x, device='auto')", [1, 3, 7]),
+    ("accy.cumsum(x, device='cuda:9')", "cuda:0", "accy.cumsum(x, device='cuda:0')", [1, 3, 7]),
+    ("accy.cumsum(v, schedule=accy.schedules(accy.sort, v)[0])", "accy.schedules(...)", "accy.cumsum(v, schedule=accy.schedules(accy.cumsum, v)[0])", [1, 3, 7]),
+    ("accy.max(h := np.broadcast_to(1.0, 2**25), device='vulkan')", "another device", "accy.max(h, device='cpu')", 1),
+    ("accy.sum(h := np.broadcast_to(x[0], 2**32), device='cuda')", "split the input", "accy.sum(h[:3], device='cuda')", 3),
+    ("accy.zeros(2**32, bool, device='cuda')", "split the input", "accy.zeros(2, bool, device='cuda')", [0, 0]),
+    ("accy.fuse(lambda *a: sum(a))(c, *[1] * 40)", "resident 0-d arrays", "accy.fuse(lambda *a: sum(a))(c, *[1] * 20, *[c[0, ...]] * 20)", [41, 42, 44]),
+    # out=
+    ("accy.cumsum(x, out=[0] * 3)", "np.empty((3,))", "accy.cumsum(x, out=np.empty((3,)))", [1, 3, 7]),
+    ("accy.cumsum(c, out=(t := OnGpu(c.copy())))", "cupy.from_dlpack(out)", "accy.cumsum(c, out=cupy.from_dlpack(t))", [1, 3, 7]),
+    ("accy.cumsum(v, out=x)", "accy.asarray(..., device=...)", "accy.cumsum(v, out=on(x))", [1, 3, 7]),
+    ("accy.cumsum(x, out=np.broadcast_to(x, 3))", "leave out= out", "accy.cumsum(x)", [1, 3, 7]),
+    ("accy.cumsum(x, out=(t := torch.zeros(1).expand(3)))", "a contiguous copy", "accy.cumsum(x, out=t.contiguous())", [1, 3, 7]),
+    ("accy.cumsum(v, out=v[:])", "out.copy()", "accy.cumsum(v, out=v[:].copy())", [1, 3, 7]),
+    # Vulkan arrays.
+    ("v + x", "accy.asarray(..., device=x.device)", "v + accy.asarray(x, device=v.device)", [2, 4, 8]),
+    ("np.add(v, v, out=x)", "pass a VulkanArray", "np.add(v, v, out=v.copy())", [2, 4, 8]),
+    ("np.sign(v)", "accy.to_numpy(x)", "np.sign(accy.to_numpy(v))", [1, 1, 1]),
+    ("(i := on([1])).__iadd__(0.5)", "x = x + y", "i + 0.5", [1.5]),
+    ("v.__setitem__(0, 9)", "accy.where", "accy.where([True, False, False], 9, v)", [9, 2, 4]),
+    ("vm[[1], [0]]", "index again", "vm[[1]][:, [0]]", [[4]]),
+    ("float(v)", "accy.max", "float(accy.max(v))", 4),
+    ("np.asarray(v, copy=False)", "drop copy=False", "np.asarray(v)", [1, 2, 4]),
+    ("(b := on(np.ones((2, 2), 'u1'))).view('u4')", "reshape it", "b.reshape(4).view('u4')", [0x01010101]),
+    # Users' own arithmetic.
+    ("f(lambda x: x if x > 1 else 0)", "numpy.where(condition, x, y)", "f(lambda x: np.where(x > 1, x, 0))", [0, 2, 4]),
+    ("f(lambda x: np.where(x))", "numpy.where(condition, x, y)", "f(lambda x: np.where(x > 1, x, 0))", [0, 2, 4]),
+    ("f(lambda x: np.square(x))", "write it with + - *", "f(lambda x: x * x)", [1, 4, 16]),
+    ("f(lambda x: x.__iadd__(1))", "x = x + y", "f(lambda x: x + 1)", [2, 3, 5]),
+    ("f(lambda x: np.int32(x))", "astype", "f(lambda x: x.astype(np.int32))", [1, 2, 4]),
+    ("f(lambda y: y + x)", "pass an array as an argument", "f(np.add, x)", [2, 4, 8]),
+    ("f(lambda x: ())", "return a value", "f(lambda x: x)", [1, 2, 4]),
+    ("accy.fuse(lambda i, n: i * 2**n)([8], -1)", "2.0 ** n", "accy.fuse(lambda i, n: i * 2.0**n)([8], -1)", [4]),
+    ("accy.scan(np.add, x)", "accy.Operator(combine, identity)", "accy.scan(accy.Operator(np.add, 0), x)", [1, 3, 7]),
+    ("accy.scan(add, (x, x))", "a number for each field", "accy.scan(pair, (x, x))[1]", [1, 3, 7]),
+    ("accy.scan(pair, (x, x[:1]))", "broadcast them", "accy.scan(pair, np.broadcast_arrays(x, x[:1]))[1]", [1, 2, 3]),
+    ("accy.scan(o := accy.Operator(lambda a, b: a + b / 1, 0), i := np.int64(x))", "x.astype(np.float64)", "accy.scan(o, i.astype(np.float64))", [1, 3, 7]),
+    ("accy.tune(accy.transpose, v, schedule=accy.schedules(accy.transpose, v)[0])", "leave schedule= out", "accy.tune(accy.transpose, v).gain >= 1", True),
+    # Pipelines.
+    ("doubling('uint8')", "x.view(np.uint32)", "doubling('uint32').run(on(np.uint8([1, 2, 3, 4])).view(np.uint32), scalars=[1]).view(np.uint8)", [2, 4, 6, 8]),
+    ("doubling('complex64', 'cuda')", "floats, two for an element", "doubling('float32', 'cuda').run(z.view('f'), scalars=[4], device='cuda').view('F')", [4 + 2j, 2]),
+    ("summing(in_place=True)", "another intermediate or result", "summing().run(v, [0, 3], scalars=[])", [7]),
+    ("summing().run(v, accy.asarray([0, 3], 'cuda'), scalars=[])", "accy.asarray(..., device=...)", "summing().run(v, on([0, 3]), scalars=[])", [7]),
+    ("summing().run(x, [0, 3], scalars=[])", "device='vulkan'", "summing().run(x, [0, 3], scalars=[], device='vulkan')", [7]),
+    ("exported('metal_msl').run(v, scalars=[3, 0])", "--format vulkan_spirv", "exported('vulkan_spirv').run(v, scalars=[3, 0])", [1, 3, 7]),
+    ("pickle.dumps(summing())", "build or load it in each process", "summing().run(v, [0, 3], scalars=[])", [7]),
+]
+# fmt: on
+
+NOT_THE_CALLERS_FAULT = "please report"
+
+
+@pytest.fixture
+def session(emulator, vulkan, records, registry_restored, tmp_path):
+    names = {"np": np, "pa": pa, "torch": torch, "cupy": cupy, "pickle": pickle, "__name__": "user"}
+    names |= {"accy": accy, "pipelines": pipelines, "OnGpu": OnGpu, "OnHost": OnHost}
+    names |= {"main": main, "folder": tmp_path}
+    exec(SETTING, names)
+    return names
+
+
+def error_of(mistake, session):
+    kinds = accy.AccyError, TypeError, ValueError, IndexError, NotImplementedError
+    with pytest.raises(kinds) as raised:
+        eval(mistake, session)
+    return raised.value
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")
+@pytest.mark.parametrize(
+    ("mistake", "advice", "mended", "right"), ROWS, ids=[row[0] for row in ROWS]
+)
+def test_following_it_gives_the_right_result(session, mistake, advice, mended, right):
+    assert advice in str(error_of(mistake, session))
+    np.testing.assert_array_equal(accy.to_numpy(eval(mended, session)), right)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")
+def test_every_way_out_of_a_bad_argument_has_a_row(session):
+    """Errors about the machine, such as a missing driver, are not for this table."""
+    reached = set()
+    for mistake, *_ in ROWS:
+        frame = traceback.extract_tb(error_of(mistake, session).__traceback__)[-1]
+        reached.add((Path(frame.filename), frame.lineno))
+    folders = "arguments", "expressions", "operations", "pipelines", "runtime"
+    paths = [path for folder in folders for path in (ROOT / "accy" / folder).rglob("*.py")]
+    missed = [
+        f"{path.name}: {text}"
+        for path in [*paths, ROOT / "accy" / "vulkan" / "array.py"]
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Raise) and re.search(r"; |\. To ", text := ast.unparse(node))
+        if (path, node.lineno) not in reached and NOT_THE_CALLERS_FAULT not in text
+    ]
+    assert not missed
