@@ -90,6 +90,5 @@ def _ways_out(offsets: NDArray[Any], rows: int) -> list[str]:
         ways.append(f"If they are only the segments' ends, pass [0, *{as_list}].")
     if offsets.min() >= 0 and offsets.sum() == rows:
         ways.append("If they are lengths, pass accy.cumulative_sum(offsets, include_initial=True).")
-    if offsets.size == rows:
-        ways.append("If they are ids, one for each row, they belong in segment_ids=.")
-    return ways or ["To clip them, and leave out the rows in no segment, pass mode='clip'."]
+    ways.append("If they are ids, one for each row, they belong in segment_ids=.")
+    return [*ways, "Only to leave out the rows in no segment, pass mode='clip'."]

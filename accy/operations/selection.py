@@ -166,7 +166,10 @@ def _as_mask(mask: Any) -> Any:
     if isinstance(mask, np.ndarray) and mask.size == 0:  # NumPy makes [] float64.
         return np.zeros(mask.shape, bool)
     if mask.dtype != bool:
-        raise TypeError(f"mask must be bool, not {mask.dtype}; pass accy.asarray(mask) != 0")
+        raise TypeError(
+            f"mask must be bool, not {mask.dtype}; pass mask != 0, or for what is not an array, "
+            "np.asarray(mask) != 0"
+        )
     return mask
 
 

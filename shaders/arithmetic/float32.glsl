@@ -50,12 +50,17 @@ uint32 op_less_equal(float32 a, float32 b) {
     return uint32(!either_is_nan(a, b) && ordinal_of(a) <= ordinal_of(b));
 }
 
-// Comparing the floats themselves may take a subnormal for zero.
+// Comparing the floats themselves may take a subnormal for zero. This order is cheaper than that of
+// the ordinals, and differs only in putting -0 before 0.
+bool totally_less(float32 a, float32 b) {
+    int p = floatBitsToInt(a), q = floatBitsToInt(b);
+    return (p < q) != ((p & q) < 0);
+}
 float32 op_minimum(float32 a, float32 b) {
-    return float_is_nan(a) || !float_is_nan(b) && ordinal_of(a) < ordinal_of(b) ? a : b;
+    return float_is_nan(a) || !float_is_nan(b) && totally_less(a, b) ? a : b;
 }
 float32 op_maximum(float32 a, float32 b) {
-    return float_is_nan(a) || !float_is_nan(b) && ordinal_of(b) < ordinal_of(a) ? a : b;
+    return float_is_nan(a) || !float_is_nan(b) && totally_less(b, a) ? a : b;
 }
 
 float32 op_negative(float32 a) { return uintBitsToFloat(floatBitsToUint(a) ^ SIGN_BIT); }

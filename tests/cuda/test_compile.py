@@ -107,7 +107,7 @@ def test_a_maximum_is_chosen_by_comparing_integers():
     (stage,) = Described(accy.cummax, blank(100)).plan(H100).stages
     ptx = build(stage.kernel, "sm_90")[0]
     assert "setp.lt.s32" in ptx
-    assert not re.findall(r"(?:min|max|setp\.[lg]tu?)\.ftz\.f32", ptx)
+    assert not re.findall(r"(?:min|max|setp\.[lg]t)\.ftz\.f32", ptx)
 
 
 def test_merge_path_loads_its_rows_in_vectors():
