@@ -1,4 +1,4 @@
-"""Scans, segment reductions, transposes and sorts at memory speed, on CUDA and Vulkan GPUs.
+"""Scans, segment reductions, transposes and sorts at memory speed, on the CPU, CUDA and Vulkan.
 
 The names that `dir(accy)` lists are the public interface. Every other submodule is private.
 """

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import accy
-from accy.model.device import CPU
+from accy.cpu.probe import CPU
 from benchmarks import peers, timing, yardstick
 
 RESIDENT = "Resident calls"

@@ -21,11 +21,6 @@ class Values:
         return [*self.default, *more] if sweep == "full" else self.default
 
 
-def fewer_on_the_cpu(values, few):
-    """The host back end is slow, so its default sweep takes only a few of the values."""
-    return lambda device: Values(few if device.kind == "cpu" else values, values)
-
-
 def large(device):
     """The size at which shapes and distributions are compared: past the device's caches."""
     return Values([_large(device)], smoke=[SMALLEST])

@@ -5,14 +5,14 @@ from functools import partial
 import pytest
 
 from benchmarks import cases
-from benchmarks.selection import Values, fewer_on_the_cpu, large, large_to_sort
+from benchmarks.selection import Values, large, large_to_sort
 from benchmarks.workloads import DISTRIBUTIONS, KEY_DISTRIBUTIONS
 
 
 @pytest.mark.sweep(
     make=Values([cases.segment_sum], [cases.segment_cumsum]),
     power=large,
-    distribution=fewer_on_the_cpu(DISTRIBUTIONS, ["length 2", "length 32", "one segment", "Zipf"]),
+    distribution=DISTRIBUTIONS,
 )
 def test_segments(bench, device, make, power, distribution):
     case = make(2**power, distribution=distribution)
@@ -24,7 +24,6 @@ def test_segments(bench, device, make, power, distribution):
 
 
 @pytest.mark.sweep(
-    gpus_only=True,
     power=large_to_sort,
     distribution=Values(["length 2", "length 32", "length 1000", "Zipf"], DISTRIBUTIONS),
     dtype=["int32", "int64"],
@@ -37,18 +36,20 @@ def test_sorted_ids(bench, device, power, distribution, dtype):
     bench.compare("distribution of sorted ids", f"{distribution}, {dtype}", case, rivals)
 
 
-@pytest.mark.sweep(power=large_to_sort, distribution=Values([], DISTRIBUTIONS))
+@pytest.mark.sweep(
+    power=large_to_sort, distribution=Values(["length 32", "length 1000"], DISTRIBUTIONS, [])
+)
 def test_shuffled_ids(bench, power, distribution):
     case = cases.segment_sum_by_id(2**power, distribution)
     bench.compare("distribution of shuffled ids", distribution, case)
 
 
-@pytest.mark.sweep(gpus_only=True, power=large_to_sort, keys=KEY_DISTRIBUTIONS[1:])
+@pytest.mark.sweep(power=large_to_sort, keys=KEY_DISTRIBUTIONS[1:])
 def test_keys(bench, device, power, keys):
     rivals = {"accy on uniform keys": cases.baseline(cases.argsort, 2**power, device)}
     bench.compare("key distribution", keys, cases.argsort(2**power, keys=keys), rivals)
 
 
-@pytest.mark.sweep(gpus_only=True, power=large_to_sort, kept=Values([0.01, 0.99], [0.1, 0.5, 0.9]))
+@pytest.mark.sweep(power=large_to_sort, kept=Values([0.01, 0.99], [0.1, 0.5, 0.9]))
 def test_masks(bench, power, kept):
     bench.compare("share kept", f"{kept:.0%}", cases.compress(2**power, kept=kept))

@@ -8,11 +8,7 @@ from benchmarks.selection import Values, large, large_on_a_gpu
 DTYPES = ["float16", "float32", "float64", "int8", "int16", "int32", "int64"]
 
 
-def scanned(device):
-    return Values(["float64"] if device.kind == "cpu" else ["int32", "float16"], DTYPES)
-
-
-@pytest.mark.sweep(power=large, dtype=scanned)
+@pytest.mark.sweep(power=large, dtype=Values(["int32", "float16"], DTYPES))
 def test_cumsum(bench, power, dtype):
     bench.compare("dtype", "", cases.cumsum(2**power, dtype))
 

@@ -19,11 +19,10 @@ NO_DRIVER_CACHES = {
 
 
 @pytest.mark.sweep(
-    gpus_only=True,
     make=Values(
         [cases.cumsum], [cases.segment_sum, cases.transpose, cases.argsort, cases.compress]
     ),
-    power=Values([16], smoke=[SMALLEST]),
+    power=Values([18], smoke=[SMALLEST]),
 )
 def test_first_call(bench, device, make, power, pytestconfig):
     def first_call():

@@ -1,17 +1,20 @@
 """What it saves to do several steps in one kernel: a gather with its sum, and users' arithmetic."""
 
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 import pytest
 
 import accy
+from accy.cli.examples import AFFINE
 from benchmarks import cases, workloads, yardstick
 from benchmarks.selection import Values, large
 
 GATHERS = {
     "flat": {},
     "64 features": {"features": 64},
+    "64 weighted features": {"features": 64, "weighted": True},
     "a sparse matrix times a vector": {"weighted": True},
 }
 FUNCTIONS = {
@@ -50,3 +53,18 @@ def test_fuse(bench, device, power, name):
     moved = 3 * x.nbytes
     calls["copy"] = yardstick.copy(device, moved)
     bench.measure("fuse", name, calls, elements=x.size, dtype="float32", bytes=moved)
+
+
+@pytest.mark.sweep(power=large)
+def test_an_affine_scan(bench, device, power):
+    host = workloads.values(2**power).reshape(2, -1)
+    fields = tuple(accy.asarray(each, device) for each in host)
+    call = partial(accy.scan, AFFINE, fields, device=device)
+    looped = accumulate(
+        zip(*host[:, :1000].tolist(), strict=True), lambda h, t: t[0] * h + t[1], initial=0
+    )
+    np.testing.assert_allclose(accy.to_numpy(call()[1])[:1000], [*looped][1:], rtol=1e-5)
+    calls = {"accy": call, "copy": yardstick.copy(device, 2 * host.nbytes)}
+    bench.measure(
+        "scan", "affine", calls, elements=host.size, dtype="float32", bytes=2 * host.nbytes
+    )

@@ -8,13 +8,12 @@ from benchmarks import cases
 from benchmarks.selection import Values, large, large_on_a_gpu
 
 
-@pytest.mark.sweep(gpus_only=True, power=large)
+@pytest.mark.sweep(power=large)
 def test_cumsum(bench, device, power):
     compare_schedules(bench, device, cases.cumsum(2**power))
 
 
 @pytest.mark.sweep(
-    gpus_only=True,
     make=Values(
         [cases.segment_sum, cases.transpose],
         [cases.segment_cumsum, cases.argsort, cases.compress],

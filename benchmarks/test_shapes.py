@@ -3,12 +3,10 @@
 import pytest
 
 from benchmarks import cases, workloads
-from benchmarks.selection import Values, fewer_on_the_cpu, large
+from benchmarks.selection import Values, large
 
 
-@pytest.mark.sweep(
-    power=large, shape=fewer_on_the_cpu(workloads.SCANNED, [(-1, 4), (4096, -1)]), axis=[0, 1]
-)
+@pytest.mark.sweep(power=large, shape=workloads.SCANNED, axis=[0, 1])
 def test_cumsum(bench, device, power, shape, axis):
     case = cases.cumsum(2**power, shape=shape, axis=axis)
     rivals = {"accy's flat scan": cases.baseline(cases.cumsum, 2**power, device)}
@@ -17,7 +15,7 @@ def test_cumsum(bench, device, power, shape, axis):
 
 @pytest.mark.sweep(
     power=large,
-    features=Values(workloads.FEATURES, [2, 64, 1024]),
+    features=Values(workloads.FEATURES, [2, 128, 1024]),
     distribution=Values(["Zipf"], workloads.DISTRIBUTIONS),
 )
 def test_segment_sum(bench, power, features, distribution):
@@ -25,9 +23,7 @@ def test_segment_sum(bench, power, features, distribution):
     bench.compare("features", f"{features}, {distribution}", case)
 
 
-@pytest.mark.sweep(
-    gpus_only=True, power=large, shape=Values(workloads.MATRICES, [(-1, 3), (4099, -1)], [(-1, 2)])
-)
+@pytest.mark.sweep(power=large, shape=Values(workloads.MATRICES, [(-1, 3), (4099, -1)], [(-1, 2)]))
 def test_transpose(bench, power, shape):
     case = cases.transpose(2**power, shape=shape)
     bench.compare("shape", case.data.shape, case)

@@ -6,7 +6,7 @@ import numpy as np
 
 MATRICES = [(4096, -1), (-1, 2), (2, -1), (-1, 64), (64, -1)]
 SCANNED = [(8, -1), (1, -1), (4096, -1), (-1, 4)]
-FEATURES = [3, 16, 128]
+FEATURES = [3, 16, 64]
 
 # Each gives at least enough lengths for so many rows.
 _LENGTHS = {

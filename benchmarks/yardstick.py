@@ -1,11 +1,14 @@
 """The fastest plain copy on a device, whose reads and writes add up to so many bytes."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 import accy
+from accy.cpu.probe import processor
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Scalar, ceil_div
 from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
@@ -17,6 +20,7 @@ from benchmarks import timing
 # (threads, quads a thread, quads between them)
 _SHAPES = [(256, 1, 1), (256, 2, 1), (64, 4, 1), (128, 4, 1), (256, 4, 1), (256, 4, 256)]
 _fastest_shapes = {}
+_POOL = ThreadPoolExecutor(os.cpu_count())
 
 
 @lru_cache(1)
@@ -28,10 +32,20 @@ def copy(device, moved):
         assert np.array_equal(accy.to_numpy(call()), host)
         return call
     if device.kind == "cpu":
-        return partial(np.copyto, host.copy(), x)
+        return partial(_on_every_thread, x)
     import cupy
 
     return partial(cupy.copyto, accy.asarray(host, device), x)  # It calls cudaMemcpyAsync.
+
+
+def _on_every_thread(x):
+    """Into a new array, whose page faults an operation's result pays for too."""
+    y, threads = np.empty_like(x), processor().limits.threads if x.size >= 2**18 else 1
+    first, *others = zip(np.array_split(y, threads), np.array_split(x, threads), strict=True)
+    started = [_POOL.submit(np.copyto, *pair) for pair in others]
+    np.copyto(*first)
+    wait(started)
+    return y
 
 
 def round_trip(device, moved):

@@ -74,11 +74,6 @@ def power_law_citations(papers=300_000, count=3_000_000):
     return np.stack([cited, random.integers(0, papers, count)], axis=1)
 
 
-def best_gpu():
-    """Unlike device="auto", this takes a software Vulkan driver before the CPU."""
-    return "cuda" if any(device.kind == "cuda" for device in accy.devices()) else "vulkan"
-
-
 @accy.fuse
 def share_out(ranks, references):
     """What each paper gives to each that it cites; and what it gives to all, if it cites none."""
@@ -130,29 +125,30 @@ def timed(function, *arguments):
     return result, 1000 * (time.perf_counter() - start)
 
 
-def rank(citations, device):
+def rank(citations, devices):
     ids, edges = np.unique(citations, return_inverse=True)
     cited, citing = np.ascontiguousarray(edges.T, np.int32)
-    graph, graph_ms = timed(Graph, cited, citing, ids.size, device)
-    first_ms = timed(pagerank, graph)[1]
-    ranks, accy_ms = timed(pagerank, graph)
     by_cited = np.argsort(cited, kind="stable")  # NumPy too is faster on sorted edges.
     expected, numpy_ms = timed(pagerank_in_numpy, *edges[by_cited].T.copy(), ids.size)
-    error = np.max(np.abs(ranks - expected) / expected)
-    if not error <= TOLERANCE:
-        sys.exit(f"pagerank: the ranks differ from NumPy's by {error:.1e}")
-
-    print(f"device  {device}")
     print(f"graph   {ids.size:,} papers, {cited.size:,} citations")
-    print(f"check   the ranks match NumPy's in float64, to within {error:.1e}")
+    print(f"\nMilliseconds for {ITERATIONS} iterations with no transfer, and the download:")
+    print(f"{'device':10}{'sorting':>9}{'first run':>11}{'next run':>10}{'speed':>8}{'error':>9}")
+    print(f"{'NumPy':10}{'':20}{numpy_ms:10.1f}{1:7.1f}x")
+    for device in devices:
+        graph, graph_ms = timed(Graph, cited, citing, ids.size, device)
+        first_ms = timed(pagerank, graph)[1]  # It compiles the kernels.
+        ranks, next_ms = timed(pagerank, graph)
+        error = np.max(np.abs(ranks - expected) / expected)
+        times = f"{graph_ms:9.1f}{first_ms:11.1f}{next_ms:10.1f}{numpy_ms / next_ms:7.1f}x"
+        print(f"{device!s:10}{times}{error:9.1e}")
+        if not error <= TOLERANCE:
+            sys.exit(f"pagerank: on {device}, the ranks differ from NumPy's by {error:.1e}")
+
+    print("\ncheck   the ranks match NumPy's in float64")
     print(f"\n{'paper':>10}  {'rank':>8}  {'citations':>9}")
     times_cited = np.bincount(cited, minlength=ids.size)
     for paper in np.argsort(-ranks, kind="stable")[:10]:
         print(f"{ids[paper]:>10}  {ranks[paper]:.6f}  {times_cited[paper]:>9,}")
-    print(f"\n{graph_ms:10.1f} ms  to upload the graph and sort it")
-    print(f"{first_ms:10.1f} ms  for a first run, which loads the kernels")
-    print(f"{accy_ms:10.1f} ms  for {ITERATIONS} iterations with no transfer, and the download")
-    print(f"{numpy_ms:10.1f} ms  for {ITERATIONS} iterations by numpy.bincount")
 
 
 def main():
@@ -163,7 +159,7 @@ def main():
     parser.add_argument(
         "--source-first", action="store_true", help="each line is the citing paper, then the cited"
     )
-    parser.add_argument("--device", help="default: CUDA if there is any, else Vulkan")
+    parser.add_argument("--device", help="default: each usable one")
     given = parser.parse_args()
     try:
         citations = read_citations(given.edges) if given.edges else power_law_citations()
@@ -173,7 +169,7 @@ def main():
         elif given.edges:
             print("edges   read as target, then source: cited, then citing")
             print("        for the other way, pass --source-first, or to make, SOURCE_FIRST=1")
-        rank(citations, given.device or best_gpu())
+        rank(citations, [given.device] if given.device else accy.devices())
     except (accy.AccyError, OSError, ValueError) as error:
         sys.exit(f"pagerank: {error}")
 

@@ -21,10 +21,13 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import accy
+from accy.arguments import greatest
+from accy.cpu.probe import CPU, processor
 from accy.cuda import backend as cuda_backend
 from accy.model.registry import Registry
+from accy.operations.framework import repeats
 from accy.pipelines import kernel as custom_kernel
-from accy.runtime import devices
+from accy.runtime import devices, planner
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
 from accy.vulkan import compiler
@@ -44,6 +47,7 @@ GPUS = ["vulkan", "emulator", "cuda"]
 def pytest_configure(config):
     if not config.getoption("--full"):  # lavapipe then compiles faster. Most shaders run briefly.
         os.environ.setdefault("GALLIVM_PERF", "nopt")
+        os.environ.setdefault("CXX", "c++ -O1")  # So does this. tests/cpu has the usual options.
     settings.register_profile(
         "seeded",
         derandomize=True,
@@ -64,9 +68,10 @@ def validation_layer_is_silent(capfd):
 @pytest.fixture
 def records(monkeypatch, tmp_path):
     """A cache folder with no records. Any test that tunes takes this, or it would tune others."""
-    shaders = Path(os.environ["ACCY_CACHE_DIR"], "shaders")  # Too slow to compile for each test.
-    shaders.mkdir(parents=True, exist_ok=True)
-    (tmp_path / "shaders").symlink_to(shaders)
+    for name in ("cpu", "shaders"):  # These are too slow to compile for each test.
+        compiled = Path(os.environ["ACCY_CACHE_DIR"], name)
+        compiled.mkdir(0o700, parents=True, exist_ok=True)
+        (tmp_path / name).symlink_to(compiled)
     monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path))
     return RECORDS
 
@@ -138,7 +143,34 @@ def vulkan():
 
 @pytest.fixture
 def cpu():
-    return accy.devices()[0]
+    return CPU
+
+
+def forget_the_cpu():
+    """So that the next call reads the environment, and plans, afresh."""
+    for cached in (processor, planner._planner):
+        cached.cache_clear()
+    repeats._repeats.clear()
+    greatest._launchers.clear()
+
+
+@pytest.fixture
+def optimised(monkeypatch):
+    """The compiler's usual options. After a change to the environment, call what this gives."""
+    monkeypatch.delenv("CXX", raising=False)
+    forget_the_cpu()
+    yield forget_the_cpu
+    forget_the_cpu()
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """The CPU, with its kernels for inputs of any size, and in small tiles."""
+    monkeypatch.setattr(planner, "_SMALL", 1)
+    monkeypatch.setattr(planner, "_TILE", 2**12)
+    forget_the_cpu()
+    yield CPU
+    forget_the_cpu()
 
 
 @pytest.fixture(params=GPUS)
@@ -146,6 +178,6 @@ def gpu(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["cpu", *GPUS])
+@pytest.fixture(params=["cpu", "compiled", *GPUS])
 def device(request):
     return request.getfixturevalue(request.param)

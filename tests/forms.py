@@ -13,6 +13,9 @@ import itertools
 
 import pytest
 
+# Most tests reach the CPU's kernels through its schedules. These give them their small inputs too.
+_COMPILED_IN_THE_QUICK_FORM = ("test_arithmetic", "test_extremes", "test_gathers", "test_table")
+
 
 def covering(*axes):
     """Every combination, of which the quick form takes just enough to have each value."""
@@ -71,6 +74,8 @@ def _names(item):
 
 def _is_long(item):
     names = _names(item)
+    if "compiled" in names and item.path.stem not in _COMPILED_IN_THE_QUICK_FORM:
+        return True
     return any(
         names & set(mark.args) if mark.args else not names & {"cpu", "cuda"}
         for mark in item.iter_markers("full")

@@ -57,8 +57,9 @@ def offsets_of(lengths):
 
 
 def every_schedule(operation, *args, **kwargs):
-    """The listed schedules; on the CPU, which has none, the plain call."""
-    return accy.schedules(operation, *args, **kwargs) or [None]
+    """On the CPU, its smallest tile comes second, so that thinning keeps it."""
+    first, *others = accy.schedules(operation, *args, **kwargs)
+    return [first, *(reversed(others) if first.algorithm == "numpy" else others)]
 
 
 def run_plan(plan, gpu, operands):

@@ -55,7 +55,7 @@ def _to_numbers(dtype: Dtype, argument: str) -> str:
 
 def moved_as(dtype: Dtype, on_cpu: bool) -> tuple[str, str]:
     """For elements that are only moved: their type in a primitive, and in its tuning key."""
-    if on_cpu:
+    if on_cpu and (dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES):
         return OPAQUE, OPAQUE
     check_held(dtype)
     return name_of(dtype), tag(opaque(name_of(dtype)))

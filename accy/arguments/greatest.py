@@ -1,25 +1,46 @@
-"""Finds the greatest of some resident integers, and reads only that from the device."""
+"""Finds the greatest of some integers where they are, and reads only that from the device."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from accy.expressions.access import NamedArray, Space
 from accy.expressions.dtypes import name_of
 from accy.expressions.folds import MAX
 from accy.expressions.tracing import Value, freeze, parameters
-from accy.model.device import Gpu
+from accy.model.device import Device
+from accy.primitives.primitive import Primitive
 from accy.primitives.segment.reduce import SegmentReduce
-from accy.runtime.execution import Job, execute
+from accy.runtime.execution import Job, Launcher, launcher_for
+from accy.tuning.records import RECORDS
 
 Key = Callable[[Value], Value] | None
 
+_launchers: dict[object, Launcher] = {}
 
-def greatest(array: Any, gpu: Gpu, key: Key = None, **scalars: int) -> int:
-    """The greatest `key(element)`, which may use the `scalars`."""
-    sizes = {"length": array.size, "segments": 1, **scalars}
-    job = Job(_reduction(name_of(array.dtype), key), sizes, {"x": array}, gpu, download=True)
-    return int(execute(job)[0][0])
+
+def greatest(array: Any, device: Device, key: Key = None) -> int:
+    """The greatest `key(element)`."""
+    return int(
+        read_out(
+            _reduction(name_of(array.dtype), key), device, array, length=array.size, segments=1
+        )[0]
+    )
+
+
+def read_out(primitive: Primitive, device: Device, array: Any, **sizes: int) -> NDArray[Any]:
+    """The result of a pass over one array, on the host. A repeated call checks its arrays so."""
+    key = primitive, device, isinstance(array, np.ndarray), RECORDS.revision, *sizes.values()
+    if (launcher := _launchers.get(key)) is None:
+        if len(_launchers) >= 256:
+            _launchers.clear()
+        job = Job(primitive, sizes, {primitive.operands[0].name: array}, device, download=True)
+        launcher = _launchers[key] = launcher_for(job)
+    result: NDArray[Any] = launcher.run([array], None)[0]
+    return result
 
 
 @functools.lru_cache(64)

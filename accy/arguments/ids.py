@@ -2,39 +2,62 @@
 
 import operator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from accy.arguments.call import Call
 from accy.arguments.dtypes import check_integers
-from accy.arguments.greatest import greatest
+from accy.arguments.greatest import greatest, read_out
 from accy.arguments.offsets import Grouping
 from accy.arguments.placement import on_host
 from accy.errors import DeviceLimitExceeded
 from accy.expressions.dtypes import name_of
+from accy.expressions.tracing import Value, cast
 from accy.model.device import Gpu
 from accy.primitives.primitive import MAX_LENGTH, Sizes
 from accy.primitives.segment.ids import STRAY, UNSORTED, FillEnds, FindEnds, GroupIds
+from accy.primitives.segment.ids_on_cpu import Decreases, SortIds
 from accy.runtime.devices import backend_of
-from accy.runtime.execution import decide
+from accy.runtime.execution import Layout, decide
+from accy.runtime.planner import is_small
 
 
-def group_by_ids(
-    call: Call, value: Any, rows: int, num_segments: Any, mode: object, *, waiting: bool = False
-) -> Grouping:
+class Ids(NamedTuple):
+    """Ids that have been accepted, and not yet sorted."""
+
+    array: Any
+    segments: int
+    dropping: bool
+
+
+def group_by_ids(call: Call, given: Ids, *, waiting: bool = False) -> Grouping:
     """Unless `waiting` or asked to check, this does not make a CUDA device wait."""
-    ids, segments = _accept(call, value, rows, num_segments, mode)
-    sizes, dropping = {"rows": rows, "segments": segments}, mode == "drop"
-    if isinstance(gpu := call.device, Gpu) and (waiting or not dropping or gpu.kind != "cuda"):
-        look = partial(_look, call, gpu, ids, sizes, dropping)
+    ids, segments, dropping = given
+    sizes = {"rows": ids.size, "segments": segments}
+    if call.on_cpu:
+        return _group_on_cpu(call, ids, sizes, covers=not dropping)
+    if waiting or not dropping or call.gpu.kind != "cuda":
+        look = partial(_look, call, call.gpu, ids, sizes, dropping)
         ids, ends = decide(look, assumed=(ids, None))
         if ends is not None:
             (offsets,) = call.step(FillEnds("fill_ends", "uint32"), sizes, {"ends": ends})
             return Grouping(offsets, covers=not dropping)
     grouped = call.step(GroupIds("group_ids", name_of(ids.dtype), dropping), sizes, {"ids": ids})
     return Grouping(*grouped, covers=not dropping)  # type: ignore[misc]
+
+
+def _group_on_cpu(call: Call, ids: Any, sizes: Sizes, covers: bool) -> Grouping:
+    dtype, segments = name_of(ids.dtype), sizes["segments"]
+    look = partial(
+        read_out, Decreases("ids", dtype), call.device, ids, count=ids.size, limit=segments
+    )
+    in_order = decide(lambda: not look()[0], assumed=False)
+    shapes = [(segments + 1,), *[ids.shape] * (not in_order)]
+    layouts = [Layout(shape, np.dtype(np.int64)) for shape in shapes]
+    grouped = call.step(SortIds("sort_ids", dtype, in_order), sizes, {"ids": ids}, layouts)
+    return Grouping(*grouped, covers=covers)  # type: ignore[misc]
 
 
 def _look(call: Call, gpu: Gpu, ids: Any, sizes: Sizes, dropping: bool) -> tuple[Any, Any]:
@@ -48,8 +71,8 @@ def _look(call: Call, gpu: Gpu, ids: Any, sizes: Sizes, dropping: bool) -> tuple
     return ids, None if found & UNSORTED else ends
 
 
-def _accept(call: Call, value: Any, rows: int, num_segments: Any, mode: object) -> tuple[Any, int]:
-    """Ids on the host become uint32, with the number of segments for each that is out of range."""
+def accept_ids(call: Call, value: Any, rows: int, num_segments: Any, mode: object) -> Ids:
+    """Ids to upload become uint32, with the number of segments for each that is out of range."""
     if not isinstance(mode, str) or mode not in ("raise", "drop"):
         raise ValueError(f"with segment_ids, mode must be 'raise' or 'drop', not {mode!r}")
     ids = call.accept(value, "segment_ids")
@@ -63,13 +86,30 @@ def _accept(call: Call, value: Any, rows: int, num_segments: Any, mode: object) 
         check_integers(ids.dtype, "segment_ids")
     segments = _count(call, ids) if num_segments is None else _given_count(num_segments)
     if is_resident:
-        return ids, segments
+        return Ids(ids, segments, mode == "drop")
+    if call.on_cpu and rows:
+        if mode == "raise":
+            decide(partial(_check_on_cpu, call, ids, segments), assumed=True)
+        return Ids(ids, segments, mode == "drop")
     if mode == "raise":
         _check_range(ids, segments)
     keys = ids.astype(np.uint32)
     if mode == "drop":
         keys[(ids < 0) | (ids >= segments)] = segments
-    return keys, segments
+    return Ids(keys, segments, mode == "drop")
+
+
+def _check_on_cpu(call: Call, ids: NDArray[Any], segments: int) -> bool:
+    if is_small(ids.size) or greatest(ids, call.device, _as_unsigned) >= min(
+        segments, np.iinfo(ids.dtype).max + 1
+    ):
+        _check_range(ids, segments)
+    return True
+
+
+def _as_unsigned(id: Value) -> Value:
+    """So a negative one is greater than any other."""
+    return cast(id, f"uint{8 * id.dtype.itemsize}")
 
 
 def _check_range(ids: NDArray[Any], segments: int) -> None:
@@ -103,7 +143,8 @@ def _count(call: Call, ids: Any) -> int:
     if ids.size == 0:
         return 0
     is_resident = not isinstance(ids, np.ndarray)
-    largest = decide(partial(greatest, ids, call.gpu)) if is_resident else int(ids.max())
+    is_large = is_resident or (call.on_cpu and not is_small(ids.size))
+    largest = decide(partial(greatest, ids, call.device) if is_large else lambda: int(ids.max()))
     if largest >= MAX_LENGTH:
         raise DeviceLimitExceeded(
             f"segment_ids holds {largest:,}, which is past the limit of {MAX_LENGTH:,} segments; "

@@ -12,9 +12,10 @@ from accy.arguments.greatest import greatest
 from accy.expressions.access import NamedArray, clip, size
 from accy.expressions.dtypes import INDEX, name_of
 from accy.expressions.tracing import Value, cast, where
-from accy.model.device import Gpu
+from accy.model.device import Device, Gpu
 from accy.runtime.devices import backend_of
 from accy.runtime.execution import Check
+from accy.runtime.planner import is_small
 
 
 class IndexReader(NamedTuple):
@@ -48,16 +49,15 @@ def accept_indices(call: Call, value: Any, sources: int, *, clipping: bool) -> I
     check_integers(indices.dtype, "indices")
     if indices.size and not sources:
         raise IndexError("x has nothing along the axis for indices to take; pass empty indices")
-    if on_host:
-        indices = _in_range(indices, sources, clipping)
-        if not call.on_cpu:
-            indices = indices.astype(np.uint32)  # The planner refuses an x that would need more.
+    if on_host and not call.on_cpu:
+        # The planner refuses an x that would need more bits.
+        indices = _in_range(indices, sources, clipping).astype(np.uint32)
         return Indices(indices, IndexReader(name_of(indices.dtype), "in range"), [])
     dtype = name_of(indices.dtype)
     if clipping:
         return Indices(indices, IndexReader(dtype, "clip"), [])
     reader = IndexReader(dtype, "wrap" if indices.dtype.kind == "i" else "in range")
-    return Indices(indices, reader, [("indices", partial(_check_on_device, call.gpu, sources))])
+    return Indices(indices, reader, [("indices", partial(_check_on_device, call.device, sources))])
 
 
 def _in_range(indices: NDArray[Any], sources: int, clipping: bool) -> NDArray[Any]:
@@ -75,12 +75,13 @@ def _in_range(indices: NDArray[Any], sources: int, clipping: bool) -> NDArray[An
     return np.asarray(indices.astype(np.intp) % sources)
 
 
-def _check_on_device(gpu: Gpu, sources: int, indices: Any) -> None:
-    if indices.size and greatest(indices, gpu, _reach, sources=sources) == sources:
-        _in_range(backend_of(gpu).download(indices), sources, clipping=False)
+def _check_on_device(device: Device, sources: int, indices: Any) -> None:
+    is_for_numpy = not isinstance(device, Gpu) and is_small(indices.size)
+    if is_for_numpy or (indices.size and greatest(indices, device, _reach) >= sources):
+        host = backend_of(device).download(indices) if isinstance(device, Gpu) else indices
+        _in_range(host, sources, clipping=False)
 
 
 def _reach(index: Value) -> Value:
-    """How far it is from the end that it counts from, up to `sources`."""
-    distance = clip(where(index < 0, ~index, index), size("sources"))
-    return cast(distance, "uint32")
+    """How far it is from the end that it counts from."""
+    return where(index < 0, ~index, index)

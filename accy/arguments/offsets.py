@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 
 from accy.arguments.call import Call
 from accy.arguments.dtypes import check_integers
+from accy.arguments.greatest import read_out
 from accy.expressions.dtypes import name_of
-from accy.model.device import Gpu
+from accy.model.device import Device, Gpu
+from accy.primitives.segment.ids_on_cpu import Decreases
 from accy.primitives.segment.offsets import CheckOffsets
 from accy.runtime.devices import backend_of
-from accy.runtime.execution import Check, Job, execute
+from accy.runtime.execution import Check
+from accy.runtime.planner import is_small
 
 
 class Grouping(NamedTuple):
@@ -45,25 +48,33 @@ def as_offsets(call: Call, value: Any, mode: object) -> Any:
 
 def group_by_offsets(call: Call, value: Any, rows: int, mode: object) -> Grouping:
     offsets, is_checked = as_offsets(call, value, mode), mode == "raise"
-    if not isinstance(offsets, np.ndarray):
-        checks = [("offsets", partial(_check_on_device, call.gpu, rows))] if is_checked else []
-        return Grouping(offsets, None, is_checked, is_checked, checks)
+    if call.on_cpu or not isinstance(offsets, np.ndarray):
+        check = partial(_check_on_cpu if call.on_cpu else _check_on_gpu, call.device, rows)
+        return Grouping(offsets, None, is_checked, is_checked, [("offsets", check)] * is_checked)
     if is_checked:
         _check(offsets, rows)
     else:
         offsets = offsets.clip(0, min(rows, np.iinfo(offsets.dtype).max))
     ordered = is_checked or not (offsets[1:] < offsets[:-1]).any()
-    if not call.on_cpu:
-        offsets = offsets.astype(np.uint32)  # The planner refuses rows that would not fit.
-    return Grouping(offsets, None, ordered, is_checked)
+    # Rows that would not fit have been refused.
+    return Grouping(offsets.astype(np.uint32), None, ordered, is_checked)
 
 
-def _check_on_device(gpu: Gpu, rows: int, offsets: Any) -> None:
+def _check_on_gpu(gpu: Device, rows: int, offsets: Any) -> None:
     check = CheckOffsets("check_offsets", name_of(offsets.dtype))
-    sizes = {"rows": rows, "segments": offsets.size - 1}
-    (verdicts,) = execute(Job(check, sizes, {"offsets": offsets}, gpu, download=True))
-    if np.count_nonzero(verdicts):
+    if np.count_nonzero(read_out(check, gpu, offsets, rows=rows, segments=offsets.size - 1)):
+        assert isinstance(gpu, Gpu)
         _check(backend_of(gpu).download(offsets), rows)
+
+
+def _check_on_cpu(cpu: Device, rows: int, offsets: NDArray[Any]) -> None:
+    if is_small(offsets.size):
+        decreases = np.count_nonzero(offsets[1:] < offsets[:-1])
+    else:
+        check = Decreases("check_offsets", name_of(offsets.dtype))
+        (decreases,) = read_out(check, cpu, offsets, count=offsets.size, limit=rows + 1)
+    if decreases or offsets.item(0) or offsets.item(-1) != rows:
+        _check(offsets, rows)
 
 
 def _check(offsets: NDArray[Any], rows: int) -> None:

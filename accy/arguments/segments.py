@@ -3,7 +3,7 @@
 from typing import Any
 
 from accy.arguments.call import Call
-from accy.arguments.ids import group_by_ids
+from accy.arguments.ids import Ids, accept_ids
 from accy.arguments.offsets import Grouping, group_by_offsets
 from accy.model.device import Device, Gpu
 from accy.runtime.devices import backend_of
@@ -49,16 +49,20 @@ def check_one_way(offsets: Any, segment_ids: Any, num_segments: Any) -> None:
         raise TypeError("num_segments goes with segment_ids; leave it out when giving offsets")
 
 
-def group(
+def accept_segments(
     call: Call,
     rows: int,
     mode: object,
     offsets: Any,
-    segment_ids: Any = None,
-    num_segments: Any = None,
-) -> Grouping:
+    segment_ids: Any,
+    num_segments: Any,
+) -> Grouping | Ids:
     if segment_ids is not None:
-        return group_by_ids(call, segment_ids, rows, num_segments, mode)
+        return accept_ids(call, segment_ids, rows, num_segments, mode)
+    return group(call, rows, mode, offsets)
+
+
+def group(call: Call, rows: int, mode: object, offsets: Any) -> Grouping:
     if not isinstance(offsets, Held):
         return group_by_offsets(call, offsets, rows, mode)
     if not isinstance(mode, str) or mode not in ("raise", "clip", "drop"):

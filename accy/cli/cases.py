@@ -105,8 +105,8 @@ def _cases_of(device: Device, operation: Operation, given: _Input) -> Iterator[C
     if not _is_taken(example):
         return
     schedules: list[Schedule] = []
-    if given.every_schedule and device.kind != "cpu":
-        call = example.bind(example.placeholders(device), device)  # type: ignore[arg-type]
+    if given.every_schedule:
+        call = example.bind(example.placeholders(device), device)
         schedules = accy.schedules(call.func, *call.args, **call.keywords)
     yield from [Case(device, example, each) for each in schedules] or [Case(device, example)]
     if "x" in parameters and example.dtype == "float32":

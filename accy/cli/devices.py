@@ -6,8 +6,9 @@ from typing import Any
 
 import accy
 from accy.cli import options
+from accy.cpu.probe import processor
 from accy.model.device import Device, Gpu
-from accy.runtime.devices import GPU_KINDS, survey
+from accy.runtime.devices import GPU_KINDS, cpu_obstacle, survey
 from accy.tuning.key import fingerprint
 
 
@@ -17,13 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(given: argparse.Namespace) -> int:
     missing = {kind: survey(kind)[1] for kind in GPU_KINDS if survey(kind)[1]}
+    if obstacle := cpu_obstacle(processor()):
+        missing["cpu kernels"] = f"the CPU has only NumPy, on one thread, as {obstacle}"
     if given.json:
         options.print_json({"devices": [*map(as_json, accy.devices())], "unavailable": missing})
         return 0
     for device in accy.devices():
         print(describe(device))
     for kind, reason in missing.items():
-        print(f"{kind:<10}unavailable: {reason}")
+        print(f"{kind:<9} unavailable: {reason}")
     return 0
 
 
@@ -38,6 +41,12 @@ def describe(device: Device) -> str:
             f"arrays of up to {limits.buffer_bytes // 2**20:,} MiB; groups of up to "
             f"{limits.threads:,} threads and {limits.shared_bytes // 1024} KiB of shared memory",
         ]
+    else:
+        cpu = processor()
+        lines.append(
+            f"{cpu.family}, compiler {cpu.driver}, {cpu.limits.threads} threads, "
+            f"fingerprint {fingerprint(cpu)}"
+        )
     return f"\n{'':<10}".join(lines)
 
 
@@ -47,4 +56,11 @@ def as_json(device: Device) -> dict[str, Any]:
         facts = ("family", "software", "vendor_id", "device_id", "driver")
         fields |= {fact: getattr(device, fact) for fact in facts}
         fields |= {"fingerprint": fingerprint(device), "limits": asdict(device.limits)}
+    else:
+        cpu = processor()
+        fields |= {
+            "compiler": cpu.driver,
+            "threads": cpu.limits.threads,
+            "fingerprint": fingerprint(cpu),
+        }
     return fields

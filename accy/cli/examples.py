@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from accy.arguments.axis import axis_or_none, lines_of
-from accy.model.device import Device, Gpu
+from accy.model.device import Device
 from accy.operations.framework.declaration import Operation
 from accy.operations.framework.operator import Operator
 from accy.runtime.inspection import DryRun
-from accy.runtime.placeholder import Placeholder
+from accy.runtime.placeholder import placeholder
 from accy.runtime.reference import H100
 
 ROWS_A_SEGMENT = 32  # Where no count of segments is given.
@@ -51,11 +51,13 @@ class Example:
     def name(self) -> str:
         return self.operation.function.__name__
 
-    def dry_run(self, gpu: Gpu) -> DryRun:
-        return DryRun(self.bind(self.placeholders(gpu), gpu))
+    def dry_run(self, device: Device) -> DryRun:
+        return DryRun(self.bind(self.placeholders(device), device))
 
-    def placeholders(self, gpu: Gpu) -> Arguments:
-        return map_arrays(lambda a: Placeholder(a.shape, np.dtype(a.dtype), gpu), self._arguments)
+    def placeholders(self, device: Device) -> Arguments:
+        return map_arrays(
+            lambda a: placeholder(a.shape, np.dtype(a.dtype), device), self._arguments
+        )
 
     def values(self, seed: int = 0) -> Arguments:
         """The arguments, with NumPy arrays."""

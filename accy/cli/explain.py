@@ -4,6 +4,7 @@ import argparse
 from dataclasses import asdict
 
 import accy
+from accy.arguments.placement import named_device
 from accy.cli import options
 from accy.runtime.devices import GPU_KINDS, survey
 from accy.runtime.reference import H100
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(given: argparse.Namespace) -> int:
     name = given.device or next((kind for kind in GPU_KINDS if survey(kind)[0]), "cuda")
     absent = name in ("cuda", "cuda:0") and not survey("cuda")[0]
-    gpu = H100 if absent else options.named_gpu(name)
+    gpu = H100 if absent else named_device(name)
     example = options.example_of(given, given.shape)
     call = example.bind(example.placeholders(gpu), gpu)
     plan = accy.explain(call.func, *call.args, **call.keywords)

@@ -31,7 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         shape_help="to suit the schedule to, which may bound the sizes; default: large",
         needs_shape=False,
     )
-    parser.add_argument("--format", required=True, choices=[f.value for f in ArtifactFormat])
+    parser.add_argument(
+        "--format",
+        required=True,
+        choices=[f.value for f in ArtifactFormat if f is not ArtifactFormat.CPU_NATIVE],
+    )
     parser.add_argument("--out", required=True, type=Path, help="the folder")
     options.add_json(parser)
 

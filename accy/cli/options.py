@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from accy.arguments.placement import named_device
 from accy.cli.examples import ROWS_A_SEGMENT, Blank, Example, length_of, parameters_of, segments_for
-from accy.model.device import Gpu
 from accy.operations.framework.declaration import OPERATIONS
 
 # An option is for the operations that have its parameter.
@@ -77,13 +75,6 @@ def _segments(given: argparse.Namespace, rows: int) -> dict[str, Any]:
     if given.ids_dtype is None:
         return {"offsets": Blank("offsets", (segments + 1,), integer, rows)}
     return {"segment_ids": Blank("positions", (rows,), integer, segments), "num_segments": segments}
-
-
-def named_gpu(name: str) -> Gpu:
-    device = named_device(name)
-    if not isinstance(device, Gpu):
-        raise ValueError("the CPU has no schedules or plans; pass --device cuda or --device vulkan")
-    return device
 
 
 def count(text: str) -> int:

@@ -1,16 +1,18 @@
-"""Find and store the fastest schedules for this machine's GPUs. Ctrl-C keeps what is finished."""
+"""Find and store the fastest schedules for this machine. Ctrl-C keeps what is finished."""
 
 import argparse
 import warnings
 from collections.abc import Iterator
 
 import accy
+from accy.arguments.placement import named_device
 from accy.cli import options
 from accy.cli.examples import Example, usual_shape
 from accy.cli.progress import with_progress
-from accy.model.device import Gpu
+from accy.model.device import Device, Gpu
 from accy.model.plan import table
 from accy.operations.framework.declaration import OPERATIONS
+from accy.runtime.devices import target_of
 from accy.tuning.key import fingerprint
 from accy.tuning.record import Record, as_json
 from accy.tuning.records import RECORDS, NotStoredWarning
@@ -19,11 +21,11 @@ _SMALLEST_POWER = 10
 _USUAL = ("cumsum", "segment_sum", "transpose")
 _NARROWING = ("operation", "dtype", "largest")
 
-Job = tuple[Gpu, Example]
+Job = tuple[Device, Example]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", help="default: every GPU")
+    parser.add_argument("--device", help="default: every GPU; or if there is none, the CPU")
     parser.add_argument(
         "--operation", choices=sorted(OPERATIONS), help=f"default: {', '.join(_USUAL)}"
     )
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--largest",
         type=options.count,
-        help="the most elements to tune for; default: 2^26, or 2^24 on a software driver",
+        help="the most elements to tune for; default: 2^26 on a real GPU, and otherwise 2^24",
     )
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--list", action="store_true", help="only list the stored records")
@@ -40,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(given: argparse.Namespace) -> int:
-    chosen = options.named_gpu(given.device) if given.device else None
-    only = fingerprint(chosen) if chosen else None
+    chosen = named_device(given.device) if given.device else None
+    only = fingerprint(target_of(chosen)) if chosen else None
     if (given.clear or given.list) and any(vars(given)[name] is not None for name in _NARROWING):
         raise ValueError("--list and --clear take all of a device's records; give only --device")
     if given.clear:
@@ -50,31 +52,35 @@ def run(given: argparse.Namespace) -> int:
     elif given.list:
         _print(RECORDS.stored(only), given.json)
     else:
-        gpus = [d for d in ([chosen] if chosen else accy.devices()) if isinstance(d, Gpu)]
-        if not gpus:
-            raise accy.DeviceUnavailable("there is no GPU to tune; to see why, run: accy devices")
-        _tune([job for gpu in gpus for job in _jobs(gpu, given)], given)
+        devices = [chosen] if chosen else accy.devices()[1:] or accy.devices()
+        _tune([job for device in devices for job in _jobs(device, given)], given)
     return 0
 
 
-def _jobs(gpu: Gpu, given: argparse.Namespace) -> Iterator[Job]:
+def _jobs(device: Device, given: argparse.Namespace) -> Iterator[Job]:
     """Every power of two, as a record serves the sizes that round up to its own."""
-    largest = (2**24 if gpu.software else 2**26) if given.largest is None else given.largest
+    largest = (
+        (2**26 if isinstance(device, Gpu) and not device.software else 2**24)
+        if given.largest is None
+        else given.largest
+    )
     if largest < 2**_SMALLEST_POWER:
         raise ValueError(f"--largest must be at least {2**_SMALLEST_POWER}")
     dtype = "float32" if given.dtype is None else given.dtype
     for power in range(_SMALLEST_POWER, min(largest.bit_length(), 32)):
         for name in [given.operation] if given.operation else _USUAL:
-            yield gpu, Example(OPERATIONS[name], usual_shape(OPERATIONS[name], power), dtype)
+            yield device, Example(OPERATIONS[name], usual_shape(OPERATIONS[name], power), dtype)
 
 
 def _tune(jobs: list[Job], given: argparse.Namespace) -> None:
     records, refusal = [], None
     try:
-        for gpu, example in with_progress(jobs, lambda j: f"{j[0]} {j[1].name} {j[1].shape}"):
+        for device, example in with_progress(jobs, lambda j: f"{j[0]} {j[1].name} {j[1].shape}"):
             try:
-                example.dry_run(gpu)  # So that no data is made for a size past the device's limit.
-                call = example.bind(example.values(), gpu)
+                example.dry_run(
+                    device
+                )  # So that no data is made for a size past the device's limit.
+                call = example.bind(example.values(), device)
                 with warnings.catch_warnings(action="error", category=NotStoredWarning):
                     records.append(accy.tune(call.func, *call.args, **call.keywords))
             except accy.DeviceLimitExceeded as error:

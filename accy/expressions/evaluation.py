@@ -14,14 +14,14 @@ from accy.expressions.dtypes import CARRIERS, numpy_dtype
 from accy.expressions.expression import Expression, Step
 
 
-def _clip(integers: NDArray[Any], limit: int) -> Any:
+def clipped(integers: NDArray[Any], limit: int) -> Any:
     most = min(limit, np.iinfo(integers.dtype).max)
-    return np.clip(integers, 0, most).astype(np.intp, copy=False)
+    return np.minimum(np.maximum(integers, 0), most).astype(np.intp, copy=False)
 
 
 _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "where": np.where,
-    "clip": _clip,
+    "clip": clipped,
     "fraction": lambda x: np.frexp(x)[0],
     "exponent": lambda x: np.frexp(x)[1],
     "product_error": lambda x, y, xy: np.nan_to_num(np.float32(np.longdouble(x) * y / xy - 1)),

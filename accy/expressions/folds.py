@@ -106,7 +106,8 @@ class Fold:
             )
             return _mean(name, field, bits + _ROW_BITS > np.finfo(field).maxexp)
         operator = Monoid.of_ufunc(self.name, self.ufunc, field, self.identity(dtype))
-        return Accumulation.by_casting(operator, (name,))
+        in_sequence = rounds and self.for_floats_on_a_gpu is not None
+        return Accumulation.by_casting(replace(operator, in_sequence=in_sequence), (name,))
 
 
 def _magnitude_bits(dtype: Dtype) -> int:

@@ -20,6 +20,8 @@ class Monoid:
     identity: Expression
     commutative: bool
     ufunc: np.ufunc | None = None  # The same for each field. NumPy scans and reduces it faster.
+    # Whether a scan must take its elements one by one, as a part may overflow where no prefix does.
+    in_sequence: bool = False
 
     @classmethod
     def trace(

@@ -31,22 +31,23 @@ def scalar_name(name: str) -> str:
     return f"given_{name}"
 
 
-def _type(dtype: str) -> str:
-    return RECORD if dtype == RECORD else CARRIERS[dtype]
-
-
 class Printer(ABC):
     """`fields` are those of the kernel's accumulator. One field alone is not put in a struct."""
 
+    index_carrier = CARRIERS[INDEX]
+
     def __init__(self, fields: Sequence[str]) -> None:
-        self.fields = fields
+        self.fields, self.is_bare = fields, len(fields) == 1
+
+    def type(self, dtype: str) -> str:
+        return {RECORD: RECORD, INDEX: self.index_carrier}.get(dtype) or CARRIERS[dtype]
 
     def accumulator(self) -> str:
         if not self.fields:
             return ""
-        if len(self.fields) == 1:
-            return f"#define {RECORD} {_type(self.fields[0])}"
-        members = " ".join(f"{_type(dtype)} f{k};" for k, dtype in enumerate(self.fields))
+        if self.is_bare:
+            return f"#define {RECORD} {self.type(self.fields[0])}"
+        members = " ".join(f"{self.type(dtype)} f{k};" for k, dtype in enumerate(self.fields))
         return f"struct {RECORD} {{ {members} }};"
 
     def routine(self, routine: Routine) -> str:
@@ -64,7 +65,7 @@ class Printer(ABC):
                 vector = self.load(step.detail[0].name, step.detail[1], *operands)
                 lines.append(f"{self.vector_type(step.detail[0].name)} {name} = {vector};")
             else:
-                lines.append(f"{_type(step.dtype)} {name} = {self._value(step, operands)};")
+                lines.append(f"{self.type(step.dtype)} {name} = {self._value(step, operands)};")
             return name
 
         results, output = routine.body.interpret(declare), routine.output
@@ -73,17 +74,17 @@ class Printer(ABC):
             declared.append(self.parameter(output, True))
             lines += [f"{output.name}[{k}] = {result};" for k, result in enumerate(results)]
         elif output:
-            returns = _type(output.dtype)
+            returns = self.type(output.dtype)
             lines.append(f"return {results[0]};")
         body = "".join(f"    {line}\n" for line in lines)
         return self.function(f"{returns} {routine.name}({', '.join(declared)})", body)
 
     def _value(self, step: Step, operands: list[str]) -> str:
-        listed, carrier = ", ".join(operands), _type(step.dtype)
+        listed, carrier = ", ".join(operands), self.type(step.dtype)
         match step.op:
             case "constant":
                 words = as_words(np.frombuffer(step.detail, numpy_dtype(step.dtype))[0], step.dtype)
-                return f"{carrier}_of_words({words[0]:#x}u, {words[-1]:#x}u)"
+                return f"{CARRIERS[step.dtype]}_of_words({words[0]:#x}u, {words[-1]:#x}u)"
             case "scalar":
                 return scalar_name(step.detail)
             case "of_words":
@@ -91,15 +92,17 @@ class Printer(ABC):
             case "word":
                 return f"words_of({listed})[{step.detail}]"
             case "astype":
-                return f"to_{carrier if step.dtype == INDEX else step.dtype}({listed})"
+                return f"to_{self.index_carrier if step.dtype == INDEX else step.dtype}({listed})"
             case "where":
                 return "{} != 0u ? {} : {}".format(*operands)
             case "record":
-                return listed if len(self.fields) == 1 else self.record(listed)
+                return listed if self.is_bare else self.record(listed)
             case "field":
-                return listed if len(self.fields) == 1 else f"{listed}.f{step.detail}"
+                return listed if self.is_bare else f"{listed}.f{step.detail}"
             case "load":
                 return self.widened(carrier, self.load(step.detail[0].name, 0, *operands))
+            case "prefetch":
+                return f"prefetched({step.detail[0].name} + {listed})"
             case "lane":
                 return self.widened(carrier, self.lane(step.detail[0].name, listed, step.detail[1]))
             case "floor_divide" if step.dtype == INDEX:
@@ -141,7 +144,7 @@ class Glsl(Printer):
 
     def parameter(self, parameter: Parameter, is_output: bool) -> str:
         length = f"[{parameter.length}]" if parameter.length else ""
-        return f"{'out ' * is_output}{_type(parameter.dtype)} {parameter.name}{length}"
+        return f"{'out ' * is_output}{self.type(parameter.dtype)} {parameter.name}{length}"
 
     def record(self, fields: str) -> str:
         return f"{RECORD}({fields})"
@@ -174,7 +177,7 @@ class Cpp(Printer):
 
     def access(self, routines: Sequence[Routine]) -> str:
         """A kernel's buffers are its parameters, so the routines that use them are in a struct."""
-        members = {scalar_name(name): "uint32" for r in routines for name in r.scalars}
+        members = {scalar_name(name): self.type(INDEX) for r in routines for name in r.scalars}
         functions = [*map(self.routine, routines)]
         for routine in routines:
             for array, is_written, _ in routine.accesses:
@@ -190,7 +193,7 @@ class Cpp(Printer):
         return f"__device__ inline {signature} {{\n{body}}}"
 
     def parameter(self, parameter: Parameter, is_output: bool) -> str:
-        kind, name = _type(parameter.dtype), parameter.name
+        kind, name = self.type(parameter.dtype), parameter.name
         if not parameter.length:
             return f"{kind} {name}"
         return f"{'const ' * (not is_output)}{kind} (&{name})[{parameter.length}]"
@@ -217,3 +220,16 @@ class Cpp(Printer):
         if lanes:
             return f"store_vector<{lanes}>({array} + {at}, {{{{{narrowed}}}}})"
         return f"{array}[{at}] = {narrowed}"
+
+
+class CppForCpu(Cpp):
+    """Its accumulator is always a struct, whose fields cells.h can list."""
+
+    index_carrier = "uint64"
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.fields, self.is_bare = fields, False
+
+    def accumulator(self) -> str:
+        listed = " ".join(f"EACH(f{k}, {self.type(dtype)})" for k, dtype in enumerate(self.fields))
+        return f"{super().accumulator()}\n#define FIELDS(EACH) {listed}"

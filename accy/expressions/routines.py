@@ -6,6 +6,7 @@ Here named axes become flat indices, and neighbouring accesses become vectors. T
 |-------|-----------------------------------------------------|---------------------------|
 | load  | a flat index; if it may stray, the array's size too | the array; lanes, or 0    |
 | lane  | a loaded vector                                     | the array; which lane     |
+| prefetch | a flat index                                     | the array; 0              |
 | store | whether to, a flat index, and a value for each lane | the array; lanes, or 0    |
 """
 
@@ -48,7 +49,7 @@ class Routine(NamedTuple):
     @property
     def accesses(self) -> list[tuple[NamedArray, bool, int]]:
         """Each array, whether it is written, and the lanes in a vector of it, or 0."""
-        steps = (step for step in self.body.steps if step.op in ("load", "store"))
+        steps = (step for step in self.body.steps if step.op in ("load", "prefetch", "store"))
         return [*dict.fromkeys((s.detail[0], s.op == "store", s.detail[1]) for s in steps)]
 
 
@@ -96,12 +97,31 @@ def word_routines(monoid: Monoid) -> list[Routine]:
     ]
 
 
-def load_routine(load: Expression, space: Space, patch: Patch | None = None) -> Routine:
-    """`load(row, column)`, or `load_patch(row, column, cells)`."""
-    lowering = _Lowering(load, space, patch or Patch())
+def load_routine(
+    load: Expression, space: Space, patch: Patch | None = None, *, clamps: bool = False
+) -> Routine:
+    """`load(row, column)`, or `load_patch(row, column, cells)`.
+
+    If it `clamps`, each index that is given is held within its own axis, which must not be empty.
+    That is one test for a whole gathered row, where otherwise each read has its own.
+    """
+    lowering = _Lowering(load, space, patch or Patch(), clamps)
     cells = [record(lowering.run(cell, [])) for cell in range(lowering.patch.cells)]
     output = Parameter("cells", RECORD, patch.cells if patch else 0)
     return Routine("load_patch" if patch else "load", (_ROW, _COLUMN), output, freeze(cells))
+
+
+def prefetch_routine(load: Expression, space: Space) -> Routine:
+    """`prefetch(row, column)`, which has the cache fetch what the load reads there.
+
+    With columns, that is the rows that it gathers. With none, it is the arrays that it streams.
+    """
+    lowering = _Lowering(load, space, Patch(), clamps=True)
+    lowering.run(0, [])
+    wanted = [
+        Value("prefetch", "uint32", *each.operands, detail=each.detail) for each in lowering.fetched
+    ]
+    return Routine("prefetch", (_ROW, _COLUMN), None, freeze(wanted))
 
 
 def store_routine(
@@ -111,13 +131,14 @@ def store_routine(
     patch: Patch | None = None,
     *,
     counted: bool = False,
+    clamps: bool = False,
 ) -> Routine:
     """`store(row, column, cell)`, or `store_patch` with an array of cells.
 
     The store's parameters are the fields. If it is `counted`, it and the routine also take the
     number of rows that were combined.
     """
-    lowering = _Lowering(store, space, patch or Patch())
+    lowering = _Lowering(store, space, patch or Patch(), clamps)
     cells = Parameter("cells", RECORD, patch.cells) if patch else Parameter("cell", RECORD)
     for cell, value in enumerate(cells.values()):
         lowering.run(cell, [*fields_of(value, dtypes=fields), *_COUNT.values()])
@@ -142,8 +163,11 @@ def fields_of(whole: Value, *, dtypes: Sequence[str]) -> list[Value]:
 class _Lowering:
     """Repeats an expression for each cell of a patch. Freezing merges what the cells share."""
 
-    def __init__(self, expression: Expression, space: Space, patch: Patch) -> None:
-        self.expression, self.space, self.patch = expression, space, patch
+    def __init__(
+        self, expression: Expression, space: Space, patch: Patch, clamps: bool = False
+    ) -> None:
+        self.expression, self.space, self.patch, self.clamps = expression, space, patch, clamps
+        self.fetched: list[Value] = []  # The loads that are worth a prefetch.
         (self.row,), (self.column,) = _ROW.values(), _COLUMN.values()
         self.width = patch.columns if patch.whole_rows else _product(space.columns)
         if patch.whole_rows or not space.columns:
@@ -151,7 +175,7 @@ class _Lowering:
         self.row_indices = [*_neighbours(self.row, space.rows, patch.rows)]
         self.column_indices = [*_neighbours(self.column, space.columns, patch.columns)]
         self.stores: list[Value] = []
-        self._gathered: dict[Step, list[Value]] = {}  # The lanes of a vector that is to be stored.
+        self._lanes: dict[Step, list[Value]] = {}  # The lanes of a vector that is to be stored.
         self._by_column: set[int] = set()  # The steps whose values differ along a row.
         for position, step in enumerate(expression.steps):
             axes = (
@@ -171,8 +195,10 @@ class _Lowering:
                 case "index":
                     return own[step.detail]
                 case "read" | "write":
-                    indices = own | dict(zip(step.detail[1], operands, strict=False))
-                    place = self._locate(step, indices, down, across)
+                    given = dict(zip(step.detail[1], operands, strict=False))
+                    if self.clamps and step.op == "read":
+                        return self._read_clamped(step, own, given)
+                    place = self._locate(step, own | given, down, across)
                     if step.op == "read":
                         return self._read(step.detail[0], *place)
                     return self._write(step, operands[-1], down, across, *place)
@@ -216,13 +242,21 @@ class _Lowering:
         loaded = Value("load", array.dtype, at, *limit, detail=(array, lanes))
         return Value("lane", array.dtype, loaded, detail=(array, lane)) if lanes else loaded
 
+    def _read_clamped(self, step: Step, own: dict[str, Value], given: dict[str, Value]) -> Value:
+        held = {axis: np.minimum(index, size(axis) - 1) for axis, index in given.items()}
+        loaded = self._read(step.detail[0], self._locate(step, own | held, 0, 0)[0], None, False)
+        gathers_a_row = given and not {*self.space.columns}.isdisjoint(step.detail[0].axes)
+        if gathers_a_row or not (given or self.space.columns):
+            self.fetched.append(loaded)
+        return loaded
+
     def _write(
         self, step: Step, value: Value, down: int, across: int, at: Value, lane: int | None, _: bool
     ) -> None:
         (array, indexed), patch = step.detail, self.patch
         if value.op == "astype" and (value.type, value.operands[0].type) == ("float16", "float32"):
             value = value.operands[0]  # Storing it rounds it.
-        values = self._gathered.setdefault(step, [])
+        values = self._lanes.setdefault(step, [])
         values.append(value)
         if lane is not None and lane < patch.lanes - 1:
             return

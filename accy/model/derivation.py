@@ -10,13 +10,12 @@ from typing import Any
 
 from accy.errors import LaunchArgumentMismatch
 
-MAX_EXTENT = 2**32 - 1
-
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
     "multiply": operator.mul,
     "min": min,
     "max": max,
+    "floor_div": operator.floordiv,  # Only the CPU's pipelines use it, so no export has it.
     "ceil_div": lambda dividend, divisor: -(-dividend // divisor),
 }
 
@@ -51,6 +50,10 @@ Derivation = int | Scalar | Binary
 def ceil_div(dividend: Derivation, divisor: Derivation) -> Binary:
     """The quotient, rounded up."""
     return Binary("ceil_div", dividend, divisor)
+
+
+def floor_div(dividend: Derivation, divisor: Derivation) -> Binary:
+    return Binary("floor_div", dividend, divisor)
 
 
 def minimum(left: Derivation, right: Derivation) -> Binary:
@@ -115,11 +118,11 @@ class Calculator:
 
     `add` gives a derivation's slot, which is where its value is in the list that `run` returns. A
     constant or a forwarded scalar keeps its type. Anything computed is an extent: an unsigned
-    32-bit integer.
+    integer of so many bits.
     """
 
-    def __init__(self, scalar_count: int) -> None:
-        self._scalar_count = scalar_count
+    def __init__(self, scalar_count: int, bits: int = 32) -> None:
+        self._scalar_count, self._bits = scalar_count, bits
         self._slots: dict[tuple[Derivation, type], int] = {}
         self._constants: list[Any] = []  # The slots after the scalars'. A computed one holds 0.
         self._steps: list[tuple[int, Callable[[int, int], int], int, int]] = []
@@ -148,8 +151,8 @@ class Calculator:
         except ZeroDivisionError:
             raise LaunchArgumentMismatch("a divisor is zero") from None
         largest = max(map(values.__getitem__, self._extents), default=0)
-        if largest > MAX_EXTENT:
-            raise LaunchArgumentMismatch(f"the extent {largest} does not fit in 32 bits")
+        if largest >> self._bits:
+            raise LaunchArgumentMismatch(f"the extent {largest} does not fit in {self._bits} bits")
         return values
 
     def _slot(self, derivation: Derivation, is_whole: bool) -> int:
@@ -173,8 +176,8 @@ class Calculator:
         return self._slots[key]
 
 
-def extent(derivation: Derivation, scalars: Sequence[float]) -> int:
-    """The derivation's value, which must be an unsigned 32-bit integer."""
-    calculator = Calculator(len(scalars))
+def extent(derivation: Derivation, scalars: Sequence[float], bits: int = 32) -> int:
+    """The derivation's value, which must be an unsigned integer of so many bits."""
+    calculator = Calculator(len(scalars), bits)
     slot = calculator.add(derivation, is_extent=True)
     return int(calculator.run(scalars)[slot])

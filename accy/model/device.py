@@ -12,11 +12,17 @@ class ArtifactFormat(Enum):
     CUDA_PTX = "cuda_ptx"
     VULKAN_SPIRV = "vulkan_spirv"
     METAL_MSL = "metal_msl"  # For export only: no device runs it.
+    CPU_NATIVE = "cpu_native"  # It is for the processor at hand, and so is never exported.
+
+    @property
+    def _index_bits(self) -> int:
+        """What its kernels count in."""
+        return 64 if self is ArtifactFormat.CPU_NATIVE else 32
 
 
 @dataclass(frozen=True)
 class Limits:
-    threads: int  # in a group
+    threads: int  # in a group; on the CPU, in all
     shared_bytes: int  # for a group
     grid: Triple
     buffers: int  # for a stage
@@ -39,8 +45,8 @@ class Device:
 
 
 @dataclass(frozen=True, repr=False)
-class Gpu(Device):
-    """A device that runs plans. A software Vulkan driver counts."""
+class Target(Device):
+    """A device, with all that planning and tuning need to know of it."""
 
     format: ArtifactFormat
     family: str
@@ -50,11 +56,21 @@ class Gpu(Device):
     software: bool
     limits: Limits
 
-    def __str__(self) -> str:
-        return f"{self.kind}:{self.index}"
-
     def __hash__(self) -> int:
         return self.index  # Every call hashes its device.
 
 
-CPU = Device("cpu", 0, "NumPy")
+class Gpu(Target):
+    """A software Vulkan driver counts."""
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.index}"
+
+
+@dataclass(frozen=True, repr=False)
+class Processor(Target):
+    """The CPU. Its family stands for its features, and its driver is the compiler."""
+
+    compiler: tuple[str, ...]  # The command.
+
+    __hash__ = Target.__hash__

@@ -31,7 +31,8 @@ class BufferParameter:
 @dataclass(frozen=True)
 class ScalarParameter:
     name: str
-    dtype: ScalarDtype = "uint32"
+    dtype: ScalarDtype = "uint32"  # On the CPU, every one is an index of 64 bits.
+    fixed: int | None = None  # A value that the CPU compiles in.
 
 
 @dataclass(frozen=True)

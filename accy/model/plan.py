@@ -1,8 +1,8 @@
 """A plan: a pipeline resolved for one call, as plain data."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +68,20 @@ class Plan:
         return (
             f"{self.format.name}, {what}{' (tuned)' if self.tuned else ''}, "
             f"{self.scratch_bytes:,} bytes of scratch\n{table(rows)}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NumPyPlan(Plan):
+    """It has no stages, but a function from the operands to the results."""
+
+    function: Callable[..., list[Any]] = field(kw_only=True)
+
+    def __repr__(self) -> str:
+        return (
+            super().__repr__()
+            if self.stages
+            else f"NumPy, with nothing compiled{' (tuned)' * self.tuned}"
         )
 
 

@@ -35,7 +35,7 @@ class Resolver:
         self.pipeline, self._format, self._limits = pipeline, format, limits
         kernels = validate(pipeline, format)
         self._refusals = [reason for kernel in kernels for reason in _excesses(kernel, limits)]
-        self._calculator = calculator = Calculator(pipeline.scalar_count)
+        self._calculator = calculator = Calculator(pipeline.scalar_count, format._index_bits)
         extent = partial(calculator.add, is_extent=True)
         self._bounds = [(extent(bound.of), bound) for bound in pipeline.bounds]
         self._buffers = [
@@ -87,6 +87,8 @@ class Resolver:
         return Plan(pipeline.target, self._format, *by_role, tuple(stages), schedule, tuned)
 
     def _typed(self, given: Sequence[Any]) -> list[np.generic]:
+        if self._format is ArtifactFormat.CPU_NATIVE:
+            return [*given]
         are_integers = self._takes_only_words and {*map(type, given)} == {int}
         if are_integers and min(given) >= 0 and max(given) < 2**32:
             return [*np.array(given, _UINT32).flat]

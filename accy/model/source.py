@@ -1,21 +1,21 @@
-"""The text of a kernel, as far as CUDA and GLSL agree."""
+"""The text of a kernel, as far as its languages agree."""
 
 import re
 from pathlib import Path
 
 from accy.expressions.printing import library_for
+from accy.model.device import ArtifactFormat
 from accy.model.kernel import Kernel
 
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
+_EXPRESSIONS = Path(__file__).parents[1] / "expressions"  # Its cpp/ serves CUDA and the CPU.
 
 
 def _definitions(kernel: Kernel) -> list[str]:
     """The macros that pick the kernel out of its file, and specialise it."""
-    macros = [
-        (kernel.entry.upper(), 1),
-        ("THREADS", kernel.launch.threads[0]),
-        *kernel.constants,
-    ]
+    macros = [(kernel.entry.upper(), 1), *kernel.constants]
+    if kernel.format is not ArtifactFormat.CPU_NATIVE:  # Its code serves any number of threads.
+        macros.append(("THREADS", kernel.launch.threads[0]))
     return [f"#define {name} {value}" for name, value in macros]
 
 
@@ -44,6 +44,7 @@ def with_includes(text: str, folder: Path) -> str:
         if match[1] in seen:
             return ""
         seen.add(match[1])
-        return _INCLUDE.sub(include, (folder / match[1]).read_text(encoding="utf-8"))
+        path = (_EXPRESSIONS if match[1].startswith("cpp/") else folder) / match[1]
+        return _INCLUDE.sub(include, path.read_text(encoding="utf-8"))
 
     return _INCLUDE.sub(include, text)

@@ -118,7 +118,7 @@ def _kernel_faults(kernel: Kernel) -> Iterator[str]:
             yield f"buffer {buffer.name} is {buffer.dtype}, and not one of {_BUFFER_DTYPES}"
         if buffer.access not in get_args(Access):
             yield f"buffer {buffer.name} is for {buffer.access!r}, not one of {get_args(Access)}"
-    if len(kernel.scalars) > MOST_SCALARS:
+    if len(kernel.scalars) > MOST_SCALARS and kernel.format is not ArtifactFormat.CPU_NATIVE:
         yield f"{len(kernel.scalars)} scalars, of at most {MOST_SCALARS}; pass some in a buffer"
     for scalar in kernel.scalars:
         if scalar.dtype not in get_args(ScalarDtype):

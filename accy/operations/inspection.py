@@ -8,8 +8,7 @@ from accy.model.plan import Plan, in_sequence
 from accy.model.schedule import Schedule
 from accy.operations.framework.declaration import public
 from accy.runtime import planner, tuner
-from accy.runtime.execution import NO_SCHEDULES
-from accy.runtime.inspection import DryRun, OnTheCpu, main_job
+from accy.runtime.inspection import DryRun, main_job
 from accy.tuning.record import Record
 
 
@@ -17,25 +16,22 @@ from accy.tuning.record import Record
 def explain(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
     """The plan that `operation(*args, **kwargs)` would run. It prints as a table of stages.
 
-    Nothing is launched, so resident offsets and indices are not checked, and their checks are not
-    listed. Only resident `segment_ids` with no `num_segments` are read, for their largest.
+    Nothing is launched, so offsets and indices on the call's device are not checked, and their
+    checks are not listed. Only `segment_ids` with no `num_segments` are read, for their largest.
 
     Parameters
     ----------
     operation
         One of accy's operations, or a function from `fuse`.
     *args, **kwargs
-        Its arguments, for a call on a GPU.
+        Its arguments.
 
     Examples
     --------
     >>> accy.explain(accy.cumsum, np.ones(100), device="vulkan").schedule.algorithm
     'one_block'
     """
-    try:
-        run = DryRun(_bound(operation, args, kwargs))
-    except OnTheCpu:
-        raise ValueError(NO_SCHEDULES) from None
+    run = DryRun(_bound(operation, args, kwargs))
     plans = [job.plan() for job in run.jobs]
     return plans[0] if len(plans) == 1 else in_sequence(plans, run.main.plan())
 
@@ -47,7 +43,7 @@ def schedules(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> li
     Parameters
     ----------
     operation, *args, **kwargs
-        As for `explain`. The CPU has no schedules.
+        As for `explain`.
 
     Examples
     --------
@@ -56,11 +52,8 @@ def schedules(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> li
     array([1, 3, 6])
     """
     kwargs.pop("schedule", None)
-    try:
-        job = DryRun(_bound(operation, args, kwargs)).main
-    except OnTheCpu:
-        return []
-    return planner.schedules(job.primitive, job.sizes, job.gpu)
+    job = DryRun(_bound(operation, args, kwargs)).main
+    return planner.schedules(job.primitive, job.sizes, job.target)
 
 
 @public

@@ -186,7 +186,7 @@ def _select(
         return call.finish(primitive, sizes | {"kept": kept, **more}, operands, [layout], "any")[0]
 
     if not isinstance(gpu := call.device, Gpu):
-        return finish(whole, int(np.count_nonzero(operands["mask"])))
+        return finish(whole, decide(lambda: int(np.count_nonzero(operands["mask"]))))
     # Until the mask is read, plan for all of it, if that many positions would fit.
     room = min(sizes["length"], gpu.limits.buffer_bytes // 8)
     schedule = (

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from accy.arguments.dtypes import check_numeric
 from accy.arguments.placement import DeviceLike, accept, as_array, named_device, names, ready_for
 from accy.arguments.results import Array
-from accy.model.device import CPU, Device, Gpu
+from accy.cpu.probe import CPU
+from accy.model.device import Device, Gpu
 from accy.operations.framework.declaration import public
 from accy.runtime.devices import GPU_KINDS, backend_of, survey
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray, Space, arrays_of, scalars_of
-from accy.expressions.dtypes import OPAQUE, numpy_dtype
+from accy.expressions.dtypes import CARRIERS, OPAQUE, numpy_dtype
 from accy.expressions.expression import Expression
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -24,6 +24,8 @@ MAX_LENGTH = 2**32 - 2**21
 BLOCK = 2**16
 _FEWEST_BLOCK_ROWS = 128  # NumPy pays for each column that it starts down.
 
+_MOVED = ("complex64", "complex128")
+
 Sizes = Mapping[str, Any]  # By name: a call's run-time scalars, and the extents derived from them.
 HostArrays = Mapping[str, NDArray[Any]]
 
@@ -32,6 +34,7 @@ HostArrays = Mapping[str, NDArray[Any]]
 class Primitive(ABC):
     family: ClassVar[str]
     version: ClassVar[int] = 1
+    cpu_algorithm: ClassVar[str]
 
     # A tuning record is filed under these, so they never change for an operation.
     operation: str
@@ -58,17 +61,46 @@ class Primitive(ABC):
         """The most that a kernel has to count to."""
         return math.prod(self.extents(sizes))
 
-    @abstractmethod
+    # A pass that only GPUs need has the next two, and one that only the CPU needs has the rest.
+
     def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
         """Every schedule that is right for these sizes, the default first."""
+        raise NotImplementedError
 
-    @abstractmethod
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
         """Declares the results, and the stages that fill them."""
+        raise NotImplementedError
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        raise NotImplementedError
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
-        """The results, from NumPy arrays. A pass that only a GPU needs does not have this."""
+        """The results, from NumPy arrays."""
         raise NotImplementedError
+
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+        """`in_numpy` for these sizes, which takes the operands in their order."""
+        names = [operand.name for operand in self.operands]
+        return lambda *arrays: self.in_numpy(sizes, dict(zip(names, arrays, strict=True)))
+
+    @cached_property
+    def is_compilable(self) -> bool:
+        """Whether kernels have all its dtypes."""
+        return all(
+            operand.dtype in CARRIERS or operand.dtype in _MOVED for operand in self.operands
+        )
+
+    def is_empty(self, sizes: Sizes) -> bool:
+        axes = (axis for operand in self.operands for axis in operand.axes)
+        return 0 in self.extents(sizes) or not all(map(sizes.get, axes))
+
+    def suits_cpu_kernels(self, sizes: Sizes) -> bool:
+        """They take no empty array, as it has no element to clamp an index to."""
+        return self.is_compilable and not self.is_empty(sizes)
+
+    @property
+    def is_faster_in_numpy(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -102,6 +134,22 @@ class Fused(Primitive):
     @cached_property
     def results(self) -> list[NamedArray]:
         return arrays_of("write", self.store)
+
+    @cached_property
+    def is_compilable(self) -> bool:
+        return all(step.dtype in CARRIERS for step in self.load.steps + self.store.steps)
+
+    @cached_property
+    def casts(self) -> list[list[str]] | None:
+        """If the load and the store only cast their own elements: the dtypes that each casts to."""
+        steps = self.load.steps, self.store.steps
+        ops = [[step.op for step in each if step.op != "astype"] for each in steps]
+        if ops != [["read"], ["parameter", "write"]] or "parts" in self.space.columns:
+            return None
+        is_in_order = self.operands[0].axes == self.space.rows + self.space.columns
+        return (
+            [[s.dtype for s in each if s.op == "astype"] for each in steps] if is_in_order else None
+        )
 
     def rows(self, sizes: Sizes) -> int:
         return math.prod(map(sizes.__getitem__, self.space.rows))

@@ -18,13 +18,14 @@ from accy.expressions.routines import (
     index_routine,
     load_routine,
     operator_routines,
+    prefetch_routine,
     record,
     store_routine,
 )
 from accy.expressions.tracing import freeze, parameters
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Derivation, Scalar, extent, product
-from accy.model.device import ArtifactFormat, Gpu
+from accy.model.device import ArtifactFormat, Target
 from accy.model.kernel import Access, BufferParameter, Kernel, ScalarParameter
 from accy.model.launch import Launch
 from accy.model.pipeline import Reference
@@ -68,14 +69,20 @@ class Binding(NamedTuple):
     space: Space
     arrays: Mapping[str, Argument]
     sizes: Mapping[str, Derivation]
+    clamps: bool = False
 
     def as_load(self, patch: Patch | None = None) -> Function:
-        return self._function(load_routine(self.expression, self.space, patch))
+        return self._function(load_routine(self.expression, self.space, patch, clamps=self.clamps))
+
+    def as_prefetch(self) -> Function:
+        return self._function(prefetch_routine(self.expression, self.space))
 
     def as_store(
         self, fields: Sequence[str], patch: Patch | None = None, *, counted: bool = False
     ) -> Function:
-        routine = store_routine(self.expression, fields, self.space, patch, counted=counted)
+        routine = store_routine(
+            self.expression, fields, self.space, patch, counted=counted, clamps=self.clamps
+        )
         return self._function(routine)
 
     def as_index(self, name: str) -> Function:
@@ -94,9 +101,10 @@ class Observation(NamedTuple):
 
 
 class Stages:
-    def __init__(self, gpu: Gpu, scalars: Mapping[str, int]) -> None:
+    def __init__(self, gpu: Target, scalars: Mapping[str, int]) -> None:
         self.gpu, self.build = gpu, PipelineBuilder()
         self.is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
+        self.on_cpu = gpu.format is ArtifactFormat.CPU_NATIVE
         self.sizes: dict[str, Derivation] = {name: self.build.scalar() for name in scalars}
         self.arrays: dict[str, Argument] = {}
         self.observations: list[Observation] = []
@@ -104,7 +112,7 @@ class Stages:
 
     def observe(self, decide: Callable[..., T], *of: Derivation) -> T:
         """Sizes shape the stages only through this, so that the pipeline can be reused."""
-        outcome = decide(*(extent(derivation, self._known) for derivation in of))
+        outcome = decide(*(extent(derivation, self._known, 64) for derivation in of))
         self.observations.append(Observation(decide, of, outcome))
         return outcome
 
@@ -130,13 +138,15 @@ class Stages:
     ) -> Argument:
         return Argument(self.build.intermediate(dtype, length, zeroed=zeroed), dtype)
 
-    def accumulators(self, operator: Monoid, length: Derivation) -> Argument:
+    def accumulators(
+        self, operator: Monoid, length: Derivation, *, zeroed: bool = False
+    ) -> Argument:
         if len(operator.fields) == 1:
-            return self.scratch(length, CARRIERS[operator.fields[0]])
-        return self.scratch(length * (operator.nbytes // 4))._replace(dtype=RECORD)
+            return self.scratch(length, CARRIERS[operator.fields[0]], zeroed=zeroed)
+        return self.scratch(length * (operator.nbytes // 4), zeroed=zeroed)._replace(dtype=RECORD)
 
     def bind(self, expression: Expression, space: Space) -> Binding:
-        return Binding(expression, space, self.arrays, self.sizes)
+        return Binding(expression, space, self.arrays, self.sizes, self.on_cpu)
 
     def add(
         self,
@@ -168,7 +178,7 @@ class Stages:
         if operator:
             fields, arithmetic = operator.fields, [*operator_routines(operator), *arithmetic]
             constants = {**constants, "COMMUTATIVE": int(operator.commutative)}
-        if len(scalars) > MOST_SCALARS:
+        if len(scalars) > MOST_SCALARS and not self.on_cpu:
             raise DeviceLimitExceeded(
                 f"the kernel needs {len(scalars)} words of sizes and numbers, and the limit is "
                 f"{MOST_SCALARS}; pass some numbers as resident 0-d arrays, or use fewer axes"
@@ -181,7 +191,7 @@ class Stages:
             source=source,
             entry=entry,
             buffers=tuple(map(self._parameter, buffers, buffers.values())),
-            scalars=tuple(map(ScalarParameter, scalars)),
+            scalars=tuple(map(self._scalar, scalars, scalars.values())),
             launch=Launch.derived(Scalar(0), threads),
             constants=tuple(constants.items()),
             shared_bytes=shared_bytes,
@@ -193,6 +203,11 @@ class Stages:
         digest = hashlib.sha256(repr(kernel).encode()).hexdigest()[:8]
         kernel = replace(kernel, target=f"{kernel.target}_{digest}")
         self.build.stage(kernel, [each.buffer for each in buffers.values()], [*scalars.values()])
+
+    def _scalar(self, name: str, value: Derivation) -> ScalarParameter:
+        return ScalarParameter(
+            name, fixed=value if self.on_cpu and isinstance(value, int) else None
+        )
 
     def _parameter(self, name: str, argument: Argument) -> BufferParameter:
         stored = self.build.buffer(argument.buffer).dtype

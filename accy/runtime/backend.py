@@ -1,4 +1,4 @@
-"""What a GPU back end does."""
+"""What a back end does."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol

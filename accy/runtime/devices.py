@@ -7,10 +7,12 @@ import sys
 import threading
 from typing import Any
 
+from accy.cpu.backend import CpuBackend
+from accy.cpu.probe import CPU, processor
 from accy.cuda import probe as cuda_probe
 from accy.cuda.backend import CudaBackend, is_cupy_array
 from accy.errors import FORKED, DeviceUnavailable
-from accy.model.device import CPU, Device, Gpu
+from accy.model.device import Device, Gpu, Processor, Target
 from accy.runtime.backend import Backend
 from accy.runtime.placeholder import Placeholder
 from accy.vulkan import probe as vulkan_probe
@@ -24,7 +26,7 @@ GPU_KINDS = tuple(_PROBES)
 
 _NAME = re.compile(r"auto|cpu(:0)?|(cuda|vulkan)(:[0-9]+)?")
 
-_backends: dict[Gpu, Backend] = {}
+_backends: dict[Target, Backend] = {}
 _opening = threading.RLock()
 _started: set[str] = set()  # The kinds whose drivers run in this process.
 _inherited: set[str] = set()  # Those that ran in its parent.
@@ -100,11 +102,25 @@ def gpu_of(array: object) -> Gpu | None:
     return device
 
 
-def backend_of(gpu: Gpu) -> Backend:
-    return _backends.get(gpu) or _open(gpu)
+def target_of(device: Device) -> Target:
+    return device if isinstance(device, Target) else processor()
 
 
-def _open(gpu: Gpu) -> Backend:
+def backend_of(target: Target) -> Backend:
+    return _backends.get(target) or _open(target)
+
+
+def cpu_obstacle(processor: Processor) -> str | None:
+    """Why the CPU has only NumPy, if it has."""
+    backend = backend_of(processor)
+    assert isinstance(backend, CpuBackend)
+    return backend.obstacle()
+
+
+def _open(gpu: Target) -> Backend:
+    if isinstance(gpu, Processor):
+        return _backends.setdefault(gpu, CpuBackend(gpu))
+    assert isinstance(gpu, Gpu)
     if gpu.kind in _inherited:
         raise DeviceUnavailable(f"{gpu} is unavailable: {FORKED}")
     with _opening:

@@ -5,6 +5,7 @@ a watcher takes those jobs instead, so no operation is written a second time for
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -12,22 +13,18 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from accy.model.device import Device, Gpu
+from accy.model.device import Device, Gpu, Target
 from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import Primitive, Sizes
 from accy.runtime import planner
-from accy.runtime.devices import backend_of
+from accy.runtime.devices import backend_of, target_of
 from accy.runtime.samples import Samples
 
 T = TypeVar("T")
 
-NO_SCHEDULES = (
-    "the CPU has no schedules or plans; pass device='cuda' or device='vulkan', or an array that is "
-    "resident there"
-)
-# The operands that say where the data is. On the host, they are always accy's own copies.
+# The operands that say where the data is. Those that are uploaded are accy's own copies.
 STRUCTURE = ("offsets", "ids", "order", "indices")
 
 _FEW = 2**20
@@ -62,10 +59,8 @@ class Job:
                 self.sizes = {name: min(value, 1) for name, value in self.sizes.items()}
 
     @property
-    def gpu(self) -> Gpu:
-        if not isinstance(self.device, Gpu):
-            raise ValueError(NO_SCHEDULES)
-        return self.device
+    def target(self) -> Target:
+        return target_of(self.device)
 
     @property
     def arrays(self) -> list[Any]:
@@ -73,16 +68,15 @@ class Job:
         return [self.operands[each.name] for each in self.primitive.operands]
 
     def plan(self) -> Plan:
-        gpu = self.gpu
         if self.schedule is not None and not isinstance(self.schedule, Schedule):
             raise TypeError(f"schedule must be one of accy.schedules(...), not {self.schedule!r}")
-        return planner.plan(self.primitive, self.sizes, gpu, self.schedule)
+        return planner.plan(self.primitive, self.sizes, self.target, self.schedule)
 
     def pipeline(self) -> Pipeline:
         """What `plan` is resolved from."""
         schedule = self.plan().schedule
         assert schedule is not None
-        return planner.pipeline(self.primitive, self.sizes, self.gpu, schedule)
+        return planner.pipeline(self.primitive, self.sizes, self.target, schedule)
 
 
 class Watcher(Protocol):
@@ -123,54 +117,77 @@ def is_inspected() -> bool:
 
 
 def run(job: Job) -> list[Any]:
-    on_host = isinstance(job.out, np.ndarray)
-    if isinstance(job.device, Gpu):
-        results = Launcher(job).run(job.arrays, None if on_host else job.out)
-    elif job.schedule is not None:
-        raise ValueError(NO_SCHEDULES)
-    else:
-        with np.errstate(all="ignore"):  # A GPU gives infinities and NaNs in silence too.
-            results = job.primitive.in_numpy(job.primitive.derive(job.sizes), job.operands)
-        results[: len(job.layouts)] = map(_viewed, results, job.layouts)
-    if on_host:
-        with np.errstate(all="ignore"):  # A warning made an error would leave it half written.
-            np.copyto(job.out, results[0], casting="unsafe")
-    return results
+    return launcher_for(job).run(job.arrays, job.out)
 
 
-class Launcher:
-    """All of a GPU job that does not depend on its arrays' contents. It holds none of them."""
+def launcher_for(job: Job) -> "Launcher":
+    return GpuLauncher(job) if isinstance(job.device, Gpu) else CpuLauncher(job)
 
-    __slots__ = ("checks", "download", "gpu", "layouts", "plan", "uploads")
+
+class Launcher(ABC):
+    """All of a job that does not depend on its arrays' contents. It holds none of them."""
 
     def __init__(self, job: Job) -> None:
         self.plan = job.plan()  # First, so that a limit is met before anything is moved.
-        self.gpu, self.download = job.gpu, job.download
-        names = [each.name for each in job.primitive.operands]
-        self.checks = [(names.index(name), check) for name, check in job.checks if name in names]
+        self.target, self.names = job.target, [each.name for each in job.primitive.operands]
+        self.checks = [(self.names.index(n), check) for n, check in job.checks if n in self.names]
+
+    @abstractmethod
+    def run(self, arrays: list[Any], out: Any) -> list[Any]:
+        """The results, or `[out]`."""
+
+
+class GpuLauncher(Launcher):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.download = job.download
         # With no download to wait for, the caller could refill a pinned array too soon.
         self.uploads = [
             (position, not (job.download or name in STRUCTURE))
-            for position, name in enumerate(names)
+            for position, name in enumerate(self.names)
             if isinstance(job.operands[name], np.ndarray)
         ]
         flat = [((result.length,), result.type) for result in self.plan.results]
         self.layouts = [(k, each) for k, each in enumerate(job.layouts) if each != flat[k]]
 
     def run(self, arrays: list[Any], out: Any) -> list[Any]:
-        backend = backend_of(self.gpu)
+        backend = backend_of(self.target)
         for position, check in self.checks:
             check(arrays[position])
         for position, blocking in self.uploads:
             arrays[position] = backend.upload(arrays[position], blocking=blocking)
-        results = backend.run(self.plan, arrays, download=self.download, out=out)
-        if out is None:
-            for k, layout in self.layouts:
-                flat = results[k]
-                results[k] = _viewed(flat, layout) if self.download else backend.view(flat, *layout)
-        return results
+        if not (out is None or self.download):
+            return backend.run(self.plan, arrays, out=out)
+        results = backend.run(self.plan, arrays, download=self.download)
+        for k, layout in self.layouts:
+            flat = results[k]
+            results[k] = _viewed(flat, layout) if self.download else backend.view(flat, *layout)
+        return results if out is None else _cast_into(out, *results)
+
+
+class CpuLauncher(Launcher):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.layouts, self.launch = job.layouts, backend_of(self.target).run
+
+    def run(self, arrays: list[Any], out: Any) -> list[Any]:
+        for position, check in self.checks:
+            check(arrays[position])
+        fits = out is not None and out.dtype == self.layouts[0].dtype
+        results = self.launch(self.plan, arrays, out=out if fits else None)
+        if results[0] is out:
+            return results
+        for k, layout in enumerate(self.layouts):
+            results[k] = _viewed(results[k], layout)
+        return results if out is None else _cast_into(out, *results)
 
 
 def _viewed(result: Any, layout: Layout) -> Any:
     same_dtype = result if result.dtype == layout.dtype else result.view(layout.dtype)
-    return same_dtype.reshape(layout.shape)
+    return same_dtype if same_dtype.shape == layout.shape else same_dtype.reshape(layout.shape)
+
+
+@np.errstate(all="ignore")  # A warning that was made an error would leave it half written.
+def _cast_into(out: Any, result: Any) -> list[Any]:
+    np.copyto(out, result, casting="unsafe")
+    return [out]

@@ -5,16 +5,11 @@ from typing import Any, TypeVar
 
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import substitute
-from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline, Reference
 from accy.runtime.execution import Job, Layout, run, watching
-from accy.runtime.placeholder import Placeholder
+from accy.runtime.placeholder import placeholder
 
 T = TypeVar("T")
-
-
-class OnTheCpu(Exception):
-    """The call has no plans to inspect."""
 
 
 class DryRun:
@@ -24,7 +19,7 @@ class DryRun:
 
     def __init__(self, call: Callable[[], object]) -> None:
         self.jobs: list[Job] = []
-        self.results: list[list[Placeholder]] = []  # Each job's.
+        self.results: list[list[Any]] = []  # Each job's.
         watching(self, call)
 
     @property
@@ -57,12 +52,10 @@ class DryRun:
         return build.build(f"accy.pipeline.{main.operation}", main.version), [*scalars]
 
     def execute(self, job: Job) -> list[Any]:
-        if not isinstance(job.device, Gpu):
-            raise OnTheCpu
         flat = [Layout((result.length,), result.type) for result in job.plan().results]
         layouts = [*job.layouts, *flat[len(job.layouts) :]]
         self.jobs.append(job)
-        self.results.append([Placeholder(*layout, job.gpu) for layout in layouts])
+        self.results.append([placeholder(*layout, job.device) for layout in layouts])
         return [*self.results[-1]]
 
     def decide(self, read: Callable[[], T], assumed: T | None) -> T:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from accy.model.device import Gpu
+from accy.model.device import Device, Gpu
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,3 +24,10 @@ class Placeholder:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+
+def placeholder(shape: tuple[int, ...], dtype: np.dtype[Any], device: Device) -> Any:
+    """For the CPU, it is a NumPy array that takes no memory."""
+    if isinstance(device, Gpu):
+        return Placeholder(shape, dtype, device)
+    return np.broadcast_to(np.zeros((), dtype), shape)

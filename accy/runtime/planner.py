@@ -7,49 +7,66 @@ import functools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from accy.errors import DeviceLimitExceeded
 from accy.model.derivation import Calculator
-from accy.model.device import Gpu
+from accy.model.device import Gpu, Processor, Target
 from accy.model.pipeline import Pipeline
-from accy.model.plan import Plan
+from accy.model.plan import NumPyPlan, Plan
 from accy.model.resolver import Resolver
-from accy.model.schedule import Schedule
+from accy.model.schedule import NUMPY, Schedule
 from accy.primitives.primitive import MAX_LENGTH, Primitive, Sizes
 from accy.primitives.stages import Stages
+from accy.runtime.devices import cpu_obstacle
 from accy.tuning.key import TuningKey, bucket, fingerprint
 from accy.tuning.records import RECORDS
 
 _KEPT = 1024  # Plans, and as many primitives' pipelines.
 
+_SMALL = 2**17
+_TILE = 2**16  # The elements that a thread of the CPU takes at once. They fit its own cache.
+
 Scalars = tuple[int, ...]
 
 
-def plan(primitive: Primitive, sizes: Sizes, gpu: Gpu, schedule: Schedule | None = None) -> Plan:
+def plan(
+    primitive: Primitive, sizes: Sizes, target: Target, schedule: Schedule | None = None
+) -> Plan:
     """With the schedule given, else this device's record, else the default."""
+    # A scalar that kernels lack is no word, and may equal another, as 0.0 does -0.0.
+    planning = _cached_plan if primitive.is_compilable else _plan
     scalars = scalars_of(primitive, sizes)
-    return _cached_plan(_planner(primitive, gpu), scalars, schedule, RECORDS.revision)
+    return planning(_planner(primitive, target), scalars, schedule, RECORDS.revision)
 
 
-def schedules(primitive: Primitive, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
+def schedules(primitive: Primitive, sizes: Sizes, target: Target) -> list[Schedule]:
     """The candidates within the device's limits, the default first. Raises if there is none."""
-    planner, scalars = _planner(primitive, gpu), scalars_of(primitive, sizes)
-    fitting = planner.fitting(scalars, primitive.candidates(planner.checked_sizes(scalars), gpu))
+    planner, scalars = _planner(primitive, target), scalars_of(primitive, sizes)
+    fitting = planner.fitting(scalars, planner.candidates(planner.checked_sizes(scalars)))
     return [each.schedule for each in fitting if each.schedule]
 
 
-def pipeline(primitive: Primitive, sizes: Sizes, gpu: Gpu, schedule: Schedule) -> Pipeline:
-    return _planner(primitive, gpu).resolver(scalars_of(primitive, sizes), schedule).pipeline
+def pipeline(primitive: Primitive, sizes: Sizes, target: Target, schedule: Schedule) -> Pipeline:
+    return _planner(primitive, target).resolver(scalars_of(primitive, sizes), schedule).pipeline
 
 
 def scalars_of(primitive: Primitive, sizes: Sizes) -> Scalars:
     return tuple(map(sizes.__getitem__, primitive.scalars))
 
 
-def tuning_key(primitive: Primitive, sizes: Sizes, gpu: Gpu) -> TuningKey:
+def tuning_key(primitive: Primitive, sizes: Sizes, target: Target) -> TuningKey:
     buckets = tuple(map(bucket, primitive.extents(primitive.derive(sizes))))
     label = primitive.family, primitive.operation, primitive.types, primitive.version
-    return TuningKey(fingerprint(gpu), *label, buckets)
+    return TuningKey(fingerprint(target), *label, buckets)
+
+
+def is_small(elements: int) -> bool:
+    """Whether the CPU uses NumPy for so few, and so compiles nothing."""
+    return elements < _SMALL
 
 
 def check_length(length: int) -> None:
@@ -63,32 +80,43 @@ def check_length(length: int) -> None:
 class _Planner:
     """One primitive on one device, with the pipelines that have been built for it."""
 
-    def __init__(self, primitive: Primitive, gpu: Gpu) -> None:
-        self._primitive, self._gpu, self._fingerprint = primitive, gpu, fingerprint(gpu)
+    def __init__(self, primitive: Primitive, target: Target) -> None:
+        self._primitive, self._target, self._fingerprint = primitive, target, fingerprint(target)
         # There may be one more offset than the limit.
         self._operands = {each.axes for each in primitive.operands if "edges" not in each.axes}
         # Each list stays short, as an observation has only a few outcomes.
         self._built: dict[Schedule, list[_Built]] = {}
 
     def plan(self, scalars: Scalars, schedule: Schedule | None, revision: object) -> Plan:
-        primitive, gpu, sizes = self._primitive, self._gpu, self.checked_sizes(scalars)
-        candidates = primitive.candidates(sizes, gpu)
+        primitive, target, sizes = self._primitive, self._target, self.checked_sizes(scalars)
+        candidates = self.candidates(sizes)
         if schedule is not None:
             if schedule not in candidates:
                 raise ValueError(
-                    f"schedule {schedule} does not apply to this call on {gpu}; "
+                    f"schedule {schedule} does not apply to this call on {target}; "
                     "pick one of accy.schedules(...) with the same arguments"
                 )
-            return self.resolver(scalars, schedule).plan(scalars, schedule)
+            return self.planned(scalars, schedule)
         is_tuned = RECORDS.has_any(self._fingerprint, revision)
-        record = RECORDS.find(tuning_key(primitive, sizes, gpu)) if is_tuned else None
-        if record is not None and (recorded := _as_offered(record.schedule, candidates)):
+        record = RECORDS.find(tuning_key(primitive, sizes, target)) if is_tuned else None
+        if record is not None and (recorded := self.offered(record.schedule, candidates)):
             with suppress(DeviceLimitExceeded):
-                return self.resolver(scalars, recorded).plan(scalars, recorded, tuned=True)
+                return self.planned(scalars, recorded, tuned=True)
         default = next(self.fitting(scalars, candidates))
         if record is not None:  # Only now, as a call that nothing can run says nothing of it.
-            RECORDS.reject(record, f"{gpu} cannot run its schedule, {record.schedule}")
+            RECORDS.reject(record, f"{target} cannot run its schedule, {record.schedule}")
         return default
+
+    def candidates(self, sizes: Sizes) -> list[Schedule]:
+        assert isinstance(self._target, Gpu)
+        return self._primitive.candidates(sizes, self._target)
+
+    def offered(self, recorded: Schedule, candidates: list[Schedule]) -> Schedule | None:
+        """An accumulator may be wider than when the record was made. A thread then takes fewer."""
+        alike = [
+            s for s in candidates if replace(recorded, items=min(s.items, recorded.items)) == s
+        ]
+        return max(alike, key=lambda schedule: schedule.items, default=None)
 
     def checked_sizes(self, scalars: Scalars) -> Sizes:
         sizes = self._primitive.derive(dict(zip(self._primitive.scalars, scalars, strict=True)))
@@ -101,7 +129,7 @@ class _Planner:
         refusals = []
         for schedule in candidates:
             try:
-                fitted = self.resolver(scalars, schedule).plan(scalars, schedule)
+                fitted = self.planned(scalars, schedule)
             except DeviceLimitExceeded as refusal:
                 refusals.append(refusal)
             else:
@@ -109,42 +137,92 @@ class _Planner:
         if len(refusals) == len(candidates):
             raise refusals[0]
 
+    def planned(self, scalars: Scalars, schedule: Schedule, tuned: bool = False) -> Plan:
+        return self.resolver(scalars, schedule).plan(scalars, schedule, tuned)
+
     def resolver(self, scalars: Scalars, schedule: Schedule) -> Resolver:
         known = self._built.setdefault(schedule, [])
         for built in known:
             if built.serves(scalars):
                 return built.resolver
-        known.append(built := _Built(self._primitive, scalars, self._gpu, schedule))
+        known.append(built := _Built(self._primitive, scalars, self._target, schedule))
         return built.resolver
 
 
-_planner = functools.lru_cache(_KEPT)(_Planner)
-_cached_plan = functools.lru_cache(_KEPT)(_Planner.plan)
+class _CpuPlanner(_Planner):
+    """NumPy is one more schedule. It is the default wherever compiling would not pay, or cannot."""
+
+    def plan(self, scalars: Scalars, schedule: Schedule | None, revision: object) -> Plan:
+        is_default = schedule is None and not RECORDS.has_any(self._fingerprint, revision)
+        if is_default and self._prefers_numpy(self.checked_sizes(scalars)):
+            return self.planned(scalars, NUMPY)  # Listing the others would start the compiler.
+        algorithm = schedule and schedule.algorithm
+        if algorithm == self._primitive.cpu_algorithm and self._primitive.is_empty(
+            self.checked_sizes(scalars)
+        ):
+            schedule = NUMPY  # There is nothing for a kernel to do.
+        return super().plan(scalars, schedule, revision)
+
+    def candidates(self, sizes: Sizes) -> list[Schedule]:
+        assert isinstance(self._target, Processor)
+        if not self._primitive.suits_cpu_kernels(sizes) or cpu_obstacle(self._target):
+            return [NUMPY]
+        # All that have one size of tile give the same bits.
+        most, algorithm = self._target.limits.threads, self._primitive.cpu_algorithm
+        compiled = [Schedule(algorithm, most >> k, _TILE) for k in range(most.bit_length())]
+        compiled.append(Schedule(algorithm, most, _TILE // 16))
+        return [NUMPY, *compiled] if self._prefers_numpy(sizes) else [*compiled, NUMPY]
+
+    def checked_sizes(self, scalars: Scalars) -> Sizes:
+        return self._primitive.derive(dict(zip(self._primitive.scalars, scalars, strict=True)))
+
+    def offered(self, recorded: Schedule, candidates: list[Schedule]) -> Schedule | None:
+        """The process may have another number of threads than the one that tuned."""
+        alike = [
+            s for s in candidates if (s.algorithm, s.items) == (recorded.algorithm, recorded.items)
+        ]
+        return min(alike, key=lambda s: abs(s.threads - recorded.threads), default=None)
+
+    def planned(self, scalars: Scalars, schedule: Schedule, tuned: bool = False) -> Plan:
+        if schedule != NUMPY:
+            return super().planned(scalars, schedule, tuned)
+        primitive, format = self._primitive, self._target.format
+        # A kernel gives infinities and NaNs in silence too.
+        function = np.errstate(all="ignore")(primitive.numpy_function(self.checked_sizes(scalars)))
+        return NumPyPlan(
+            primitive.operation, format, (), (), (), (), NUMPY, tuned, function=function
+        )
+
+    def _prefers_numpy(self, sizes: Sizes) -> bool:
+        return is_small(self._primitive.size(sizes)) or self._primitive.is_faster_in_numpy
 
 
-def _as_offered(recorded: Schedule, candidates: list[Schedule]) -> Schedule | None:
-    """An accumulator may be wider than when the record was made. A thread then takes fewer."""
-    shape = recorded.algorithm, recorded.threads
-    alike = [
-        s for s in candidates if (s.algorithm, s.threads) == shape and s.items <= recorded.items
-    ]
-    return max(alike, key=lambda schedule: schedule.items, default=None)
+@functools.lru_cache(_KEPT)
+def _planner(primitive: Primitive, target: Target) -> _Planner:
+    return (_Planner if isinstance(target, Gpu) else _CpuPlanner)(primitive, target)
+
+
+def _plan(planner: _Planner, *arguments: Any) -> Plan:
+    return planner.plan(*arguments)
+
+
+_cached_plan = functools.lru_cache(_KEPT)(_plan)
 
 
 class _Built:
     """A pipeline, and a test of whether other sizes would have given the same one."""
 
     def __init__(
-        self, primitive: Primitive, scalars: Scalars, gpu: Gpu, schedule: Schedule
+        self, primitive: Primitive, scalars: Scalars, target: Target, schedule: Schedule
     ) -> None:
-        stages = Stages(gpu, dict(zip(primitive.scalars, scalars, strict=True)))
+        stages = Stages(target, dict(zip(primitive.scalars, scalars, strict=True)))
         stages.sizes.update(primitive.derive(stages.sizes))
         for operand in primitive.operands:
             stages.operand(operand)
-        primitive.add_stages(stages, schedule)
+        (primitive.add_cpu_stages if stages.on_cpu else primitive.add_stages)(stages, schedule)
         built = stages.build.build(f"accy.pipeline.{primitive.operation}", primitive.version)
-        self.resolver = Resolver(built, gpu.format, gpu.limits)
-        self._calculator = Calculator(len(scalars))
+        self.resolver = Resolver(built, target.format, target.limits)
+        self._calculator = Calculator(len(scalars), 64)
         self._observations = [
             (decide, [*map(self._calculator.add, of)], outcome)
             for decide, of, outcome in dict.fromkeys(stages.observations)

@@ -39,7 +39,7 @@ class Trial:
         return all(map(self._agree, results, self.expected))
 
     def _agree(self, result: NDArray[Any], expected: NDArray[Any]) -> bool:
-        expected = expected.reshape(-1)
+        result, expected = result.reshape(-1), expected.reshape(-1)
         if expected.dtype.kind != "f" or self.samples == "any":
             return np.array_equal(result, expected, equal_nan=True)
         scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
@@ -49,7 +49,7 @@ class Trial:
 
 
 def tune(job: Job) -> Record:
-    gpu, primitive, plans = job.gpu, job.primitive, {}
+    gpu, primitive, plans = job.target, job.primitive, {}
     if job.schedule is not None:
         raise ValueError("the schedule is what tuning chooses; leave schedule= out")
     candidates = planner.schedules(primitive, job.sizes, gpu)
@@ -89,7 +89,7 @@ def tune(job: Job) -> Record:
 
 def _trials(job: Job) -> list[Trial]:
     """The job on data of our own, and with each workload of offsets, beside NumPy's answer."""
-    backend, primitive, host = backend_of(job.gpu), job.primitive, {}
+    backend, primitive, host = backend_of(job.target), job.primitive, {}
     for name, check in job.checks:
         check(job.operands[name])
     for name in (operand.name for operand in primitive.operands):

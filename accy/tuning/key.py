@@ -5,7 +5,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-from accy.model.device import Gpu
+from accy.model.device import Target
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class TuningKey:
 
 
 @functools.lru_cache(64)
-def fingerprint(device: Gpu) -> str:
+def fingerprint(device: Target) -> str:
     """The same in every process, for the same model of device and driver."""
     facts = [
         device.kind,

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 BY_DEVICE = {
-    "cpu": ["numpy", "numpy_float64", "scipy", "torch", "pyopencl"],
+    "cpu": ["numpy", "scipy", "torch", "jax", "numba"],
     "vulkan": ["numpy", "scipy", "torch", "pyopencl"],
     "cuda": ["cupy", "cub", "torch", "jax"],
 }

@@ -1,4 +1,4 @@
-"""JAX on CUDA. It has a stream of its own, so each call's time includes a wait for it."""
+"""JAX, on CUDA or the CPU. It runs apart from its caller, so each time includes a wait for it."""
 
 from functools import partial
 
@@ -15,7 +15,7 @@ jax.config.update("jax_enable_x64", True)
 
 
 def upload(array, device):
-    return jax.device_put(array, jax.devices("cuda")[device.index])
+    return jax.device_put(array, jax.devices(device.kind)[device.index])
 
 
 def cumsum(x, axis):

@@ -1,5 +1,7 @@
 """PyTorch: on CUDA beside a CUDA device, and otherwise on the CPU."""
 
+from functools import partial
+
 import torch
 
 VERSION = torch.__version__
@@ -19,6 +21,10 @@ def cumsum(x, axis):
 
 def segment_sum(x, offsets):
     calls = {"torch.segment_reduce": lambda: torch.segment_reduce(x, "sum", offsets=offsets)}
+    if x.ndim > 1:
+        ids = torch.repeat_interleave(offsets.diff().long())
+        zeros = partial(x.new_zeros, offsets.numel() - 1, *x.shape[1:])
+        calls["torch.index_add_ given ids"] = lambda: zeros().index_add_(0, ids, x)
     return calls if x.is_floating_point() else {}
 
 
@@ -30,7 +36,12 @@ def segment_sum_by_index(x, offsets, indices, weights=None):
     table, shape = x.reshape(len(x), -1), (-1, *x.shape[1:])
     options = {"mode": "sum", "per_sample_weights": weights, "include_last_offset": True}
     bag = torch.nn.functional.embedding_bag
-    return {"torch embedding_bag": lambda: bag(indices, table, offsets, **options).reshape(shape)}
+    calls = {"torch embedding_bag": lambda: bag(indices, table, offsets, **options).reshape(shape)}
+    if weights is not None:
+        size = offsets.numel() - 1, len(x)
+        matrix = torch.sparse_csr_tensor(offsets, indices, weights, size, check_invariants=False)
+        calls["torch CSR @ x"] = lambda: matrix @ x
+    return calls
 
 
 def transpose(x):

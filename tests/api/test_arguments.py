@@ -153,7 +153,6 @@ def test_explain(gpu):
 
 
 def test_what_explain_refuses():
-    assert_refused(accy.explain, [accy.cumsum, X], {}, ValueError, "device=")
     assert_refused(accy.explain, [np.cumsum, X], {}, TypeError, "one of accy.cumsum, ")
     assert_refused(accy.schedules, [accy.cumsum], {}, TypeError, "'x'")
 

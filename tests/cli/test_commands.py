@@ -37,7 +37,8 @@ def test_devices(vulkan):
 
 
 def test_devices_says_all_that_is_missing():
-    _, cuda, vulkan = command("devices", PATH="", **NO_GPU).splitlines()
+    *_, cuda, vulkan, cpu = command("devices", PATH="", **NO_GPU).splitlines()
+    assert "apt-get install g++" in cpu
     assert cuda.split()[:2] == ["cuda", "unavailable:"]
     assert "glslang-tools" in vulkan
     assert "mesa-vulkan-drivers" in vulkan
@@ -126,7 +127,6 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(
         ("frobnicate", "invalid choice"),
         ("check --device tpu", "unknown device"),
         ("check --device vulkan:99", "no usable vulkan:99"),
-        ("tune --device cpu", "no schedules"),
         ("tune --largest 5", "at least 1024"),
         ("tune --clear --operation cumsum", "give only --device"),
         ("tune --clear --dtype int8", "give only --device"),
@@ -138,7 +138,7 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(
         ("explain cumsum --shape 4 --dtype float33", "not a dtype"),
         ("explain cumsum --shape 4 --dtype str", "must hold numbers"),
         ("explain cumsum --shape 4 --axes 0", "for transpose alone"),
-        ("explain cumsum --shape 4 --device cpu", "no schedules"),
+        ("export cumsum --format cpu_native --out x", "invalid choice"),
         ("explain cumsum --shape 99999999999999999999", "32-bit"),
         ("explain transpose --shape 4 --axis 0", "--axis is for argsort, "),
         ("explain cumsum --shape 4,4 --axis 2", "out of bounds"),
@@ -166,7 +166,9 @@ def test_tune_stops_if_it_cannot_store(vulkan):
     assert "ACCY_CACHE_DIR" in error
 
 
-def test_tune_with_no_gpu():
-    done = run_python("-m", "accy", "tune", **NO_GPU)
-    assert done.returncode == 1
-    assert "accy devices" in done.stderr
+def test_with_no_gpu_it_tunes_the_cpu(records):
+    explain = "explain cumsum --shape 1024 --device cpu"
+    assert "NumPy, with nothing compiled\n" in command(explain)
+    run_cleanly("-m", "accy", "tune", "--largest=1024", "--operation=cumsum", **NO_GPU)
+    assert "(tuned)" in command(explain)
+    assert "scan.flat" in command("explain cumsum --shape 1000000 --device cpu")

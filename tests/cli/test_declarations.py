@@ -44,13 +44,13 @@ def test_explain_tune_and_check_find_a_new_operation(declare, vulkan, records, c
     assert len(printed("tune --operation running_peak --largest 1024 --device vulkan", capfd)) == 1
     assert printed(explain, capfd)["tuned"]
     assert main(["check", "--device", "cpu"]) == 0
-    assert "running_peak: 5 of 5 right" in capfd.readouterr().out
+    assert "running_peak: 8 of 8 right" in capfd.readouterr().out
 
 
 def test_check_holds_a_new_operation_to_its_answer(declare, capfd):
     declare(lambda x: np.minimum.accumulate(x))
     failures = printed("check --device cpu", capfd, status=1)["failures"]
-    assert len(failures) == 5
+    assert len(failures) == 8
     assert all("running_peak" in failure for failure in failures)
 
 

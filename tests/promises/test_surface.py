@@ -78,6 +78,6 @@ sys.argv = ["accy", "devices"]
 runpy.run_module("accy")
 """
     output = run_cleanly("-c", program)
-    assert output.startswith("[1 5] [<accy device cpu: NumPy>]")
+    assert output.startswith("[1 5] [<accy device cpu: ")
     for way_out in ("pip install 'cupy-cuda", "pip install vulkan", "accy install-kompute"):
         assert way_out in output

@@ -1,6 +1,7 @@
-"""Runs a call on resident arrays without checking it again, if one just like it has been made."""
+"""Runs a call without working it out again, if one just like it has been made."""
 
 import functools
+import os
 from collections.abc import Callable
 from operator import attrgetter, itemgetter
 from types import NoneType
@@ -13,7 +14,7 @@ from accy.cuda.backend import is_cupy_array
 from accy.model.device import Device, Gpu
 from accy.model.schedule import Schedule
 from accy.operations.framework.operator import Operator
-from accy.runtime.execution import WATCHER, Job, Launcher, run, watching
+from accy.runtime.execution import WATCHER, Job, Launcher, launcher_for, run, watching
 from accy.tuning.records import RECORDS
 from accy.vulkan.array import VulkanArray
 
@@ -24,7 +25,8 @@ _KEPT = 1024
 
 # Two equal values of one of these types mean the same.
 _PLAIN = (NoneType, int, str, type, np.dtype, np.integer, Device, Schedule, Operator)
-_OF_CUPY = attrgetter("shape", "dtype", "device.id")
+_OF_NUMPY = attrgetter("shape", "dtype", "strides", "flags.writeable")
+_OF_CUPY = attrgetter("shape", "dtype", "strides", "device.id")
 _OF_VULKAN = attrgetter("_shape", "_dtype", "_writeable", "_lease.backend.device.index")
 
 _Getter = Callable[[list[Any]], Any]  # Finds an array among a call's arguments.
@@ -46,13 +48,14 @@ def remembering(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: Any, **kwargs: Any) -> Any:
         arguments = [*args, *kwargs.values()]
         kinds = tuple(map(type, arguments))
-        describers = _describers(kinds)
-        if describers is None or WATCHER.get() is not None:
+        describers, is_resident = _describers(kinds)
+        if not describers or WATCHER.get() is not None:
             return function(*args, **kwargs)
         traits = arguments.copy()
         for position, describe in describers:
             traits[position] = describe(traits[position])
-        key = function, kinds, RECORDS.revision, *kwargs, *traits
+        default = is_resident or os.environ.get("ACCY_DEVICE")
+        key = function, kinds, default, RECORDS.revision, *kwargs, *traits
         if repeat := _repeats.get(key):
             jobs, gives_tuple, same = repeat
             if not same or all(a(arguments) is b(arguments) for a, b in same):
@@ -78,10 +81,10 @@ class _Recorder:
         self._can_repeat = True
 
     def execute(self, job: Job) -> list[Any]:
-        if job.download or not (self._can_repeat and isinstance(job.device, Gpu)):
+        if not self._can_repeat or (job.download and isinstance(job.device, Gpu)):
             self._can_repeat = False
             return run(job)
-        launcher, arrays = Launcher(job), job.arrays
+        launcher, arrays = launcher_for(job), job.arrays
         results = launcher.run(arrays.copy(), job.out)
         self._jobs.append((launcher, arrays, job.out, results))
         return results
@@ -98,6 +101,8 @@ class _Recorder:
         if [*map(id, given)] != [*map(id, self._jobs[-1][-1])]:
             return None
         found = [each for position in places for each in _arrays(arguments, position)]
+        if not found:
+            return None
         getters, jobs, position = dict(found), [], len(arguments)
         same = [(get, getters[key]) for key, get in found if get is not getters[key]]
         used = {id(array) for _, arrays, out, _ in self._jobs for array in (*arrays, out)}
@@ -117,7 +122,7 @@ class _Recorder:
 def _arrays(arguments: list[Any], position: int) -> list[tuple[int, _Getter]]:
     """The id of each resident array in an argument, and a way to find it again."""
     argument = arguments[position]
-    if type(argument) is VulkanArray or is_cupy_array(type(argument)):
+    if type(argument) in (np.ndarray, VulkanArray) or is_cupy_array(type(argument)):
         return [(id(argument), itemgetter(position))]
     if not isinstance(argument, Held):
         return []
@@ -134,19 +139,23 @@ def _of_tuple(values: tuple[Any, ...]) -> object:
 
 
 @functools.lru_cache(256)
-def _describers(kinds: tuple[type, ...]) -> list[tuple[int, Callable[[Any], object]]] | None:
-    """For each argument that cannot be a key itself, what gives one. None if there is no way."""
+def _describers(kinds: tuple[type, ...]) -> tuple[list[tuple[int, Callable[[Any], object]]], bool]:
+    """For each argument that cannot be a key itself, what gives one; or none, if one has no way.
+
+    Also whether one is resident. If not, the environment may choose the next call's device.
+    """
     describers: list[tuple[int, Callable[[Any], object]]] = []
-    has_array = False
+    is_resident = False
     for position, kind in enumerate(kinds):
-        if kind is VulkanArray or is_cupy_array(kind):
+        if kind is np.ndarray:
+            describers.append((position, _OF_NUMPY))
+        elif kind is VulkanArray or is_cupy_array(kind):
             describers.append((position, _OF_VULKAN if kind is VulkanArray else _OF_CUPY))
-            has_array = True
+            is_resident = True
         elif issubclass(kind, Held):
             describers.append((position, attrgetter("_traits")))
         elif kind in (float, tuple):  # 0.0 equals -0.0.
             describers.append((position, repr if kind is float else _of_tuple))
         elif not issubclass(kind, _PLAIN):
-            return None
-    # Without a resident array, the environment may choose another device for the next call.
-    return describers if has_array else None
+            return [], False
+    return describers, is_resident

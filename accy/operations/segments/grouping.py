@@ -7,16 +7,18 @@ import numpy as np
 
 from accy.arguments.call import Call
 from accy.arguments.greatest import greatest
-from accy.arguments.ids import group_by_ids
+from accy.arguments.ids import accept_ids, group_by_ids
 from accy.arguments.offsets import as_offsets, group_by_offsets
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
 from accy.arguments.segments import Held, check_one_way
+from accy.cpu.probe import CPU
 from accy.expressions.access import NamedArray, Space, clip, index, size
 from accy.expressions.dtypes import INDEX, name_of
+from accy.expressions.evaluation import clipped
 from accy.expressions.folds import MAX
 from accy.expressions.tracing import Value, cast, freeze, parameters, where
-from accy.model.device import CPU, Gpu
+from accy.model.device import Gpu
 from accy.operations.framework.declaration import public
 from accy.operations.segments.rows import structure_of, through
 from accy.primitives.map.map import Map
@@ -108,7 +110,9 @@ def segments(
         call, ids = Call.on(segment_ids, device, None, "segment_ids")
         if ids.ndim != 1:
             raise ValueError(f"segment_ids must be 1-D, not of shape {ids.shape}; use reshape(-1)")
-        grouping = group_by_ids(call, ids, ids.size, num_segments, mode, waiting=True)
+        grouping = group_by_ids(
+            call, accept_ids(call, ids, ids.size, num_segments, mode), waiting=True
+        )
         if call.from_host and isinstance(gpu := call.device, Gpu):
             offsets, order = (a if a is None else backend_of(gpu).download(a) for a in grouping[:2])
             held = Segments(grouping._replace(offsets=offsets, order=order), ids.size, None)
@@ -123,7 +127,11 @@ def segments(
     grouping = group_by_offsets(call, offsets, MAX_LENGTH if rows is None else rows, mode)
     for _, check in grouping.checks:
         check(offsets)
-    own = _copy(call, grouping.offsets, "int64" if call.on_cpu else "uint32")
+    if call.on_cpu:
+        own = clipped(offsets, MAX_LENGTH if rows is None else rows)
+        grouping = grouping._replace(ordered=not (own[1:] < own[:-1]).any())
+    else:
+        own = _copy(call, offsets, "uint32")
     return Segments(grouping._replace(offsets=own, checks=()), rows, gpu_of(offsets))
 
 
@@ -135,7 +143,7 @@ def _end_of(offsets: Any) -> int:
 def _copy(call: Call, integers: Any, dtype: str) -> Array:
     if call.on_cpu:
         return np.array(integers, dtype)
-    primitive = _clipped(name_of(integers.dtype), dtype)
+    primitive = _clipping(name_of(integers.dtype), dtype)
     copy: Array = call.step(primitive, {"count": integers.size}, {"x": integers})[0]
     return copy
 
@@ -150,7 +158,7 @@ def _map(
 
 
 @functools.cache
-def _clipped(source: str, target: str) -> Map:
+def _clipping(source: str, target: str) -> Map:
     value = clip(NamedArray("x", source, ("count",)).read(), cast(MAX_LENGTH, INDEX))
     return _map("segments", "count", [value], NamedArray("y", target, ("count",)))
 

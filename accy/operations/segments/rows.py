@@ -84,7 +84,7 @@ class Rows:
         self.count, self.dtype = x.shape[self._axis], x.dtype
         self._sizes = {"sources": self.count, "width": 1, **parts.SIZES}
         self._operands, self._arrays = dict[str, Any](), arrays
-        self._checks: list[tuple[str, Check]] = []
+        self.checks: list[tuple[str, Check]] = []
         reader = None if indices is None else self._take(call, indices, clipping)
         weighted = 0 if weights is None else self._weigh(call, weights)
 
@@ -107,18 +107,14 @@ class Rows:
         """That of x, with so many rows."""
         return *self._features[: self._axis], rows, *self._features[self._axis :]
 
-    def sizes(self, grouping: Grouping) -> dict[str, Any]:
-        return self._sizes | {"rows": self.count, "segments": grouping.segments}
+    def sizes(self, segments: int) -> dict[str, Any]:
+        return self._sizes | {"rows": self.count, "segments": segments}
 
-    def operands(self, arithmetic: Arithmetic, grouping: Grouping) -> dict[str, Any]:
-        structure = {"offsets": grouping.offsets, "order": grouping.order}
-        return arithmetic.operands(self._arrays) | self._operands | structure
-
-    def checks(self, grouping: Grouping) -> list[tuple[str, Check]]:
-        return [*grouping.checks, *self._checks]
+    def operands(self, arithmetic: Arithmetic) -> dict[str, Any]:
+        return arithmetic.operands(self._arrays) | self._operands
 
     def _take(self, call: Call, value: Any, clipping: bool) -> IndexReader:
-        indices, reader, self._checks = accept_indices(call, value, self.count, clipping=clipping)
+        indices, reader, self.checks = accept_indices(call, value, self.count, clipping=clipping)
         if indices.ndim != 1:
             raise ValueError(
                 f"indices must be 1-D, with one for each row, not of shape {indices.shape}; use "

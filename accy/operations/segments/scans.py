@@ -112,10 +112,12 @@ def _scan(
 ) -> list[Array]:
     structure = *structure_of(grouping), grouping.covers
     primitive = _primitive(name, arithmetic, rows.reading, *structure, bool(reverse))
-    sizes = rows.sizes(grouping) | {"exclusive": int(bool(exclusive))}
-    operands, checks = rows.operands(arithmetic, grouping), rows.checks(grouping)
+    sizes = rows.sizes(grouping.segments) | {"exclusive": int(bool(exclusive))}
+    operands = rows.operands(arithmetic) | {"offsets": grouping.offsets, "order": grouping.order}
     layouts = arithmetic.layouts(rows.shape(rows.count))
-    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, checks)
+    return call.finish(
+        primitive, sizes, operands, layouts, arithmetic.samples, out, grouping.checks
+    )
 
 
 @functools.lru_cache(1024)

@@ -16,8 +16,10 @@ from accy.expressions.tracing import freeze, parameters
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
-from accy.primitives.map.map import add_map, map_schedules
+from accy.primitives.map.map import add_cpu_map, add_map, map_schedules
+from accy.primitives.on_cpu import at_run_time, fix_if_small
 from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
+from accy.primitives.scan import on_cpu
 from accy.primitives.scan.counts import scan_counts
 from accy.primitives.stages import Argument, Binding, Stages
 from accy.primitives.tiles import group_scan_bytes, is_serial, itemsize, opaque, per_word, tile_of
@@ -38,6 +40,7 @@ class Compact(Primitive):
     """
 
     family = "compress"
+    cpu_algorithm = "compact"
 
     dtype: str | None
     is_flat: bool = True
@@ -82,7 +85,40 @@ class Compact(Primitive):
             stages.build.bound(stages.extent(self._axes("length")), MAX_LENGTH)
             positions = stages.scratch(stages.sizes["kept"])
             _add(stages, schedule, "keep_positions", ends=ends, y=positions.written())
-            _gather(stages, self.dtype, positions, y)
+            add_map(
+                stages, map_schedules(stages.gpu)[-1], *_gather(stages, self.dtype, positions, y)
+            )
+
+    def suits_cpu_kernels(self, sizes: Sizes) -> bool:
+        return super().suits_cpu_kernels(sizes) and sizes["length"] < 2**32
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        length, kept = stages.sizes["length"], stages.sizes["kept"]
+        y = stages.result(self.dtype or "int64", stages.extent(self._axes("kept")))
+        tiles = ceil_div(length, schedule.items)
+        counts, ends = stages.scratch(tiles), stages.scratch(tiles)
+
+        def add(entry: str, **buffers: Argument) -> None:
+            stages.add(
+                f"compact/compact.{entry}",
+                {"mask": stages.arrays["mask"]._replace(dtype="uint8"), **buffers},
+                {"count": length, "kept": kept, "height": at_run_time(schedule.items)},
+                groups=tiles,
+                threads=schedule.threads,
+                constants={},
+            )
+
+        add("count_kept", counts=counts.written())
+        on_cpu.scan_counts(stages, schedule, counts, ends, tiles, exclusive=False)
+        if self.dtype and self.is_flat:
+            x, y = (each._replace(dtype=opaque(self.dtype)) for each in (stages.arrays["x"], y))
+            add("keep_elements", x=x, ends=ends, y=y.written())
+            return
+        positions = stages.scratch(kept) if self.dtype else y
+        add("keep_positions", ends=ends, y=positions.written())
+        if self.dtype:
+            fix_if_small(stages, ["inner"])
+            add_cpu_map(stages, schedule, *_gather(stages, self.dtype, positions, y))
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
         if self.dtype is None:
@@ -102,8 +138,8 @@ def _count(stages: Stages, schedule: Schedule) -> Argument:
     return ends
 
 
-def _gather(stages: Stages, dtype: str, positions: Argument, y: Argument) -> None:
-    """A map, which moves a 16-byte element as two halves."""
+def _gather(stages: Stages, dtype: str, positions: Argument, y: Argument) -> list[Binding]:
+    """The load and the store of a map, which moves a 16-byte element as two halves."""
     halves = 2 if itemsize(dtype) == 16 else 1
     element = f"uint{8 * itemsize(dtype) // halves}"
     position = NamedArray("positions", "uint32", ("kept",)).read()
@@ -112,8 +148,7 @@ def _gather(stages: Stages, dtype: str, positions: Argument, y: Argument) -> Non
     arrays = stages.arrays | {"positions": positions, "y": y}
     sizes = stages.sizes | {"inner": stages.sizes["inner"] * halves}
     space = Space(("outer", "kept"), ("inner",))
-    load, store = (Binding(freeze([each]), space, arrays, sizes) for each in (read, write))
-    add_map(stages, map_schedules(stages.gpu)[-1], load, store)
+    return [Binding(freeze([each]), space, arrays, sizes, stages.on_cpu) for each in (read, write)]
 
 
 def _add(stages: Stages, schedule: Schedule, entry: str, **buffers: Argument) -> None:

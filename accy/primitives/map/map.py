@@ -12,8 +12,9 @@ from accy.expressions.evaluation import Block
 from accy.expressions.routines import Patch
 from accy.model.derivation import ceil_div
 from accy.model.derivation import product as product_of
-from accy.model.device import ArtifactFormat, Gpu
+from accy.model.device import ArtifactFormat, Gpu, Target
 from accy.model.schedule import Schedule
+from accy.primitives.on_cpu import NARROW, at_run_time, fix_if_small
 from accy.primitives.primitive import BLOCK, MAX_LENGTH, Fused, HostArrays, Sizes, spans
 from accy.primitives.stages import Binding, Stages
 from accy.primitives.tiles import bound_width, cuda_vector
@@ -21,7 +22,7 @@ from accy.primitives.tiles import bound_width, cuda_vector
 
 @dataclass(frozen=True)
 class Map(Fused):
-    family = "map"
+    family = cpu_algorithm = "map"
 
     zeroed: bool = False  # For a store that does not reach every element of its results.
 
@@ -36,6 +37,16 @@ class Map(Fused):
         load, store = stages.bind(self.load, self.space), stages.bind(self.store, self.space)
         add_map(stages, schedule, load, store)
 
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        fix_if_small(stages, self.space.columns)
+        stages.results(self.results, zeroed=self.zeroed)
+        add_cpu_map(
+            stages,
+            schedule,
+            stages.bind(self.load, self.space),
+            stages.bind(self.store, self.space),
+        )
+
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
         arrays = self.flat_arrays(sizes, operands, np.zeros if self.zeroed else np.empty)
         rows, width = self.rows(sizes), self.width(sizes)
@@ -47,10 +58,25 @@ class Map(Fused):
         return [arrays[result.name] for result in self.results]
 
 
-def map_schedules(gpu: Gpu, is_long: bool = False) -> list[Schedule]:
+def map_schedules(gpu: Target, is_long: bool = False) -> list[Schedule]:
     """A long expression is bound by its arithmetic, and each item is another copy to compile."""
     items = 1 if is_long else 8 if gpu.format is ArtifactFormat.CUDA_PTX else 4
     return [Schedule("map", threads, items) for threads in (256, 128)]
+
+
+def add_cpu_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -> None:
+    rows, width = (product_of(load.sizes[axis] for axis in axes) for axes in load.space)
+    height, fields = ceil_div(schedule.items, width), load.expression.dtypes
+    stages.add(
+        "map/map.map",
+        {},
+        {"rows": rows, "width": width, "height": height, "stripe": at_run_time(schedule.items)},
+        groups=ceil_div(rows, height) * ceil_div(width, schedule.items),
+        threads=schedule.threads,
+        constants={"NARROW": 1} if isinstance(width, int) and width <= NARROW else {},
+        fields=fields,
+        functions=[load.as_load(), store.as_store(fields)],
+    )
 
 
 def add_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -> None:

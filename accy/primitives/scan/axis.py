@@ -1,5 +1,6 @@
 """Scans along the middle axis of (outer, length, inner), in either direction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,11 @@ from numpy.typing import NDArray
 from accy.expressions.operators import Monoid
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
+from accy.primitives.on_cpu import width_of
 from accy.primitives.primitive import MAX_LENGTH, Fused, HostArrays, Sizes
 from accy.primitives.scan import columns
-from accy.primitives.scan.in_numpy import scan_lines
+from accy.primitives.scan.in_numpy import scan_lines, short_scan
+from accy.primitives.scan.on_cpu import add_scan
 from accy.primitives.stages import Stages
 
 
@@ -19,6 +22,7 @@ class AxisScan(Fused):
     """The lines follow one another down the rows of its space. Each has `period` rows."""
 
     family = "axis_scan"
+    cpu_algorithm = "chained"
     own_scalars = ("outer", "length", "inner", "exclusive")
 
     operator: Monoid
@@ -52,6 +56,26 @@ class AxisScan(Fused):
             reverse=self.reverse,
             exclusive=sizes["exclusive"],
         ).add(stages.bind(self.load, self.space), stages.bind(self.store, self.space))
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        width, sizes = width_of(stages, self.space.columns), stages.sizes
+        stages.results(self.results)
+        add_scan(
+            stages,
+            schedule,
+            self.operator,
+            stages.bind(self.load, self.space),
+            stages.bind(self.store, self.space),
+            rows=stages.extent(self.space.rows),
+            width=width,
+            lines=(sizes["outer"], sizes["period"]),
+            reverse=self.reverse,
+            exclusive=sizes["exclusive"],
+        )
+
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+        short = None if self.reverse else short_scan(self, self.operator, sizes, sizes["period"])
+        return short or super().numpy_function(sizes)
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
         return scan_lines(self, self.operator, sizes, operands, sizes["period"], self.reverse)

@@ -10,7 +10,7 @@ from typing import Literal
 from accy.expressions.operators import Monoid
 from accy.expressions.routines import Patch
 from accy.model.derivation import Derivation, ceil_div
-from accy.model.device import ArtifactFormat, Gpu
+from accy.model.device import ArtifactFormat, Gpu, Target
 from accy.model.schedule import Schedule
 from accy.primitives.scan import look_back
 from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
@@ -54,7 +54,7 @@ def tile_bytes(stages: Stages, schedule: Schedule, operator: Monoid, columns: in
     return cells * operator.nbytes + pairs * segmented_bytes(operator.nbytes)
 
 
-def tiled_algorithm(gpu: Gpu) -> str:
+def tiled_algorithm(gpu: Target) -> str:
     return "look_back" if gpu.format is ArtifactFormat.CUDA_PTX else "reduce_then_scan"
 
 

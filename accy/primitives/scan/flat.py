@@ -1,5 +1,6 @@
 """Forward scans of a flat array."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -13,7 +14,8 @@ from accy.model.device import ArtifactFormat, Gpu
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH, Fused, HostArrays, Sizes
 from accy.primitives.scan import look_back
-from accy.primitives.scan.in_numpy import scan_lines
+from accy.primitives.scan.in_numpy import scan_lines, short_scan
+from accy.primitives.scan.on_cpu import add_scan
 from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
 from accy.primitives.tiles import QUAD, cuda_vector, group_scan_bytes, is_serial, tile_of
 
@@ -48,6 +50,7 @@ class FlatScan(Fused):
     """Its space is the one axis `count`."""
 
     family = "scan"
+    cpu_algorithm = "chained"
     own_scalars = ("count", "exclusive")
 
     operator: Monoid
@@ -70,6 +73,26 @@ class FlatScan(Fused):
         stages.build.bound(exclusive, 1)
         load, store = stages.bind(self.load, self.space), stages.bind(self.store, self.space)
         add_flat_scan(stages, schedule, self.operator, load, store, count, exclusive)
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        stages.results(self.results)
+        count, exclusive = stages.sizes["count"], stages.sizes["exclusive"]
+        load, store = stages.bind(self.load, self.space), stages.bind(self.store, self.space)
+        add_scan(
+            stages,
+            schedule,
+            self.operator,
+            load,
+            store,
+            rows=count,
+            lines=(1, count),
+            exclusive=exclusive,
+        )
+
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+        return short_scan(self, self.operator, sizes, sizes["count"]) or super().numpy_function(
+            sizes
+        )
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
         return scan_lines(self, self.operator, sizes, operands, sizes["count"], reverse=False)

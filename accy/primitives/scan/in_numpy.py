@@ -1,5 +1,8 @@
 """Scans in NumPy, a block at a time. An element is a list of arrays, one for each field."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,6 +16,36 @@ from accy.primitives.primitive import BLOCK, Fused, HostArrays, Sizes, block_sha
 Fields = list[NDArray[Any]]
 
 _RUN = 512  # The most floats that are added one after another.
+SHORT = 2048  # So many may be too, if they are all that there is.
+
+
+def between_casts(
+    casts: list[list[str]], shape: tuple[int, ...], function: Callable[..., Any]
+) -> Callable[..., Fields]:
+    """For a small call, which going by blocks would make many times slower."""
+    loaded, stored = ([*map(np.dtype, each)] for each in casts)
+
+    def run(x: NDArray[Any], *others: NDArray[Any]) -> Fields:
+        x = x.reshape(shape)
+        for dtype in loaded:
+            x = x.astype(dtype)
+        x = function(x, *others)
+        for dtype in stored:
+            x = x.astype(dtype)
+        return [np.ascontiguousarray(x)]
+
+    return run
+
+
+def short_scan(
+    scan: Fused, operator: Monoid, sizes: Sizes, length: int
+) -> Callable[..., Fields] | None:
+    """A forward scan as one call of its ufunc, where that is right."""
+    if not (scan.casts and operator.ufunc and 0 < length <= SHORT) or sizes["exclusive"]:
+        return None
+    shape = scan.rows(sizes) // length, length, scan.width(sizes)
+    accumulate = partial(operator.ufunc.accumulate, axis=1, dtype=np.dtype(operator.fields[0]))
+    return between_casts(scan.casts, shape, accumulate) if math.prod(shape) <= BLOCK else None
 
 
 def scan_lines(

@@ -1,4 +1,4 @@
-"""From an id for each row to CSR offsets, and the order in which to read the rows.
+"""From an id for each row to CSR offsets, and the order in which to read the rows, on a GPU.
 
 Sorted ids need one pass, which finds where each run of them ends, and a running maximum, which
 fills in the empty segments. Unsorted ids are first sorted stably. So a reduction by ids needs no
@@ -9,17 +9,15 @@ float atomics, and the order of its additions is fixed.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray
 from accy.expressions.operators import Monoid
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
-from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
+from accy.primitives.primitive import MAX_LENGTH, Primitive, Sizes
 from accy.primitives.scan.counts import scan_counts
 from accy.primitives.sort.radix import sort_by_low_bits
 from accy.primitives.stages import HELPER_THREADS, Argument, Stages
@@ -92,16 +90,6 @@ class GroupIds(_OfIds):
         ends = stages.scratch(edges, zeroed=True)
         _add(stages, schedule, "find_ends", keys, ends=ends.updated(), flag=flag, sorted=in_order)
         _fill(stages, ends, offsets)
-
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
-        """The ids are at most `segments`. If they are sorted, there is no order."""
-        keys, segments = operands["ids"], sizes["segments"]
-        offsets = np.zeros(segments + 1, np.intp)
-        np.cumsum(np.bincount(keys, minlength=segments)[:segments], out=offsets[1:])
-        if not (keys[1:] < keys[:-1]).any():
-            return [offsets]
-        # NumPy sorts narrow integers by radix, which is many times faster.
-        return [offsets, keys.astype(np.min_scalar_type(segments), copy=False).argsort(stable=True)]
 
 
 def _fill(stages: Stages, ends: Argument, offsets: Argument) -> None:

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.access import Space
-from accy.expressions.evaluation import Block
-from accy.expressions.expression import Expression
+from accy.expressions.evaluation import Block, clipped
 from accy.expressions.operators import Monoid
 from accy.primitives.primitive import Fused, HostArrays, Sizes, block_shape, spans
 from accy.primitives.scan.in_numpy import Fields, scan_pairwise
@@ -16,17 +15,14 @@ from accy.primitives.scan.in_numpy import Fields, scan_pairwise
 def reduce_segments(
     reduction: Fused,
     operator: Monoid,
-    offset: Expression,
-    ordered: bool,
     sizes: Sizes,
     operands: HostArrays,
+    offsets: NDArray[Any],  # Within the rows.
+    order: NDArray[Any] | None = None,
 ) -> list[NDArray[Any]]:
     arrays, width = reduction.flat_arrays(sizes, operands), reduction.width(sizes)
-    edges = Block(Space(("edges",)), sizes, arrays, slice(0, sizes["edges"]), slice(0, 1))
-    offsets = starts = edges.load(offset)[0][:, 0]
-    if (
-        not ordered
-    ):  # Segments may then overlap, so they are laid end to end, as if they were copied.
+    starts, ordered = offsets, not (offsets[1:] < offsets[:-1]).any()
+    if not ordered:  # Segments may overlap, so they are laid end to end, as if they were copied.
         offsets = np.append(0, np.maximum(np.diff(starts), 0).cumsum())
     begin, end = int(offsets[0]), int(offsets[-1])
     height, band = block_shape(end - begin, width)
@@ -36,12 +32,14 @@ def reduce_segments(
         for part in spans(begin, end, height) or [slice(begin, begin)]:
             last = int(offsets.searchsorted(part.stop, "right")) - 1
             cuts = np.append(offsets[first : last + 1], part.stop) - part.start
-            cuts[0], rows = 0, part
+            cuts[0] = 0
+            rows: slice | NDArray[Any] = part
             if not ordered:
                 shifts = (starts[first : last + 1] - offsets[first : last + 1]).repeat(
                     np.diff(cuts)
                 )
                 rows = np.arange(part.start, part.stop) + shifts
+            rows = rows if order is None else order[rows]
             fields = Block(reduction.space, sizes, arrays, rows, columns).load(reduction.load)
             totals = _reduce_pieces(operator, fields, cuts)
             if carry and offsets[first] < part.start:
@@ -53,6 +51,20 @@ def reduce_segments(
             finished.run(reduction.store, *(total[:-1] for total in totals), lengths)
             first, carry = last, [total[-1:] for total in totals]
     return [arrays[result.name] for result in reduction.results]
+
+
+def reduce_at(operator: Monoid, x: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
+    """Of rows, by offsets that never decrease and are not negative."""
+    starts = offsets[:-1].astype(np.intp, copy=False)
+    if (
+        operator.ufunc
+        and offsets.item(-1) == len(x)
+        and not np.count_nonzero(starts == offsets[1:])
+    ):
+        totals: NDArray[Any] = operator.ufunc.reduceat(x, starts, dtype=x.dtype)
+        return totals
+    cuts = clipped(offsets, len(x))
+    return _reduce_pieces(operator, [x[: cuts[-1]]], cuts)[0]
 
 
 def _reduce_pieces(operator: Monoid, fields: Fields, cuts: NDArray[Any]) -> Fields:

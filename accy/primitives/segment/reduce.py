@@ -1,23 +1,28 @@
 """Reductions of [rows, width] over segments of the rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray, Space, clip, index, size
+from accy.expressions.evaluation import clipped
 from accy.expressions.expression import Expression
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import freeze
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
-from accy.primitives.primitive import MAX_LENGTH, Fused, HostArrays, Sizes
+from accy.primitives.primitive import BLOCK, MAX_LENGTH, Fused, HostArrays, Sizes
 from accy.primitives.scan.columns import WALKED_ROWS
+from accy.primitives.scan.in_numpy import SHORT, between_casts
 from accy.primitives.segment import merge_path
 from accy.primitives.segment.direct import LANES, SHORT_ROWS, reduce_long, reduce_short
-from accy.primitives.segment.in_numpy import reduce_segments
+from accy.primitives.segment.in_numpy import reduce_at, reduce_segments
 from accy.primitives.segment.offsets import flag_decrease
+from accy.primitives.segment.on_cpu import add_merge_path
 from accy.primitives.segment.reduction import Reduction
 from accy.primitives.stages import Stages
 
@@ -30,6 +35,7 @@ class SegmentReduce(Fused):
     """The store has the axis `segments` for its rows, and also takes each segment's length."""
 
     family = "segment"
+    cpu_algorithm = "merge_path"
 
     operator: Monoid
     offsets: NamedArray | None  # With none, every segment has `length` rows.
@@ -97,5 +103,22 @@ class SegmentReduce(Fused):
             reduce_short(reduction, schedule, found_long)
             reduce_long(reduction, found_long, shortest=SHORT_ROWS + 1)
 
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        add_merge_path(stages, schedule, self, self.operator, self.ordered)
+
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+        rows, width, ufunc = self.rows(sizes), self.width(sizes), self.operator.ufunc
+        is_short = 0 < rows <= SHORT and 0 < rows * width <= BLOCK and sizes["segments"]
+        if not (is_short and self.casts and ufunc and self.ordered):
+            return super().numpy_function(sizes)
+        if self.offsets:
+            return between_casts(self.casts, (rows, width), partial(reduce_at, self.operator))
+        lines = partial(ufunc.reduce, axis=1, dtype=np.dtype(self.operator.fields[0]))
+        return between_casts(self.casts, (sizes["segments"], sizes["length"], width), lines)
+
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
-        return reduce_segments(self, self.operator, self._offset, self.ordered, sizes, operands)
+        if self.offsets:
+            offsets = clipped(operands["offsets"], sizes["rows"])
+        else:
+            offsets = np.arange(sizes["edges"]) * sizes["length"]
+        return reduce_segments(self, self.operator, sizes, operands, offsets)

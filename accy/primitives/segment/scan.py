@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray
+from accy.expressions.evaluation import clipped
 from accy.expressions.operators import Monoid
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
+from accy.primitives.on_cpu import width_of
 from accy.primitives.primitive import MAX_LENGTH, Fused, HostArrays, Sizes
 from accy.primitives.scan import columns
 from accy.primitives.scan.in_numpy import scan_segments
+from accy.primitives.scan.on_cpu import add_scan
 from accy.primitives.segment.offsets import flag_heads
 from accy.primitives.stages import Stages
 
@@ -22,6 +25,7 @@ class SegmentScan(Fused):
     """Rows before the first offset, and those from the last on, are scanned as segments too."""
 
     family = "segment_scan"
+    cpu_algorithm = "chained"
     own_scalars = ("rows", "segments", "width", "exclusive")
 
     operator: Monoid
@@ -62,8 +66,23 @@ class SegmentScan(Fused):
             exclusive=sizes["exclusive"],
         ).add(stages.bind(self.load, self.space), stages.bind(self.store, self.space))
 
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        width, sizes = width_of(stages, self.space.columns), stages.sizes
+        stages.results(self.results)
+        add_scan(
+            stages,
+            schedule,
+            self.operator,
+            stages.bind(self.load, self.space),
+            stages.bind(self.store, self.space),
+            rows=sizes["rows"],
+            width=width,
+            reverse=self.reverse,
+            exclusive=sizes["exclusive"],
+        )
+
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
         starts = np.zeros(sizes["rows"] + 1, bool)
-        starts.put(operands["offsets"].astype(np.intp, copy=False), True, mode="clip")
+        starts[clipped(operands["offsets"], sizes["rows"])] = True
         heads = starts[1:] if self.reverse else starts[:-1]
         return scan_segments(self, self.operator, sizes, operands, heads, self.reverse)

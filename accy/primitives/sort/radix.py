@@ -8,7 +8,7 @@ import numpy as np
 
 from accy.expressions.operators import COUNTING
 from accy.model.derivation import Derivation, ceil_div
-from accy.model.device import ArtifactFormat, Gpu
+from accy.model.device import ArtifactFormat, Target
 from accy.model.schedule import Schedule
 from accy.primitives.scan.counts import scan_counts
 from accy.primitives.stages import Argument, Stages
@@ -31,7 +31,7 @@ class Digit(NamedTuple):
     mask: int
 
 
-def radix_schedules(gpu: Gpu, dtype: str = "uint32") -> list[Schedule]:
+def radix_schedules(gpu: Target, dtype: str = "uint32") -> list[Schedule]:
     """The default first. The planner leaves out those past the device's limits."""
     if gpu.format is ArtifactFormat.CUDA_PTX:
         items = 16 if itemsize(dtype) <= 4 else 10  # What shared memory holds.

@@ -16,6 +16,7 @@ from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
 from accy.primitives.stages import Stages
 from accy.primitives.tiles import itemsize, opaque, per_word
+from accy.primitives.transpose.on_cpu import add_blocks
 from accy.tuning.key import bucket
 
 _TILED = [Schedule("tiled", threads, items) for threads, items in [(256, 16), (128, 8), (64, 4)]]
@@ -46,6 +47,7 @@ class Transpose(Primitive):
     """Its scalars are the input's extents, in their `simplest` form."""
 
     family = "transpose"
+    cpu_algorithm = "blocks"
 
     dtype: str
     axes: tuple[int, ...]
@@ -113,6 +115,10 @@ class Transpose(Primitive):
             constants=constants,
             shared_bytes=shared_bytes,
         )
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        y = stages.result(self.dtype, stages.extent(self.scalars))
+        add_blocks(stages, schedule, y, self.scalars, self._tiled_axes)
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
         return [operands["x"].reshape(self.extents(sizes)).transpose(self.axes).copy(order="C")]

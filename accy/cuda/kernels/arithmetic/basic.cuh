@@ -1,20 +1,22 @@
-// NumPy's conversions and basic arithmetic, under the names that traced expressions are printed in.
-//
-// Both operands of an operation have the same type. A test returns 0 or 1 in a uint32.
+// The arithmetic that a GPU does in its own way. The rest is shared with the CPU.
 
-#include "arithmetic/types.cuh"
-#include "arithmetic/integers.cuh"
-#include "arithmetic/floats.cuh"
-#include "arithmetic/conversions.cuh"
+#include "cpp/types.h"
 
-template <class T>
-__device__ inline uint32 op_equal(T a, T b) { return a == b; }
-template <class T>
-__device__ inline uint32 op_not_equal(T a, T b) { return a != b; }
-template <class T>
-__device__ inline uint32 op_less(T a, T b) { return a < b; }
-template <class T>
-__device__ inline uint32 op_less_equal(T a, T b) { return a <= b; }
+// The compiler would fuse a plain product and a plain sum, which rounds once where NumPy rounds
+// twice. It never fuses these intrinsics.
+__device__ inline float32 op_add(float32 a, float32 b) { return __fadd_rn(a, b); }
+__device__ inline float64 op_add(float64 a, float64 b) { return __dadd_rn(a, b); }
+__device__ inline float32 op_subtract(float32 a, float32 b) { return __fsub_rn(a, b); }
+__device__ inline float64 op_subtract(float64 a, float64 b) { return __dsub_rn(a, b); }
+__device__ inline float32 op_multiply(float32 a, float32 b) { return __fmul_rn(a, b); }
+__device__ inline float64 op_multiply(float64 a, float64 b) { return __dmul_rn(a, b); }
+
+// What the product of two fractions lost when it was rounded, relative to that product.
+template <class Float>
+__device__ inline float32 op_product_error(Float a, Float b, Float product) {
+    float32 error = __fdividef(float32(fma(a, b, -product)), float32(product));
+    return error == error ? error : 0;
+}
 
 // CuPy compiles with subnormal float32 flushed, so that a comparison takes them for zero. These
 // integers are in the same order as the numbers, and both zeros give the same one.
@@ -32,9 +34,6 @@ __device__ inline uint32 op_less(float32 a, float32 b) {
 __device__ inline uint32 op_less_equal(float32 a, float32 b) {
     return a <= b && ordinal_of(a) <= ordinal_of(b);
 }
+__device__ inline uint32 to_bool(float32 a) { return ordinal_of(a) != 0; }
 
-// A NaN wins on either side: `a` by its own test, and `b` because every comparison with it fails.
-template <class T>
-__device__ inline T op_minimum(T a, T b) { return a != a || op_less(a, b) ? a : b; }
-template <class T>
-__device__ inline T op_maximum(T a, T b) { return a != a || op_less(b, a) ? a : b; }
+#include "cpp/basic.h"

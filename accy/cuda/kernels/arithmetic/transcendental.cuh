@@ -1,6 +1,7 @@
 // NumPy's float functions beyond basic arithmetic. CUDA's own are accurate over the whole range.
 
 #include "arithmetic/basic.cuh"
+#include "cpp/remainders.h"
 
 template <class Float>
 __device__ inline Float op_sqrt(Float a) { return sqrt(a); }
@@ -19,30 +20,6 @@ __device__ inline Float op_logaddexp(Float a, Float b) {
     // CuPy has subnormal float32 flushed, and so small a term may still count beside a tiny sum.
     if (sizeof a == 4 && gap > 87) return Float(float64(op_maximum(a, b)) + exp(-float64(gap)));
     return op_add(op_maximum(a, b), log1p(exp(-gap)));
-}
-
-// `fmod` leaves the remainder of a quotient that is rounded towards zero. That quotient is one more
-// than the floor if the remainder's sign is not the divisor's.
-template <class Float>
-__device__ inline bool is_above_floor(Float remainder, Float divisor) {
-    return remainder != 0 && (remainder < 0) != (divisor < 0);
-}
-
-template <class Float>
-__device__ inline Float floored_remainder(Float a, Float b) {
-    Float remainder = fmod(a, b);
-    return copysign(is_above_floor(remainder, b) ? remainder + b : remainder, b);
-}
-
-// The floor of a / b would be wrong where that division rounds up to a whole number.
-template <class Float>
-__device__ inline Float floored_quotient(Float a, Float b) {
-    if (b == 0) return a / b;
-    Float remainder = fmod(a, b);
-    Float nearly_whole = (a - remainder) / b - Float(is_above_floor(remainder, b));
-    Float whole = floor(nearly_whole);
-    if (nearly_whole - whole > Float(0.5)) whole += 1;
-    return copysign(whole, a / b);
 }
 
 // What so small a divisor leaves may be subnormal, and would be flushed in float32.

@@ -7,7 +7,7 @@
 //   KERNEL              the kernel's name and parameters
 
 #include "shared/grid.cuh"
-#include "arithmetic/types.cuh"
+#include "cpp/types.h"
 
 // NumPy reads any byte but zero as true, where a C++ bool must be 0 or 1.
 struct Bool {

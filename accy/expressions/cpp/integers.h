@@ -1,7 +1,7 @@
 // NumPy's integer arithmetic. Results wrap, and a division by zero gives zero.
 // Floats never reach these templates, because C++ prefers their own overloads.
 
-#include "arithmetic/types.cuh"
+#include "cpp/types.h"
 
 // Arithmetic is done on unsigned bits, because C++ leaves a signed overflow undefined.
 __device__ inline uint32 as_unsigned(uint32 a) { return a; }

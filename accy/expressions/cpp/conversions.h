@@ -1,7 +1,7 @@
 // `to_<dtype>(value)` converts as NumPy's `astype` does, and returns that dtype's carrier.
 
-#include "arithmetic/types.cuh"
-#include "arithmetic/floats.cuh"
+#include "cpp/types.h"
+#include "cpp/floats.h"
 
 // These reinterpret bits, and convert nothing.
 __device__ inline uint32 uint32_of_words(uint32 low, uint32) { return low; }
@@ -19,8 +19,6 @@ __device__ inline float64 float64_of_words(uint32 low, uint32 high) {
 
 template <class T>
 __device__ inline uint32 to_bool(T a) { return a != 0; }
-// A comparison would take a subnormal for zero.
-__device__ inline uint32 to_bool(float32 a) { return __float_as_uint(a) << 1 != 0; }
 
 // Every integer is reached through 64 bits, so that it wraps. A GPU's own conversion saturates.
 template <class Integer>

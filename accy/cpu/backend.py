@@ -1,0 +1,108 @@
+"""Runs plans on the processor. Its arrays are NumPy's, and work is done when a method returns."""
+
+import ctypes
+import functools
+import time
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.cpu.compiler import load
+from accy.cpu.source import FOLDER, source
+from accy.errors import AccyError, DeviceUnavailable
+from accy.model.device import Processor
+from accy.model.kernel import Kernel
+from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
+
+_KEPT_KERNELS = 1024
+
+
+class CpuBackend:
+    def __init__(self, device: Processor) -> None:
+        self.device = device
+        self._address = functools.lru_cache(_KEPT_KERNELS)(self._build)
+        self._stages: WeakKeyDictionary[Plan, tuple[int, NDArray[Any]]] = WeakKeyDictionary()
+        self._launch: Any = None
+        self._obstacle: str | None = None
+
+    def obstacle(self) -> str | None:
+        """Why no kernel can be compiled, if none can. It tries the code that starts the threads."""
+        if self._launch is None and self._obstacle is None:
+            try:
+                launch = load(self.device.compiler, (FOLDER / "threads.cpp").read_text("utf-8"))
+                launch.argtypes = ctypes.c_void_p, ctypes.c_uint64, ctypes.c_void_p
+                self._launch = launch
+            except AccyError as error:
+                self._obstacle = str(error)
+        return self._obstacle
+
+    def upload(self, array: NDArray[Any], *, blocking: bool = False) -> NDArray[Any]:
+        return array
+
+    def download(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    def view(self, flat: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        return (flat if flat.dtype == dtype else flat.view(dtype)).reshape(shape)
+
+    def run(
+        self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None
+    ) -> list[Any]:
+        """Only a kernel writes to `out`, and only if it is contiguous and overlaps no operand."""
+        if type(plan) is NumPyPlan:
+            return plan.function(*operands)
+        stages, _ = self._stages.get(plan) or self._prepare(plan)
+        arrays = [*map(_dense, operands)]
+        is_direct = out is not None and out.flags.carray
+        is_direct = is_direct and not any(np.may_share_memory(out, each) for each in arrays)
+        results = [out] if is_direct else [*map(_allocate, plan.results)]
+        arrays += results
+        arrays += map(_allocate, plan.intermediates)
+        pointers = (ctypes.c_void_p * len(arrays))(*[each.ctypes.data for each in arrays])
+        self._launch(stages, len(plan.stages), pointers)  # ctypes releases the GIL.
+        return results
+
+    def time(self, plan: Plan, operands: Sequence[Any]) -> float:
+        start = time.perf_counter()
+        self.run(plan, operands)
+        return time.perf_counter() - start
+
+    def _prepare(self, plan: Plan) -> tuple[int, NDArray[Any]]:
+        """The address and the array of the stages as threads.cpp reads them, then their lists."""
+        if obstacle := self.obstacle():
+            raise DeviceUnavailable(obstacle)
+        fields = 6 * len(plan.stages)
+        words = np.empty(
+            fields + sum(len(s.buffers) + len(s.scalars) for s in plan.stages), np.uint64
+        )
+        start, records, lists = words.ctypes.data, list[int](), list[Any]()
+        for kernel, grid, buffers, scalars in plan.stages:
+            at, threads = start + 8 * (fields + len(lists)), kernel.launch.threads[0]
+            records += (
+                self._address(kernel),
+                at,
+                len(buffers),
+                at + 8 * len(buffers),
+                grid[0],
+                threads,
+            )
+            lists += *buffers, *scalars
+        words[:] = [*records, *map(int, lists)]
+        self._stages[plan] = start, words
+        return start, words
+
+    def _build(self, kernel: Kernel) -> int:
+        # ctypes never unloads a library, so the address stays good.
+        return ctypes.cast(load(self.device.compiler, source(kernel)), ctypes.c_void_p).value or 0
+
+
+def _dense(array: NDArray[Any]) -> NDArray[Any]:
+    return array if array.flags.c_contiguous and array.flags.aligned else np.array(array, order="C")
+
+
+def _allocate(buffer: PlannedBuffer) -> NDArray[Any]:
+    # NumPy asks for huge pages, without which a large result costs more in faults than in work.
+    return (np.zeros if buffer.zeroed else np.empty)(buffer.length, buffer.type)

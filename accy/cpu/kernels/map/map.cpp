@@ -1,0 +1,19 @@
+// Stores what it loads. A tile is some whole rows, or a stretch of one long row.
+
+KERNEL {
+    Access access = ACCESS;
+    const Index stripes = ceil_div(width, stripe), top = group / stripes * height;
+    const Index bottom = lesser(top + height, rows);
+#ifdef NARROW
+    // The width is a small constant, so vectors run down the rows.
+    VECTORISED for (Index row = top; row < bottom; row++) {
+        _Pragma("GCC unroll 4") for (Index c = 0; c < width; c++)
+            access.store(row, c, access.load(row, c));
+    }
+#else
+    const Index left = group % stripes * stripe, right = lesser(left + stripe, width);
+    for (Index row = top; row < bottom; row++) {
+        VECTORISED for (Index c = left; c < right; c++) access.store(row, c, access.load(row, c));
+    }
+#endif
+}

@@ -1,0 +1,40 @@
+// How tiles pass a prefix along. Each reduces its rows, waits for its turn to update the one
+// prefix that they share, and then scans its rows from the cache. So memory is read once.
+
+#include "shared/edges.h"
+
+extern "C" int sched_yield();
+
+struct Tile {
+    Index begin, end;  // In the scan's direction.
+    Index edge;        // The first that is not before it.
+    Index tail;        // Where the rows that the next tile needs begin.
+    bool has_head;
+
+    Tile(Edges edges, Index number, Index height) {
+        begin = number * height, end = lesser(begin + height, edges.rows);
+        edge = edges.search(begin);
+        Index next = edges.search(end);
+        bool is_closed = end == edges.rows || (next <= edges.segments && edges[next] == end);
+        has_head = next > edge;
+        tail = is_closed ? end : has_head ? clamp(edges[next - 1], begin, end) : begin;
+    }
+};
+
+inline void wait_for_turn(const Index* turn, Index tile) {
+    // With more threads than free cores, the earlier tile's thread may need this core.
+    for (int polls = 0; __atomic_load_n(turn, __ATOMIC_ACQUIRE) != tile; polls++) {
+        if (polls > 2000) sched_yield();
+    }
+}
+
+inline void end_turn(Index* turn, Index tile) {
+    __atomic_store_n(turn, tile + 1, __ATOMIC_RELEASE);
+}
+
+// Returns the prefix before the tile, and leaves the one after it.
+inline Acc exchange(Acc& shared, const Tile& tile, Acc aggregate) {
+    Acc prefix = tile.begin ? shared : identity();
+    shared = tile.has_head ? aggregate : combine(prefix, aggregate);
+    return prefix;
+}

@@ -1,0 +1,51 @@
+// Scans down a band of columns, which start afresh at each edge. Vectors run across the rows.
+
+#include "scan/chain.h"
+#include "shared/cells.h"
+
+// So many rows are combined apart from what came before, so that rounding errors do not pile up.
+// An operator that is IN_SEQUENCE takes every row in turn, and its tiles are whole lines.
+constexpr Index RUN = IN_SEQUENCE ? ~Index(0) / 2 : 256;
+
+KERNEL {
+    Access access = ACCESS;
+    const Edges edges = EDGES;
+    const Index bands = ceil_div(width, BAND), number = group / bands, band = group % bands;
+    const Index first = band * BAND, columns = bands == 1 ? width : lesser(width - first, BAND);
+    const Tile tile(edges, number, height);
+    auto row_of = [=](Index place) { return REVERSE ? rows - 1 - place : place; };
+    Cells<BAND> before, own;
+
+    // Takes the rows into `before`, and shows `visit` each prefix.
+    auto walk = [&](Index begin, Index end, auto visit) {
+        for (Index stop; begin < end; begin = stop) {
+            stop = lesser(begin + RUN, end);
+            own.clear(columns);
+            for (Index place = begin; place < stop; place++) {
+                const Index row = row_of(place);
+                ROLLED for (Index c = 0; c < columns; c++) {
+                    Acc earlier = own[c], later = combine(earlier, access.load(row, first + c));
+                    own.set(c, later);
+                    visit(row, c, combine(before[c], exclusive ? earlier : later));
+                }
+            }
+            for (Index c = 0; c < columns; c++) before.set(c, combine(before[c], own[c]));
+        }
+    };
+
+    before.clear(columns);
+    if (is_chained) {
+        walk(tile.tail, tile.end, [](Index, Index, Acc) {});
+        Acc* shared = reinterpret_cast<Acc*>(prefixes) + first;
+        wait_for_turn(turns + band, number);
+        for (Index c = 0; c < columns; c++) before.set(c, exchange(shared[c], tile, before[c]));
+        end_turn(turns + band, number);
+    }
+    for (Index begin = tile.begin, edge = tile.edge; begin < tile.end; edge++) {
+        Index end = edge <= segments ? clamp(edges[edge], begin, tile.end) : tile.end;
+        walk(begin, end,
+             [&](Index row, Index c, Acc prefix) { access.store(row, first + c, prefix); });
+        before.clear(columns);
+        begin = end;
+    }
+}

@@ -1,0 +1,72 @@
+// Segment reductions of several columns. A band of them stays in registers for a block of rows.
+
+#include "segment/merge_tile.h"
+#include "shared/cells.h"
+
+constexpr Index BLOCK = 64;  // Rows. Wide ones are still in the cache for the next band.
+constexpr Index AHEAD = 16;  // How many rows ahead a gathered one is fetched.
+
+#if BAND > 16
+#define ACROSS VECTORISED
+#elif BAND > 4
+#define ACROSS ROLLED
+#else
+#define ACROSS
+#endif
+
+KERNEL {
+    Access access = ACCESS;
+    const Edges edges = EDGES;
+    // A group takes a stripe of columns. The last stripe also takes those that are left over.
+    const Index stripes = greater(width / STRIPE, 1), number = group / stripes;
+    const Index left = group % stripes * STRIPE;
+    const Index right = group % stripes + 1 == stripes ? width : left + STRIPE;
+    const bool decreases = DECREASES;
+    const Tile tile(edges, number, height, decreases);
+    Cells<2 * STRIPE> totals;
+
+    for (Index segment = tile.first_segment; segment < tile.end_segment + !tile.is_last;
+         segment++) {
+        const bool is_ending = segment < tile.end_segment;
+        const Index begin = clamp(edges[segment], tile.first_row, tile.end_row);
+        const Index end = is_ending ? clamp(edges[segment + 1], begin, tile.end_row) : tile.end_row;
+        Acc* part = nullptr;
+        if (!is_ending) part = reinterpret_cast<Acc*>(carries) + number * width;
+        else if (segment == tile.first_segment && !tile.is_first) {
+            part = reinterpret_cast<Acc*>(first_parts) + (number - 1) * width;
+        }
+        Index top = begin;
+        do {
+            const Index bottom = lesser(top + BLOCK, end);
+            for (Index slot = 0; slot < right - left; slot += BAND) {
+                // The last band goes back over some columns, and gives them the same results again.
+                const Index first = lesser(left + slot, right - BAND);
+                Cells<BAND> band;
+                band.clear();
+                for (Index row = top; row < bottom; row++) {
+                    for (Index c = 0; c < BAND + 15;
+                         c += 16) {  // A band may straddle one more line.
+                        access.prefetch(lesser(row + AHEAD, rows - 1), first + lesser(c, BAND - 1));
+                    }
+                    ACROSS for (Index c = 0; c < BAND; c++) {
+                        band.set(c, combine(band[c], access.load(row, first + c)));
+                    }
+                }
+                if (top > begin) {
+                    ACROSS for (Index c = 0; c < BAND; c++)
+                        band.set(c, combine(totals[slot + c], band[c]));
+                }
+                if (bottom < end) {
+                    ACROSS for (Index c = 0; c < BAND; c++) totals.set(slot + c, band[c]);
+                } else if (part) {
+                    ACROSS for (Index c = 0; c < BAND; c++) part[first + c] = band[c];
+                } else {
+                    ACROSS for (Index c = 0; c < BAND; c++) {
+                        access.store(segment, first + c, band[c], end - begin);
+                    }
+                }
+            }
+            top = bottom;
+        } while (top < end);
+    }
+}

@@ -1,0 +1,90 @@
+// Segment reductions of one column.
+
+#include "segment/merge_tile.h"
+#include "shared/run.h"
+
+constexpr Index EVEN = 256;
+
+template <Index VALUE>
+struct Constant {
+    constexpr operator Index() const { return VALUE; }
+};
+
+KERNEL {
+    Access access = ACCESS;
+    const Edges edges = EDGES;
+    const bool decreases = DECREASES;
+    const Tile tile(edges, group, height, decreases);
+    auto row_at = [&](Index row) { return access.load(row, 0); };
+    auto fetch = [&](Index row) { access.prefetch(lesser(row + AHEAD, rows - 1), 0); };
+    auto finish = [&](Index segment, Acc total) {
+        if (segment > tile.first_segment || tile.is_first) {
+            access.store(segment, 0, total, length_of(edges, segment));
+        } else {
+            reinterpret_cast<Acc*>(first_parts)[group - 1] = total;
+        }
+    };
+    Run<true> run;
+    Cells<RUN + 1> held;
+    uint32 ends[RUN];
+
+    Acc carry = identity();
+    Index row = tile.first_row, segment = tile.first_segment;
+    // If the next segments all have one length, as the lines of an array do, vectors run across
+    // them.
+    auto reduce_even = [&](Index length, auto fixed_length) {
+        VECTORISED for (Index k = 0; k < EVEN; k++) {
+            Acc total = row_at(row + k * fixed_length);
+            for (Index i = 1; i < fixed_length; i++)
+                total = combine(total, row_at(row + k * fixed_length + i));
+            access.store(segment + k, 0, total, length);
+        }
+        row += EVEN * length, segment += EVEN;
+    };
+    while (segment < tile.end_segment || (row < tile.end_row && !decreases)) {
+        if (decreases) row = edges[segment];
+        const bool is_ending = segment < tile.end_segment;
+        const Index end = is_ending ? clamp(edges[segment + 1], row, tile.end_row) : tile.end_row;
+        const Index length = end - row;
+        const bool may_be_even = length && length < run.SHORTEST && !decreases &&
+                                 segment + EVEN <= tile.end_segment &&
+                                 row + EVEN * length <= tile.end_row;
+        const bool is_even = may_be_even && edges.are_even(segment + 1, EVEN - 1, end, length);
+        if (is_even && segment > tile.first_segment && edges[segment] == row) {
+            if (length == 1) reduce_even(1, Constant<1>());
+            else if (length == 2) reduce_even(2, Constant<2>());
+            else reduce_even(length, length);
+        } else if (length >= run.SHORTEST || !is_ending || decreases || is_even ||
+                   segment == tile.first_segment) {
+            carry = combine(carry, run.reduce(row, end, row_at, fetch));
+            if (is_ending) finish(segment++, carry), carry = identity();
+            row = end;
+        } else {
+            // A loop for each short segment would be mispredicted. A scan of a run is the same
+            // whatever the lengths, and leaves each total at its segment's end.
+            Index count = lesser(tile.end_row - row, RUN), ended = 1;
+            const Index most = lesser(tile.end_segment - segment, RUN);
+            run.clear_heads();
+            run.set_head(ends[0] = length);
+            for (Index next; ended < most && (next = edges[segment + ended + 1] - row) <= count;) {
+                run.set_head(ends[ended++] = next);
+            }
+            const Index last = ends[ended - 1];
+            if (ended == RUN) count = last;
+            held.set(0, carry);
+            VECTORISED for (Index i = 0; i < count; i++) held.set(i + 1, row_at(row + i));
+            auto keep = [&](Index i, Acc, Acc prefix) { held.set(i + 1, prefix); };
+            run.scan(
+                count, carry, [&](Index i) { return held[i + 1]; }, keep);
+            finish(segment, held[length]);
+            held.set(0, identity());
+            for (Index k = 1; k < ended; k++) {
+                const uint32 own = ends[k] - ends[k - 1];
+                access.store(segment + k, 0, held[ends[k] & -uint32(own != 0)], own);
+            }
+            carry = held[last < count ? count : 0];
+            row += count, segment += ended;
+        }
+    }
+    if (!tile.is_last) reinterpret_cast<Acc*>(carries)[group] = carry;
+}

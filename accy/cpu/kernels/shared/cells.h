@@ -1,0 +1,40 @@
+// An array of accumulators, with an array for each field, so that loops over it vectorise.
+
+template <Index N>
+struct Cells {
+#define DECLARE(name, type) alignas(64) type name[N];
+    FIELDS(DECLARE)
+
+    Acc operator[](Index i) const {
+#define GET(name, type) name[i],
+        return {FIELDS(GET)};
+    }
+    void set(Index i, Acc value) {
+#define SET(name, type) name[i] = value.name;
+        FIELDS(SET)
+    }
+    void clear(Index count = N) {
+        for (Index i = 0; i < count; i++) set(i, identity());
+    }
+};
+
+// All ones for true, or else zero. A compiler would make a branch of a choice by a bool, and then
+// not vectorise.
+using Mask = int32;
+
+template <class T>
+inline auto as_word(T value) {
+    if constexpr (sizeof value == 8) return with_bits<uint64>(value);
+    else return with_bits<uint32>(value);
+}
+
+template <class T>
+inline T select_bits(Mask mask, T a, T b) {
+    using Word = decltype(as_word(a));
+    return with_bits<T>((as_word(a) & Word(mask)) | (as_word(b) & ~Word(mask)));
+}
+
+inline Acc select(Mask mask, Acc a, Acc b) {
+#define SELECT(name, type) select_bits(mask, a.name, b.name),
+    return {FIELDS(SELECT)};
+}

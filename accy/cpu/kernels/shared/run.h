@@ -1,0 +1,162 @@
+// Scans and reductions of a run of neighbouring rows, which fits the first-level cache.
+//
+// A scan combines neighbours in fours, then those in pairs, and those pairs in pairs. On the way
+// back, it gives each the prefix before it (Brent and Kung). Every step is a loop that vectorises,
+// for any operator, and the order of combining is the same on every processor.
+
+#include "shared/cells.h"
+
+constexpr Index RUN = 2048;
+constexpr Index AHEAD =
+    1024;  // Rows are fetched so early, as the processor stops at each page's end.
+
+#define EACH_OF_FOUR(k) _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++)
+
+template <bool HAS_HEADS>
+class Run {
+  public:
+    void clear_heads() { __builtin_memset(heads, 0, sizeof heads); }
+    void set_head(Index i) {
+        reinterpret_cast<uint8*>(heads)[i] = 0xff;
+    }  // Up to and including RUN.
+
+    // Shows `visit` each row's place, with its exclusive and its inclusive prefix. Returns the
+    // last.
+    template <class RowAt, class Visit>
+    Acc scan(Index count, Acc carry, RowAt row_at, Visit visit) {
+        const Index quads = count / 4;
+        fill(quads, row_at);
+        sweep_down(sweep_up(), carry);
+        auto step = [&](Index i, Mask is_head, Acc earlier) {
+            Acc own = row_at(i), later = select(is_head, own, combine(earlier, own));
+            visit(i, select(is_head, identity(), earlier), later);
+            return later;
+        };
+        VECTORISED for (Index q = 0; q < quads; q++) {
+            Acc prefix = cells[GAP + q - 1];
+            EACH_OF_FOUR(k) prefix = step(4 * q + k, is_head(q, k), prefix);
+        }
+        carry = cells[GAP + quads - 1];
+        NOT_UNROLLED for (Index i = 4 * quads; i < count; i++) carry =
+            step(i, is_head(quads, i % 4), carry);
+        return carry;
+    }
+
+    // The rows from `begin` up to `end`, combined. It tells `fetch` how far it has got.
+    template <class RowAt, class Fetch>
+    static Acc reduce(Index begin, Index end, RowAt row_at, Fetch fetch) {
+        Acc total = identity();
+        for (Index count; begin < end; begin += count) {
+            count = lesser(end - begin, RUN);
+            auto own_row = [&](Index i) { return row_at(begin + i); };
+            Acc part = identity();
+            if (count < SHORTEST) {
+                NOT_UNROLLED for (Index i = 0; i < count; i++) part = combine(part, own_row(i));
+            } else if constexpr (COMMUTATIVE) {
+                part = reduce_in_lanes(count, own_row, [&](Index i) { fetch(begin + i); });
+            } else {
+                Run<false> run;
+                count -= count % 4;
+                run.fill(count / 4, own_row);
+                const Index top = run.sweep_up();
+                for (Index i = 0; i < TOP; i++) part = combine(part, run.cells[top + i]);
+            }
+            total = combine(total, part);
+        }
+        return total;
+    }
+
+    static constexpr Index LANES = 16;
+    static constexpr Index SHORTEST = COMMUTATIVE ? LANES : RUN / 8;  // That vectors reduce faster.
+
+  private:
+    template <bool>
+    friend class Run;
+
+    // The levels follow one another, down to TOP cells. A gap before each holds the carry.
+    static constexpr Index QUADS = RUN / 4, TOP = 16, GAP = 16, ROOM = 2 * QUADS + 8 * GAP;
+    Cells<ROOM> cells;
+    Cells<ROOM - QUADS> firsts;  // Of each pair.
+    alignas(64) Mask flags[ROOM], first_flags[ROOM - QUADS];
+    alignas(64) uint32 heads[QUADS + 1];  // A byte for each row.
+
+    Mask is_head(Index quad, int k) const {
+        return HAS_HEADS ? Mask(heads[quad] << 8 * (3 - k)) >> 31 : 0;
+    }
+
+    template <class RowAt>
+    void fill(Index quads, RowAt row_at) {
+        VECTORISED for (Index q = 0; q < quads; q++) {
+            Acc total = {};
+            EACH_OF_FOUR(k) {
+                Acc own = row_at(4 * q + k);
+                total = k ? select(is_head(q, k), own, combine(total, own)) : own;
+            }
+            cells.set(GAP + q, total);
+        }
+        for (Index q = quads; q < QUADS; q++) cells.set(GAP + q, identity());
+        for (Index q = 0; HAS_HEADS && q < QUADS; q++) flags[GAP + q] = heads[q] ? -1 : 0;
+    }
+
+    // Returns where the top level is.
+    Index sweep_up() {
+        Index at = GAP;
+        NOT_UNROLLED for (Index pairs = QUADS / 2; pairs >= TOP; pairs /= 2) {
+            const Index above = at + 2 * pairs + GAP;
+            VECTORISED for (Index i = 0; i < (pairs & -TOP); i++) {
+                Acc first = cells[at + 2 * i], second = cells[at + 2 * i + 1];
+                Mask first_flag = HAS_HEADS ? flags[at + 2 * i] : 0;
+                Mask second_flag = HAS_HEADS ? flags[at + 2 * i + 1] : 0;
+                firsts.set(above - QUADS + i, first);
+                cells.set(above + i, select(second_flag, second, combine(first, second)));
+                if (HAS_HEADS) first_flags[above - QUADS + i] = first_flag;
+                if (HAS_HEADS) flags[above + i] = first_flag | second_flag;
+            }
+            at = above;
+        }
+        return at;
+    }
+
+    void sweep_down(Index at, Acc carry) {
+        // The carry joins each prefix just once, so a sum's rounding errors do not pile up.
+        Acc own = cells[at];
+        Mask is_cut = 0;
+        NOT_UNROLLED for (Index i = 0; i < TOP; i++) {
+            const Mask has_head = HAS_HEADS ? flags[at + i] : 0;
+            if (i) own = select(has_head, cells[at + i], combine(own, cells[at + i]));
+            is_cut |= has_head;
+            cells.set(at + i, select(is_cut, own, combine(carry, own)));
+        }
+        NOT_UNROLLED for (Index pairs = TOP; pairs < QUADS; pairs *= 2) {
+            const Index below = at - 2 * pairs - GAP;
+            cells.set(at - 1, carry);
+            VECTORISED for (Index i = 0; i < (pairs & -TOP); i++) {
+                Acc first = firsts[at - QUADS + i], joined = combine(cells[at + i - 1], first);
+                Acc second = cells[at + i];
+                cells.set(below + 2 * i,
+                          select(HAS_HEADS ? first_flags[at - QUADS + i] : 0, first, joined));
+                cells.set(below + 2 * i + 1, second);
+            }
+            at = below;
+        }
+        cells.set(GAP - 1, carry);
+    }
+
+    // The last turn goes back over some rows to stay within them, and leaves those out.
+    template <class RowAt, class Fetch>
+    static Acc reduce_in_lanes(Index count, RowAt row_at, Fetch fetch) {
+        Cells<LANES> lanes;
+        const int repeated = -count % LANES;
+        ROLLED for (int k = 0; k < int(LANES); k++) {
+            lanes.set(k, select((k - repeated) >> 31, identity(), row_at(count - LANES + k)));
+        }
+        for (Index first = 0; first + LANES < count; first += LANES) {
+            fetch(first);
+            ROLLED for (Index k = 0; k < LANES; k++)
+                lanes.set(k, combine(lanes[k], row_at(first + k)));
+        }
+        ROLLED for (Index k = 0; k < 8; k++) lanes.set(k, combine(lanes[k], lanes[k + 8]));
+        ROLLED for (Index k = 0; k < 4; k++) lanes.set(k, combine(lanes[k], lanes[k + 4]));
+        return combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3]));
+    }
+};

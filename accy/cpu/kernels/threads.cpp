@@ -1,0 +1,58 @@
+// Runs a call's stages in turn, and shares each one's groups out among threads.
+//
+// Threads last only for a stage. That costs some tens of microseconds, and leaves no state for a
+// fork, another caller or another library's OpenMP to trip over.
+
+#include <pthread.h>
+
+using Index = unsigned long long;
+
+struct Stage {
+    void (*kernel)(void* const* buffers, const Index* scalars, Index group, Index worker);
+    const Index* positions;  // Of its buffers, among the call's.
+    Index buffers;
+    const Index* scalars;
+    Index groups, threads;
+};
+
+struct Worker {
+    const Stage* stage;
+    void* const* buffers;
+    Index* ticket;
+    Index number;
+};
+
+// Groups are taken in order, so one may wait for an earlier one: that has a thread already.
+static void* work(void* given) {
+    const Worker& self = *static_cast<Worker*>(given);
+    const Stage& stage = *self.stage;
+    // Each worker starts two more. If the system refuses one, the others do its share.
+    pthread_t threads[2];
+    Worker children[2] = {self, self};
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 1 << 21);
+    int started = 0;
+    for (Index number = 2 * self.number + 1; number <= 2 * self.number + 2; number++) {
+        if (number >= stage.threads || number >= stage.groups) break;
+        children[started].number = number;
+        started += pthread_create(&threads[started], &attributes, work, &children[started]) == 0;
+    }
+    pthread_attr_destroy(&attributes);
+    for (Index group;
+         (group = __atomic_fetch_add(self.ticket, 1, __ATOMIC_RELAXED)) < stage.groups;) {
+        stage.kernel(self.buffers, stage.scalars, group, self.number);
+    }
+    while (started) pthread_join(threads[--started], nullptr);
+    return nullptr;
+}
+
+extern "C" void entry(const Stage* stages, Index count, void* const* buffers) {
+    for (const Stage* stage = stages; stage < stages + count; stage++) {
+        void** bound = static_cast<void**>(__builtin_alloca(stage->buffers * sizeof(void*)));
+        for (Index k = 0; k < stage->buffers; k++) bound[k] = buffers[stage->positions[k]];
+        Index ticket = 0;
+        Worker first = {stage, bound, &ticket, 0};
+        work(&first);
+    }
+}

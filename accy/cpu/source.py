@@ -1,0 +1,43 @@
+"""The C++ text that is compiled for a kernel."""
+
+from pathlib import Path
+
+from accy.expressions.dtypes import RECORD
+from accy.expressions.printing import CppForCpu
+from accy.model.kernel import BufferParameter, Kernel
+from accy.model.source import preamble, with_includes
+
+FOLDER = Path(__file__).with_name("kernels")
+
+_TYPES = {"bool": "Bool", "float16": "Half"}  # types.h gives the rest NumPy's names.
+
+
+def source(kernel: Kernel) -> str:
+    printer, buffers, scalars = CppForCpu(kernel.fields), kernel.buffers, kernel.scalars
+    pointers = [f"{'const ' * (b.access == 'read')}{b.name}_Element*" for b in buffers]
+    parameters = [f"{pointer} {b.name}" for pointer, b in zip(pointers, buffers, strict=True)]
+    parameters += [f"const Index {scalar.name}" for scalar in scalars]
+    arguments = [f"static_cast<{pointer}>(buffers[{k}])" for k, pointer in enumerate(pointers)]
+    arguments += [
+        f"scalars[{k}]" if s.fixed is None else str(s.fixed) for k, s in enumerate(scalars)
+    ]
+    lines = [
+        *preamble(kernel, "h"),
+        *(f"#define HAS_{buffer.name} 1" for buffer in buffers),
+        printer.accumulator(),
+        *(f"using {buffer.name}_Element = {_element(buffer)};" for buffer in buffers),
+        *map(printer.routine, kernel.arithmetic),
+        printer.access(kernel.accesses),
+        f"#define KERNEL inline void body(Index group, Index worker, {', '.join(parameters)})",
+        f'#include "{kernel.source}.cpp"',
+        # With all inlined, the fixed scalars are constants, and the pointers stay in registers.
+        'extern "C" __attribute__((flatten))',
+        "void entry(void* const* buffers, const Index* scalars, Index group, Index worker) {",
+        f"    body(group, worker, {', '.join(arguments)});",
+        "}\n",
+    ]
+    return with_includes("\n".join(lines), FOLDER)
+
+
+def _element(buffer: BufferParameter) -> str:
+    return RECORD if buffer.accumulators else _TYPES.get(buffer.dtype, buffer.dtype)

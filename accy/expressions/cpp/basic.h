@@ -1,0 +1,24 @@
+// NumPy's conversions and basic arithmetic, under the names that traced expressions are printed in.
+// CUDA and the CPU share this folder.
+//
+// Both operands of an operation have the same type. A test returns 0 or 1 in a uint32.
+
+#include "cpp/types.h"
+#include "cpp/integers.h"
+#include "cpp/floats.h"
+#include "cpp/conversions.h"
+
+template <class T>
+__device__ inline uint32 op_equal(T a, T b) { return a == b; }
+template <class T>
+__device__ inline uint32 op_not_equal(T a, T b) { return a != b; }
+template <class T>
+__device__ inline uint32 op_less(T a, T b) { return a < b; }
+template <class T>
+__device__ inline uint32 op_less_equal(T a, T b) { return a <= b; }
+
+// A NaN wins on either side: `a` by its own test, and `b` because every comparison with it fails.
+template <class T>
+__device__ inline T op_minimum(T a, T b) { return a != a || op_less(a, b) ? a : b; }
+template <class T>
+__device__ inline T op_maximum(T a, T b) { return a != a || op_less(b, a) ? a : b; }

@@ -1,0 +1,31 @@
+"""What the primitives' stages for the CPU share."""
+
+from collections.abc import Sequence
+
+from accy.model.derivation import Derivation, maximum
+from accy.primitives.stages import Stages
+
+NARROW = 4  # So few columns are compiled in, as a loop over them would cost more than its work.
+
+
+def fix_if_small(stages: Stages, axes: Sequence[str]) -> None:
+    """Compiles in the extent of each of these axes, if it is narrow."""
+    for axis in axes:
+        if (extent := stages.observe(_if_narrow, stages.sizes[axis])) is not None:
+            stages.sizes[axis] = extent
+
+
+def _if_narrow(extent: int) -> int | None:
+    return extent if extent <= NARROW else None
+
+
+def width_of(stages: Stages, columns: Sequence[str]) -> Derivation:
+    """An integer if it is narrow."""
+    fix_if_small(stages, columns)
+    width = stages.extent(columns)
+    return at_run_time(width) if isinstance(width, int) and width > NARROW else width
+
+
+def at_run_time(number: int) -> Derivation:
+    """A plain integer would be compiled in, and each value of it would be another kernel."""
+    return maximum(number, 0)

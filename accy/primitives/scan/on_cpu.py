@@ -1,0 +1,79 @@
+"""Scans on the CPU: one pass, in which tiles hand a prefix along."""
+
+from functools import partial
+
+from accy.expressions.operators import COUNTING, Monoid
+from accy.model.derivation import Derivation, ceil_div, maximum, minimum
+from accy.model.schedule import Schedule
+from accy.primitives.on_cpu import at_run_time
+from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
+
+_BAND = 512  # The most columns in a tile.
+_FEWEST_ROWS = 256  # In a tile that hands a prefix on, so that the prefix is small beside it.
+_LONGEST_WIDE_LINE = 4096  # A wide tile does not fit the cache, so it pays to hold a whole line.
+
+
+def add_scan(
+    stages: Stages,
+    schedule: Schedule,
+    operator: Monoid,
+    load: Binding,
+    store: Binding,
+    *,
+    rows: Derivation,
+    width: Derivation = 1,
+    lines: tuple[Derivation, Derivation] | None = None,
+    reverse: bool = False,
+    exclusive: Derivation = 0,
+) -> None:
+    """It starts afresh in each of `lines`, which are a count and a length; or at the offsets."""
+    scalars = {"rows": rows, "width": width, "exclusive": stages.observe(int, exclusive)}
+    buffers = {} if lines else {"offsets": stages.arrays["offsets"]}
+    scalars["segments"] = lines[0] if lines else stages.sizes["segments"]
+    band = width if isinstance(width, int) else _BAND
+    height: Derivation = at_run_time(schedule.items)
+    is_flat, is_chained = width == 1 and not operator.in_sequence, True
+    if lines:
+        scalars["period"] = lines[1]
+    if not is_flat:
+        height = maximum(ceil_div(height, minimum(width, _BAND)), _FEWEST_ROWS)
+        holds = partial(_holds_lines, operator.in_sequence)
+        if lines and stages.observe(holds, height, lines[1], width):
+            height, is_chained = ceil_div(height, lines[1]) * lines[1], False
+        is_chained = is_chained and not stages.is_at_most(ceil_div(rows, height), 1)
+    bands = ceil_div(width, band)
+    buffers["prefixes"] = stages.accumulators(operator, width if is_chained else 0, zeroed=True)
+    buffers["turns"] = stages.scratch(bands, "uint64", zeroed=True)
+    stages.add(
+        f"scan/{'flat' if is_flat else 'columns'}.scan",
+        {name: each if name == "offsets" else each.updated() for name, each in buffers.items()},
+        scalars | {"height": height, "is_chained": at_run_time(int(is_chained))},
+        groups=ceil_div(rows, height) * bands,
+        threads=schedule.threads,
+        constants={
+            "REVERSE": int(reverse),
+            "BAND": band,
+            "HAS_EDGES": int(not (lines and stages.is_at_most(lines[0], 1))),
+            "IN_SEQUENCE": int(operator.in_sequence),
+        },
+        operator=operator,
+        functions=[load.as_load(), load.as_prefetch(), store.as_store(operator.fields)],
+    )
+
+
+def scan_counts(
+    stages: Stages,
+    schedule: Schedule,
+    counts: Argument,
+    prefixes: Argument,
+    length: Derivation,
+    exclusive: bool,
+) -> None:
+    load, store = load_from(counts, COUNTING, length), store_to(prefixes, COUNTING, length)
+    options = {"rows": length, "lines": (1, length), "exclusive": int(exclusive)}
+    add_scan(stages, schedule, COUNTING, load, store, **options)  # type: ignore[arg-type]
+
+
+def _holds_lines(in_sequence: bool, height: int, length: int, width: int) -> bool:
+    """Whether a tile should be whole lines, so that it needs no prefix."""
+    return in_sequence or length <= (_LONGEST_WIDE_LINE if width >= 256 else height)

@@ -1,0 +1,177 @@
+"""The primitives for ids that only the CPU has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.expressions.access import NamedArray, Space
+from accy.expressions.dtypes import INDEX
+from accy.expressions.operators import Monoid
+from accy.model.derivation import Derivation, ceil_div, maximum
+from accy.model.schedule import Schedule
+from accy.primitives.on_cpu import at_run_time
+from accy.primitives.primitive import Fused, HostArrays, Primitive, Sizes
+from accy.primitives.scan.in_numpy import SHORT, between_casts
+from accy.primitives.segment.in_numpy import reduce_segments
+from accy.primitives.segment.on_cpu import add_flag_decrease
+from accy.primitives.sort.on_cpu import add_radix_sort
+from accy.primitives.stages import Argument, Stages
+
+_ROWS_A_CELL = 8  # Each part has at least so many, so that its table is small beside it.
+_STRIPE = 1024
+
+
+@dataclass(frozen=True)
+class Decreases(Primitive):
+    """Whether x ever does, if what is out of range counts as `limit`. `types` is its dtype."""
+
+    family = cpu_algorithm = "order"
+    scalars = ("count", "limit")
+
+    @property
+    def operands(self) -> tuple[NamedArray, ...]:
+        return (NamedArray("x", self.types, ("count",)),)
+
+    def extents(self, sizes: Sizes) -> tuple[int, ...]:
+        return (sizes["count"],)
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        flag, sizes = stages.result("uint32", 1, zeroed=True), stages.sizes
+        add_flag_decrease(
+            stages,
+            schedule,
+            stages.arrays["x"],
+            flag,
+            sizes["count"],
+            sizes["limit"],
+            clipped=False,
+        )
+
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+        keys = _keys(operands["x"], sizes["limit"])
+        return [np.array([(keys[1:] < keys[:-1]).any()], np.uint32)]
+
+
+@dataclass(frozen=True)
+class SortIds(Primitive):
+    """It gives the offsets and, unless the ids are in order, the order. `types` is their dtype."""
+
+    family = "ids"
+    cpu_algorithm = "radix"
+    scalars = ("rows", "segments")
+
+    in_order: bool
+
+    @property
+    def operands(self) -> tuple[NamedArray, ...]:
+        return (NamedArray("ids", self.types, ("rows",)),)
+
+    def extents(self, sizes: Sizes) -> tuple[int, ...]:
+        return (max(sizes["rows"], sizes["segments"]),)
+
+    def suits_cpu_kernels(self, sizes: Sizes) -> bool:
+        return super().suits_cpu_kernels(sizes) and (self.in_order or sizes["rows"] < 2**32)
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        ids, rows, segments = stages.arrays["ids"], stages.sizes["rows"], stages.sizes["segments"]
+        offsets = stages.result("int64", segments + 1)
+        if not self.in_order:
+            order, keys = stages.result("int64", rows), stages.scratch(rows)
+            constants = {"OF_IDS": 1, "KEY_BYTES": 4, "DESCENDING": 0}
+            add_radix_sort(stages, schedule, ids, rows, constants, segments, order=order, keys=keys)
+            ids = keys
+        stages.add(
+            "segment/order.find_offsets",
+            {"ids": ids, "offsets": offsets.written()},
+            {"rows": rows, "segments": segments, "height": at_run_time(schedule.items // 8)},
+            groups=ceil_div(segments + 1, schedule.items // 8),
+            threads=schedule.threads,
+            constants={},
+        )
+
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+        return _grouped(operands["ids"], sizes["segments"], self.in_order)
+
+
+@dataclass(frozen=True)
+class TableReduce(Fused):
+    """A reduction of one column by ids, for an operator that commutes. It sorts nothing."""
+
+    family = "segment_table"
+    cpu_algorithm = "tables"
+    own_scalars = ("rows", "segments")
+
+    operator: Monoid
+    ids: NamedArray
+
+    @property
+    def own_operands(self) -> tuple[NamedArray, ...]:
+        return (self.ids,)
+
+    def extents(self, sizes: Sizes) -> tuple[int, ...]:
+        return sizes["rows"], sizes["segments"]
+
+    def size(self, sizes: Sizes) -> int:
+        return int(sizes["rows"])
+
+    def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
+        stages.results(self.results)
+        rows, segments, operator = stages.sizes["rows"], stages.sizes["segments"], self.operator
+        parts: Derivation = ceil_div(rows, maximum(_ROWS_A_CELL * segments, schedule.items))
+        is_counted = any(s.op == "parameter" and s.dtype == INDEX for s in self.store.steps)
+        cells = parts * (segments + 1)
+        tables: dict[str, Argument] = {
+            "tables": stages.accumulators(operator, cells),
+            "counts": stages.scratch(cells if is_counted else 0),
+        }
+        shared: Any = {"threads": schedule.threads, "operator": operator}
+        shared["constants"] = {"COUNTED": int(is_counted), "STRIPE": _STRIPE}
+        stages.add(
+            "segment/tables.fill_tables",
+            {"ids": stages.arrays["ids"]} | {name: each.written() for name, each in tables.items()},
+            {"rows": rows, "segments": segments},
+            groups=parts,
+            functions=[stages.bind(self.load, self.space).as_load()],
+            **shared,
+        )
+        store = stages.bind(self.store, Space(("segments",)))
+        stages.add(
+            "segment/tables.join_tables",
+            tables,
+            {"segments": segments, "parts": parts},
+            groups=ceil_div(segments, _STRIPE),
+            functions=[store.as_store(operator.fields, counted=True)],
+            **shared,
+        )
+
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+        ufunc, segments = self.operator.ufunc, sizes["segments"]
+        if not (self.casts and ufunc and sizes["rows"] <= SHORT):
+            return super().numpy_function(sizes)
+
+        def reduce(x: NDArray[Any], ids: NDArray[Any]) -> NDArray[Any]:
+            table = np.full(segments + 1, self.operator.neutral[0])
+            ufunc.at(table, _keys(ids, segments), x)
+            return table[:-1]
+
+        return between_casts(self.casts, (-1,), reduce)
+
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+        offsets, order = _grouped(operands["ids"], sizes["segments"], in_order=False)
+        return reduce_segments(self, self.operator, sizes, operands, offsets, order)
+
+
+def _keys(ids: NDArray[Any], limit: int) -> NDArray[Any]:
+    return np.minimum(ids.astype(np.uint64), limit).view(np.int64)  # A negative id wraps.
+
+
+def _grouped(ids: NDArray[Any], segments: int, in_order: bool) -> list[NDArray[Any]]:
+    keys, offsets = _keys(ids, segments), np.zeros(segments + 1, np.int64)
+    np.cumsum(np.bincount(keys, minlength=segments)[:segments], out=offsets[1:])
+    if in_order:
+        return [offsets]
+    # NumPy sorts narrow integers by radix, which is many times faster.
+    return [offsets, keys.astype(np.min_scalar_type(segments)).argsort(stable=True)]

@@ -1,0 +1,62 @@
+"""Runs the CPU's kernels on wild offsets, ids and indices. Another thread may change them."""
+
+import contextlib
+import sys
+import threading
+
+import numpy as np
+
+import accy
+
+turns, is_changing, is_thorough = map(int, sys.argv[1:])
+random, ROWS = np.random.default_rng(0), 140_003
+x, wide = np.ones(ROWS, "float32"), np.ones((ROWS, 5), "float32")
+offsets, ids, mask = np.zeros(40_000, "int32"), np.zeros(ROWS, "int32"), np.zeros(ROWS, bool)
+
+
+def scramble(random):
+    for array, limit in [(offsets, ROWS), (ids, 5000)]:
+        values = random.integers(0, limit + 1, array.size)
+        if random.random() < 0.7:
+            values.sort()
+        if random.random() < 0.5:
+            values[random.integers(array.size, size=50)] = random.integers(-(2**31), 2**31, 50)
+        array[:] = values
+    offsets[[0, -1]], mask[:] = (0, ROWS), random.random(ROWS) < random.random()
+
+
+CALLS = [
+    lambda: accy.segment_sum(x, offsets),
+    lambda: accy.segment_sum(wide, offsets[:300], indices=ids, mode="clip"),
+    lambda: accy.segment_cumsum(x, offsets, mode="clip", reverse=True),
+    lambda: accy.segment_mean(x, segment_ids=ids, num_segments=4000, mode="drop"),
+]
+if is_thorough:
+    CALLS += [
+        lambda: accy.segment_sum(x, offsets[:300], indices=ids, mode="clip"),
+        lambda: accy.segment_cumsum(wide, offsets),
+        lambda: accy.segment_max(wide, segment_ids=ids, num_segments=4000, mode="drop"),
+        lambda: accy.segments(segment_ids=ids, num_segments=4000, mode="drop").order,
+        lambda: accy.take(wide, ids, 0),
+        lambda: accy.argsort(ids),
+        lambda: accy.compress(mask, x),
+        lambda: accy.compress(mask, wide, 0),
+        lambda: accy.transpose(x[:140_000].reshape(700, 200)),
+        lambda: accy.transpose(wide),
+    ]
+
+
+def change():
+    random = np.random.default_rng(1)
+    while True:
+        scramble(random)
+
+
+if is_changing:
+    threading.Thread(target=change, daemon=True).start()
+for _ in range(turns):
+    scramble(random)
+    for call in CALLS:
+        with contextlib.suppress(ValueError, IndexError):
+            call()
+print("finished")
