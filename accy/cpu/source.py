@@ -30,6 +30,7 @@ def source(kernel: Kernel) -> str:
         printer.access(kernel.accesses),
         f"#define KERNEL inline void body(Index group, Index worker, {', '.join(parameters)})",
         f'#include "{kernel.source}.cpp"',
+        "#ifdef __clang__\n#pragma clang attribute pop\n#endif",
         # With all inlined, the fixed scalars are constants, and the pointers stay in registers.
         'extern "C" __attribute__((flatten))',
         "void entry(void* const* buffers, const Index* scalars, Index group, Index worker) {",

@@ -5,8 +5,9 @@
 
 KERNEL {
     uint32 total = 0;
-    for (Index i = group * height; i < lesser((group + 1) * height, count); i++)
+    for (Index i = group * height; i < lesser((group + 1) * height, count); i++) {
         total += mask[i] != 0;
+    }
     counts[group] = total;
 }
 

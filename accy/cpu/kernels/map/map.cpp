@@ -7,8 +7,9 @@ KERNEL {
 #ifdef NARROW
     // The width is a small constant, so vectors run down the rows.
     VECTORISED for (Index row = top; row < bottom; row++) {
-        _Pragma("GCC unroll 4") for (Index c = 0; c < width; c++)
+        _Pragma("GCC unroll 4") for (Index c = 0; c < width; c++) {
             access.store(row, c, access.load(row, c));
+        }
     }
 #else
     const Index left = group % stripes * stripe, right = lesser(left + stripe, width);

@@ -53,8 +53,9 @@ KERNEL {
                     }
                 }
                 if (top > begin) {
-                    ACROSS for (Index c = 0; c < BAND; c++)
+                    ACROSS for (Index c = 0; c < BAND; c++) {
                         band.set(c, combine(totals[slot + c], band[c]));
+                    }
                 }
                 if (bottom < end) {
                     ACROSS for (Index c = 0; c < BAND; c++) totals.set(slot + c, band[c]);

@@ -35,8 +35,9 @@ KERNEL {
     auto reduce_even = [&](Index length, auto fixed_length) {
         VECTORISED for (Index k = 0; k < EVEN; k++) {
             Acc total = row_at(row + k * fixed_length);
-            for (Index i = 1; i < fixed_length; i++)
+            for (Index i = 1; i < fixed_length; i++) {
                 total = combine(total, row_at(row + k * fixed_length + i));
+            }
             access.store(segment + k, 0, total, length);
         }
         row += EVEN * length, segment += EVEN;

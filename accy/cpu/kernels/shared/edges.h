@@ -13,8 +13,9 @@ struct Edges {
     bool are_even(Index k, Index count, Index first, Index length) const {
         if (forward(k + count) != first + count * length) return false;
         offsets_Element differences = 0;
-        for (Index i = 0; i < count; i++)
+        for (Index i = 0; i < count; i++) {
             differences |= offsets[k + i] ^ offsets_Element(first + i * length);
+        }
         return !differences;
     }
 #else

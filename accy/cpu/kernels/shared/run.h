@@ -16,12 +16,10 @@ template <bool HAS_HEADS>
 class Run {
   public:
     void clear_heads() { __builtin_memset(heads, 0, sizeof heads); }
-    void set_head(Index i) {
-        reinterpret_cast<uint8*>(heads)[i] = 0xff;
-    }  // Up to and including RUN.
+    // It may be RUN too.
+    void set_head(Index i) { reinterpret_cast<uint8*>(heads)[i] = 0xff; }
 
-    // Shows `visit` each row's place, with its exclusive and its inclusive prefix. Returns the
-    // last.
+    // Shows `visit` each row's place, and its exclusive and inclusive prefix. Returns the last.
     template <class RowAt, class Visit>
     Acc scan(Index count, Acc carry, RowAt row_at, Visit visit) {
         const Index quads = count / 4;
@@ -37,8 +35,9 @@ class Run {
             EACH_OF_FOUR(k) prefix = step(4 * q + k, is_head(q, k), prefix);
         }
         carry = cells[GAP + quads - 1];
-        NOT_UNROLLED for (Index i = 4 * quads; i < count; i++) carry =
-            step(i, is_head(quads, i % 4), carry);
+        NOT_UNROLLED for (Index i = 4 * quads; i < count; i++) {
+            carry = step(i, is_head(quads, i % 4), carry);
+        }
         return carry;
     }
 
@@ -152,8 +151,9 @@ class Run {
         }
         for (Index first = 0; first + LANES < count; first += LANES) {
             fetch(first);
-            ROLLED for (Index k = 0; k < LANES; k++)
+            ROLLED for (Index k = 0; k < LANES; k++) {
                 lanes.set(k, combine(lanes[k], row_at(first + k)));
+            }
         }
         ROLLED for (Index k = 0; k < 8; k++) lanes.set(k, combine(lanes[k], lanes[k + 8]));
         ROLLED for (Index k = 0; k < 4; k++) lanes.set(k, combine(lanes[k], lanes[k + 4]));

@@ -11,6 +11,11 @@
 
 #define __device__  // It marks the arithmetic that is shared with CUDA.
 
+// Clang's `flatten` inlines only direct calls, and no loop with a call in it vectorises.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((always_inline)), apply_to = function)
+#endif
+
 #include "cpp/types.h"
 
 using Index = uint64;

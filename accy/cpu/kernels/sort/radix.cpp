@@ -102,8 +102,10 @@ inline void deal(const Pair* from, Pair* to, Index count, Key least, int shift, 
     const Key mask = (Key(1) << bits) - 1;
     __builtin_memset(ends, 0, sizeof(uint32) << bits);
     for (Index i = 0; i < count; i++) ends[(from[i].key - least) >> shift & mask]++;
-    for (uint32 digit = 0, total = 0; digit <= mask; digit++)
-        ends[digit] = (total += ends[digit]) - ends[digit];
+    for (uint32 digit = 0, total = 0; digit <= mask; digit++) {
+        const uint32 own = ends[digit];
+        ends[digit] = total, total += own;
+    }
     for (Index i = 0; i < count; i++) to[ends[(from[i].key - least) >> shift & mask]++] = from[i];
 }
 
@@ -120,7 +122,7 @@ inline void insert_each(const Pair* from, Pair* to, Index count) {
 constexpr Index FEW = 16;
 
 // Sorts in place. There is room for as many in `spare`.
-__attribute__((noinline)) static void sort(Pair* pairs, Pair* spare, Index count) {
+static void sort(Pair* pairs, Pair* spare, Index count) {
     if (count <= FEW) return insert_each(pairs, pairs, count);
     Key least = ~Key(0), most = 0;
     for (Index i = 0; i < count; i++) {

@@ -27,8 +27,9 @@ inline void transpose_block(const Element* x, Index x_pitch, Element* y, Index y
         }
     }
     for (Index bit = 1; bit < SIDE; bit *= 2) {
-        VECTORISED for (Index i = 0; i < HALF; i++) to[2 * i] = from[i],
-                                                           to[2 * i + 1] = from[HALF + i];
+        VECTORISED for (Index i = 0; i < HALF; i++) {
+            to[2 * i] = from[i], to[2 * i + 1] = from[HALF + i];
+        }
         Element* spare = from;
         from = to, to = spare;
     }
