@@ -5,16 +5,23 @@ The quick form takes every dtype, operator and schedule, and leaves their produc
 - `pytest.mark.full`, on a test or a `pytest.param`, leaves it to the long form. Its cases on the
   CPU and on a real GPU stay, since they cost little. `pytest.mark.full("emulator")` leaves out the
   cases on the devices that it names, and no others.
+- A contract test with several cases gives them to Vulkan and the emulator in turn, unless it is one
+  of those that take every dtype or schedule to both.
 - `covering` makes a product of parameters, and marks most of it so.
 - Inside a test, the fixture `thin` shortens a list of schedules, and `full` tells the form.
 """
 
 import itertools
+import re
+from collections import defaultdict
 
 import pytest
 
 # Most tests reach the CPU's kernels through its schedules. These give them their small inputs too.
-_COMPILED_IN_THE_QUICK_FORM = ("test_arithmetic", "test_extremes", "test_gathers", "test_table")
+_COMPILED_IN_THE_QUICK_FORM = ("test_arithmetic", "test_extremes", "test_table")
+_ON_BOTH = re.compile(
+    r"every_schedule_around|test_(table|extremes|own_operators)\.py|test_cumsum\.py::test_dtypes"
+)
 
 
 def covering(*axes):
@@ -62,8 +69,23 @@ def pytest_collection_modifyitems(config, items):
         if "cuda" in _names(item):
             item.add_marker("gpu")  # So `-m gpu` selects every test that takes the real GPU.
     if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[item for item in items if _is_long(item)])
-        items[:] = [item for item in items if not _is_long(item)]
+        quick = [item for item in items if not _is_long(item)]
+        left_out = {*items} - {*quick} | {*_out_of_turn(quick)}
+        config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+        items[:] = [item for item in items if item not in left_out]
+
+
+def _out_of_turn(items):
+    cases = defaultdict(lambda: defaultdict(dict))  # By test, then by the other parameters.
+    for item in items:
+        is_shared = item.path.parent.name == "contract" and not _ON_BOTH.search(item.nodeid)
+        if is_shared and (devices := _names(item) & {"vulkan", "emulator"}):
+            (device, *_), others = devices, re.sub(r"\b(vulkan|emulator)\b", "", item.name)
+            cases[item.path, item.originalname][others][device] = item
+    for test in cases.values():
+        shared = [each for each in test.values() if {"vulkan", "emulator"} <= each.keys()]
+        for turn, each in enumerate(shared * (len(shared) > 1)):
+            yield each["emulator" if turn % 2 else "vulkan"]
 
 
 def _names(item):

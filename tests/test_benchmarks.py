@@ -40,8 +40,10 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     # On Vulkan, these would spend most of the test's time in compiling shaders of their own.
     costly = "schedules or dtypes or shapes or keys or argsort or sorted_ids or segment_cumsum"
     costly += " or operations or fusion"
-    options += "-k", f"not (vulkan and ({costly}))"
-    run_cleanly("-m", "pytest", ROOT / "benchmarks", *options, f"--benchmark-json={saved}")
+    options += "-k", f"not (vulkan and ({costly})) and not (cpu and first_call)"
+    run_cleanly(
+        "-m", "pytest", ROOT / "benchmarks", *options, f"--benchmark-json={saved}", CXX="c++ -O0"
+    )
     run = json.loads(saved.read_text())
     rows = [each["extra_info"] for each in run["benchmarks"]]
     assert not run["unmeasured"]
@@ -144,6 +146,7 @@ def test_gpu_check_ends_within_ten_minutes_even_if_every_step_hangs(tmp_path, mo
     assert 0 < clock.now < 590
 
 
+@pytest.mark.full
 def test_no_step_of_gpu_check_passes_without_a_gpu(tmp_path, monkeypatch):
     """The contract tests then all skip, and pytest exits with 0."""
     monkeypatch.chdir(ROOT)

@@ -93,7 +93,8 @@ def test_ctrl_c_keeps_what_is_finished_and_a_terminal_gets_a_bar(vulkan, records
     assert 2 <= len(records.stored()) < 15
 
 
-@pytest.mark.full  # In the quick form, the next test runs the checks of the scans on Vulkan.
+# In the quick form, the next test runs the checks of the scans on Vulkan.
+@pytest.mark.full("cpu", "vulkan", "emulator")
 def test_check_passes(device, capfd):
     assert main(["check", "--device", str(device)]) == 0
     output = capfd.readouterr().out

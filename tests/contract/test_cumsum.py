@@ -16,9 +16,14 @@ def around(*boundaries):
 
 
 @pytest.mark.parametrize(
-    "dtype", [pytest.param("float32", marks=pytest.mark.full), "float16", "int32"]
+    "dtype",
+    [
+        pytest.param("float32", marks=pytest.mark.full),
+        pytest.param("float16", marks=pytest.mark.full),
+        "int32",
+    ],
 )
-def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
+def test_every_schedule_around_each_tile_boundary(gpu, thin, full, dtype):
     schedules = accy.schedules(accy.cumsum, sample(1, dtype), device=gpu)
     assert len({schedule.algorithm for schedule in schedules}) >= 2
     for schedule in thin(schedules, unless=dtype == "int32"):
@@ -28,23 +33,26 @@ def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
         for length in around(1, 4, 32 * schedule.items, tile, 2 * tile, *many):
             x = sample(length, dtype, seed=length)
             resident = accy.asarray(x, device=gpu)
-            for exclusive in (False, True):
+            for exclusive in (False, True) if full else [length % 2 == 0]:
                 result = accy.cumsum(resident, exclusive=exclusive, schedule=schedule)
                 assert_cumsum(result, x, exclusive)
 
 
-def test_more_totals_than_one_tile_holds(gpu):
+def test_more_totals_than_one_tile_holds(gpu, thin):
     """Past 2,048 tiles, the middle of three stages loops, and look-back's tree has three levels."""
     schedules = accy.schedules(accy.cumsum, sample(2**17, "int32"), dtype="int32", device=gpu)
-    smallest = {s.algorithm: s for s in sorted(schedules, key=tile_of, reverse=True)}
-    for schedule in smallest.values():
+    smallest = dict.fromkeys(s.algorithm for s in schedules)
+    smallest |= {s.algorithm: s for s in sorted(schedules, key=tile_of, reverse=True)}
+    for schedule in thin(smallest.values(), algorithms=3):
         x = sample(2049 * tile_of(schedule) + 1, "int32")
         result = accy.cumsum(x, dtype="int32", device=gpu, schedule=schedule)
         np.testing.assert_array_equal(result, np.cumsum(x, dtype="int32"))
 
 
 @pytest.mark.parametrize("dtype", MAIN_DTYPES + OTHER_DTYPES)
-@pytest.mark.parametrize("length", [0, 1001, 70_001])
+@pytest.mark.parametrize(
+    "length", [0, pytest.param(1001, marks=pytest.mark.full("vulkan")), 70_001]
+)
 def test_dtypes(device, dtype, length):
     x = sample(length, dtype)
     assert_cumsum(accy.cumsum(x, device=device), x)

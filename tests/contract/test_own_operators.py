@@ -201,7 +201,7 @@ ZIPF = np.random.default_rng(0).zipf(1.7, 100).clip(max=3000) - 1
 LENGTHS = [0, *ZIPF, 4096, 0, 0, 4097, 1, 9001, *ZIPF[:20], 0]
 
 
-@with_every_operator("matrix", "float16")
+@with_every_operator("matrix")
 @pytest.mark.parametrize(
     "length", [pytest.param(1001, marks=pytest.mark.full("emulator")), 140_001]
 )
@@ -222,7 +222,7 @@ def test_lengths_around_a_tile(gpu, case):
             assert_same(result, expected[:length], schedule)
 
 
-@with_every_operator("narrow")
+@with_every_operator("float16")
 @pytest.mark.parametrize(
     ("shape", "axis", "reverse"),
     [
@@ -267,6 +267,7 @@ def test_a_segment_reduction(case, check, features):
 
 
 @pytest.mark.parametrize("features", [(), pytest.param((5,), marks=LONG)])
+@pytest.mark.full("emulator")
 def test_a_segment_of_over_a_million_rows(case, check, features):
     """It holds a whole run of runs of rows, which is the last level of a long reduction."""
     offsets = offsets_of([2**20 - 1100, 2**20 + 2500, 0, 7])

@@ -68,7 +68,7 @@ def boundaries(schedule):
             yield [0] * (count + step) + [5]
 
 
-@pytest.mark.parametrize("dtype", ["float16", "int32"])
+@pytest.mark.parametrize("dtype", [pytest.param("float16", marks=pytest.mark.full), "int32"])
 def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
     schedules = accy.schedules(accy.segment_sum, sample(1, dtype), [0, 1], device=gpu)
     assert {"thread", "warp", "merge_path"} <= {schedule.algorithm for schedule in schedules}

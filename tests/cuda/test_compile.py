@@ -41,9 +41,9 @@ def assert_builds_cleanly(kernel, architecture):
     [
         ("float32", "float32", "int32"),
         ("float16", "float16", "uint32"),
-        ("int32", "int64", "uint64"),
+        pytest.param("int32", "int64", "uint64", marks=pytest.mark.full),
         ("float64", "float64", "int16"),
-        ("int8", "int32", "int8"),
+        pytest.param("int8", "int32", "int8", marks=pytest.mark.full),
     ],
 )
 def test_no_warnings_and_no_spills(dtype, result, offsets, full):
@@ -60,9 +60,10 @@ def test_older_and_newer_architectures(architecture, full):
         assert_builds_cleanly(kernel, architecture)
 
 
-def test_every_schedule_along_axes():
+def test_every_schedule_along_axes(full):
     widest = Described(accy.cumprod, blank((9, 48), "float64"), 0)  # It has the smallest tiles.
-    for kernel in column_kernels(H100, "sum", "float32", "float32") + kernels_of(H100, [widest]):
+    kernels = column_kernels(H100, "sum", "float32", "float32") + kernels_of(H100, [widest])
+    for kernel in kernels if full else kernels[::3]:
         assert_builds_cleanly(kernel, "sm_90")
 
 

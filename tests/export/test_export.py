@@ -164,7 +164,13 @@ X = np.float32([3, -1, 4, 1, -5, 9])
         ("cummax --shape 9999,3 --axis 0 --reverse", [X], [1, 3, 2, 0], [4, 9, 4, 9, -5, 9]),
         ("cumulative_sum", [X], [1, 6, 1, 0], [0, 3, 2, 6, 7, 2, 11]),
         ("segment_cumsum", [X, ENDS], [6, 3, 1, 0], [3, -1, 3, 4, -1, 8]),
-        ("segment_min --shape 9999,3", [X, ENDS], [3, 3, 2], [3, -1, np.inf, np.inf, -5, 1]),
+        pytest.param(
+            "segment_min --shape 9999,3",
+            [X, ENDS],
+            [3, 3, 2],
+            [3, -1, np.inf, np.inf, -5, 1],
+            marks=pytest.mark.full,
+        ),
         pytest.param("segment_mean", [X, ENDS], [6, 3], [3, np.nan, 1.6], marks=pytest.mark.full),
         ("segment_sum --ids-dtype int32 --segments 9", [X, IDS], [6, 3], [-1, -5, 4]),
         pytest.param(

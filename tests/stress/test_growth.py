@@ -24,7 +24,10 @@ def growth(device, calls, largest, shrink):
     return (quarters[3] - quarters[2]) / (calls / 4)
 
 
-@pytest.mark.parametrize(("device", "largest"), [("vulkan", 300_000), ("emulator", 30_000)])
+@pytest.mark.parametrize(
+    ("device", "largest"),
+    [("vulkan", 300_000), pytest.param("emulator", 30_000, marks=pytest.mark.full)],
+)
 def test_memory_levels_off(device, largest, full):
     blocks, kibibytes = growth(device, 20_000, largest, 0) if full else growth(device, 300, 4000, 8)
     assert blocks < 5  # A plan that was kept would be some hundred.

@@ -16,7 +16,7 @@ def sanitized(sanitizers, runtime, *arguments):
     library = subprocess.check_output(
         ["c++", f"-print-file-name=lib{runtime}.so"], text=True
     ).strip()
-    compiler = f"env LD_PRELOAD= c++ -O1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
+    compiler = f"env LD_PRELOAD= c++ -Og -fsanitize={sanitizers} -fno-sanitize-recover=all"
     return run_python(
         *arguments, LD_PRELOAD=library, CXX=compiler, ACCY_NUM_THREADS="3", seconds=1800, **OPTIONS
     )

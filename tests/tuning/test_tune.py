@@ -39,7 +39,9 @@ def on_cuda_alone(*values):
         on_cuda_alone(accy.cumsum, [np.float16([1, np.nan, np.inf] * 300)]),
         (accy.cumsum, [sample(0, "int32")]),
         (accy.segment_sum, [sample(900, "int32"), offsets_of([500, 0, 400])]),
-        (accy.segment_sum, [sample(0, "int32"), offsets_of([])]),
+        pytest.param(
+            accy.segment_sum, [sample(0, "int32"), offsets_of([])], marks=pytest.mark.full("vulkan")
+        ),
         on_cuda_alone(accy.cummax, [sample((40, 3), "float32"), 0]),
         pytest.param(
             accy.cumprod, [sample((40, 3), "int32"), 0, "float32"], marks=pytest.mark.full

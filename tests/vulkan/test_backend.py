@@ -102,6 +102,7 @@ def test_an_upload_past_the_binding_limit(vulkan):
         accy.asarray(too_long, vulkan)
 
 
+@pytest.mark.full
 def test_one_segment_that_fills_the_least_binding(vulkan, thin):
     """The most rows that lavapipe 22 binds, where a loop over them would be cut short."""
     x = accy.asarray(np.ones(2**27, "uint8"), vulkan)

@@ -27,12 +27,12 @@ def scramble(random):
 
 CALLS = [
     lambda: accy.segment_sum(x, offsets),
-    lambda: accy.segment_sum(wide, offsets[:300], indices=ids, mode="clip"),
     lambda: accy.segment_cumsum(x, offsets, mode="clip", reverse=True),
-    lambda: accy.segment_mean(x, segment_ids=ids, num_segments=4000, mode="drop"),
 ]
 if is_thorough:
     CALLS += [
+        lambda: accy.segment_sum(wide, offsets[:300], indices=ids, mode="clip"),
+        lambda: accy.segment_mean(x, segment_ids=ids, num_segments=4000, mode="drop"),
         lambda: accy.segment_sum(x, offsets[:300], indices=ids, mode="clip"),
         lambda: accy.segment_cumsum(wide, offsets),
         lambda: accy.segment_max(wide, segment_ids=ids, num_segments=4000, mode="drop"),
