@@ -19,6 +19,7 @@ from accy.tuning.records import RECORDS
 
 Key = Callable[[Value], Value] | None
 
+_KEPT = 256
 _launchers: dict[object, Launcher] = {}
 
 
@@ -35,7 +36,7 @@ def read_out(primitive: Primitive, device: Device, array: Any, **sizes: int) -> 
     """The result of a pass over one array, on the host. A repeated call checks its arrays so."""
     key = primitive, device, isinstance(array, np.ndarray), RECORDS.revision, *sizes.values()
     if (launcher := _launchers.get(key)) is None:
-        if len(_launchers) >= 256:
+        if len(_launchers) >= _KEPT:
             _launchers.clear()
         job = Job(primitive, sizes, {primitive.operands[0].name: array}, device, download=True)
         launcher = _launchers[key] = launcher_for(job)

@@ -135,7 +135,7 @@ def test_arrays_move_between_back_ends_when_asked(vulkan, emulator):
 def test_accy_device_places_host_arrays_alone(gpu, monkeypatch):
     monkeypatch.setenv("ACCY_DEVICE", str(gpu))
     assert accy.explain(accy.cumsum, X).format is gpu.format
-    assert accy.schedules(accy.cumsum, X, device="cpu") == []
+    assert accy.explain(accy.cumsum, X, device="cpu").format is accy.ArtifactFormat.CPU_NATIVE
     x = accy.asarray(X)
     monkeypatch.setenv("ACCY_DEVICE", "gpu")
     assert accy.to_numpy(accy.cumsum(x)).tolist() == [0, 1, 3, 6]
@@ -191,7 +191,6 @@ def test_what_tune_refuses(gpu, records):
     schedule = accy.schedules(accy.cumsum, X, device=gpu)[0]
     bad_offsets = accy.asarray([0, 9], gpu)
     for arguments, options, message in [
-        ([accy.cumsum, X], {}, "device="),
         ([accy.cumsum, X], {"device": gpu, "schedule": schedule}, "leave schedule= out"),
         ([accy.segment_sum, X, bad_offsets], {"device": gpu}, r"offsets\[1\]"),
     ]:

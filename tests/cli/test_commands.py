@@ -28,7 +28,7 @@ def test_help_and_version():
 
 def test_devices(vulkan):
     text, listed = command("devices"), json.loads(command("devices --json"))["devices"]
-    assert text.split()[:2] == ["cpu", "NumPy"]
+    assert text.splitlines()[0].split(None, 1) == ["cpu", accy.devices()[0].name]
     assert vulkan.name in text
     assert fingerprint(vulkan) in text
     (entry,) = [device for device in listed if device["device"] == str(vulkan)]

@@ -48,6 +48,25 @@ def short_scan(
     return between_casts(scan.casts, shape, accumulate) if math.prod(shape) <= BLOCK else None
 
 
+def short_segment_scan(
+    scan: Fused, operator: Monoid, sizes: Sizes
+) -> Callable[..., Fields] | None:
+    """The same within segments that cover the rows. Each step doubles how far back a row sees."""
+    ufunc, rows, width = operator.ufunc, scan.rows(sizes), scan.width(sizes)
+    if not (scan.casts and ufunc and 0 < rows * width <= 4 * SHORT) or sizes["exclusive"]:
+        return None
+
+    def accumulate(x: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
+        starts = offsets.astype(np.intp, copy=False)
+        lengths = starts[1:] - starts[:-1]
+        places, x = (np.arange(rows) - starts[:-1].repeat(lengths))[:, None], x.copy()
+        for reach in (1 << step for step in range(int(lengths.max() - 1).bit_length())):
+            np.copyto(x[reach:], ufunc(x[:-reach], x[reach:]), where=places[reach:] >= reach)
+        return x
+
+    return between_casts(scan.casts, (rows, width), accumulate)
+
+
 def scan_lines(
     scan: Fused, operator: Monoid, sizes: Sizes, operands: HostArrays, length: int, reverse: bool
 ) -> list[NDArray[Any]]:

@@ -1,5 +1,6 @@
 """Scans down [rows, width] that start afresh in each segment that CSR offsets mark."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from accy.model.schedule import Schedule
 from accy.primitives.on_cpu import width_of
 from accy.primitives.primitive import MAX_LENGTH, Fused, HostArrays, Sizes
 from accy.primitives.scan import columns
-from accy.primitives.scan.in_numpy import scan_segments
+from accy.primitives.scan.in_numpy import scan_segments, short_segment_scan
 from accy.primitives.scan.on_cpu import add_scan
 from accy.primitives.segment.offsets import flag_heads
 from accy.primitives.stages import Stages
@@ -80,6 +81,10 @@ class SegmentScan(Fused):
             reverse=self.reverse,
             exclusive=sizes["exclusive"],
         )
+
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+        short = None if self.reverse else short_segment_scan(self, self.operator, sizes)
+        return short or super().numpy_function(sizes)
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
         starts = np.zeros(sizes["rows"] + 1, bool)

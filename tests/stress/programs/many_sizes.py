@@ -17,8 +17,8 @@ if shrink:  # Bounded caches then fill early. One with no bound stays as it is.
     functools.lru_cache = lambda maxsize=128, typed=False: lru_cache(maxsize and shrink, typed)
 work = importlib.import_module("tests.stress.work")
 if shrink:
-    for name in ("accy.operations.framework.repeats", "accy.vulkan.recorder"):
-        sys.modules[name]._KEPT = shrink
+    for name in ("arguments.greatest", "operations.framework.repeats", "vulkan.recorder"):
+        sys.modules[f"accy.{name}"]._KEPT = shrink
 if device == "emulator":
     device, sys.modules["cupy"] = "cuda", importlib.import_module("tests.emulator.cupy")
 
