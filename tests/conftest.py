@@ -48,6 +48,7 @@ def pytest_configure(config):
     if not config.getoption("--full"):  # lavapipe then compiles faster. Most shaders run briefly.
         os.environ.setdefault("GALLIVM_PERF", "nopt")
         os.environ.setdefault("CXX", "c++ -O1")  # So does this. tests/cpu has the usual options.
+        planner._SMALL = 2**17  # Or a test of any middling size would compile for the CPU too.
     settings.register_profile(
         "seeded",
         derandomize=True,

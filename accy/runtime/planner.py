@@ -27,7 +27,7 @@ from accy.tuning.records import RECORDS
 
 _KEPT = 1024  # Plans, and as many primitives' pipelines.
 
-_SMALL = 2**17
+_SMALL = 2**14
 _TILE = 2**16  # The elements that a thread of the CPU takes at once. They fit its own cache.
 
 Scalars = tuple[int, ...]
