@@ -14,7 +14,7 @@ CUDA := $(if $(filter-out 10 11,$(DRIVER)),$(if $(filter 12,$(DRIVER))$(VOLTA),1
 # The tests compile with NVRTC. CuPy brings its own, and would load a newer one if it found one.
 NVRTC := $(if $(CUDA),"cuda-bindings==$(CUDA).*",\
 	"cuda-bindings==13.*" "nvidia-cuda-nvrtc==13.*" "nvidia-cuda-runtime==13.*")
-EXTRAS := vulkan,dev$(CUDA:%=,cuda%)
+EXTRAS := dev$(CUDA:%=,cuda%)
 READY := .venv/ready$(CUDA)
 
 # Neighbouring tests share kernels, so a worker keeps to its own stretch until it runs out.
@@ -66,7 +66,7 @@ system-packages:
 		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $$missing; \
 	fi
 
-$(READY): pyproject.toml | system-packages
+$(READY): pyproject.toml $(wildcard accy/vulkan/binding/*) | system-packages
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "accy needs Python 3.11 or later; name one with: make PYTHON=python3.11"; exit 1; }
 	$(PYTHON) -m venv .venv

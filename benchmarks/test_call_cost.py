@@ -22,19 +22,32 @@ def only_on(kind):
 
 @pytest.mark.sweep(make=only_on("vulkan"))
 def test_beside_a_bare_replay(bench, device, make):
-    case, replayed = make(2**10), []
+    """A scan or a sum of so many takes three stages."""
+    case = make(2**14 + 1)
     call, recorder = case.resident(device), devices.backend_of(device)._recorder
+    if make is cases.segment_sum:
+        call = partial(call, mode="clip")  # The check of "raise" is a submission of its own.
     case.check(call)
-    with pytest.MonkeyPatch.context() as patch:
+    call()
+    calls = {
+        "accy": call,
+        "a bare Kompute replay": next(reversed(recorder._recordings.values())).run,
+    }
+    bench.measure("cost of a call, 2^14 float32", case.operation, calls)
 
-        def note(key, download, replay=recorder._replay):
-            replayed.extend(recorder._recordings[key])
-            replay(key, download)
 
-        patch.setattr(recorder, "_replay", note)
-        call()
-    calls = {"accy": call, "a bare Kompute replay": lambda: [each.eval() for each in replayed]}
-    bench.measure("cost of a call, 2^10 float32", case.operation, calls)
+@pytest.mark.sweep(make=only_on("vulkan"))
+def test_a_call_at_a_new_size(bench, device, make):
+    """There are more sizes than accy keeps plans for, so each is forgotten by its next turn."""
+    sizes = range(2**14 + 1, 2**14 + 1 + 2 * planner._KEPT)
+    if make is cases.transpose:
+        calls = [make(4 * (size - 2**13), shape=(-1, 4)).resident(device) for size in sizes]
+    else:
+        calls = [make(size).resident(device) for size in sizes]
+    others = itertools.cycle(calls[1:])
+    calls[0](), calls[-1]()
+    timed = {"accy": lambda: next(others)(), "the same, repeated": calls[0]}
+    bench.measure("a call at a new size, about 2^14 float32", make.__name__, timed)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from accy.model.derivation import Scalar, ceil_div
 from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
 from accy.model.launch import Launch
 from accy.model.resolver import Resolver
+from accy.operations.framework.declaration import public
 from accy.runtime.devices import backend_of
 from benchmarks import timing
 
@@ -89,4 +90,4 @@ def _shader(x, threads, quads, stride):
     build.stage(kernel, [build.operand("float32", count), build.result("float32", count)], [count])
     plan = Resolver(build.build(kernel.target), x.device.format, x.device.limits).plan([x.size])
     backend = backend_of(x.device)
-    return lambda: backend.run(plan, [x])[0]
+    return public(lambda: backend.run(plan, [x])[0], "copy")

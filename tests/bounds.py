@@ -7,8 +7,8 @@ import numpy as np
 from accy.runtime import devices
 from accy.runtime.devices import backend_of
 from accy.vulkan import compiler
+from accy.vulkan.install import binding
 from accy.vulkan.pool import Pool
-from accy.vulkan.recorder import Recorder
 
 CHECK = """
 layout(std430, binding = {binding}) buffer Strays {{ uint strays[]; }};
@@ -33,7 +33,7 @@ def with_checked_indices(text, names):
 
 def check_every_access(vulkan, monkeypatch):
     """Gives a function that tells whether any access so far was out of bounds."""
-    source, dispatch = compiler.source, Recorder._dispatch
+    source, build, dispatch = compiler.source, binding().Pipeline, binding().Recording.dispatch
 
     def checked(kernel):
         # storage.glsl's accessors call their buffer `b`.
@@ -42,12 +42,16 @@ def check_every_access(vulkan, monkeypatch):
             "\n#define UNROLL", CHECK.format(binding=len(kernel.buffers)) + "#define UNROLL"
         )
 
-    def with_strays(recorder, kernel, blocks, *rest):
-        return dispatch(recorder, kernel, [*blocks, strays._lease.loan.block], *rest)
+    def with_one_more(device, code, buffers, scalars):
+        return build(device, code, buffers + 1, scalars)
+
+    def with_strays(recording, pipeline, buffers, *rest):
+        return dispatch(recording, pipeline, [*buffers, strays._lease.loan.block.buffer], *rest)
 
     monkeypatch.setattr(devices, "_backends", {})
     monkeypatch.setattr(Pool, "_size_class", lambda _, nbytes: max(-(-nbytes // 256), 1) * 256)
     strays = backend_of(vulkan).upload(np.zeros(1, np.uint32))
     monkeypatch.setattr(compiler, "source", checked)
-    monkeypatch.setattr(Recorder, "_dispatch", with_strays)
+    monkeypatch.setattr(binding(), "Pipeline", with_one_more)
+    monkeypatch.setattr(binding().Recording, "dispatch", with_strays)
     return lambda: bool(np.asarray(strays)[0])

@@ -1,6 +1,6 @@
 """What is known about a device, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 Triple = tuple[int, int, int]
@@ -55,6 +55,12 @@ class Target(Device):
     driver: str
     software: bool
     limits: Limits
+    # What shaders may use beyond Vulkan 1.1's minimum. binding/device.h has the names.
+    features: frozenset[str] = field(default=frozenset(), kw_only=True)
+    fewest_lanes: int = field(default=4, kw_only=True)  # In a subgroup.
+    # Whether its pipelines are exported. They must then not rely on the shape that they were made
+    # for, as by moving vectors across its rows.
+    exports: bool = field(default=False, kw_only=True)
 
     def __hash__(self) -> int:
         return self.index  # Every call hashes its device.

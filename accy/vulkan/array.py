@@ -40,8 +40,8 @@ class Lease:
 
     __slots__ = ("__weakref__", "backend", "loan")
 
-    def __init__(self, backend: Owner, pool: Pool, nbytes: int, *, staged: bool = True) -> None:
-        self.backend, self.loan = backend, pool.lend(self, nbytes, staged=staged)
+    def __init__(self, backend: Owner, pool: Pool, nbytes: int) -> None:
+        self.backend, self.loan = backend, pool.lend(self, nbytes)
 
 
 class VulkanArray(NDArrayOperatorsMixin):

@@ -1,10 +1,13 @@
-"""Runs plans on one Vulkan device. Work is done when a method returns."""
+"""Runs plans on one Vulkan device.
+
+Uploads and plans wait until a download needs them or the public call ends, and are then submitted
+together. Whatever reads an array comes after them, so waiting changes no result.
+"""
 
 from __future__ import annotations
 
 import os
 import threading
-import time
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -16,20 +19,35 @@ from accy.errors import FORKED, DeviceUnavailable
 from accy.model.plan import Plan
 from accy.model.resolver import check_buffer
 from accy.vulkan.array import Lease, VulkanArray
-from accy.vulkan.kompute import Kompute
 from accy.vulkan.pool import Pool
 from accy.vulkan.probe import VulkanGpu
 from accy.vulkan.recorder import Recorder
+from accy.vulkan.staging import Staging
 
 T = TypeVar("T")
 
 _OPERANDS_BLOCK, _LEASES_BLOCK = attrgetter("_lease.loan.block"), attrgetter("loan.block")
 
 
+class _Unfinished(threading.local):
+    """The back ends that this thread's call has given work to."""
+
+    def __init__(self) -> None:
+        self.backends: set[VulkanBackend] = set()
+
+    def finish(self) -> None:
+        while self.backends:
+            self.backends.pop().finish()
+
+
+UNFINISHED = _Unfinished()
+
+
 class VulkanBackend:
     def __init__(self, device: VulkanGpu) -> None:
         self.device = device
-        self._recorder = Recorder(Kompute(device))
+        self._recorder = Recorder(device)
+        self._staging = Staging(self._recorder)
         self._pool = Pool(self._recorder, self._trim)
         self._lock = threading.Lock()
         self._cut_short = False  # Whether an error or Ctrl-C may have left the pool half updated.
@@ -41,7 +59,7 @@ class VulkanBackend:
         return self._exclusively(self._upload, array)
 
     def download(self, array: VulkanArray) -> NDArray[Any]:
-        return self._exclusively(self._download, array)
+        return self._exclusively(self._download, array)[0]
 
     def view(self, flat: VulkanArray, shape: tuple[int, ...], dtype: np.dtype[Any]) -> VulkanArray:
         return VulkanArray(flat._lease, shape, dtype)
@@ -57,57 +75,69 @@ class VulkanBackend:
         return self._exclusively(self._run, plan, operands, download, out)
 
     def time(self, plan: Plan, operands: Sequence[VulkanArray]) -> float:
-        start = time.perf_counter()
-        self.run(plan, operands)
-        return time.perf_counter() - start
+        return self._exclusively(self._time, plan, operands)
+
+    def finish(self) -> None:
+        """Submits what is waiting, and returns when it is done."""
+        if self._process == self._getpid():
+            self._exclusively(self._recorder.submit)
 
     def _trim(self) -> None:
         # If the lock is held, perhaps by this very thread, the next call trims instead.
-        if self._process == self._getpid() and not self._lock.locked():
+        if self._process == self._getpid() and not (self._lock.locked() or self._cut_short):
             self._exclusively(self._pool.trim)
 
     def _exclusively(self, work: Callable[..., T], *arguments: Any) -> T:
         if self._process != self._getpid():
             raise DeviceUnavailable(f"{self.device} is unavailable: {FORKED}")
         with self._lock:
-            recorder = self._recorder
             cut_short, self._cut_short = self._cut_short, True
-            if cut_short or recorder.kompute.needs_renewal:
+            if cut_short:
+                self._recorder.check_not_lost()
                 self._pool.clear()
-                if recorder.kompute.needs_renewal:
-                    recorder.kompute = recorder.kompute.renewed()
             result = work(*arguments)
             self._cut_short = False
             return result
 
     def _upload(self, array: NDArray[Any]) -> VulkanArray:
         lease = Lease(self, self._pool, array.nbytes)
-        self._recorder.kompute.twin(lease.loan.block, array.shape, array.dtype)[...] = array
-        self._recorder.transfer(lease.loan.block, download=False)
+        self._staging.upload(array, lease.loan.block)
+        UNFINISHED.backends.add(self)
         return VulkanArray(lease, array.shape, array.dtype)
 
-    def _download(self, array: VulkanArray) -> NDArray[Any]:
-        block = array._lease.loan.block
-        self._recorder.transfer(block, download=True)
-        return self._recorder.kompute.twin(block, array.shape, array.dtype).copy()
+    def _download(self, *arrays: VulkanArray) -> list[NDArray[Any]]:
+        copies = [np.empty(array._shape, array._dtype) for array in arrays]
+        self._staging.download([*map(_OPERANDS_BLOCK, arrays)], copies)
+        return copies
+
+    def _add(self, plan: Plan, operands: Sequence[VulkanArray]) -> list[VulkanArray]:
+        """Its scratch is free again at once, as a later step runs only when this one is done."""
+        pool = self._pool
+        leases = [Lease(self, pool, each.nbytes) for each in plan.results]
+        scratch = pool.scratch(plan.intermediates)
+        blocks = (*map(_OPERANDS_BLOCK, operands), *map(_LEASES_BLOCK, leases), *scratch)
+        self._recorder.add_plan(plan, blocks)
+        return [
+            VulkanArray(lease, (each.length,), each.type)
+            for lease, each in zip(leases, plan.results, strict=True)
+        ]
 
     def _run(
         self, plan: Plan, operands: Sequence[VulkanArray], download: bool, out: VulkanArray | None
     ) -> list[Any]:
-        pool = self._pool
-        results = [Lease(self, pool, each.nbytes) for each in plan.results]
-        scratch = [Lease(self, pool, each.nbytes, staged=False) for each in plan.intermediates]
-        blocks = (*map(_OPERANDS_BLOCK, operands), *map(_LEASES_BLOCK, results + scratch))
-        self._recorder.run(plan, blocks, download)
-        if out is not None:
-            # Every view of `out` is of its whole lease, so they all change at once, or not at all
-            # if the run is interrupted.
-            old, new = out._lease.loan, results[0].loan
-            old.block, new.block = new.block, old.block
-            return [out]
-        return [
-            self._recorder.kompute.twin(lease.loan.block, (buffer.length,), buffer.type).copy()
-            if download
-            else VulkanArray(lease, (buffer.length,), buffer.type)
-            for lease, buffer in zip(results, plan.results, strict=True)
-        ]
+        results = self._add(plan, operands)
+        if download:
+            return self._download(*results)
+        if out is None:
+            UNFINISHED.backends.add(self)
+            return results
+        # Every view of `out` is of its whole lease, so they all change at once, or not at all if
+        # the run fails.
+        self._recorder.submit()
+        old, new = out._lease.loan, results[0]._lease.loan
+        old.block, new.block = new.block, old.block
+        return [out]
+
+    def _time(self, plan: Plan, operands: Sequence[VulkanArray]) -> float:
+        self._add(plan, operands)
+        return self._recorder.time_last_step()

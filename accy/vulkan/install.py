@@ -1,6 +1,11 @@
-"""Builds Kompute's Python package, which has no wheel and does not build with a plain pip."""
+"""Builds, installs and loads the binding to Kompute, whose source is in `binding/`."""
 
+import functools
+import hashlib
+import importlib
+import importlib.util
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,82 +13,119 @@ import sysconfig
 import tempfile
 import venv
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 
 from accy.errors import DeviceUnavailable
 from accy.folders import cache_folder
 
-_REQUIREMENT = "kp==0.9.0"
-_BUILD_TOOLS = ["setuptools", "wheel", "cmake>=3.21,<4", "pybind11-global>=2.13,<3"]
-_PREREQUISITES = "sudo apt-get install g++ make libvulkan-dev libfmt-dev python3-dev python3-venv"
-# Without these, the build fetches its dependencies from GitHub.
-_CMAKE_OPTIONS = {
-    "KOMPUTE_OPT_USE_BUILT_IN_VULKAN_HEADER": "OFF",
-    "KOMPUTE_OPT_USE_BUILT_IN_FMT": "OFF",
-    "KOMPUTE_OPT_USE_BUILT_IN_PYBIND11": "OFF",
-    "KOMPUTE_OPT_INSTALL": "OFF",
-    "KOMPUTE_OPT_DISABLE_VULKAN_VERSION_CHECK": "ON",
-    "KOMPUTE_OPT_DISABLE_VK_DEBUG_LAYERS": "ON",
-}
+_SOURCES = Path(__file__).with_name("binding")
+_KOMPUTE, _PYBIND11 = "kp==0.9.0", "pybind11>=2.13,<4"
+_PREFIX = "_accy_kompute_"
+_PREREQUISITES = "sudo apt-get install g++ libvulkan-dev libfmt-dev python3-dev python3-venv"
+_OPTIONS = (
+    *("-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-DNDEBUG"),
+    *("-DFMT_HEADER_ONLY", "-DKOMPUTE_OPT_LOG_LEVEL_DISABLED=1"),
+    *(("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()),
+)
+
+Say = Callable[[str], None]
 
 
-def install_kompute(say: Callable[[str], None], *, rebuild: bool = False) -> None:
-    """Installs Kompute into this Python environment, and keeps its wheel for the next one."""
-    if not rebuild and _is_installed():
+@functools.cache
+def module_name() -> str:
+    """It changes with the source, so accy never loads another version's binding."""
+    source = b"".join(map(Path.read_bytes, sorted(_SOURCES.iterdir())))
+    return _PREFIX + hashlib.sha256(source).hexdigest()[:12]
+
+
+@functools.cache
+def binding() -> ModuleType:
+    """Whoever set Vulkan up for an earlier accy gets this one's binding with no further step."""
+    try:
+        with suppress(ModuleNotFoundError):
+            return importlib.import_module(module_name())
+        if not (importlib.util.find_spec("kp") or _other_versions()):
+            raise DeviceUnavailable("Kompute is not installed; run: accy install-kompute")
+        path = _built(lambda line: print(f"accy: {line}", file=sys.stderr, flush=True))
+        spec = importlib.util.spec_from_file_location(module_name(), path)
+        assert spec and spec.loader
+        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        return module
+    except (ImportError, OSError) as error:
+        raise DeviceUnavailable(
+            f"Kompute cannot be loaded ({error}); run: sudo apt-get install libvulkan1, and then: "
+            "accy install-kompute --rebuild"
+        ) from error
+
+
+def install_kompute(say: Say, *, rebuild: bool = False) -> None:
+    """Installs the binding into this Python environment, and keeps a copy for the next one."""
+    # In another process, which a rebuild cannot pull the library from under.
+    importing = [sys.executable, "-c", f"import {module_name()}"]
+    if not (rebuild or subprocess.run(importing, capture_output=True).returncode):
         say("Kompute is already installed.")
         return
-    wheels = cache_folder() / "wheels" / sysconfig.get_config_var("SOABI")
-    with tempfile.TemporaryDirectory() as folder:
-        tools = Path(folder)
-        # Its pip also does the installing, as this environment may have none.
-        venv.create(tools, symlinks=True)
-        python = str(tools / "bin" / "python")
-        pip = [python, "-m", "pip", "--disable-pip-version-check"]
-        _run("making a build environment", [python, "-m", "ensurepip"])
-        wheel = None if rebuild else next(wheels.glob("kp-0.9.0-*.whl"), None)
-        if wheel is None:
-            say(f"Building {_REQUIREMENT}, which takes a minute or two.")
-            wheel = _build(tools, pip)
-            wheels.mkdir(parents=True, exist_ok=True)
-            shutil.copy(wheel, wheels)
-        # No dependencies: its pin of numpy<2 is needless, and conflicts with CuPy's.
-        install = ["install", "--no-deps", "--force-reinstall", str(wheel)]
-        _run("installing Kompute", [*pip, "--python", sys.executable, *install])
-    _run("importing Kompute", [sys.executable, "-c", "import kp"])
+    _place(_built(say, rebuild), _environment())
+    for path in _other_versions():
+        path.unlink()
+    _run("importing Kompute", importing)
     say("Kompute is installed.")
 
 
-def _is_installed() -> bool:
-    # In another process, which a rebuild cannot pull the library from under.
-    return not subprocess.run([sys.executable, "-c", "import kp"], capture_output=True).returncode
+def _environment() -> Path:
+    return Path(sysconfig.get_path("platlib"))
 
 
-def _build(tools: Path, pip: list[str]) -> Path:
-    _run("fetching the build tools", [*pip, "install", *_BUILD_TOOLS])
-    toolchain = tools / "toolchain.cmake"  # kp's setup.py drops the flag that names the Python.
-    toolchain.write_text(f'set(PYTHON_EXECUTABLE "{pip[0]}" CACHE FILEPATH "")\n')
-    environment = {
-        **os.environ,
-        **_CMAKE_OPTIONS,
-        "PATH": os.pathsep.join([str(tools / "bin"), *os.get_exec_path()]),
-        "CMAKE_PREFIX_PATH": str(tools),
-        "CMAKE_TOOLCHAIN_FILE": str(toolchain),
-        "CXXFLAGS": "-w",
-        # One digit: setup.py would pass each character on as an argument of its own.
-        "KOMPUTE_PYTHON_NUM_PARALLEL_THREADS": str(min(os.cpu_count() or 1, 9)),
-    }
-    options = ["--no-deps", "--no-build-isolation", "--no-cache-dir", "--wheel-dir", str(tools)]
-    _run("building Kompute", [*pip, "wheel", *options, _REQUIREMENT], environment)
-    return next(tools.glob("kp-*.whl"))
+def _other_versions() -> list[Path]:
+    return [path for path in _environment().glob(f"{_PREFIX}*") if module_name() not in path.name]
 
 
-def _run(step: str, command: list[str], environment: dict[str, str] | None = None) -> None:
-    done = subprocess.run(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
-    if done.returncode:
+def _built(say: Say, rebuild: bool = False) -> Path:
+    """The binding in the cache."""
+    path = cache_folder() / "kompute" / (module_name() + sysconfig.get_config_var("EXT_SUFFIX"))
+    if rebuild or not path.exists():
+        say(f"Building the binding to {_KOMPUTE}. This takes under a minute, and is done once.")
+        with tempfile.TemporaryDirectory() as folder:
+            _compile(_fetch(Path(folder)), draft := Path(folder, path.name))
+            _place(draft, path.parent)
+    return path
+
+
+def _fetch(folder: Path) -> list[Path]:
+    """The folders to include from. This environment may have no pip, so a new one fetches them."""
+    venv.create(folder, symlinks=True)
+    python = str(folder / "bin" / "python")
+    _run("making a build environment", [python, "-m", "ensurepip"])
+    options = ["--disable-pip-version-check", "--no-deps", "--no-binary=kp", f"--dest={folder}"]
+    _run("fetching Kompute", [python, "-m", "pip", "download", *options, _KOMPUTE, _PYBIND11])
+    for archive, format in (("kp-*.tar.gz", "gztar"), ("pybind11-*.whl", "zip")):
+        shutil.unpack_archive(next(folder.glob(archive)), folder, format)
+    kompute = next(folder.glob("kp-*/src"))
+    return [kompute, kompute / "include", folder / "pybind11" / "include"]
+
+
+def _compile(includes: list[Path], output: Path) -> None:
+    compiler = shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    folders = [f"-I{folder}" for folder in (*includes, sysconfig.get_path("include"))]
+    files = [str(_SOURCES / "module.cpp"), "-lvulkan", "-o", str(output)]
+    _run("building Kompute", [*compiler, *_OPTIONS, f"-DMODULE={module_name()}", *folders, *files])
+
+
+def _place(file: Path, folder: Path) -> None:
+    """By renaming, as another process may be running, or writing, the one that is there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as drafts:
+        Path(shutil.copy(file, drafts)).replace(folder / file.name)
+
+
+def _run(step: str, command: list[str]) -> None:
+    try:
+        subprocess.check_output(command, stderr=subprocess.STDOUT, text=True, errors="replace")
+    except (OSError, subprocess.CalledProcessError) as error:
         raise DeviceUnavailable(
-            f"{step} failed:\n{done.stdout[-4000:]}\n"
+            f"{step} failed:\n{getattr(error, 'output', str(error))[-4000:]}\n"
             f"Kompute needs a network, and on Debian or Ubuntu: {_PREREQUISITES}\n"
             "Then run: accy install-kompute --rebuild"
-        )
+        ) from None

@@ -6,17 +6,18 @@ repeated call replay its recording. The caller serialises the methods.
 
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 from accy.errors import DeviceLimitExceeded
-from accy.vulkan.kompute import Block
-from accy.vulkan.recorder import Recorder
+from accy.model.plan import PlannedBuffer
+from accy.vulkan.recorder import Block, Recorder
 
 _IDLE_BLOCKS = 128
 _IDLE_BYTES = 2**30
-_LEAST_BYTES, _SMALL_BYTES = 2**12, 2**18
+_LEAST_BYTES, _SMALL_BYTES = 2**12, 2**20
 _LARGE_BYTES = 2**22
+_MOST_SLOTS, _SLAB_BYTES = 256, 2**23  # Of an allocation that small blocks share.
 _NUMBER = attrgetter("number")
 
 
@@ -30,10 +31,10 @@ class Loan(weakref.ref[object]):
 class Pool:
     def __init__(self, recorder: Recorder, ask_for_trim: Callable[[], None]) -> None:
         self._ask_for_trim = ask_for_trim
-        self._recorder, self._device = recorder, recorder.kompute.device
-        self._most_idle_bytes = min(_IDLE_BYTES, self._device.memory_bytes // 4)
+        self._recorder, self._gpu = recorder, recorder.gpu
+        self._most_idle_bytes = min(_IDLE_BYTES, self._gpu.memory_bytes // 4)
         self._idle: dict[Block, None] = {}  # The longest idle first.
-        self._idle_by_class: defaultdict[tuple[int, bool], set[Block]] = defaultdict(set)
+        self._idle_by_class: defaultdict[int, set[Block]] = defaultdict(set)
         self._loans: dict[int, Loan] = {}  # By id. They call back only while they are kept.
         self._returned: deque[Loan] = deque()  # The garbage collector adds to it at any moment.
         self._idle_bytes = 0
@@ -46,39 +47,47 @@ class Pool:
         self._loans = {key: loan for key, loan in self._loans.items() if loan() is not None}
         self._recorder.forget()
 
-    def lend(self, borrower: object, nbytes: int, *, staged: bool) -> Loan:
-        block = self._take(nbytes, staged)
+    def lend(self, borrower: object, nbytes: int) -> Loan:
+        if self._returned:
+            self.trim()
+        block = self._take(nbytes)
         # Python ignores a Ctrl-C that lands in a callback, so a small block's runs no Python.
         loan = Loan(borrower, self._returned.append if nbytes < _LARGE_BYTES else self._take_back)
         loan.block = block
         self._loans[id(loan)] = loan
         return loan
 
+    def scratch(self, buffers: Sequence[PlannedBuffer]) -> list[Block]:
+        """Distinct blocks, which stay idle. They are the caller's until its next use of the pool."""
+        blocks = [self._take(buffer.nbytes) for buffer in buffers]
+        for block in blocks:
+            self._rest(block)
+        return blocks
+
     def trim(self) -> None:
         while self._returned:
             if loan := self._loans.pop(id(self._returned.popleft()), None):
-                block = loan.block
-                self._idle[block] = None
-                self._idle_by_class[block.nbytes, block.staged].add(block)
-                self._idle_bytes += block.nbytes
+                self._rest(loan.block)
         while len(self._idle) > _IDLE_BLOCKS or self._idle_bytes > self._most_idle_bytes:
             self._discard_oldest()
 
-    def _take(self, nbytes: int, staged: bool) -> Block:
+    def _take(self, nbytes: int) -> Block:
         nbytes = self._size_class(nbytes)
-        if self._returned:
-            self.trim()
-        if fitting := self._idle_by_class[nbytes, staged]:
+        if fitting := self._idle_by_class[nbytes]:
             block = min(fitting, key=_NUMBER)  # The same one, in whatever order they came back.
             self._wake(block)
             return block
+        slots = min(_SLAB_BYTES // nbytes, _MOST_SLOTS) if nbytes <= _SMALL_BYTES else 1
         while True:
             try:
-                return self._recorder.kompute.allocate(Block(nbytes, staged))
+                return self._recorder.allocate(nbytes, slots)
             except DeviceLimitExceeded:
-                if not self._idle:
+                if not self._idle and slots == 1:
                     raise
-            self._discard_oldest()
+            if self._idle:
+                self._discard_oldest()
+            else:
+                slots = 1
 
     def _take_back(self, loan: Loan) -> None:
         self._returned.append(loan)
@@ -87,13 +96,18 @@ class Pool:
     def _size_class(self, nbytes: int) -> int:
         """Rounded up by at most an eighth; or if small, more, so that more calls share blocks."""
         if nbytes <= _SMALL_BYTES:
-            return max(1 << (nbytes - 1).bit_length(), _LEAST_BYTES)
+            return 1 << (nbytes - 1).bit_length() if nbytes > _LEAST_BYTES else _LEAST_BYTES
         step = 1 << nbytes.bit_length() - 4
-        return min(-(-nbytes // step) * step, self._device.limits.buffer_bytes)
+        return min(-(-nbytes // step) * step, self._gpu.limits.buffer_bytes)
+
+    def _rest(self, block: Block) -> None:
+        self._idle[block] = None
+        self._idle_by_class[block.nbytes].add(block)
+        self._idle_bytes += block.nbytes
 
     def _wake(self, block: Block) -> None:
         del self._idle[block]
-        self._idle_by_class[block.nbytes, block.staged].remove(block)
+        self._idle_by_class[block.nbytes].remove(block)
         self._idle_bytes -= block.nbytes
 
     def _discard_oldest(self) -> None:

@@ -1,18 +1,18 @@
-"""Finds the Vulkan devices. Kompute aborts the process if there is none, so it is not asked."""
+"""Finds the Vulkan devices."""
 
-import logging
+import mmap
+import os
 import shutil
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 from accy.errors import DeviceUnavailable
 from accy.model.device import ArtifactFormat, Gpu, Limits
 from accy.vulkan.compiler import GLSLANG, GLSLANG_MISSING
+from accy.vulkan.install import binding
 
 PADDING_BYTES = 256  # Every buffer is a multiple of this: more than storage.glsl's 16 elements.
 
-_API_VERSION = 1 << 22 | 1 << 12  # 1.1, which Kompute asks for.
 _FAMILIES = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}  # VkPhysicalDeviceType
 _GET_A_DRIVER = "install your GPU's Vulkan driver, or run: sudo apt-get install mesa-vulkan-drivers"
 
@@ -21,6 +21,8 @@ _GET_A_DRIVER = "install your GPU's Vulkan driver, or run: sudo apt-get install 
 class VulkanGpu(Gpu):
     memory_bytes: int
     allocations: int  # How many may be alive at once.
+    tick_seconds: float  # Of its timestamps.
+    tick_bits: int  # 0 if it has none.
 
     __hash__ = Gpu.__hash__
 
@@ -32,101 +34,70 @@ def find_devices() -> list[Gpu]:
         devices = _ask_the_driver()
     except DeviceUnavailable as error:
         missing.append(str(error))
-    try:
-        import_kompute()
-    except ImportError as error:
-        missing.append(f"Kompute cannot be imported ({error}); run: accy install-kompute")
     if missing:
         raise DeviceUnavailable(". ".join(missing))
     return devices
 
 
-def import_kompute() -> ModuleType:
-    # Importing kp calls logging.basicConfig, which does nothing while the root has a handler.
-    placeholder = logging.NullHandler()
-    logging.root.addHandler(placeholder)
+def open_device(gpu: VulkanGpu) -> Any:
+    _check_address_space(gpu)
     try:
-        import kp
-    finally:
-        logging.root.removeHandler(placeholder)
-    return kp  # type: ignore[no-any-return]
+        device = binding().Device(gpu.index, gpu.memory_bytes, gpu.allocations)
+    except (IndexError, MemoryError, RuntimeError) as error:
+        raise DeviceUnavailable(
+            f"{gpu} does not open ({error}); close other programs that use it, or use device='cpu'"
+        ) from error
+    if device.describe()["name"] != gpu.name:
+        raise DeviceUnavailable(f"{gpu} is no longer {gpu.name}; restart this process")
+    return device
 
 
-def create_instance(vk: Any) -> Any:
-    application = vk.VkApplicationInfo(apiVersion=_API_VERSION)
-    return vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
-
-
-def first_memory_type(memory: Any, flags: int) -> int:
-    """The one that Kompute takes."""
-    kinds = range(memory.memoryTypeCount)
-    return next(i for i in kinds if memory.memoryTypes[i].propertyFlags & flags == flags)
+def _check_address_space(gpu: VulkanGpu) -> None:
+    """Under `ulimit -v`, a driver that cannot start its threads crashes."""
+    threads = 2 * min(os.cpu_count() or 1, 16) if gpu.software else 0
+    needed = (256 + 72 * threads) * 2**20  # A thread maps a stack, and an arena for malloc.
+    try:
+        mmap.mmap(-1, needed, access=mmap.ACCESS_READ).close()
+    except OSError:
+        raise DeviceUnavailable(
+            f"{gpu} needs {needed // 2**20:,} MiB more address space than this process has "
+            "left; raise the limit of ulimit -v, or use device='cpu'"
+        ) from None
 
 
 def _ask_the_driver() -> list[Gpu]:
     try:
-        import vulkan as vk
-    except ImportError as error:
-        raise DeviceUnavailable(
-            f"the vulkan package cannot be imported ({error}); run: pip install vulkan"
-        ) from error
-    except OSError as error:
-        raise DeviceUnavailable(f"there is no Vulkan loader ({error}); {_GET_A_DRIVER}") from error
-    try:
-        instance = create_instance(vk)
-        try:
-            devices: list[Gpu] = [
-                _describe(vk, index, handle)
-                for index, handle in enumerate(vk.vkEnumeratePhysicalDevices(instance))
-                if _can_compute(vk, handle)
-            ]
-        finally:
-            vk.vkDestroyInstance(instance, None)
-    except (vk.VkError, vk.VkException) as error:
-        raise DeviceUnavailable(
-            f"no Vulkan driver starts ({type(error).__name__}); {_GET_A_DRIVER}"
-        ) from error
-    if not devices:
+        found = binding().devices()
+    except (MemoryError, RuntimeError) as error:
+        raise DeviceUnavailable(f"no Vulkan driver starts ({error}); {_GET_A_DRIVER}") from error
+    if not found:
         raise DeviceUnavailable(f"no driver offers Vulkan 1.1 with compute; {_GET_A_DRIVER}")
-    return devices
+    return [_describe(index, facts) for index, facts in found.items()]
 
 
-def _can_compute(vk: Any, handle: Any) -> bool:
-    queues = vk.vkGetPhysicalDeviceQueueFamilyProperties(handle)
-    return vk.vkGetPhysicalDeviceProperties(handle).apiVersion >= _API_VERSION and any(
-        queue.queueFlags & vk.VK_QUEUE_COMPUTE_BIT for queue in queues
-    )
-
-
-def _describe(vk: Any, index: int, handle: Any) -> VulkanGpu:
-    properties = vk.vkGetPhysicalDeviceProperties(handle)
-    limits = properties.limits
-    memory = vk.vkGetPhysicalDeviceMemoryProperties(handle)
-    local = memory.memoryTypes[first_memory_type(memory, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)]
-    family = _FAMILIES.get(properties.deviceType, "other")
-    x, y, z = limits.maxComputeWorkGroupCount
+def _describe(index: int, facts: dict[str, Any]) -> VulkanGpu:
+    family = _FAMILIES.get(facts["type"], "other")
     return VulkanGpu(
         kind="vulkan",
         index=index,
-        name=properties.deviceName,
+        name=facts["name"],
         format=ArtifactFormat.VULKAN_SPIRV,
         family=family,
-        vendor_id=properties.vendorID,
-        device_id=properties.deviceID,
-        driver=str(properties.driverVersion),
+        vendor_id=facts["vendor_id"],
+        device_id=facts["device_id"],
+        driver=str(facts["driver"]),
         software=family == "cpu",
         limits=Limits(
-            threads=min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
-            shared_bytes=limits.maxComputeSharedMemorySize,
-            grid=(x, y, z),
-            buffers=min(
-                limits.maxPerStageDescriptorStorageBuffers,
-                limits.maxDescriptorSetStorageBuffers,
-                limits.maxPerStageResources,
-            ),
-            # A 32-bit field, so this also keeps within Kompute's 32-bit sizes.
-            buffer_bytes=limits.maxStorageBufferRange // PADDING_BYTES * PADDING_BYTES,
+            threads=facts["threads"],
+            shared_bytes=facts["shared_bytes"],
+            grid=facts["grid"],
+            buffers=facts["buffers"],
+            buffer_bytes=facts["buffer_bytes"] // PADDING_BYTES * PADDING_BYTES,
         ),
-        memory_bytes=memory.memoryHeaps[local.heapIndex].size,
-        allocations=limits.maxMemoryAllocationCount - 4,  # Each manager's canary takes two.
+        features=frozenset(facts["features"]),
+        fewest_lanes=facts["fewest_lanes"],
+        memory_bytes=facts["memory_bytes"],
+        allocations=facts["allocations"] - 1,  # The binding keeps one for itself.
+        tick_seconds=facts["tick_nanoseconds"] * 1e-9,
+        tick_bits=facts["tick_bits"],
     )

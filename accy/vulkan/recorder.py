@@ -1,97 +1,160 @@
-"""Turns plans into Kompute sequences, and keeps the recent ones for replay."""
+"""Gathers a call's plans and copies into one submission, and keeps recent ones for replay."""
 
 import functools
+import itertools
+import time
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from accy.model.derivation import Scalar, ceil_div
-from accy.model.device import ArtifactFormat, Triple
-from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
-from accy.model.launch import Launch, fold_grid
+from accy.errors import DeviceLimitExceeded, DeviceUnavailable
+from accy.model.kernel import Kernel
 from accy.model.plan import Plan
 from accy.vulkan.compiler import spirv
-from accy.vulkan.kompute import Block, Kompute
+from accy.vulkan.install import binding
+from accy.vulkan.probe import VulkanGpu, open_device
 
-_KEPT = 256  # Recordings, and as many algorithms and shaders.
+_KEPT = 256  # Recordings, and as many pipelines.
 
-_Key = tuple[object, tuple[Block, ...]]
 
-_CLEAR_THREADS = 128
-CLEAR = Kernel(
-    target="accy.kernel.clear",
-    version=1,
-    format=ArtifactFormat.VULKAN_SPIRV,
-    source="shared/clear",
-    entry="clear",
-    buffers=(BufferParameter("words", "uint32", "write"),),
-    scalars=(ScalarParameter("count"),),
-    launch=Launch.derived(ceil_div(Scalar(0), _CLEAR_THREADS), _CLEAR_THREADS),
-)
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Device memory. It is freed when the last reference to this goes."""
+
+    buffer: Any
+    nbytes: int
+    number: int = field(default_factory=itertools.count().__next__)  # In the order of making.
+
+
+class Copy(NamedTuple):
+    """From the first of two blocks to the second."""
+
+    source_offset: int
+    target_offset: int
+    nbytes: int
+
+
+Step = tuple[Plan | Copy, tuple[Block, ...]]
 
 
 class Recorder:
-    def __init__(self, kompute: Kompute) -> None:
-        self.kompute = kompute
-        self._spirv = functools.lru_cache(_KEPT)(spirv)
-        self._recordings: OrderedDict[_Key, list[Any]] = OrderedDict()
-        # An algorithm takes milliseconds to build, and serves any sizes with its buffers and grid.
-        self._algorithms: OrderedDict[_Key, Any] = OrderedDict()
+    def __init__(self, gpu: VulkanGpu) -> None:
+        self.gpu, self._device = gpu, open_device(gpu)
+        self.steps: list[Step] = []  # Those that are still to be submitted.
+        self._pipeline = functools.lru_cache(_KEPT)(self._build)
+        self._recordings: OrderedDict[tuple[Step, ...], Any] = OrderedDict()
+        self._lost: str | None = None
 
-    def run(self, plan: Plan, blocks: tuple[Block, ...], download: bool) -> None:
-        """Runs the plan, and with `download`, brings its results to their host twins."""
-        key = (plan, download), blocks
-        if key not in self._recordings:
-            _keep(self._recordings, key, self._record(plan, blocks, download))
-        self._replay(key, download)
+    def allocate(self, nbytes: int, slots: int = 1, *, is_staging: bool = False) -> Block:
+        """Up to `slots` blocks of this size share one of the driver's allocations."""
+        try:
+            return Block(binding().Buffer(self._device, nbytes, slots, is_staging), nbytes)
+        except (MemoryError, RuntimeError) as error:
+            raise self._failure(error, f"{nbytes:,} more bytes") from None
 
-    def transfer(self, block: Block, *, download: bool) -> None:
-        key, kompute = (download, (block,)), self.kompute
-        if key not in self._recordings:
-            sequence = kompute.download([block]) if download else kompute.upload(block)
-            _keep(self._recordings, key, [sequence])
-        self._replay(key, download)
+    def add_plan(self, plan: Plan, blocks: tuple[Block, ...]) -> None:
+        if ((plan, blocks),) not in self._recordings:
+            for stage in plan.stages:  # So that a kernel's error comes from its own call.
+                self._pipeline(stage.kernel)
+        self.steps.append((plan, blocks))
+
+    def submit(self) -> None:
+        """Runs the steps, and waits. They may be another thread's, so a failure keeps them."""
+        if not (steps := self.steps):
+            return
+        key = tuple(steps)
+        try:
+            recording = self._recordings.pop(key, None) or self._record(steps)
+            self.steps = []  # No signal is handled between this line and the submission.
+            recording.run()
+        except (MemoryError, RuntimeError) as error:
+            self.steps = steps
+            raise self._failure(error, "its commands") from None
+        self._recordings[key] = recording
+        if len(self._recordings) > _KEPT:
+            self._recordings.popitem(last=False)
+
+    def time_last_step(self) -> float:
+        """Submits it alone. Only a device that has no timestamps is timed from the host."""
+        step = self.steps.pop()
+        self.submit()
+        try:
+            recording = self._record([step], is_timed=self.gpu.tick_bits > 0)
+            start = time.perf_counter()
+            recording.run()
+            if not self.gpu.tick_bits:
+                return time.perf_counter() - start
+            return float(recording.ticks() % 2**self.gpu.tick_bits * self.gpu.tick_seconds)
+        except (MemoryError, RuntimeError) as error:
+            raise self._failure(error, "its commands") from None
 
     def forget(self, block: Block | None = None) -> None:
         """Drops whatever would keep this block's memory alive, or any block's."""
-        for kept in (self._recordings, self._algorithms):
-            for key in [key for key in kept if block is None or block in key[1]]:
-                del kept[key]
 
-    def _replay(self, key: _Key, download: bool) -> None:
-        self._recordings.move_to_end(key)
-        self.kompute.run(self._recordings[key], downloads=download)
+        def hold(steps: Sequence[Step]) -> bool:
+            return block is None or any(block in blocks for _, blocks in steps)
 
-    def _record(self, plan: Plan, blocks: tuple[Block, ...], download: bool) -> list[Any]:
-        sequences, made_here = [], blocks[len(plan.operands) :]
-        for buffer, block in zip(plan.results + plan.intermediates, made_here, strict=True):
-            if buffer.zeroed and buffer.length:
-                words = -(-buffer.nbytes // 4)
-                grid = fold_grid(-(-words // _CLEAR_THREADS), 1, 1, self.kompute.device.limits.grid)
-                sequences.append(self._dispatch(CLEAR, [block], grid, [np.uint32(words)]))
-        for stage in plan.stages:
-            bound = [blocks[position] for position in stage.buffers]
-            sequences.append(self._dispatch(stage.kernel, bound, stage.grid, stage.scalars))
-        if download:
-            last = sequences.pop() if sequences else None
-            sequences.append(self.kompute.download(made_here[: len(plan.results)], after=last))
-        return sequences
+        for key in [*filter(hold, self._recordings)]:
+            del self._recordings[key]
+        if self.steps and hold(self.steps):
+            self.submit()
+            self._recordings.popitem()
 
-    def _dispatch(
-        self, kernel: Kernel, blocks: list[Block], grid: Triple, scalars: Sequence[np.generic]
-    ) -> Any:
-        key = (kernel, grid), tuple(blocks)
-        algorithm = self._algorithms.pop(key, None) or self.kompute.algorithm(
-            blocks, self._spirv(kernel), grid, len(scalars)
+    def check_not_lost(self) -> None:
+        if self._lost:
+            raise DeviceUnavailable(self._lost)
+
+    def _record(self, steps: Sequence[Step], is_timed: bool = False) -> Any:
+        stages = [stage for work, _ in steps if isinstance(work, Plan) for stage in work.stages]
+        bindings = sum(len(stage.buffers) for stage in stages)
+        recording = binding().Recording(self._device, len(stages), bindings)
+        if is_timed:
+            recording.timestamp()
+        for position, (work, blocks) in enumerate(steps):
+            if position:
+                recording.barrier(False)
+            if isinstance(work, Plan):
+                self._record_plan(recording, work, [block.buffer for block in blocks])
+            else:
+                source, target = (block.buffer for block in blocks)
+                recording.copy(source, work.source_offset, target, work.target_offset, work.nbytes)
+        if is_timed:
+            recording.timestamp()
+        recording.barrier(True)  # For the host. It also keeps a plan of no stages from being empty.
+        return recording
+
+    def _record_plan(self, recording: Any, plan: Plan, buffers: list[Any]) -> None:
+        made = zip(plan.results + plan.intermediates, buffers[len(plan.operands) :], strict=True)
+        cleared = [(buffer, each.nbytes) for each, buffer in made if each.zeroed and each.length]
+        for buffer, nbytes in cleared:
+            recording.clear(buffer, nbytes)
+        for position, (kernel, grid, bound, scalars) in enumerate(plan.stages):
+            if position or cleared:
+                recording.barrier(False)
+            words = np.frombuffer(b"".join(scalars), np.uint32).tolist()  # type: ignore[arg-type]
+            recording.dispatch(self._pipeline(kernel), [buffers[k] for k in bound], grid, words)
+
+    def _build(self, kernel: Kernel) -> Any:
+        code, counts = spirv(kernel), (len(kernel.buffers), len(kernel.scalars))
+        try:
+            return binding().Pipeline(self._device, code, *counts)
+        except (MemoryError, RuntimeError) as error:
+            raise DeviceUnavailable(
+                f"the driver of {self.gpu} does not build a kernel ({error}); free some memory, or "
+                "update the driver"
+            ) from error
+
+    def _failure(self, error: Exception, wanted: str) -> Exception:
+        if isinstance(error, MemoryError):
+            return DeviceLimitExceeded(
+                f"{self.gpu} is out of memory, and has no room for {wanted}; free some arrays, "
+                "close other programs that use it, or split the input"
+            )
+        self._lost = (
+            f"{self.gpu} has been reset ({error}), as after a very long launch or a suspend, and "
+            "its arrays are lost; restart this process"
         )
-        _keep(self._algorithms, key, algorithm)
-        pushed = np.array([scalar.view(np.uint32) for scalar in scalars], np.uint32)
-        return self.kompute.dispatch(algorithm, pushed)
-
-
-def _keep(kept: OrderedDict[_Key, Any], key: _Key, value: object) -> None:
-    kept[key] = value
-    if len(kept) > _KEPT:
-        kept.popitem(last=False)
+        return DeviceUnavailable(self._lost)

@@ -9,10 +9,8 @@ import pytest
 import accy
 from accy import pipelines
 from accy.primitives.primitive import MAX_LENGTH
-from accy.runtime import devices
-from accy.vulkan import trial
 from accy.vulkan.backend import VulkanBackend
-from accy.vulkan.kompute import Kompute
+from accy.vulkan.staging import STAGING_BYTES
 from tests.emulator import cupy
 from tests.support import run_cleanly, run_python
 
@@ -126,39 +124,19 @@ def test_a_cap_on_memory():
     assert output.count("accy.cumsum: vulkan:0 is out of memory") == 6
 
 
-@pytest.mark.parametrize("limits", [{"memory_bytes": 2**20}, {"allocations": 8}], ids=str)
+@pytest.mark.parametrize(
+    "limits", [{"memory_bytes": STAGING_BYTES + 2**23}, {"allocations": 5}], ids=str
+)
 def test_a_full_device_refuses_and_then_recovers(vulkan, limits):
-    backend, quarter = VulkanBackend(replace(vulkan, **limits)), np.ones(2**16, "float32")
+    backend, quarter = VulkanBackend(replace(vulkan, **limits)), np.ones(2**19, "float32")
     held = [backend.upload(quarter) for _ in range(4)]
     with pytest.raises(accy.DeviceLimitExceeded, match="free some arrays") as kept:
         backend.upload(quarter)
     held.clear()
-    assert backend.download(backend.upload(np.ones(2**18, "float32"))).sum() == 2**18
+    assert backend.download(backend.upload(np.ones(2**21, "float32"))).sum() == 2**21
     assert kept.tb  # As an interactive session keeps it.
 
 
-def test_a_device_that_has_been_reset(vulkan, monkeypatch):
-    """It then runs nothing, and Kompute does not say so."""
-    x, run = accy.asarray([1, 2], vulkan), Kompute.run
-    monkeypatch.setattr(
-        Kompute, "run", lambda self, _, downloads: run(self, [], downloads=downloads)
-    )
-    for read in (lambda: accy.cumsum([1, 2], device=vulkan), lambda: np.asarray(accy.cumsum(x))):
-        with pytest.raises(accy.DeviceUnavailable, match="has been reset"):
-            read()
-
-
-def test_a_device_that_does_not_open(vulkan, monkeypatch):
-    import vulkan as vk
-
-    def refuse(*_):
-        raise vk.VkErrorInitializationFailed
-
-    trial.trial_of.cache_clear()
-    with monkeypatch.context() as patch:
-        patch.setattr(devices, "_backends", {})
-        patch.setattr(vk, "vkCreateDevice", refuse)
-        with pytest.raises(accy.DeviceUnavailable, match=r"does not open \(VkErrorInit"):
-            accy.cumsum([1], device=vulkan)
+def test_a_device_that_has_become_another(vulkan):
     with pytest.raises(accy.DeviceUnavailable, match="is no longer another"):
         VulkanBackend(replace(vulkan, name="another"))

@@ -1,4 +1,7 @@
 import pickle
+import sys
+import threading
+import time
 import weakref
 from dataclasses import replace
 
@@ -7,7 +10,7 @@ import pytest
 
 import accy
 from accy.runtime import devices
-from accy.vulkan import recorder
+from accy.vulkan import pool, recorder, staging
 from accy.vulkan.backend import VulkanBackend
 from tests.support import assert_cumsum, sample
 
@@ -88,7 +91,7 @@ def test_a_repeated_call_compiles_records_and_transfers_nothing(vulkan, monkeypa
         result = calls()
     with monkeypatch.context() as patch:
         patch.delattr(recorder.Recorder, "_record")
-        patch.delattr(recorder.Recorder, "transfer")
+        patch.delattr(staging.Staging, "upload")
         for _ in range(10):
             result = calls()
     np.testing.assert_allclose(np.asarray(result), [1, length * (length + 1) / 2 - 1], rtol=1e-5)
@@ -122,7 +125,8 @@ def open_with(vulkan, monkeypatch):
 
 def test_idle_memory_and_recordings_are_bounded(vulkan, open_with, monkeypatch):
     monkeypatch.setattr(recorder, "_KEPT", 8)
-    backend, blocks = open_with(memory_bytes=2**22), weakref.WeakSet()
+    monkeypatch.setattr(pool, "_IDLE_BYTES", 2**20)
+    backend, blocks = open_with(), weakref.WeakSet()
     for length in range(20_000, 200_000, 9000):
         x = backend.upload(np.ones(length, "float32"))
         blocks.add(x._lease.loan.block)
@@ -134,8 +138,52 @@ def test_idle_memory_and_recordings_are_bounded(vulkan, open_with, monkeypatch):
 
 
 def test_freeing_large_arrays_needs_no_further_call(open_with):
-    backend = open_with(memory_bytes=2**25)
-    arrays = [backend.upload(np.ones(2**20, "float32")) for _ in range(6)]
+    backend = open_with(memory_bytes=2**26)
+    arrays = [backend.upload(np.ones(2**20, "float32")) for _ in range(8)]
     blocks = weakref.WeakSet(array._lease.loan.block for array in arrays)
     arrays.clear()
-    assert sum(block.nbytes for block in blocks) == 2**23  # A quarter of the device.
+    assert sum(block.nbytes for block in blocks) == 2**24  # A quarter of the device.
+
+
+def test_transfers_pass_through_staging_in_pieces(open_with, monkeypatch):
+    monkeypatch.setattr(staging, "STAGING_BYTES", 4096)
+    backend, hosts = open_with(), [sample(n, "uint8", n) for n in (1, 4095, 4096, 70, 12_289, 3000)]
+    for host, array in zip(hosts, [*map(backend.upload, hosts)], strict=True):
+        np.testing.assert_array_equal(backend.download(array), host)
+    x = sample(2500, "int32")
+    results = accy.fuse(lambda x: (x + 1, x - 1))(x, device=backend.device)
+    np.testing.assert_array_equal(results, [x + 1, x - 1])
+
+
+def test_another_thread_runs_while_a_call_waits(vulkan):
+    """With so long a switch interval, only a call that releases the GIL lets it."""
+    x, turns, done = accy.asarray(np.ones(2**22, "float32"), vulkan), [], threading.Event()
+    accy.cumsum(x)
+
+    def count():
+        while not done.wait(0.001):
+            turns.append(None)
+
+    interval, thread = sys.getswitchinterval(), threading.Thread(target=count)
+    sys.setswitchinterval(100)
+    thread.start()
+    accy.cumsum(x)
+    seen = len(turns)
+    done.set()
+    sys.setswitchinterval(interval)
+    thread.join()
+    assert seen
+
+
+@pytest.mark.parametrize("has_timestamps", [True, False])
+def test_the_tuners_clock(vulkan, open_with, has_timestamps):
+    """A tick that is said to take a thousand times as long shows whose clock it is."""
+    slow = {"tick_seconds": vulkan.tick_seconds * 1000} if has_timestamps else {"tick_bits": 0}
+    backend = open_with(**slow)
+    x = backend.upload(np.ones(2**20, "float32"))
+    plan = accy.explain(accy.cumsum, x)
+    backend.time(plan, [x])
+    start = time.perf_counter()
+    seconds = backend.time(plan, [x])
+    assert seconds > 0
+    assert (seconds > time.perf_counter() - start) == has_timestamps

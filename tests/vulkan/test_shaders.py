@@ -7,17 +7,21 @@ import pytest
 
 import accy
 from accy.vulkan import compiler
-from accy.vulkan.recorder import CLEAR
 from tests.gpus import (
     ARITHMETICS,
     MAIN_TYPES,
     SMALLEST,
     SOFTWARE,
+    Described,
+    blank,
     column_kernels,
     every_kernel,
     fused_calls,
     kernels_of,
 )
+
+
+COPY = Described(accy.transpose, blank(9)).plan(SMALLEST).stages[0].kernel
 
 
 def tool(*command, binary):
@@ -55,7 +59,7 @@ def checked_shared_bytes(kernel):
 
 @pytest.mark.parametrize(("dtype", "result"), [*MAIN_TYPES[:3], ("int8", "int32")])
 def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(dtype, result):
-    kernels = [CLEAR, *every_kernel(SOFTWARE, dtype, result)]
+    kernels = every_kernel(SOFTWARE, dtype, result)
     assert max(map(checked_shared_bytes, kernels)) > 16_384  # So the listing was really read.
 
 
@@ -81,29 +85,29 @@ def compilations(monkeypatch, tmp_path):
 
 
 def test_a_shader_is_compiled_once_for_each_text(compilations, tmp_path):
-    assert compiler.spirv(CLEAR) == compiler.spirv(CLEAR)
+    assert compiler.spirv(COPY) == compiler.spirv(COPY)
     assert len(compilations) == len(list(tmp_path.rglob("*.spv"))) == 1
-    compiler.spirv(replace(CLEAR, constants=(("OTHER", 1),)))
+    compiler.spirv(replace(COPY, constants=(*COPY.constants, ("OTHER", 1))))
     assert len(compilations) == 2
 
 
 @pytest.mark.parametrize("damaged", ["*.spv", "*.sha256"])
 @pytest.mark.parametrize("keep", [0, 40])
 def test_a_damaged_cache_entry_is_compiled_again(compilations, tmp_path, damaged, keep):
-    binary = compiler.spirv(CLEAR)
+    binary = compiler.spirv(COPY)
     (path,) = tmp_path.rglob(damaged)
     path.write_bytes(path.read_bytes()[:keep])
-    assert compiler.spirv(CLEAR) == compiler.spirv(CLEAR) == binary
+    assert compiler.spirv(COPY) == compiler.spirv(COPY) == binary
     assert len(compilations) == 2
 
 
 def test_a_cache_that_cannot_be_written(monkeypatch, tmp_path):
-    binary = compiler.spirv(CLEAR)
+    binary = compiler.spirv(COPY)
     (tmp_path / "file").touch()
     monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path / "file"))
-    assert compiler.spirv(CLEAR) == binary
+    assert compiler.spirv(COPY) == binary
 
 
 def test_a_shader_that_does_not_compile():
-    with pytest.raises(accy.InvalidArtifact, match=r"(?s)accy.kernel.clear .*'count'"):
-        compiler.spirv(replace(CLEAR, scalars=()))
+    with pytest.raises(accy.InvalidArtifact, match=r"(?s)accy.kernel.transpose.* .*'extent0'"):
+        compiler.spirv(replace(COPY, scalars=()))

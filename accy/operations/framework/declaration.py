@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from accy.errors import AccyError
 from accy.operations.framework.repeats import remembering
+from accy.vulkan.backend import UNFINISHED
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -45,14 +46,18 @@ def inspectable(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def public(function: Callable[P, R], name: str = "") -> Callable[P, R]:
-    """Starts every error's message with the name of the function that the user called."""
+    """A function that users call. Its errors name it, and its work on Vulkan ends with it."""
     prefix = f"accy.{name or function.__qualname__}: "
 
     @functools.wraps(function)
     def named(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
+            if UNFINISHED.backends:
+                UNFINISHED.finish()
+            return result
         except (AccyError, *_PLAIN) as error:
+            UNFINISHED.backends.clear()  # What it left runs with the device's next call.
             # Other subclasses, such as AxisError, build their messages in their own way.
             if isinstance(error, AccyError) or type(error) in _PLAIN:
                 error.args = (prefix + re.sub(r"^accy\.[\w.]+: ", "", str(error)),)

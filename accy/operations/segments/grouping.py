@@ -41,23 +41,27 @@ class Segments(Held):
         return f"<accy.Segments: {len(self):,} on {self._gpu or 'cpu'}>"
 
     @property
+    @public
     def offsets(self) -> Array:
         """Where each segment starts among the rows in `order`, and where the last one ends."""
         return _copy(self._call, self._grouping.offsets, "int64")
 
     @property
+    @public
     def counts(self) -> Array:
         """The number of rows in each segment."""
         counts: Array = self._step(_counts(structure_of(self._grouping)[0]), 0)
         return counts
 
     @property
+    @public
     def order(self) -> Array | None:
         """The stable order of the rows, with those in no segment last; None if that is theirs."""
         order = self._grouping.order
         return None if order is None else _copy(self._call, order, "int64")
 
     @property
+    @public
     def ids(self) -> Array:
         """Each row's segment, or -1 if it is in none."""
         rows = _end_of(self._grouping.offsets) if self._rows is None else self._rows

@@ -48,9 +48,7 @@ def short_scan(
     return between_casts(scan.casts, shape, accumulate) if math.prod(shape) <= BLOCK else None
 
 
-def short_segment_scan(
-    scan: Fused, operator: Monoid, sizes: Sizes
-) -> Callable[..., Fields] | None:
+def short_segment_scan(scan: Fused, operator: Monoid, sizes: Sizes) -> Callable[..., Fields] | None:
     """The same within segments that cover the rows. Each step doubles how far back a row sees."""
     ufunc, rows, width = operator.ufunc, scan.rows(sizes), scan.width(sizes)
     if not (scan.casts and ufunc and 0 < rows * width <= 4 * SHORT) or sizes["exclusive"]:

@@ -7,8 +7,8 @@ from accy.vulkan import probe
 from tests.stress import work
 
 
-def as_a_gpu(vk, index, handle, describe=probe._describe):
-    gpu = describe(vk, index, handle)
+def as_a_gpu(index, facts, describe=probe._describe):
+    gpu = describe(index, facts)
     folding = replace(gpu.limits, grid=(7, 65535, 65535))
     return replace(gpu, software=False, family="discrete", limits=folding)
 

@@ -17,8 +17,8 @@ def room_for(nbytes):
 
 x = accy.asarray(np.ones(LENGTH, "float32"), "vulkan")
 accy.cumsum(x)
-# Steps of an odd size make the first, second and third allocation of an array each fail.
-for mebibytes in range(100, 140, 7):
+# Steps of an odd size make the limit fall at different points of a call.
+for mebibytes in range(40, 80, 7):
     room_for(mebibytes * 2**20)
     held = []
     try:

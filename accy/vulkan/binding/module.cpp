@@ -1,0 +1,140 @@
+// The Python module through which accy reaches Kompute. MODULE is its name.
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "failures.h"
+
+// These are Kompute's own files, as its source package has them.
+#include <fmt/format.h>
+
+#include "Algorithm.cpp"
+#include "Sequence.cpp"
+#include "Tensor.cpp"
+
+#include "recording.h"
+
+namespace py = pybind11;
+
+// A daemon thread may still be in the driver when Python ends, and the driver's exit would crash it.
+static std::atomic<int> in_the_driver;
+
+// Python ends a daemon thread where it takes the GIL back, so that must not be in a destructor.
+template <class Work>
+void without_gil(Work work) {
+    std::exception_ptr error;
+    in_the_driver++;
+    PyThreadState* state = PyEval_SaveThread();
+    try {
+        checked(work);
+    } catch (...) {
+        error = std::current_exception();
+    }
+    in_the_driver--;
+    PyEval_RestoreThread(state);
+    if (error) std::rethrow_exception(error);
+}
+
+template <class Class, class... Arguments>
+std::shared_ptr<Class> make(Arguments... arguments) {
+    std::shared_ptr<Class> made;
+    checked([&] { made = std::make_shared<Class>(arguments...); });
+    return made;
+}
+
+template <auto method, class... Arguments>
+void record(Recording& recording, Arguments... arguments) {
+    checked([&] { (recording.*method)(arguments...); });
+}
+
+static py::dict describe(vk::PhysicalDevice gpu) {
+    const auto properties = gpu.getProperties();
+    const auto memory = gpu.getMemoryProperties();
+    const int local = memory_type(gpu, vk::MemoryPropertyFlagBits::eDeviceLocal, ~0u);
+    const auto& limits = properties.limits;
+    const auto& grid = limits.maxComputeWorkGroupCount;
+    const Features features(gpu);
+    py::dict facts;
+    facts["name"] = properties.deviceName.data();
+    facts["type"] = int(properties.deviceType);
+    facts["vendor_id"] = properties.vendorID;
+    facts["device_id"] = properties.deviceID;
+    facts["driver"] = properties.driverVersion;
+    facts["threads"] =
+        std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
+    facts["shared_bytes"] = limits.maxComputeSharedMemorySize;
+    facts["grid"] = py::make_tuple(grid[0], grid[1], grid[2]);
+    facts["buffers"] = std::min({limits.maxPerStageDescriptorStorageBuffers,
+                                 limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources});
+    facts["buffer_bytes"] = limits.maxStorageBufferRange;
+    facts["memory_bytes"] = memory.memoryHeaps[memory.memoryTypes[local].heapIndex].size;
+    facts["allocations"] = limits.maxMemoryAllocationCount;
+    facts["tick_nanoseconds"] = limits.timestampPeriod;
+    facts["tick_bits"] = gpu.getQueueFamilyProperties()[compute_family(gpu)].timestampValidBits;
+    facts["features"] = features.names;
+    facts["fewest_lanes"] = features.fewest_lanes;
+    return facts;
+}
+
+// By index, those that can run accy. It stops the driver again, so the process may still fork.
+static py::dict devices() {
+    py::dict found;
+    checked([&] {
+        const auto instance = create_instance();
+        const auto gpus = instance->enumeratePhysicalDevices();
+        for (size_t index = 0; index < gpus.size(); index++) {
+            if (compute_family(gpus[index]) >= 0) found[py::int_(index)] = describe(gpus[index]);
+        }
+    });
+    return found;
+}
+
+static std::shared_ptr<Pipeline> build(std::shared_ptr<Device> device, const std::string& spirv,
+                                       uint32_t buffers, uint32_t scalars) {
+    Words words(spirv.size() / 4);
+    memcpy(words.data(), spirv.data(), 4 * words.size());
+    std::shared_ptr<Pipeline> made;
+    without_gil([&] { made = std::make_shared<Pipeline>(device, words, buffers, scalars); });
+    return made;
+}
+
+template <class Class>
+using Shared = py::class_<Class, std::shared_ptr<Class>>;
+
+#define DEFINE_MODULE(name) PYBIND11_MODULE(name, module)
+DEFINE_MODULE(MODULE) {
+    using DevicePointer = std::shared_ptr<Device>;
+    using BufferPointer = std::shared_ptr<Buffer>;
+    pthread_atfork(nullptr, nullptr, [] { in_the_driver = 0; });
+    Py_AtExit([] {
+        while (in_the_driver) usleep(1000);
+    });
+
+    module.def("devices", &devices);
+    Shared<Device>(module, "Device", py::module_local())
+        .def(py::init(&make<Device, uint32_t, uint64_t, uint64_t>))
+        .def("describe", [](Device& device) { return describe(*device.gpu); });
+    Shared<Buffer>(module, "Buffer", py::module_local(), py::buffer_protocol())
+        .def(py::init(&make<Buffer, DevicePointer, uint64_t, uint64_t, bool>))
+        .def_buffer([](Buffer& staging) {
+            auto* bytes = static_cast<uint8_t*>(staging.slab->mapped);
+            return py::buffer_info(bytes + staging.offset, bytes ? staging.bytes : 0);
+        });
+    Shared<Pipeline>(module, "Pipeline", py::module_local()).def(py::init(&build));
+    Shared<Recording>(module, "Recording", py::module_local())
+        .def(py::init(&make<Recording, DevicePointer, uint32_t, uint32_t>))
+        .def("dispatch", &record<&Recording::dispatch, std::shared_ptr<Pipeline>, Buffers,
+                                 kp::Workgroup, Words>)
+        .def("clear", &record<&Recording::clear, BufferPointer, uint64_t>)
+        .def("copy",
+             &record<&Recording::copy, BufferPointer, uint64_t, BufferPointer, uint64_t, uint64_t>)
+        .def("barrier", &record<&Recording::barrier, bool>)
+        .def("timestamp", &record<&Recording::timestamp>)
+        .def("ticks", &Recording::ticks)
+        .def("run", [](Recording& recording) { without_gil([&] { recording.run(); }); });
+}
