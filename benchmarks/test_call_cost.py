@@ -72,7 +72,9 @@ def test_python_on_the_cuda_path(bench, emulated_gpu, monkeypatch, make):
         call = partial(call, mode="clip")  # The check of "raise" waits for the device.
     case.check(call)
     result = accy.to_numpy(call()).reshape(-1)
-    stub_cupy(monkeypatch, lambda length, dtype: result)
+    stub_cupy(
+        monkeypatch, lambda length, dtype: unallocated(0, dtype) if dtype is np.uint8 else result
+    )
     call()
     bench.measure("accy's Python on the CUDA path, 2^10 float32", case.operation, {"accy": call})
 
@@ -114,7 +116,14 @@ def test_planning_at_a_new_size(bench, emulated_gpu, monkeypatch, name):
     bench.measure("planning on the CUDA path at a new size, 2^20 float32", name, timed)
 
 
-NO_MEMORY = SimpleNamespace(mem=None, ptr=0, c_contiguous=True)
+class NoMemory:
+    """It stands for an array's pointer, and for its flags."""
+
+    mem, ptr, c_contiguous = None, 0, True
+    __add__ = memset_async = lambda self, *_: self
+
+
+NO_MEMORY = NoMemory()
 
 
 def unallocated(length, dtype):

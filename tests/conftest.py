@@ -31,6 +31,7 @@ from accy.runtime import devices, planner
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
 from accy.vulkan import compiler
+from benchmarks.gpu_check.apart import allocate_apart
 from tests import glslang
 from tests.bounds import check_every_access
 from tests.emulator import cupy as emulated_cupy
@@ -123,7 +124,10 @@ def fresh_survey():
 def emulator(request, monkeypatch, fresh_survey):
     """The real CUDA back end and .cu files, with the CPU in place of CuPy and the GPU."""
     monkeypatch.setitem(sys.modules, "cupy", emulated_cupy)
-    launcher.reseed(zlib.crc32(request.node.nodeid.encode()) // 2)
+    seed = zlib.crc32(request.node.nodeid.encode())
+    launcher.reseed(seed // 2)
+    if seed % 3 and request.path.name != "test_backend.py":  # Those tests count allocations.
+        monkeypatch.setattr(cuda_backend, "allocate", allocate_apart)
     emulated_cupy.events.clear()
     return survey("cuda")[0][0]
 

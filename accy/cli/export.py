@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(given: argparse.Namespace) -> int:
     format = ArtifactFormat(given.format)
-    gpu = H100 if format is ArtifactFormat.CUDA_PTX else MODEST_VULKAN_GPU
+    gpu = replace(H100 if format is ArtifactFormat.CUDA_PTX else MODEST_VULKAN_GPU, exports=True)
     example = _example(given, gpu)
     dry_run = example.dry_run(gpu)
     pipeline, scalars = dry_run.as_one_pipeline()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from accy.cuda.borrowed import Borrowed, is_borrowed
 from accy.cuda.probe import INSTALL
+from accy.cuda.scratch import Layout, allocate, lay_out
 from accy.cuda.source import OPTIONS, function_name, source
 from accy.errors import DeviceLimitExceeded, DeviceUnavailable, InvalidArtifact
 from accy.model.device import Gpu
@@ -21,6 +22,8 @@ from accy.model.kernel import Kernel
 from accy.model.plan import Plan, PlannedBuffer
 
 _KEPT_FUNCTIONS = 1024  # CuPy keeps their modules loaded, so a captured graph outlasts this cache.
+
+_Prepared = tuple[list[tuple[Any, ...]], Layout]  # A plan's launches, and its scratch.
 
 
 def is_cupy_array(kind: type) -> bool:
@@ -62,7 +65,7 @@ class CudaBackend:
         self._cupy = cupy
         self._borrowed = Borrowed()
         self._function = functools.lru_cache(_KEPT_FUNCTIONS)(self._build)
-        self._launches: WeakKeyDictionary[Plan, list[tuple[Any, ...]]] = WeakKeyDictionary()
+        self._prepared: WeakKeyDictionary[Plan, _Prepared] = WeakKeyDictionary()
 
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
         with self._current():
@@ -85,17 +88,20 @@ class CudaBackend:
         cupy = self._cupy
         try:  # As `_current` does, at a fraction of the cost, which a small call notices.
             with cupy.cuda.Device(self.device.index):
-                launches = self._launches.get(plan) or self._prepare(plan)
+                launches, layout = self._prepared.get(plan) or self._prepare(plan)
                 arrays = [*map(_dense, operands)]
-                if out is None:
+                # Scratch is new on every call: kept between calls, two streams would race on it.
+                scratch = allocate(cupy, layout) if layout.offsets else []
+                if layout.holds_results:
+                    results, scratch = scratch, []
+                elif out is None:
                     results = [*map(self._allocate, plan.results)]
                 elif _is_dense(out) and not any(_overlap(out, each) for each in arrays):
                     results = [out]
                 else:
                     results = [cupy.empty(out.shape, out.dtype)]
                 arrays += results
-                # Scratch is new on every call: kept between calls, two streams would race on it.
-                arrays += map(self._allocate, plan.intermediates)
+                arrays += scratch
                 for function, grid, threads, buffers, scalars in launches:
                     function(grid, threads, (*map(arrays.__getitem__, buffers), *scalars))
                 if out is not None and results[0] is not out:
@@ -135,12 +141,13 @@ class CudaBackend:
             f"{self.device} is out of memory ({error}); free some arrays, or split the input"
         )
 
-    def _prepare(self, plan: Plan) -> list[tuple[Any, ...]]:
-        self._launches[plan] = launches = [
+    def _prepare(self, plan: Plan) -> _Prepared:
+        launches = [
             (self._function(kernel), grid, kernel.launch.threads, buffers, scalars)
             for kernel, grid, buffers, scalars in plan.stages
         ]
-        return launches
+        self._prepared[plan] = prepared = launches, lay_out(plan)
+        return prepared
 
     def _build(self, kernel: Kernel) -> Any:
         try:

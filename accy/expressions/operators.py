@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from accy.expressions.dtypes import record_bytes
+from accy.expressions.dtypes import record_bytes, words_in
 from accy.expressions.evaluation import evaluate
 from accy.expressions.expression import Expression
 from accy.expressions.tracing import Value, cast, constant, freeze, parameters
@@ -57,6 +57,11 @@ class Monoid:
     def nbytes(self) -> int:
         """The size of the accumulator in a kernel."""
         return record_bytes(self.fields)
+
+    @property
+    def words(self) -> int:
+        """The same in 32-bit words, less any padding."""
+        return sum(map(words_in, self.fields))
 
     @cached_property
     def neutral(self) -> list[Any]:

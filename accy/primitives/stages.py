@@ -21,6 +21,7 @@ from accy.expressions.routines import (
     prefetch_routine,
     record,
     store_routine,
+    word_routines,
 )
 from accy.expressions.tracing import freeze, parameters
 from accy.model.builder import PipelineBuilder
@@ -74,6 +75,10 @@ class Binding(NamedTuple):
     def as_load(self, patch: Patch | None = None) -> Function:
         return self._function(load_routine(self.expression, self.space, patch, clamps=self.clamps))
 
+    def flattened(self) -> "Binding":
+        """The same cells as one column, so that a vector may run on from one row into the next."""
+        return self._replace(space=Space(self.space.rows + self.space.columns))
+
     def as_prefetch(self) -> Function:
         return self._function(prefetch_routine(self.expression, self.space))
 
@@ -105,6 +110,9 @@ class Stages:
         self.gpu, self.build = gpu, PipelineBuilder()
         self.is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
         self.on_cpu = gpu.format is ArtifactFormat.CPU_NATIVE
+        # In a Vulkan subgroup, or 0 if there are none. No kernel gains by knowing of more than 32.
+        self.fewest_lanes = min(gpu.fewest_lanes, 32) * ("subgroups" in gpu.features)
+        self._native_types = gpu.features - {"subgroups"}
         self.sizes: dict[str, Derivation] = {name: self.build.scalar() for name in scalars}
         self.arrays: dict[str, Argument] = {}
         self.observations: list[Observation] = []
@@ -178,6 +186,11 @@ class Stages:
         if operator:
             fields, arithmetic = operator.fields, [*operator_routines(operator), *arithmetic]
             constants = {**constants, "COMMUTATIVE": int(operator.commutative)}
+        constants = {**constants, **{f"NATIVE_{each}": 1 for each in sorted(self._native_types)}}
+        if operator and shared_bytes and self.fewest_lanes:
+            words = word_routines(operator)
+            arithmetic = [*dict.fromkeys([*arithmetic, *words])]
+            constants |= {"FEWEST_LANES": self.fewest_lanes, "ACC_WORDS": operator.words}
         if len(scalars) > MOST_SCALARS and not self.on_cpu:
             raise DeviceLimitExceeded(
                 f"the kernel needs {len(scalars)} words of sizes and numbers, and the limit is "

@@ -23,10 +23,6 @@ def opaque(dtype: str) -> str:
     return "complex128" if itemsize(dtype) == 16 else f"uint{8 * itemsize(dtype)}"
 
 
-def per_word(dtype: str) -> int:
-    return max(4 // itemsize(dtype), 1)
-
-
 def tag(*dtypes: str) -> str:
     """Short names for a tuning key: f32, i32_i64."""
     return "_".join(f"{np.dtype(dtype).kind}{8 * itemsize(dtype)}" for dtype in dtypes)
@@ -76,6 +72,9 @@ def segmented_bytes(accumulator_bytes: int) -> int:
     return accumulator_bytes + min(accumulator_bytes, 8)
 
 
-def group_scan_bytes(stages: Stages, threads: int, rounds: int, item_bytes: int) -> int:
-    """The shared memory of group.cuh or group.glsl."""
-    return (threads // 32 if stages.is_cuda else (rounds + 2) * threads) * item_bytes
+def group_scan_bytes(
+    stages: Stages, threads: int, rounds: int, item_bytes: int, stride: int = 1
+) -> int:
+    """The shared memory of group.cuh or group.glsl, for `stride` scans at once."""
+    lanes = 32 if stages.is_cuda else stages.fewest_lanes
+    return (threads * min(stride, lanes) // lanes if lanes else (rounds + 2) * threads) * item_bytes

@@ -52,6 +52,7 @@ def block_of(buffer: BufferParameter) -> str:
 def _binding(position: int, buffer: BufferParameter) -> str:
     """The buffer's declaration, and the accessors that storage.glsl describes."""
     name, dtype = buffer.name, RECORD if buffer.accumulators else buffer.dtype
+    itemsize = np.dtype(buffer.dtype).itemsize
     if buffer.quads:
         stored = f"QUAD_{dtype}"
         macros = [
@@ -61,20 +62,18 @@ def _binding(position: int, buffer: BufferParameter) -> str:
             f"get(i) LANE_{dtype}({name}[(i) / 4u], (i) % 4u)",
         ]
     else:
-        stored = f"ELEMENT_{dtype}"
+        stored = f"STORED_{itemsize}" if itemsize < 4 else f"ELEMENT_{dtype}"
         macros = [
-            f"Element {stored}",
             f"get(i) GET_{dtype}({name}, i)",
             f"set(i, v) SET_{dtype}({name}, i, v)",
         ]
-    # A narrow element is stored by updating the word that it shares with its neighbours.
-    narrow = np.dtype(buffer.dtype).itemsize < 4
-    shares_words = buffer.access == "write" and not buffer.quads and narrow
+    # A narrow element may be stored by updating the word that it shares with its neighbours.
+    shares_words = buffer.access == "write" and not buffer.quads and itemsize < 4
     qualifier = _QUALIFIERS["update" if shares_words else buffer.access]
     return "\n".join(
         [
             _declaration(position, buffer, qualifier, stored),
-            *(f"#define {name}_{macro}" for macro in macros),
+            *(f"#define {name}_{macro}" for macro in [f"Element ELEMENT_{dtype}", *macros]),
         ]
     )
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from accy.arguments.placement import named_device
+from accy.cuda import backend
 from benchmarks import cases
+from benchmarks.gpu_check.apart import allocate_apart
 from benchmarks.gpu_check.shard import share
 
 LENGTH = 40_003  # Several tiles of every schedule, and a part of one.
@@ -69,6 +71,7 @@ def main(argv=None):
         import cupy
 
         cupy.cuda.set_allocator(None)
+        backend.allocate = allocate_apart
     chosen = share(launches(device), given.shard)
     for case, options in chosen:
         print(case.operation, case.data.dtype, case.data.shape, options, flush=True)

@@ -1,8 +1,14 @@
-// NumPy's float64 arithmetic in software, for devices that have none. It is correctly rounded.
+// NumPy's float64 arithmetic, correctly rounded. With NATIVE_float64, the device adds and multiplies.
+// The rest is always in software, as Vulkan promises a double's quotient only a float's precision.
 
 #include "arithmetic/types.glsl"
 #include "arithmetic/integers.glsl"
 #include "arithmetic/rounding.glsl"
+
+#ifdef NATIVE_subnormal_float64
+#extension GL_EXT_spirv_intrinsics : require
+spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4464], 4459, 64);  // DenormPreserve
+#endif
 
 #define FLOAT64_INFINITY_BITS uvec2(0u, 0x7ff00000u)
 #define FLOAT64_INFINITY Double(FLOAT64_INFINITY_BITS)
@@ -82,6 +88,12 @@ float64 op_floor(float64 a) {
     return Double(add64(a.bits, is_negative ? ~whole : uvec2(0u)) & whole);
 }
 
+#ifdef NATIVE_float64
+float64 op_add(float64 a, float64 b) {
+    precise double sum = packDouble2x32(a.bits) + packDouble2x32(b.bits);
+    return Double(unpackDouble2x32(sum));
+}
+#else
 float64 op_add(float64 a, float64 b) {
     bool swaps = less64(magnitude_bits(a), magnitude_bits(b));
     float64 large = Double(swaps ? b.bits : a.bits), small = Double(swaps ? a.bits : b.bits);
@@ -99,6 +111,7 @@ float64 op_add(float64 a, float64 b) {
     uint nan_bit = is_difference && !float_is_finite(small) ? 0x80000u : 0u;
     return Double(float_is_finite(large) ? bits : large.bits | uvec2(0u, nan_bit));
 }
+#endif
 float64 op_subtract(float64 a, float64 b) { return op_add(a, op_negative(b)); }
 
 // Gives a product or a quotient of `a` and `b` its sign, and its special values. One operand may
@@ -109,6 +122,15 @@ float64 finish_product(float64 a, float64 b, uvec2 magnitude, bool is_zero, bool
     return signed_double(magnitude, sign_bit_of(a) ^ sign_bit_of(b));
 }
 
+#ifdef NATIVE_float64
+// As in float32, a zero operand is handled by its bits.
+float64 op_multiply(float64 a, float64 b) {
+    precise double product = packDouble2x32(a.bits) * packDouble2x32(b.bits);
+    float64 zero = signed_double(uvec2(0u), sign_bit_of(a) ^ sign_bit_of(b));
+    uvec2 by_zero = float_is_finite(a) && float_is_finite(b) ? zero.bits : FLOAT64_NAN.bits;
+    return Double(float_is_zero(a) || float_is_zero(b) ? by_zero : unpackDouble2x32(product));
+}
+#else
 float64 op_multiply(float64 a, float64 b) {
     Normalised p = normalise_double(a), q = normalise_double(b);
     bool is_inexact = multiply64(p.digits, q.digits) != uvec2(0u);
@@ -117,6 +139,7 @@ float64 op_multiply(float64 a, float64 b) {
     bool is_zero = float_is_zero(a) || float_is_zero(b);
     return finish_product(a, b, magnitude, is_zero, !float_is_finite(a) || !float_is_finite(b));
 }
+#endif
 
 // What the product of two fractions lost when it was rounded, relative to that product. The exact
 // and the rounded digits differ only in their low 64 bits.

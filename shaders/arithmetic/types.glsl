@@ -1,5 +1,10 @@
 // The six types that carry values. A narrower dtype travels in the 32-bit type of its kind.
 // The device need not have any 64-bit type, so those are pairs of words, with the low one first.
+// Where it has one, arithmetic packs a pair into it, which costs a GPU nothing.
+
+#ifdef NATIVE_int64
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#endif
 
 struct Double { uvec2 bits; };
 

@@ -2,17 +2,23 @@
 
 #define SIGN_BIT 0x80000000u
 
+// The shifts are by 0 to 63 places.
+#ifdef NATIVE_int64
+#define WHOLE packUint2x32
+uvec2 add64(uvec2 a, uvec2 b) { return unpackUint2x32(WHOLE(a) + WHOLE(b)); }
+uvec2 subtract64(uvec2 a, uvec2 b) { return unpackUint2x32(WHOLE(a) - WHOLE(b)); }
+bool less64(uvec2 a, uvec2 b) { return WHOLE(a) < WHOLE(b); }
+uvec2 shift_left64(uvec2 a, int places) { return unpackUint2x32(WHOLE(a) << (places & 63)); }
+uvec2 shift_right64(uvec2 a, int places) { return unpackUint2x32(WHOLE(a) >> (places & 63)); }
+#else
 uvec2 add64(uvec2 a, uvec2 b) {
     uint low = a.x + b.x;
     return uvec2(low, a.y + b.y + uint(low < a.x));
 }
 uvec2 subtract64(uvec2 a, uvec2 b) { return uvec2(a.x - b.x, a.y - b.y - uint(a.x < b.x)); }
-uvec2 negate64(uvec2 a) { return uvec2(-a.x, ~a.y + uint(a.x == 0u)); }
 bool less64(uvec2 a, uvec2 b) { return a.y == b.y ? a.x < b.x : a.y < b.y; }
-int leading_zeros64(uvec2 a) { return a.y != 0u ? 31 - findMSB(a.y) : 63 - findMSB(a.x | 1u); }
 
-// These shift by 0 to 63 places. The bits that cross between the words move in two steps,
-// because shifting a word by 32 is undefined.
+// The bits that cross between the words move in two steps, as shifting a word by 32 is undefined.
 uvec2 shift_left64(uvec2 a, int places) {
     int within = places & 31;
     uvec2 moved = uvec2(a.x << within, a.y << within | a.x >> 1 >> 31 - within);
@@ -23,6 +29,10 @@ uvec2 shift_right64(uvec2 a, int places) {
     uvec2 moved = uvec2(a.x >> within | a.y << 1 << 31 - within, a.y >> within);
     return places < 32 ? moved : uvec2(moved.y, 0u);
 }
+#endif
+
+uvec2 negate64(uvec2 a) { return subtract64(uvec2(0u), a); }
+int leading_zeros64(uvec2 a) { return a.y != 0u ? 31 - findMSB(a.y) : 63 - findMSB(a.x | 1u); }
 
 uvec2 multiply32(uint a, uint b) {
     uvec2 product;
@@ -32,7 +42,11 @@ uvec2 multiply32(uint a, uint b) {
 
 // These are the low and the high half of the 128-bit product.
 uvec2 multiply64(uvec2 a, uvec2 b) {
+#ifdef NATIVE_int64
+    return unpackUint2x32(WHOLE(a) * WHOLE(b));
+#else
     return multiply32(a.x, b.x) + uvec2(0u, a.x * b.y + a.y * b.x);
+#endif
 }
 uvec2 multiply_high64(uvec2 a, uvec2 b) {
     uvec2 first = add64(multiply32(a.y, b.x), uvec2(multiply32(a.x, b.x).y, 0u));

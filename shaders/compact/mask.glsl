@@ -14,10 +14,8 @@ uint kept_bits(uint first) {
     return bits & (1u << min(count - first, 16u)) - 1u;
 }
 
-#if defined(KEEP_ELEMENTS) && PER_WORD > 1
+#if defined(KEEP_ELEMENTS)
 #define KEEP(place, position) y_set(place, x_get(position))
-#elif defined(KEEP_ELEMENTS)
-#define KEEP(place, position) y[place] = x[position]
 #elif defined(KEEP_POSITIONS)
 #define KEEP(place, position) y[place] = y_Element(uvec2(position, 0u))
 #endif

@@ -5,13 +5,14 @@
 
 void main() {
     uint across = ceil_div(width, COLUMNS), tiles = ceil_div(rows, TILE_ROWS);
-    uint tile = GROUP / across, column = GROUP % across * COLUMNS + OWN_COLUMN;
+    uint tile = GROUP / across, first_column = GROUP % across * COLUMNS;
+    uint column = first_column + OWN_COLUMN;
     if (tile >= tiles) return;
     uint origin = tile * TILE_ROWS, begin = origin, end = min(origin + TILE_ROWS, rows);
 #ifdef REDUCE_TILES
     keep_rows_that_carry(begin, end);
 #endif
-    load_tile(origin, begin, end, column);
+    load_tile(origin, begin, end, first_column);
     uint heads = heads_from(origin + first_own_row());
     barrier();
 
@@ -27,9 +28,16 @@ void main() {
     if (previous < tiles && column < width) prefix = prefixes[previous * width + column];
 #endif
     scan_tile(heads, prefix, exclusive != 0u);
-    if (column >= width) return;
-    for (uint place = THREAD / COLUMNS; origin + place < end; place += THREADS_PER_COLUMN) {
-        store(origin + place, column, cells[place][OWN_COLUMN]);
+    // TILE_ROWS is a multiple of four, so a flat tile starts at a vector, and only the last overhangs.
+    for (uint cell = THREAD * STORED; cell < (end - origin) * PITCH; cell += THREADS * STORED) {
+        Acc vector[STORED];
+        UNROLL for (uint k = 0u; k < STORED; k++) vector[k] = cells[cell + k];
+#if FLAT
+        store_patch(origin * width + cell, 0u, vector);
+#else
+        column = first_column + cell % COLUMNS;
+        if (column < width) store_patch(origin + cell / COLUMNS, column, vector);
+#endif
     }
 #endif
 }

@@ -6,7 +6,12 @@
 #include "scan/quad.glsl"
 #include "shared/group.glsl"
 
-uint first_of(uint tile, uint r) { return tile * TILE + (r * THREADS + THREAD) * 4u; }
+uint first_of(uint tile, uint r) { return tile * TILE + slot_of(r) * 4u; }
+
+// Past the end, this loads the last quad again: a GPU waits for each load that is inside a branch.
+void load_quad(uint tile, uint r, out Acc quad[4]) {
+    load_prefixes(min(first_of(tile, r), count - 1u & ~3u), quad);
+}
 
 // A thread's part of a tile: each quad's own prefixes, and the prefix of the quads before it.
 struct Part { Acc quads[ROUNDS][4], before[ROUNDS]; };
@@ -14,8 +19,7 @@ struct Part { Acc quads[ROUNDS][4], before[ROUNDS]; };
 // Returns the tile's aggregate.
 Acc load_tile(uint tile, out Part part) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        part.quads[r] = Acc[4](identity(), identity(), identity(), identity());
-        if (first_of(tile, r) < count) load_prefixes(first_of(tile, r), part.quads[r]);
+        load_quad(tile, r, part.quads[r]);
         part.before[r] = part.quads[r][3];
     }
     return scan_rounds(part.before);
@@ -71,10 +75,8 @@ void main() {
     // A thread's quads are not neighbours, but here it may combine them first, which is cheaper.
     Acc own = identity(), quad[4], unused;
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        if (first_of(GROUP, r) < count) {
-            load_prefixes(first_of(GROUP, r), quad);
-            own = combine(own, quad[3]);
-        }
+        load_quad(GROUP, r, quad);
+        own = combine(own, quad[3]);
     }
     Acc aggregate = scan_threads(own, unused);
 #else

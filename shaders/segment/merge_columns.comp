@@ -11,11 +11,11 @@ shared uint head_flags[TILE_ROWS / 32 + 2];  // A bit for each row that follows 
 
 void main() {
     uint across = ceil_div(width, COLUMNS);
-    uint index = GROUP / across, column = GROUP % across * COLUMNS + OWN_COLUMN;
+    uint index = GROUP / across, first_column = GROUP % across * COLUMNS;
     if (index >= tile_count()) return;
     Tile tile = read_tile(index);
     uint origin = tile.first_row;
-    load_tile(origin, origin, tile.end_row, column);
+    load_tile(origin, origin, tile.end_row, first_column);
 
     if (THREAD < TILE_ROWS / 32 + 2) head_flags[THREAD] = 0u;
     barrier();
@@ -27,18 +27,25 @@ void main() {
     uint word = first_own_row() / 32u, bit = first_own_row() % 32u;
     scan_tile(head_flags[word] >> bit | head_flags[word + 1u] << 1 << 31u - bit, identity(), false);
 
+    const uint VECTORS = COLUMNS / STORED;  // In a row of the tile.
+    uint across_tile = THREAD % VECTORS * STORED, column = first_column + across_tile;
     if (column >= width) return;
     if (THREAD == 0u && column == 0u) {
         tile_heads[index] = uint(tile.end_segment > tile.first_segment);
     }
-    uint own = tile.first_segment + THREAD / COLUMNS;
-    for (uint s = own; s <= tile.end_segment; s += THREADS_PER_COLUMN) {
+    uint own = tile.first_segment + THREAD / VECTORS;
+    for (uint s = own; s <= tile.end_segment; s += THREADS / VECTORS) {
         uint begin = offset_at(s), end = s < tile.end_segment ? offset_at(s + 1u) : tile.end_row;
-        Acc total = identity();
-        if (end > max(begin, origin)) total = cells[end - 1u - origin][OWN_COLUMN];
-        if (s == tile.end_segment) carries[index * width + column] = total;
-        else if (s == tile.first_segment) first_parts[index * width + column] = total;
-        else store(s, column, total, end - begin);
+        Acc totals[STORED];
+        UNROLL for (uint k = 0u; k < STORED; k++) {
+            totals[k] = identity();
+            if (end > max(begin, origin)) totals[k] = CELL(end - 1u - origin, across_tile + k);
+            if (s == tile.end_segment) carries[index * width + column + k] = totals[k];
+            else if (s == tile.first_segment) first_parts[index * width + column + k] = totals[k];
+        }
+        if (s > tile.first_segment && s < tile.end_segment) {
+            store_patch(s, column, totals, end - begin);
+        }
     }
 }
 #endif

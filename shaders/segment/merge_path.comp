@@ -17,18 +17,16 @@ void main() {
     Tile tile = read_tile(GROUP);
     uint origin = tile.first_row & ~3u;
 
+    // Past the end, this loads the last quad again: a GPU waits for each load that is inside a branch.
     Acc values[ROUNDS][4];
+    uint last_quad = max(tile.end_row, 1u) - 1u & ~3u;
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        uint first = origin + (r * THREADS + THREAD) * 4u;
-        values[r] = Acc[4](identity(), identity(), identity(), identity());
-        if (first < tile.end_row) {
-            Acc quad[4];
-            load_patch(first, 0u, quad);
-            UNROLL for (uint k = 0u; k < 4u; k++) {
-                bool inside = first + k >= tile.first_row && first + k < tile.end_row;
-                values[r][k] = inside ? quad[k] : identity();
-            }
-        }
+        load_patch(min(origin + slot_of(r) * 4u, last_quad), 0u, values[r]);
+    }
+    UNROLL for (uint i = 0u; i < ITEMS; i++) {
+        uint row = origin + slot_of(i / 4u) * 4u + i % 4u;
+        bool inside = row - tile.first_row < tile.end_row - tile.first_row;
+        values[i / 4u][i % 4u] = inside ? values[i / 4u][i % 4u] : identity();
     }
 
     if (THREAD < TILE / 32) last_rows[THREAD] = 0u;
@@ -42,7 +40,7 @@ void main() {
     uint tail_flags[ROUNDS];
     Segmented quads[ROUNDS];
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        uint slot = (r * THREADS + THREAD) * 4u;
+        uint slot = slot_of(r) * 4u;
         tail_flags[r] = last_rows[slot / 32u] >> slot % 32u & 15u;
         Acc total = identity();
         UNROLL for (uint k = 0u; k < 4u; k++) {
@@ -57,7 +55,7 @@ void main() {
         UNROLL for (uint k = 0u; k < 4u; k++) {
             total = combine(total, values[r][k]);
             if ((tail_flags[r] >> k & 1u) != 0u) {
-                totals[(r * THREADS + THREAD) * 4u + k] = total;
+                totals[slot_of(r) * 4u + k] = total;
                 total = identity();
             }
         }

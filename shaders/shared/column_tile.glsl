@@ -1,6 +1,9 @@
 // A segmented scan down a tile of COLUMNS columns, in shared memory. Loads and stores go across
-// the tile, and so coalesce. Between them, each thread scans ITEMS neighbouring rows of one column.
-// ITEMS is odd, which keeps the threads in different banks.
+// the tile, in vectors of LOADED and STORED cells, and so coalesce. Between them, each thread scans
+// ITEMS neighbouring rows of one column. ITEMS is odd, which keeps the threads in different banks.
+//
+// A FLAT tile holds whole rows, as memory does. Its vectors run on from one row into the next, and
+// `load_patch` and `store_patch` take an index into the flattened array.
 
 #define SCAN_STRIDE COLUMNS
 #include "shared/segmented.glsl"
@@ -8,19 +11,42 @@
 #define THREADS_PER_COLUMN (THREADS / COLUMNS)
 #define TILE_ROWS (THREADS_PER_COLUMN * ITEMS)
 #define OWN_COLUMN (THREAD % COLUMNS)
+#define CELLS (TILE_ROWS * COLUMNS + 4 * FLAT)  // A flat tile may start within a vector.
+#define PITCH (FLAT != 0 && COLUMNS > 1 ? width : COLUMNS)
 
-shared Acc cells[TILE_ROWS][COLUMNS];
+shared Acc cells[CELLS];
+uint first_cell;
+
+#define CELL(place, column) cells[first_cell + (place) * PITCH + (column)]
 
 // Where this thread's own rows start in the tile.
 uint first_own_row() { return IN_ORDER(THREAD / COLUMNS, THREADS_PER_COLUMN) * ITEMS; }
 
-// Cells outside the rows [begin, end) get the identity. A barrier must follow.
-void load_tile(uint origin, uint begin, uint end, uint column) {
-    UNROLL for (uint item = 0u; item < ITEMS; item++) {
-        uint place = item * THREADS_PER_COLUMN + THREAD / COLUMNS, row = origin + place;
-        Acc value = identity();
-        if (row >= begin && row < end && column < width) value = load(row, column);
-        cells[place][OWN_COLUMN] = value;
+// Cells outside the rows [begin, end) get rubbish, as a GPU would wait for each load that is inside
+// a branch. It reaches no result: a scan meets it last, or before a head. A barrier must follow.
+void load_tile(uint origin, uint begin, uint end, uint first_column) {
+    const uint ROUNDS = (CELLS + THREADS * LOADED - 1) / (THREADS * LOADED);
+    first_cell = FLAT != 0 ? origin * width % 4u : 0u;
+    if (begin >= end) return;
+    Acc held[ROUNDS][LOADED];
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        uint cell = (r * THREADS + THREAD) * LOADED;
+#if FLAT
+        uint at = clamp(origin * width - first_cell + cell, begin * width, end * width - 1u);
+        load_patch(at & ~3u, 0u, held[r]);
+#else
+        uint column = min(first_column + cell % COLUMNS, width - LOADED);
+        load_patch(clamp(origin + cell / COLUMNS, begin, end - 1u), column, held[r]);
+#endif
+    }
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        // Past the tile, threads write their last vector again, which keeps this load out of a branch.
+        bool is_past = (r + 1u) * THREADS * LOADED > CELLS && (r * THREADS + THREAD) * LOADED >= CELLS;
+        if (r == 0u && is_past) break;
+        uint earlier = max(r, 1u) - 1u, cell = ((is_past ? earlier : r) * THREADS + THREAD) * LOADED;
+        UNROLL for (uint k = 0u; k < LOADED; k++) {
+            cells[cell + k] = is_past ? held[earlier][k] : held[r][k];
+        }
     }
 }
 
@@ -29,7 +55,7 @@ Segmented reduce_own_rows(uint heads) {
     Segmented own = ITEM_IDENTITY;
     for (uint item = 0u; item < ITEMS; item++) {
         uint k = IN_ORDER(item, ITEMS);
-        own = combine(own, Segmented((heads >> k & 1u) != 0u, cells[first_own_row() + k][OWN_COLUMN]));
+        own = combine(own, Segmented((heads >> k & 1u) != 0u, CELL(first_own_row() + k, OWN_COLUMN)));
     }
     return own;
 }
@@ -39,11 +65,13 @@ void scan_tile(uint heads, Acc tile_prefix, bool is_exclusive) {
     Segmented earlier;
     scan_threads(reduce_own_rows(heads), earlier);
     Acc prefix = combine(Segmented(false, tile_prefix), earlier).aggregate;
-    for (uint item = 0u; item < ITEMS; item++) {
-        uint k = IN_ORDER(item, ITEMS);
-        Acc before = (heads >> k & 1u) != 0u ? identity() : prefix;
-        prefix = combine(before, cells[first_own_row() + k][OWN_COLUMN]);
-        cells[first_own_row() + k][OWN_COLUMN] = is_exclusive ? before : prefix;
+    if (OWN_COLUMN < PITCH) {
+        for (uint item = 0u; item < ITEMS; item++) {
+            uint k = IN_ORDER(item, ITEMS);
+            Acc before = (heads >> k & 1u) != 0u ? identity() : prefix;
+            prefix = combine(before, CELL(first_own_row() + k, OWN_COLUMN));
+            CELL(first_own_row() + k, OWN_COLUMN) = is_exclusive ? before : prefix;
+        }
     }
     barrier();
 }

@@ -2,6 +2,7 @@
 // for some neighbouring rows: whether a segment starts among them, and their aggregate since then.
 
 struct Segmented { bool has_head; Acc aggregate; };
+#define SEGMENTED
 #define Item Segmented
 #define ITEM_IDENTITY Segmented(false, identity())
 

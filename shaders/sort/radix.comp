@@ -1,11 +1,12 @@
-// One pass of a stable radix sort, in which a group takes a tile. Neighbouring threads take
-// neighbouring slots of it, so loads and stores coalesce.
+// A stable radix sort, in which a group takes a tile. COUNT_DIGITS and SCATTER are one pass of it,
+// and SORT_TILE is every pass of an input that is one tile.
 
 #include "sort/radix_key.glsl"
 
 #define TILE (THREADS * ITEMS)
 #define EACH_ITEM UNROLL for (uint i = 0u; i < ITEMS; i++)
-#define SLOT (i * THREADS + THREAD)
+#define EACH_BIN UNROLL for (uint k = 0u, bin = THREAD; k < BINS / THREADS; k++, bin += THREADS)
+#define SLOT (i * THREADS + THREAD)  // Neighbouring threads take neighbours, so accesses coalesce.
 
 #ifdef COUNT_DIGITS
 shared uint histogram[BINS];
@@ -13,105 +14,111 @@ shared uint histogram[BINS];
 void main() {
     uint tiles = ceil_div(count, TILE), origin = GROUP * TILE;
     if (GROUP >= tiles || SKIPPED) return;
-    for (uint bin = THREAD; bin < BINS; bin += THREADS) histogram[bin] = 0u;
+    EACH_BIN histogram[bin] = 0u;
     barrier();
-    EACH_ITEM {
-        uint digit = digit_of(x_get(min(origin + SLOT, count - 1u)));
-        atomicAdd(histogram[digit], uint(origin + SLOT < count));
-    }
+    Digit digit = digit_for(pass);
+    Key keys[ITEMS];
+    EACH_ITEM keys[i] = x_get(min(origin + SLOT, count - 1u));
+    EACH_ITEM atomicAdd(histogram[digit_of(keys[i], digit)], uint(origin + SLOT < count));
     barrier();
-    for (uint bin = THREAD; bin < BINS; bin += THREADS) {
-        counts[bin * tiles + GROUP] = histogram[bin];
+    EACH_BIN counts[bin * tiles + GROUP] = histogram[bin];
+}
+#else
+
+// For each digit: at first its place in y, and once the tile is ranked, how far that is from its slot.
+shared uint distances[BINS];
+
+// Each of these has `tile`, a word for each slot; OWN_SLOT, where a thread's item i lies in it; and
+// `rank`, which turns each item's digit into its slot in the sorted tile.
+#ifdef FEWEST_LANES
+#include "sort/rank_by_ballots.glsl"
+#else
+#include "sort/rank_by_counters.glsl"
+#endif
+
+// The gaps of a partial tile have the last digit, and so are sorted to its end.
+void rank_keys(Key keys[ITEMS], uint filled, Digit digit, out uint slots[ITEMS]) {
+    EACH_ITEM slots[i] = digit_of(keys[i], digit) | (OWN_SLOT < filled ? 0u : BINS - 1u);
+    rank(slots);
+}
+
+// A pass of many tiles stores what it has moved, and a pass of one tile ranks it again.
+#ifdef SCATTER
+#define NEXT_SLOT SLOT
+#else
+#define NEXT_SLOT OWN_SLOT
+#endif
+
+void move(inout uint words[ITEMS], uint slots[ITEMS]) {
+    barrier();
+    EACH_ITEM tile[slots[i]] = words[i];
+    barrier();
+    EACH_ITEM words[i] = tile[NEXT_SLOT];
+}
+
+void move(inout uvec2 pairs[ITEMS], uint slots[ITEMS]) {
+    UNROLL for (uint part = 0u; part < 2u; part++) {
+        uint words[ITEMS];
+        EACH_ITEM words[i] = pairs[i][part];
+        move(words, slots);
+        EACH_ITEM pairs[i][part] = words[i];
     }
 }
 #endif
 
 #ifdef SCATTER
-#define ROUNDS 8
-#include "shared/group.glsl"
-
-shared uint tile[TILE];
-shared uint distances[BINS];  // From a slot of the sorted tile to its place in y.
-
-// A thread has sixteen counters. Those of n and n + 8 are the halves of one word.
-#define COUNTERS(n) tile[(n) % ROUNDS * THREADS + THREAD]
-#define HALF(n) ((n) / ROUNDS * 16u)
-#define COUNTER(n) (COUNTERS(n) >> HALF(n) & 0xffffu)
-
-// Sorts the tile's words stably by four bits. In between, it holds the threads' counters.
-void sort_tile(uint low_bit) {
-    uint words[ITEMS], ranks[ITEMS], packed[ROUNDS];
-    EACH_ITEM words[i] = tile[THREAD * ITEMS + i];
-    barrier();
-    UNROLL for (uint r = 0u; r < ROUNDS; r++) COUNTERS(r) = 0u;
-    EACH_ITEM {
-        uint nibble = words[i] >> low_bit & 15u, both = COUNTERS(nibble);
-        ranks[i] = both >> HALF(nibble) & 0xffffu;
-        COUNTERS(nibble) = both + (1u << HALF(nibble));
-    }
-    UNROLL for (uint r = 0u; r < ROUNDS; r++) packed[r] = COUNTERS(r);
-    uint after_low_halves = scan_rounds(packed) << 16;
-    UNROLL for (uint r = 0u; r < ROUNDS; r++) COUNTERS(r) = packed[r] + after_low_halves;
-    EACH_ITEM ranks[i] += COUNTER(words[i] >> low_bit & 15u);
-    barrier();
-    EACH_ITEM tile[ranks[i]] = words[i];
-    barrier();
-}
-
-uint sources[ITEMS];  // For each of this thread's slots, the one that moves to it.
-
-void permute(inout uint words[ITEMS]) {
-    barrier();
-    EACH_ITEM tile[SLOT] = words[i];
-    barrier();
-    EACH_ITEM words[i] = tile[sources[i]];
-}
-
-void permute(inout uvec2 pairs[ITEMS]) {
-    UNROLL for (uint part = 0u; part < 2u; part++) {
-        uint words[ITEMS];
-        EACH_ITEM words[i] = pairs[i][part];
-        permute(words);
-        EACH_ITEM pairs[i][part] = words[i];
-    }
-}
-
 // The tile is sorted in shared memory first, so that each digit's keys are stored as one run.
 void main() {
     uint tiles = ceil_div(count, TILE), origin = GROUP * TILE;
     if (GROUP >= tiles || SKIPPED) return;
-    uint filled = min(TILE, count - origin);
+    uint filled = min(TILE, count - origin), slots[ITEMS], places[ITEMS];
+    Digit digit = digit_for(pass);
     Key keys[ITEMS];
-    EACH_ITEM keys[i] = x_get(origin + min(SLOT, filled - 1u));
-    EACH_ITEM tile[SLOT] = SLOT * BINS + (SLOT < filled ? digit_of(keys[i]) : BINS - 1u);
-    barrier();
-    [[dont_unroll]] for (uint low_bit = 0u; low_bit < 8u; low_bit += 4u) sort_tile(low_bit);
-
-    uint digits[ITEMS], places[ITEMS];
+    EACH_ITEM keys[i] = x_get(origin + min(OWN_SLOT, filled - 1u));
+    EACH_BIN distances[bin] = prefixes[bin * tiles + GROUP];
+    rank_keys(keys, filled, digit, slots);
+    move(keys, slots);
     EACH_ITEM {
-        uint word = tile[SLOT];
-        sources[i] = word / BINS;
-        digits[i] = word % BINS;
-        if (SLOT == 0u || tile[max(SLOT, 1u) - 1u] % BINS != digits[i]) {
-            distances[digits[i]] = prefixes[digits[i] * tiles + GROUP] - SLOT;
-        }
-    }
-    barrier();
-    EACH_ITEM places[i] = distances[digits[i]] + SLOT;
-
+        places[i] = distances[digit_of(keys[i], digit)] + SLOT;
 #ifdef HAS_y
-    permute(keys);
-    EACH_ITEM if (SLOT < filled) y_set(places[i], keys[i]);
+        if (SLOT < filled) y_set(places[i], keys[i]);
 #endif
+    }
 #ifdef STORE_INDEX
     uint indices[ITEMS];
 #ifdef HAS_x_indices
-    EACH_ITEM indices[i] = x_indices[origin + min(SLOT, filled - 1u)];
-    permute(indices);
+    EACH_ITEM indices[i] = x_indices[origin + min(OWN_SLOT, filled - 1u)];
 #else
-    EACH_ITEM indices[i] = origin + sources[i];
+    EACH_ITEM indices[i] = origin + OWN_SLOT;
 #endif
+    move(indices, slots);
     EACH_ITEM if (SLOT < filled) STORE_INDEX(places[i], indices[i]);
 #endif
+}
+#endif
+
+#ifdef SORT_TILE
+void main() {
+    if (SKIPPED) return;
+    uint slots[ITEMS], indices[ITEMS];
+    Key keys[ITEMS];
+    EACH_ITEM keys[i] = x_get(min(OWN_SLOT, count - 1u));
+    EACH_ITEM indices[i] = OWN_SLOT;
+    [[dont_unroll]] for (uint pass = 0u; pass < passes; pass++) {
+        rank_keys(keys, count, digit_for(pass), slots);
+        move(keys, slots);
+#ifdef STORE_INDEX
+        move(indices, slots);
+#endif
+        barrier();
+    }
+    EACH_ITEM if (OWN_SLOT < count) {
+#ifdef HAS_y
+        y_set(OWN_SLOT, keys[i]);
+#endif
+#ifdef STORE_INDEX
+        STORE_INDEX(OWN_SLOT, indices[i]);
+#endif
+    }
 }
 #endif

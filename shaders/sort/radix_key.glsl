@@ -25,12 +25,20 @@ Key as_integer(Key key) {
 #endif
 }
 
-uint digit_of(Key key) {
+// The passes share the key's `bits` equally.
+struct Digit { uint shift, flip, mask; };
+
+Digit digit_for(uint pass) {
+    uint shift = bits * pass / passes, mask = (1u << bits * (pass + 1u) / passes - shift) - 1u;
+    return Digit(shift, mix(flip, top_flip, pass + 1u == passes), mask);
+}
+
+uint digit_of(Key key, Digit digit) {
     key = as_integer(key);
 #if KEY_BITS == 64
-    return ((shift < 32u ? key.x : key.y) >> shift % 32u ^ flip) & mask;
+    return (mix(key.x, key.y, digit.shift >= 32u) >> digit.shift % 32u ^ digit.flip) & digit.mask;
 #else
-    return (key >> shift ^ flip) & mask;
+    return (key >> digit.shift ^ digit.flip) & digit.mask;
 #endif
 }
 

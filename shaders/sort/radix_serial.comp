@@ -8,6 +8,7 @@ uint counters[BINS];
 void main() {
     uint tile = GROUP * THREADS + THREAD, tiles = ceil_div(count, ITEMS);
     if (tile >= tiles || SKIPPED) return;
+    Digit digit = digit_for(pass);
     uint end = min(count, (tile + 1u) * ITEMS);
 #ifdef COUNT_DIGITS
     for (uint bin = 0u; bin < BINS; bin++) counters[bin] = 0u;
@@ -24,7 +25,7 @@ void main() {
         UNROLL for (uint k = 0u; k < 4u; k++) {
             if (first + k < end) {
                 Key key = x_lane(keys, k);
-                uint place = counters[digit_of(key)]++;
+                uint place = counters[digit_of(key, digit)]++;
 #ifdef HAS_y
                 y_set(place, key);
 #endif

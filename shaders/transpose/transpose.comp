@@ -1,5 +1,6 @@
 // Transposes of opaque elements. EXTENTS are the input's, and the output's axis j is the input's
-// axis AXES[j]. Neighbours that stay together have been merged.
+// axis AXES[j]. Neighbours that stay together have been merged. A thread moves LOADED and STORED
+// elements at once: one, or a quad.
 
 const uint axes[RANK] = uint[RANK](AXES);
 
@@ -23,8 +24,8 @@ uint lay_out() {
 }
 
 #ifdef NAIVE
-// A thread gathers ITEMS neighbours in the output, and so owns whole words. Past the end it wraps
-// round to the start of x, and writes to y's padding.
+// A thread gathers ITEMS neighbours in the output: as quads if each lies in one run of the input.
+// Past the end it wraps round to the start of x, and writes to y's padding.
 void main() {
     uint count = lay_out();
     if (GROUP >= ceil_div(count, THREADS * ITEMS)) return;
@@ -36,22 +37,21 @@ void main() {
         rest /= size[j];
         source += place[j] * from[j];
     }
-    uint word = 0u;
-    UNROLL for (uint item = 0u; item < ITEMS; item++) {
-#if PER_WORD > 1
-        const int bits = 32 / PER_WORD;
-        word = bitfieldInsert(word, x_get(source), int(item % PER_WORD) * bits, bits);
-        if (item % PER_WORD == PER_WORD - 1) y[(first + item) / PER_WORD] = word;
+    x_Element held[4];
+    UNROLL for (uint item = 0u; item < ITEMS; item += LOADED) {
+#if LOADED > 1
+        y[(first + item) / 4u] = x[source / 4u];
 #else
-        y[first + item] = x[source];
+        held[item % 4u] = x_get(source);
+        if (item % 4u == 3u) y[(first + item) / 4u] = y_pack(held[0], held[1], held[2], held[3]);
 #endif
-        bool carry = true;
+        uint carry = LOADED;
         UNROLL for (int j = RANK - 1; j >= 0; j--) {
-            place[j] += uint(carry);
-            source += carry ? from[j] : 0u;
-            carry = place[j] == size[j];
-            source -= carry ? size[j] * from[j] : 0u;
-            place[j] = carry ? 0u : place[j];
+            place[j] += carry;
+            source += carry * from[j];
+            carry = uint(place[j] >= size[j]);
+            source -= carry * place[j] * from[j];
+            place[j] = carry != 0u ? 0u : place[j];
         }
     }
 }
@@ -87,20 +87,36 @@ void main() {
     if (rest > 0u) return;
 
 #ifdef TILED
-    UNROLL for (uint item = 0u; item < ITEMS; item++) {
-        uint slot = item * THREADS + THREAD, row = slot / ROW, along = slot % ROW;
-        if (row < height && along < width * DEPTH) {
-            tile[row][along] = x_get(source + row * from[ROW_AXIS] + along);
-        }
+    // Past an edge, this loads the edge again: a GPU waits for each load that is inside a branch.
+    const uint ROUNDS = (ITEMS + LOADED - 1) / LOADED;
+    x_Element held[ROUNDS][LOADED];
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        uint slot = (r * THREADS + THREAD) * LOADED;
+        uint at = source + min(slot / ROW, height - 1u) * from[ROW_AXIS];
+        at += min(slot % ROW, width * DEPTH - LOADED);
+#if LOADED > 1
+        x_Quad quad = x[at / 4u];
+        UNROLL for (uint k = 0u; k < 4u; k++) held[r][k] = x_lane(quad, k);
+#else
+        held[r][0] = x_get(at);
+#endif
+    }
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        uint slot = (r * THREADS + THREAD) * LOADED;
+        if ((r + 1u) * LOADED > ITEMS && slot >= HEIGHT * ROW) break;
+        UNROLL for (uint k = 0u; k < LOADED; k++) tile[slot / ROW][slot % ROW + k] = held[r][k];
     }
     barrier();
 #endif
 
-    UNROLL for (uint item = 0u; item < ITEMS; item++) {
-        uint slot = item * THREADS + THREAD, column = slot / COLUMN, along = slot % COLUMN;
+    UNROLL for (uint r = 0u; r * STORED < ITEMS; r++) {
+        uint slot = (r * THREADS + THREAD) * STORED, column = slot / COLUMN, along = slot % COLUMN;
         if (column >= width || along >= height * DEPTH) continue;
         uint at = target + column * to[COLUMN_AXIS] + along;
-#if PER_WORD > 1
+#if STORED > 1
+        y[at / 4u] = y_pack(IN_COLUMN(column, along), IN_COLUMN(column, along + 1u),
+                            IN_COLUMN(column, along + 2u), IN_COLUMN(column, along + 3u));
+#elif PER_WORD > 1
         // A word that lies within this column of the tile is stored whole, by its first element.
         uint lead = at % PER_WORD;
         if (along < lead || along - lead + PER_WORD > height * DEPTH) {
@@ -113,7 +129,7 @@ void main() {
             y[at / PER_WORD] = word;
         }
 #else
-        y[at] = IN_COLUMN(column, along);
+        y_set(at, IN_COLUMN(column, along));
 #endif
     }
 }

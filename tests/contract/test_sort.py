@@ -16,7 +16,7 @@ from tests.gpus import Described, blank
 from tests.support import every_schedule, run_plan
 
 REAL_DTYPES = [np.dtype(char).name for char in "?bBhHiIqQefd"]
-LENGTH = 4500  # More than one tile of most schedules.
+LENGTH = 6500  # More than one tile of every schedule.
 
 
 def awkward(length, dtype, seed=0):
@@ -77,6 +77,22 @@ def test_every_schedule_around_its_tiles(device):
             assert_sorts(x, device, length % 3 == 0, [accy.argsort], schedule=schedule)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "int32", "float16", "bool"])
+def test_one_tile_is_sorted_in_one_launch(gpu, dtype):
+    for length, descending in ((6, False), (1900, True)):
+        x = awkward(length, dtype)
+        assert len(accy.explain(accy.argsort, x, device=gpu).stages) == 1
+        assert_sorts(x, gpu, descending, operations_on(dtype))
+
+
+def test_many_tiles(gpu):
+    """Enough that a look-back passes tiles whose prefixes are not ready."""
+    x = awkward(100_003, "float32")
+    assert_sorts(
+        x, gpu, operations=[accy.argsort], schedule=accy.schedules(accy.sort, x, device=gpu)[-1]
+    )
+
+
 def test_wide_keys_in_the_smallest_group(gpu):
     x = awkward(LENGTH, "float64")
     schedule = accy.schedules(accy.sort, x, device=gpu)[-1]
@@ -112,11 +128,11 @@ def test_matches_numpy(device, data, dtype, descending):
 
 @pytest.mark.parametrize("which", [0, -1], ids=["default", "smallest group"])
 def test_a_folded_grid(gpu, which):
-    schedule = radix_schedules(gpu)[which]
+    schedule = radix_schedules(gpu, "int8", 2**20)[which]
     x = awkward(4 * schedule.threads * schedule.items + 5, "int8")
     narrow = replace(gpu, limits=replace(gpu.limits, grid=(3, 65535, 65535)))
     plan = Described(accy.argsort, blank(x.shape, x.dtype)).plan(narrow, schedule)
-    assert plan.stages[0].grid == (3, 2, 1)  # One group too many.
+    assert plan.stages[-1].grid == (3, 2, 1)  # One group too many.
     assert_same(run_plan(plan, gpu, (x,))[0], stable_order(x))
 
 
@@ -150,16 +166,19 @@ def sorted_by_low_bits(gpu, keys, bits, flag, described=None):
 
 @pytest.mark.parametrize("bits", [0, 3, 9, 17, 32])
 def test_a_sort_by_low_bits(gpu, bits):
-    keys = awkward(LENGTH, "uint32")
-    (ordered, order), _ = sorted_by_low_bits(gpu, keys, bits, flag=7)
-    expected = stable_order(keys & np.uint32(2**bits - 1))
-    assert_same(order, expected.astype(np.uint32))
-    assert_same(ordered, keys[expected])
+    for keys in (awkward(LENGTH, "uint32"), awkward(1000, "uint32")):
+        (ordered, order), _ = sorted_by_low_bits(gpu, keys, bits, flag=7)
+        expected = stable_order(keys & np.uint32(2**bits - 1))
+        assert_same(order, expected.astype(np.uint32))
+        assert_same(ordered, keys[expected])
 
 
 @pytest.mark.parametrize("software", [True, False], ids=["software", "hardware"])
 def test_a_clear_flag_skips_a_sort_by_low_bits(gpu, software):
-    keys, described = awkward(LENGTH, "uint32"), replace(gpu, software=software)
+    keys, described = (
+        awkward(LENGTH, "uint32"),
+        replace(gpu, software=software and gpu.kind == "vulkan"),
+    )
     (_, order), _ = sorted_by_low_bits(gpu, keys, 5, flag=1, described=described)
     assert_same(order, stable_order(keys % 32).astype(np.uint32))
     outputs, (_, _, counts, *_) = sorted_by_low_bits(gpu, keys, 5, flag=0, described=described)

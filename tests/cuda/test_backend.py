@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import accy
+from accy.cuda.backend import CudaBackend
 from accy.runtime import devices
 from accy.runtime.devices import survey
 from tests.emulator import cupy as emulated
@@ -64,7 +65,31 @@ def test_scratch_and_launches_are_on_the_current_stream(emulator):
     emulated.events.clear()
     with emulated.cuda.Stream() as stream:
         accy.cumsum(x)
-    assert list(emulated.events) == [(what, 0, stream) for what in ["allocate"] * 2 + ["launch"]]
+    steps = "allocate", "memset", "allocate", "launch"
+    assert list(emulated.events) == [(what, 0, stream) for what in steps]
+
+
+@pytest.mark.parametrize("name", ["sort", "columns", "features", "ids", "sorted ids"])
+def test_a_job_makes_one_scratch_allocation_and_at_most_one_memset(emulator, monkeypatch, name):
+    x, counts, run = accy.asarray(sample((20_000, 4), "int32"), "cuda"), [], CudaBackend.run
+    offsets, ids = (accy.asarray(each, "cuda") for each in ([0, 20_000], np.arange(20_000) // 9))
+
+    def counting(backend, plan, *arguments, **options):
+        emulated.events.clear()
+        results = run(backend, plan, *arguments, **options)
+        steps = [what for what, *_ in emulated.events]
+        counts.append((steps.count("allocate") - len(results), steps.count("memset")))
+        return results
+
+    monkeypatch.setattr(CudaBackend, "run", counting)
+    {
+        "sort": lambda: accy.argsort(x, None),
+        "columns": lambda: accy.cumsum(x, 0),
+        "features": lambda: accy.segment_sum(x, offsets, mode="clip"),
+        "ids": lambda: accy.segment_sum(x, segment_ids=ids, num_segments=300, mode="drop"),
+        "sorted ids": lambda: accy.segment_sum(x, segment_ids=ids, num_segments=3000),
+    }[name]()
+    assert np.max(counts, 0).tolist() == [1, 1]
 
 
 def test_only_raise_mode_reads_from_the_device(emulator, monkeypatch):

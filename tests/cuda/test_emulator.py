@@ -35,7 +35,7 @@ def segment_sum():
         (scan, "look_back", "last));\n            }\n        }\n    }\n    "),
         (segment_sum, "reduce_tiles", "origin] = 1;\n    }\n    "),
         (segment_sum, "reduce_tiles", "= running;\n    }\n    "),
-        (columns, "look_back", "origin, rows, column, width);\n    "),
+        (columns, "look_back", "load_cells(tile, access, rows);\n    "),
         (columns, "look_back", "[own_column()] = own;\n    "),
         (columns, "look_back", "before : prefix;\n    }\n    "),
     ],

@@ -19,7 +19,7 @@ from tests.emulator import launcher
 MEMORY_BYTES = 2**30
 RUBBISH = 0xFF  # NaN as a float, huge as an index, and set as a flag.
 
-# (what, device, stream) for the latest allocations and launches.
+# (what, device, stream) for the latest allocations, memsets and launches.
 events = deque(maxlen=100)
 
 
@@ -35,6 +35,24 @@ class OutOfMemoryError(MemoryError):
     pass
 
 
+class MemoryPointer:
+    """It keeps its allocation alive."""
+
+    mem = None
+
+    def __init__(self, host, slack, device, offset=0):
+        self._host, self._slack, self.device, self._offset = host, slack, device, offset
+        self.ptr = host.ctypes.data + offset
+
+    def __add__(self, offset):
+        return MemoryPointer(self._host, self._slack, self.device, self._offset + offset)
+
+    def memset_async(self, value, size):
+        assert self._offset + size <= self._host.nbytes
+        events.append(("memset", _current.device, _current.stream))
+        ctypes.memset(self.ptr, value, size)
+
+
 class ndarray:
     def __init__(self, host, slack, device):
         self._host, self._slack = host, slack
@@ -42,7 +60,7 @@ class ndarray:
         self.shape, self.dtype, self.ndim, self.size = host.shape, host.dtype, host.ndim, host.size
         self.flags, self.nbytes = host.flags, host.nbytes
         self.strides, self.itemsize = host.strides, host.itemsize
-        self.data = SimpleNamespace(ptr=host.ctypes.data, mem=None)
+        self.data = MemoryPointer(host, slack, self.device)
 
     def view(self, dtype):
         return ndarray(self._host.view(dtype), self._slack, self.device.id)
@@ -85,7 +103,7 @@ def empty(shape, dtype):
 
 def zeros(shape, dtype):
     array = empty(shape, dtype)
-    array._host[...] = 0
+    array.data.memset_async(0, array.nbytes)
     return array
 
 
@@ -132,7 +150,7 @@ class RawModule:
 
         def function(grid, threads, arguments):
             assert type(grid) is type(threads) is type(arguments) is tuple
-            arrays = [a for a in arguments if isinstance(a, ndarray)]
+            arrays = [a for a in arguments if isinstance(a, ndarray | MemoryPointer)]
             assert {loaded_on, *(a.device.id for a in arrays)} == {_current.device}
             events.append(("launch", _current.device, _current.stream))
             launcher.launch(module, grid, threads, [_as_bytes(a) for a in arguments])
@@ -143,8 +161,8 @@ class RawModule:
 
 
 def _as_bytes(argument):
-    if isinstance(argument, ndarray):
-        argument = argument._host.ctypes.data
+    if isinstance(argument, ndarray | MemoryPointer):
+        argument = getattr(argument, "data", argument).ptr
     return np.asarray(argument).tobytes()  # A Python int takes 64 bits, as it does in CuPy.
 
 

@@ -22,7 +22,7 @@ from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
 from accy.primitives.scan import on_cpu
 from accy.primitives.scan.counts import scan_counts
 from accy.primitives.stages import Argument, Binding, Stages
-from accy.primitives.tiles import group_scan_bytes, is_serial, itemsize, opaque, per_word, tile_of
+from accy.primitives.tiles import group_scan_bytes, is_serial, itemsize, opaque, tile_of
 
 _GROUPS = [Schedule("compact", threads, 16) for threads in (256, 128)]
 # The odd size keeps neighbouring threads' streams out of one another's cache sets.
@@ -160,7 +160,7 @@ def _add(stages: Stages, schedule: Schedule, entry: str, **buffers: Argument) ->
         {"count": length} | ({"kept": stages.sizes["kept"]} if "y" in buffers else {}),
         groups=ceil_div(length, threads * items),
         threads=threads,
-        constants={"ITEMS": items, "PER_WORD": per_word([*buffers.values()][-1].dtype)},
+        constants={"ITEMS": items},
         shared_bytes=0 if is_serial(schedule) else shared_bytes,
         operator=None if is_serial(schedule) else COUNTING,
     )

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from accy.expressions.access import Space
 from accy.expressions.evaluation import Block
 from accy.expressions.routines import Patch
 from accy.model.derivation import ceil_div
@@ -93,8 +92,7 @@ def add_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -
         bound_width(stages, patch, width)
     else:
         patch = Patch(lanes, 1, vector, whole_rows=True, overhangs=not stages.is_cuda and lanes > 1)
-        flat = Space(load.space.rows + load.space.columns)
-        load, store = load._replace(space=flat), store._replace(space=flat)
+        load, store = load.flattened(), store.flattened()
     fields, shapes = load.expression.dtypes, [patch, None] if stages.is_cuda else [patch]
     stages.add(
         "map/map.map",

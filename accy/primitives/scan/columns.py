@@ -12,6 +12,13 @@ from accy.expressions.routines import Patch
 from accy.model.derivation import Derivation, ceil_div
 from accy.model.device import ArtifactFormat, Gpu, Target
 from accy.model.schedule import Schedule
+from accy.primitives.column_tile import (
+    ColumnTile,
+    in_row,
+    lanes_within_rows,
+    most_lanes,
+    tile_columns,
+)
 from accy.primitives.scan import look_back
 from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
 from accy.primitives.tiles import (
@@ -19,17 +26,11 @@ from accy.primitives.tiles import (
     is_serial,
     patch_constants,
     patch_for,
-    segmented_bytes,
 )
-from accy.tuning.key import bucket
 
 # The most rows that a GPU's thread walks: a float32 sum of so many stays accurate.
 WALKED_ROWS = 256
 _WALK = [Schedule("column_walk", threads, WALKED_ROWS) for threads in (128, 256)]
-
-
-def tile_columns(width: int) -> int:
-    return min(bucket(width), 32)
 
 
 def tile_rows(schedule: Schedule, width: int) -> int:
@@ -45,13 +46,6 @@ def tile_shapes(gpu: Gpu, nbytes: int) -> list[tuple[int, int]]:
     shapes = [(t, items * 4 // nbytes) for t, items in [(256, 31), (256, 15), (128, 31)]]
     # Look-back's tree has too few levels for tiles of under 16 rows.
     return [(threads, items) for threads, items in shapes if threads * items >= 16 * 32]
-
-
-def tile_bytes(stages: Stages, schedule: Schedule, operator: Monoid, columns: int) -> int:
-    """The shared memory of column_tile.cuh or column_tile.glsl."""
-    pairs = schedule.threads // 32 * columns if stages.is_cuda else 2 * schedule.threads
-    cells = schedule.threads * schedule.items
-    return cells * operator.nbytes + pairs * segmented_bytes(operator.nbytes)
 
 
 def tiled_algorithm(gpu: Target) -> str:
@@ -128,25 +122,34 @@ class ColumnScan:
             "REVERSE": int(self.reverse),
             f"HEADS_{self.heads}": 1,
         }
-        patch, shared_bytes = None, 0
+        shared_bytes, fields = 0, operator.fields
         if not _threads_work_alone(schedule):
-            columns = stages.observe(tile_columns, width)
-            bands = ceil_div(width, columns)
-            groups, shared_bytes = tiles * bands, tile_bytes(stages, schedule, operator, columns)
-            constants["COLUMNS"] = columns
+            tile = ColumnTile.of(stages, operator, width, load, store)
+            columns, bands = tile.columns, ceil_div(width, tile.columns)
+            groups, shared_bytes = tiles * bands, tile.shared_bytes(schedule)
+            constants |= tile.constants(schedule)
+            functions = tile.loads(load) + (tile.stores(store) if store else [])
             if entry == "look_back":
                 scalars["tree_slots"] = slots = look_back.tree_slots(operator, tiles, columns)
                 buffers = {"tile_status": look_back.tile_status(stages, slots * bands)}
                 constants |= look_back.constants(operator, schedule.threads, columns)
                 shared_bytes += look_back.shared_bytes(operator, columns)
         elif stages.is_cuda:
-            constants["COLUMNS"] = columns = 4 if operator.nbytes <= 16 else 1
-            groups = tiles * ceil_div(width, schedule.threads * columns)
+            assert store  # A walk is one tile.
+            lanes = lanes_within_rows(stages, most_lanes(stages, operator, load, store), width)
+            columns = max(lanes, 4 if operator.nbytes <= 16 else 1)
+            constants |= {"COLUMNS": columns, "VECTOR_ITEMS": lanes}
+            groups, shapes = (
+                tiles * ceil_div(width, schedule.threads * columns),
+                [in_row(lanes), None],
+            )
+            functions = [*map(load.as_load, shapes), *(store.as_store(fields, s) for s in shapes)]
         else:
             patch = stages.observe(patch_for if is_serial(schedule) else _coalescing_patch, width)
             bound_width(stages, patch, width)
             constants |= patch_constants(patch)
             groups = ceil_div(tiles * ceil_div(width, patch.columns), schedule.threads)
+            functions = [load.as_load(patch), *([store.as_store(fields, patch)] if store else [])]
         stages.add(
             f"scan/columns{'_serial' * _threads_work_alone(schedule)}.{entry}",
             buffers | ({"head_flags": self.head_flags} if self.head_flags else {}),
@@ -156,10 +159,7 @@ class ColumnScan:
             constants=constants,
             shared_bytes=shared_bytes,
             operator=operator,
-            functions=[
-                load.as_load(patch),
-                *([store.as_store(operator.fields, patch)] if store else []),
-            ],
+            functions=functions,
         )
 
 

@@ -18,6 +18,7 @@ from accy.primitives.scan.in_numpy import scan_lines, short_scan
 from accy.primitives.scan.on_cpu import add_scan
 from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
 from accy.primitives.tiles import QUAD, cuda_vector, group_scan_bytes, is_serial, tile_of
+from accy.tuning.key import bucket
 
 # One launch beats several up to the first length, and is still offered up to the second.
 ONE_BLOCK_DEFAULT = 2**14
@@ -138,7 +139,9 @@ def add_flat_scan(
 
 @lru_cache(64)
 def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
-    tiled, fallback = ([_fitted(s, nbytes) for s in each] for each in (_THREE_STAGES, _FALLBACK))
+    tiled = [_fitted(schedule, nbytes) for schedule in _THREE_STAGES]
+    # A thread holds its items while it looks back, and more than 64 bytes would cost a GPU waves.
+    fallback = [replace(schedule, items=max(16 // bucket(nbytes), 1) * 4) for schedule in _FALLBACK]
     if gpu.format is ArtifactFormat.CUDA_PTX:
         return [Schedule("look_back", t, items * 4 // nbytes) for t, items in _LOOK_BACK] + tiled
     return _SERIAL + tiled[:-1] + fallback + tiled[-1:] if gpu.software else fallback + tiled
@@ -172,7 +175,7 @@ def _add(
         shared_bytes += look_back.shared_bytes(operator)
     if entry == "decoupled_fallback":
         arithmetic = word_routines(operator)
-        constants["ACC_WORDS"] = arithmetic[0].output.length  # type: ignore[union-attr]
+        constants["ACC_WORDS"] = operator.words
         shared_bytes += 35 * nbytes  # Its window of 32 aggregates, a carry and a word.
     shapes = [patch, None] if stages.is_cuda else [patch]  # CUDA's buffers have no padding.
     functions = [load.as_load(shape) for shape in shapes]

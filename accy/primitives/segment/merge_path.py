@@ -7,6 +7,7 @@ from accy.expressions.routines import Patch
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
+from accy.primitives.column_tile import ColumnTile, in_row, lanes_within_rows, most_lanes
 from accy.primitives.scan import columns
 from accy.primitives.segment.reduction import Reduction
 from accy.primitives.stages import HELPER_THREADS, Argument
@@ -98,17 +99,22 @@ class MergePath:
         )
 
     def _reduce_columns(self, buffers: dict[str, Argument]) -> None:
-        reduction, schedule = self.reduction, self.schedule
-        band = self.stages.observe(columns.tile_columns, reduction.width)
-        tile_bytes = columns.tile_bytes(self.stages, schedule, reduction.operator, band)
+        reduction, schedule, stages = self.reduction, self.schedule, self.stages
+        tile = ColumnTile.of(stages, reduction.operator, reduction.width, reduction.load)
+        # Each segment's totals are a row of their own, so these vectors are never flat.
+        most = most_lanes(stages, reduction.operator, reduction.store)
+        stored = lanes_within_rows(stages, most, reduction.width)
+        shapes = [in_row(stored), None] if stages.is_cuda else [in_row(stored)]
         reduction.add(
             "merge_columns.reduce_tiles",
             buffers,
-            [reduction.load.as_load(), reduction.storing()],
-            groups=self.tiles * ceil_div(reduction.width, band),
+            [*tile.loads(reduction.load), *map(reduction.storing, shapes)],
+            groups=self.tiles * ceil_div(reduction.width, tile.columns),
             threads=schedule.threads,
-            shared_bytes=tile_bytes + self.tile_items // 8 + 32,  # With the head flags.
-            constants=self.constants | {"ITEMS": schedule.items, "COLUMNS": band},
+            shared_bytes=tile.shared_bytes(schedule)
+            + self.tile_items // 8
+            + 32,  # With head flags.
+            constants=self.constants | tile._replace(stored=stored).constants(schedule),
         )
 
     def _walk_tiles(self, buffers: dict[str, Argument]) -> None:

@@ -1,15 +1,16 @@
 """The passes of a stable radix sort, least significant digit first."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from accy.expressions.operators import COUNTING
-from accy.model.derivation import Derivation, ceil_div
+from accy.model.derivation import Derivation, ceil_div, minimum
 from accy.model.device import ArtifactFormat, Target
 from accy.model.schedule import Schedule
+from accy.primitives.primitive import MAX_LENGTH
 from accy.primitives.scan.counts import scan_counts
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import group_scan_bytes, is_serial, itemsize, opaque, tile_of
@@ -21,22 +22,31 @@ BINS = 1 << DIGIT_BITS
 _VULKAN = [Schedule("radix", 256, 15), Schedule("radix", 128, 15)]
 # The odd size keeps neighbouring threads' streams out of one another's cache sets.
 _SERIAL = Schedule("radix_serial", 16, 4112)
+_COUNTING_GROUPS = 1024  # Enough to fill a GPU. Each ends with an atomic for every digit.
+
+AddPass = Callable[[int, dict[str, Argument]], None]  # From its number, and what it moves.
 
 
-class Digit(NamedTuple):
-    """A pass sorts by `(key >> shift ^ flip) & mask`, where a float is first made an integer."""
+class Digits(NamedTuple):
+    """The passes share the low `bits` of a key equally. A float is first made an integer."""
 
-    shift: int
-    flip: int
-    mask: int
+    bits: int
+    flip: int = 0  # Each digit is compared with these bits flipped.
+    top_flip: int = 0  # The last pass has these instead.
+
+    @property
+    def passes(self) -> int:
+        return max(-(-self.bits // DIGIT_BITS), 1)
 
 
-def radix_schedules(gpu: Target, dtype: str = "uint32") -> list[Schedule]:
+def radix_schedules(gpu: Target, dtype: str, count: int) -> list[Schedule]:
     """The default first. The planner leaves out those past the device's limits."""
+    tiled = _VULKAN
     if gpu.format is ArtifactFormat.CUDA_PTX:
         items = 16 if itemsize(dtype) <= 4 else 10  # What shared memory holds.
-        return [Schedule("radix", threads, items) for threads in (384, 256)]
-    return [_SERIAL, *_VULKAN] if gpu.software else [*_VULKAN]
+        tiled = [Schedule("radix", threads, items) for threads in (384, 256)]
+    in_one_tile = [schedule for schedule in reversed(tiled) if count <= tile_of(schedule)]
+    return [*dict.fromkeys([*in_one_tile, *[_SERIAL] * gpu.software, *tiled])]
 
 
 def sort_by_low_bits(
@@ -47,53 +57,73 @@ def sort_by_low_bits(
     `order` gets where each came from. If `flag[0]` is 0, every stage but the scans of the counts
     exits at once, and nothing is written.
     """
-    passes = max(-(-bits // DIGIT_BITS), 1)
-    edges = [bits * done // passes for done in range(passes + 1)]  # Narrow digits scatter less.
-    digits = [Digit(low, 0, (1 << high - low) - 1) for low, high in pairwise(edges)]
     # This sort is not tuned, so its schedule must fit every device of its kind.
-    is_vulkan_gpu = not (stages.is_cuda or stages.gpu.software)
-    schedule = _VULKAN[-1] if is_vulkan_gpu else radix_schedules(stages.gpu)[0]
+    schedule = _VULKAN[-1]
+    if stages.is_cuda:
+        schedule = radix_schedules(stages.gpu, "uint32", MAX_LENGTH)[0]
+    elif stages.gpu.software and not stages.is_at_most(count, tile_of(schedule)):
+        schedule = _SERIAL
     in_order = stages.scratch(count)
-    Radix(stages, schedule, "uint32", count, flag).sort(keys, digits, in_order, order)
+    Radix(stages, schedule, "uint32", count, Digits(bits), flag).sort(keys, in_order, order)
     return in_order
 
 
+@dataclass(frozen=True)
 class Radix:
-    """Adds passes to a pipeline. Each counts the tiles' digits, scans the counts, and scatters."""
+    """Adds a sort's stages to a pipeline."""
 
-    def __init__(
-        self,
-        stages: Stages,
-        schedule: Schedule,
-        dtype: str,
-        count: Derivation,
-        flag: Argument | None = None,
-    ) -> None:
-        self.stages, self.schedule, self.dtype = stages, schedule, dtype
-        self.count, self.flag = count, flag
+    stages: Stages
+    schedule: Schedule
+    dtype: str
+    count: Derivation
+    digits: Digits
+    flag: Argument | None = None
+
+    def sort(self, x: Argument, y: Argument | None, order: Argument | None) -> None:
+        """`y` gets the keys, and `order` where each came from, as uint32 or int64."""
+        stages, tile, bits = self.stages, tile_of(self.schedule), opaque(self.dtype)
+        x, tiles = x._replace(dtype=bits), ceil_div(self.count, tile)
+        may_be_one = not (is_serial(self.schedule) or stages.gpu.exports)
+        if may_be_one and stages.is_at_most(self.count, tile):
+            stages.build.bound(self.count, tile)
+            self._add("sort_tile", tiles, {"x": x} | _written(y and y._replace(dtype=bits), order))
+            return
+        passes, quads = self.digits.passes, is_serial(self.schedule)
+        keys = self._targets(y, bits, passes)
+        indices = self._targets(order, "uint32", passes) if order else [None] * passes
+        add_pass = self._by_look_back(x, tiles) if stages.is_cuda else self._by_scans(tiles)
+        read = {"x": x}
+        for number, y_keys, y_indices in zip(range(passes), keys, indices, strict=True):
+            moved = {name: each.in_quads(quads) for name, each in read.items()}
+            add_pass(number, moved | _written(y_keys, y_indices))
+            read = {"x": y_keys or x} | ({"x_indices": y_indices} if y_indices else {})
+
+    def _by_look_back(self, x: Argument, tiles: Derivation) -> AddPass:
+        """Onesweep: one stage counts the digits of every pass, and each pass is then one stage."""
+        stages, passes = self.stages, self.digits.passes
+        counts = stages.scratch(passes * BINS, zeroed=True)
+        groups = minimum(tiles, _COUNTING_GROUPS)
+        self._add("count_all_digits", groups, {"x": x, "counts": counts.updated()}, PASSES=passes)
+        # A ticket for each pass, and then a word for each digit in each tile, which passes share.
+        status = stages.scratch(tiles * BINS + passes, "uint64", zeroed=True).updated()
+        shared = {"counts": counts, "tile_status": status}
+        return lambda number, moved: self._add("onesweep", tiles, moved | shared, number)
+
+    def _by_scans(self, tiles: Derivation) -> AddPass:
+        """No group may wait for another, so a pass counts, scans the counts, and scatters."""
         # There is a counter for each digit in each tile, by digit first. Their scan is then the
         # place where each goes. They are scanned even if the flag keeps them from being counted.
-        self.counters = ceil_div(count, tile_of(schedule)) * BINS
-        self.counts = stages.scratch(self.counters, zeroed=flag is not None)
-        self.prefixes = stages.scratch(self.counters)
+        stages, counters = self.stages, tiles * BINS
+        counts = stages.scratch(counters, zeroed=self.flag is not None)
+        prefixes = stages.scratch(counters)
+        groups = ceil_div(tiles, self.schedule.threads) if is_serial(self.schedule) else tiles
 
-    def sort(
-        self, x: Argument, digits: Sequence[Digit], y: Argument | None, order: Argument | None
-    ) -> None:
-        """`y` gets the keys, and `order` where each came from, as uint32 or int64."""
-        keys = self._targets(y, opaque(self.dtype), len(digits))
-        indices = self._targets(order, "uint32", len(digits)) if order else [None] * len(digits)
-        x, x_indices, quads = x._replace(dtype=opaque(self.dtype)), None, is_serial(self.schedule)
-        for digit, y_keys, y_indices in zip(digits, keys, indices, strict=True):
-            self._add("count_digits", digit, x=x.in_quads(quads), counts=self.counts.written())
-            scan_counts(self.stages, self.counts, self.prefixes, self.counters, exclusive=True)
-            moved = {"x_indices": x_indices.in_quads(quads)} if x_indices else {}
-            if y_keys:
-                moved["y"] = y_keys.written()
-            if y_indices:
-                moved["order" if y_indices.dtype == "int64" else "y_indices"] = y_indices.written()
-            self._add("scatter", digit, x=x.in_quads(quads), prefixes=self.prefixes, **moved)
-            x, x_indices = y_keys or x, y_indices
+        def add_pass(number: int, moved: dict[str, Argument]) -> None:
+            self._add("count_digits", groups, {"x": moved["x"], "counts": counts.written()}, number)
+            scan_counts(stages, counts, prefixes, counters, exclusive=True)
+            self._add("scatter", groups, moved | {"prefixes": prefixes}, number)
+
+        return add_pass
 
     def _targets(self, last: Argument | None, dtype: str, passes: int) -> list[Argument | None]:
         """Passes write to two buffers in turn. `last` is one, if its elements are as wide."""
@@ -106,30 +136,35 @@ class Radix:
         turns = [*spares, *turns]
         return [*(turns[later % 2] for later in reversed(range(passes - 1))), last]
 
-    def _add(self, entry: str, digit: Digit, **buffers: Argument) -> None:
-        """The source tests HAS_name to learn which buffers it has."""
-        threads, items, serial = (
-            self.schedule.threads,
-            self.schedule.items,
-            is_serial(self.schedule),
-        )
-        buffers |= {"flag": self.flag} if self.flag else {}
-        constants = {
-            "ITEMS": items,
+    def _add(
+        self,
+        entry: str,
+        groups: Derivation,
+        buffers: dict[str, Argument],
+        number: int | None = None,
+        **constants: int,
+    ) -> None:
+        """`number` is that of its one pass. The source tests HAS_name to learn its buffers."""
+        threads, serial = self.schedule.threads, is_serial(self.schedule)
+        buffers = buffers | ({"flag": self.flag} if self.flag else {})
+        constants |= {
+            "ITEMS": self.schedule.items,
             "BINS": BINS,
             "KEY_BITS": 8 * itemsize(self.dtype),
-            "RESIDENT_BLOCKS": 768 // threads,  # Some load while others rank.
+            # Some load while others rank.
+            "RESIDENT_BLOCKS": 1 if entry == "sort_tile" else 768 // threads,
             **{f"HAS_{name}": 1 for name in buffers},
         }
         if np.dtype(self.dtype).kind == "f":
             constants["FRACTION_BITS"] = np.finfo(self.dtype).nmant
         if self.dtype == "bool":
             constants["BOOL_KEYS"] = 1
+        scalars = {"count": self.count, "passes": self.digits.passes, **self.digits._asdict()}
         self.stages.add(
             f"sort/radix{'_serial' * serial}.{entry}",
             buffers,
-            {"count": self.count, **digit._asdict()},
-            groups=ceil_div(self.count, threads * items),
+            scalars | ({} if number is None else {"pass": number}),
+            groups=groups,
             threads=threads,
             constants=constants,
             shared_bytes=0 if serial else self._shared_bytes(entry),
@@ -137,11 +172,18 @@ class Radix:
         )
 
     def _shared_bytes(self, entry: str) -> int:
-        threads, tile = self.schedule.threads, tile_of(self.schedule)
-        if entry == "count_digits":
-            return 4 * BINS
-        if self.stages.is_cuda:
-            ranking = tile * (max(itemsize(self.dtype), 4) + 1) + threads // 32 * 4 * BINS
-        else:
-            ranking = tile * 4
-        return 4 * BINS + ranking + group_scan_bytes(self.stages, threads, 8, 4)
+        stages, threads, tile = self.stages, self.schedule.threads, tile_of(self.schedule)
+        if entry.startswith("count"):
+            return 4 * BINS * (self.digits.passes if stages.is_cuda else 1)
+        if stages.is_cuda:
+            ranking = tile * (max(itemsize(self.dtype), 4) + 1) + threads // 32 * 4 * BINS + 16
+        else:  # Subgroups' counters, of 16 bits, take turns with the tile.
+            ranking = max(
+                4 * tile, stages.fewest_lanes and threads // stages.fewest_lanes * 2 * BINS
+            )
+        return 4 * BINS + ranking + group_scan_bytes(stages, threads, 8, 4)
+
+
+def _written(keys: Argument | None, indices: Argument | None) -> dict[str, Argument]:
+    named = {"y": keys, "order" if indices and indices.dtype == "int64" else "y_indices": indices}
+    return {name: each.written() for name, each in named.items() if each}

@@ -11,7 +11,7 @@ from accy.model.device import Gpu
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
 from accy.primitives.sort.on_cpu import add_radix_sort
-from accy.primitives.sort.radix import BINS, DIGIT_BITS, Digit, Radix, radix_schedules
+from accy.primitives.sort.radix import BINS, Digits, Radix, radix_schedules
 from accy.primitives.stages import Stages
 from accy.primitives.tiles import itemsize, opaque
 
@@ -34,16 +34,15 @@ class Sort(Primitive):
         return (sizes["count"],)
 
     def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
-        return radix_schedules(gpu, self.dtype)
+        return radix_schedules(gpu, self.dtype, sizes["count"])
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
         count = stages.sizes["count"]
         stages.build.bound(count, MAX_LENGTH)
         result = stages.result("int64" if self.gives_indices else self.dtype, count)
         keys, order = (None, result) if self.gives_indices else (result, None)
-        Radix(stages, schedule, self.dtype, count).sort(
-            stages.arrays["x"], self._digits(), keys, order
-        )
+        radix = Radix(stages, schedule, self.dtype, count, self._digits())
+        radix.sort(stages.arrays["x"], keys, order)
 
     @property
     def is_faster_in_numpy(self) -> bool:
@@ -91,12 +90,7 @@ class Sort(Primitive):
                 y[y.size - nans.size :] = nans
         return [np.ascontiguousarray(y[::step])]
 
-    def _digits(self) -> list[Digit]:
+    def _digits(self) -> Digits:
         """Flipping the sign bit puts negatives first, and flipping every bit reverses the order."""
-        bits = 8 * itemsize(self.dtype)
-        flips = 2 ** (bits - 1) if np.dtype(self.dtype).kind in "if" else 0
-        if self.descending:
-            flips = ~flips
-        return [
-            Digit(shift, (flips >> shift) % BINS, BINS - 1) for shift in range(0, bits, DIGIT_BITS)
-        ]
+        flip, sign = (BINS - 1) * self.descending, BINS // 2 * (np.dtype(self.dtype).kind in "if")
+        return Digits(8 * itemsize(self.dtype), flip, flip ^ sign)

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray
 from accy.model.derivation import Derivation, ceil_div, product
-from accy.model.device import Gpu
+from accy.model.device import ArtifactFormat, Gpu, Target
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
 from accy.primitives.stages import Stages
-from accy.primitives.tiles import itemsize, opaque, per_word
+from accy.primitives.tiles import itemsize, opaque
 from accy.primitives.transpose.on_cpu import add_blocks
 from accy.tuning.key import bucket
 
@@ -69,7 +69,7 @@ class Transpose(Primitive):
         if len(self.axes) == 1 or depth > _DEEPEST:  # Both sides have long contiguous runs.
             return naive
         tiled = _DIRECT + _TILED if gpu.software else _TILED
-        filled = [s for s in tiled if _area(s, depth) <= rows * columns]
+        filled = [s for s in tiled if self._area(s, gpu) // bucket(depth) <= rows * columns]
         return filled + naive + [s for s in tiled if s not in filled]
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
@@ -77,24 +77,34 @@ class Transpose(Primitive):
         size = product(extents)
         stages.build.bound(size, MAX_LENGTH)
         x, y = stages.arrays["x"], stages.result(self.dtype, size).written()
+        is_packed = "narrow_storage" not in stages.gpu.features
         constants: dict[str, int | str] = {
             "ITEMS": schedule.items,
-            "PER_WORD": per_word(element),
+            "PER_WORD": max(4 // itemsize(element), 1) if is_packed else 1,
             "RANK": len(self.axes),
             "AXES": ", ".join(map(str, self.axes)),
             "EXTENTS": ", ".join(self.scalars),
         }
-        groups: Derivation = ceil_div(size, schedule.threads * schedule.items)
-        shared_bytes, axes = 0, self._tiled_axes
-        if schedule.algorithm != "naive":
-            height, width, depth = stages.observe(partial(self._tile, schedule), *extents)
+        # CUDA's kernels see for themselves whether a call's arrays suit their vectors.
+        lanes, shared_bytes, axes = 16 // itemsize(element), 0, self._tiled_axes
+        groups: Derivation
+        if schedule.algorithm == "naive":
+            stays = self.axes[-1] == len(self.axes) - 1
+            lanes = lanes if stays and stages.is_cuda else 1
+            groups = ceil_div(size, schedule.threads * schedule.items * lanes)
+            # The last quad of a plain copy may hang over into the padding.
+            loads_quads = len(self.axes) == 1 or (stays and _is_in_quads(stages, extents[-1]))
+            stores_quads = True
+        else:
+            area = self._area(schedule, stages.gpu)
+            height, width, depth = stages.observe(partial(self._tile, area), *extents)
             if depth > 1:  # It is compiled in: only that value makes both of these at most 1.
                 stages.build.bound(ceil_div(extents[-1], depth), 1)
                 stages.build.bound(ceil_div(depth, extents[-1]), 1)
-            spans = {axes[-1]: height, len(axes) - 1: width}
+            spans = {len(axes) - 1: width, axes[-1]: height}
             groups = product(ceil_div(extents[axis], spans.get(axis, 1)) for axis in axes)
-            # The padding spreads the 32 elements that a warp takes down the columns over the banks.
-            pitch = (width + max(32 // height, 1)) * depth
+            # A shader's padding spreads the 32 elements that it takes down the columns over the banks.
+            pitch = (width + (0 if stages.is_cuda else max(32 // height, 1))) * depth
             constants |= {
                 "ITEMS": height * width * depth // schedule.threads,
                 "HEIGHT": height,
@@ -105,7 +115,16 @@ class Transpose(Primitive):
                 "COLUMN_AXIS": axes.index(len(axes) - 1),
             }
             if schedule.algorithm == "tiled":
-                shared_bytes = height * pitch * max(itemsize(element), 4)
+                shared_bytes = height * pitch * max(itemsize(element), 1 if stages.is_cuda else 4)
+            loads_quads, stores_quads = (
+                bool(shared_bytes) and _is_in_quads(stages, span * depth, extents[axis] * depth)
+                for axis, span in spans.items()
+            )
+        if stages.is_cuda:
+            constants["VECTOR_ITEMS"] = lanes
+        else:
+            x, y = x.in_quads(loads_quads), y.in_quads(stores_quads)
+            constants |= {"LOADED": 4 if loads_quads else 1, "STORED": 4 if stores_quads else 1}
         stages.add(
             f"transpose/transpose.{schedule.algorithm}",
             {"x": x._replace(dtype=element), "y": y._replace(dtype=element)},
@@ -138,14 +157,23 @@ class Transpose(Primitive):
         rows, columns = bucket(extents[axes[-1]]), bucket(extents[len(axes) - 1])
         return rows, columns, math.prod(extents[len(axes) :])
 
-    def _tile(self, schedule: Schedule, *extents: int) -> tuple[int, int, int]:
+    def _area(self, schedule: Schedule, gpu: Target) -> int:
+        """A tile's elements. On CUDA an item is at least a word, so that narrow ones fill vectors."""
+        is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
+        return schedule.threads * schedule.items * max(4 * is_cuda // itemsize(self.dtype), 1)
+
+    def _tile(self, elements: int, *extents: int) -> tuple[int, int, int]:
         """Height, width and depth: as near to square as a thin matrix allows."""
         rows, columns, depth = self._matrix(*extents)
-        area = _area(schedule, depth)
+        area = elements // bucket(depth)
         width = min(1 << (area.bit_length() - 1) // 2, columns)
         height = min(area // width, rows)
         return height, area // height, depth
 
 
-def _area(schedule: Schedule, depth: int) -> int:
-    return schedule.threads * schedule.items // bucket(depth)
+def _is_in_quads(stages: Stages, *lengths: Derivation) -> bool:
+    return not (stages.is_cuda or stages.gpu.exports) and stages.observe(_divide_by_four, *lengths)
+
+
+def _divide_by_four(*lengths: int) -> bool:
+    return not any(length % 4 for length in lengths)

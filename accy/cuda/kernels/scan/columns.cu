@@ -4,6 +4,31 @@
 #include "shared/column_tile.cuh"
 #include "scan/look_back.cuh"
 
+__device__ inline void store_cells(const ColumnTile& tile, Access& access) {
+    const auto [cells, origin, end, first_column, width] = tile;
+    const uint32 first = tile.first_cell(), last = first + (end - origin) * tile.pitch();
+    // Unrolled in full, this would keep the loads' addresses in registers all the way here.
+#pragma unroll 4
+    for (uint32 cell = threadIdx.x * STORED; cell < last; cell += THREADS * STORED) {
+        const uint32 row = FLAT ? origin * width - first + cell : origin + cell / COLUMNS;
+        const uint32 column = FLAT ? 0 : first_column + cell % COLUMNS;
+        if (column >= width) return;
+        if (access.store_patch_is_aligned() && cell >= first && cell + STORED <= last) {
+            Acc vector[STORED];
+#pragma unroll
+            for (int k = 0; k < STORED; k++) vector[k] = cells[cell + k];
+            access.store_patch(row, column, vector);
+            continue;
+        }
+#pragma unroll 1
+        for (uint32 k = 0; k < STORED; k++) {
+            if (cell + k < first || cell + k >= last) continue;
+            if (FLAT) access.store((row + k) / width, (row + k) % width, cells[cell + k]);
+            else access.store(row, column + k, cells[cell + k]);
+        }
+    }
+}
+
 KERNEL {
     __shared__ TileCells cells;
     Access access = ACCESS;
@@ -12,23 +37,17 @@ KERNEL {
     uint32 across = ceil_div(width, COLUMNS), tiles = ceil_div(rows, TILE_ROWS);
     uint32 ticket = take_ticket(tile_status), turn = ticket / across, band = ticket % across;
     if (turn >= tiles) return;
-    uint32 origin = in_order(turn, tiles) * TILE_ROWS, column = band * COLUMNS + own_column();
+    uint32 origin = in_order(turn, tiles) * TILE_ROWS;
+    const ColumnTile tile{cells.at, origin, lesser(origin + TILE_ROWS, rows), band * COLUMNS, width};
     uint32 own_heads = HEADS.from(origin + first_own_row());
-    load_cells(cells, access, origin, rows, column, width);
+    load_cells(tile, access, rows);
     __syncthreads();
 
     Segmented before;
-    Segmented whole = reduce_column(cells, own_heads, before);
+    Segmented whole = reduce_column(tile, own_heads, before);
     // Each band of columns has a tree of its own, and they share the buffer equally.
     uint64* tree = tile_status + 1 + band * uint64(tree_slots);
     Acc prefix = prefix_of<COLUMNS>(tree, turn, tiles, whole);
-    scan_own_rows(cells, own_heads, combine(Segmented{0, prefix}, before).aggregate, exclusive);
-
-    if (column >= width) return;
-    // Unrolled in full, this would keep the loads' addresses in registers all the way here.
-    uint32 height = lesser(rows - origin, TILE_ROWS);
-#pragma unroll 8
-    for (uint32 place = threadIdx.x / COLUMNS; place < height; place += THREADS_PER_COLUMN) {
-        access.store(origin + place, column, cells[place][own_column()]);
-    }
+    scan_own_rows(tile, own_heads, combine(Segmented{0, prefix}, before).aggregate, exclusive);
+    store_cells(tile, access);
 }

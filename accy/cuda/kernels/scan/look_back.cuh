@@ -7,14 +7,7 @@
 // and not with the number of tiles. A node holds a pair for each of a tile's columns.
 
 #include "shared/segmented.cuh"
-
-// Blocks start in any order. With a ticket, a block waits only on those that have started.
-__device__ inline uint32 take_ticket(uint64* counter) {
-    __shared__ uint32 ticket;
-    if (threadIdx.x == 0) ticket = static_cast<uint32>(atomicAdd(counter, 1ull));
-    __syncthreads();
-    return ticket;
-}
+#include "shared/ticket.cuh"
 
 // Each 32 bits of an aggregate travel beside their own ready flag, in a slot that starts zeroed and is
 // written once. A volatile access of 64 bits is a relaxed atomic one in PTX's memory model, and

@@ -16,10 +16,10 @@ KERNEL {
     if (block_index() >= groups) return;
     Access access = ACCESS;
     uint32 across = ceil_div(width, COLUMNS), index = block_index() / across;
-    uint32 column = block_index() % across * COLUMNS + own_column();
     auto [first_segment, end_segment, origin, end_row] =
         read_tile(index, splits, access, rows, segments);
-    load_cells(cells, access, origin, end_row, column, width);
+    const ColumnTile tile{cells.at, origin, end_row, block_index() % across * COLUMNS, width};
+    load_cells(tile, access, rows);
 
     if (threadIdx.x < WORDS) head_flags[threadIdx.x] = 0;
     __syncthreads();
@@ -31,21 +31,35 @@ KERNEL {
     uint32 word = first_own_row() / 32, bit = first_own_row() % 32;
     uint32 own_heads = (uint64(head_flags[word + 1]) << 32 | head_flags[word]) >> bit;
     Segmented before;
-    reduce_column(cells, own_heads, before);
-    scan_own_rows(cells, own_heads, before.aggregate, false);
+    reduce_column(tile, own_heads, before);
+    scan_own_rows(tile, own_heads, before.aggregate, false);
 
+    constexpr uint32 VECTORS = COLUMNS / STORED;  // In a row of the tile.
+    uint32 across_tile = threadIdx.x % VECTORS * STORED, column = tile.first_column + across_tile;
     if (column >= width) return;
     if (threadIdx.x == 0 && column == 0) tile_heads[index] = end_segment > first_segment;
-    uint32 own = first_segment + threadIdx.x / COLUMNS;
-#pragma unroll 4
-    for (uint32 s = own; s <= end_segment; s += THREADS_PER_COLUMN) {
+#pragma unroll 2
+    for (uint32 s = first_segment + threadIdx.x / VECTORS; s <= end_segment; s += THREADS / VECTORS) {
         uint32 begin = access.offset_at(s);
         uint32 end = s < end_segment ? access.offset_at(s + 1) : end_row;
-        Acc total = identity();
-        if (end > greater(begin, origin)) total = cells[end - 1 - origin][own_column()];
-        if (s == end_segment) carries[index * width + column] = total;
-        else if (s == first_segment) first_parts[index * width + column] = total;
-        else access.store(s, column, total, end - begin);
+        bool is_whole = s > first_segment && s < end_segment;
+        bool is_vector = is_whole && access.store_patch_is_aligned();
+        Acc totals[STORED];
+#pragma unroll
+        for (int k = 0; k < STORED; k++) {
+            totals[k] = identity();
+            if (end > greater(begin, origin)) totals[k] = tile.at(end - 1 - origin, across_tile + k);
+        }
+        if (is_vector) {
+            access.store_patch(s, column, totals, end - begin);
+            continue;
+        }
+        Acc* left = s == end_segment ? carries : first_parts;
+#pragma unroll
+        for (int k = 0; k < STORED; k++) {
+            if (is_whole) access.store(s, column + k, totals[k], end - begin);
+            else left[index * width + column + k] = totals[k];
+        }
     }
 }
 #endif

@@ -1,11 +1,31 @@
 // A segmented scan down a tile of COLUMNS columns, in shared memory. Loads and stores go across
-// the tile, and so coalesce. Between them, each thread scans ITEMS neighbouring rows of one column.
-// ITEMS is odd, which keeps the threads in different banks.
+// the tile, in vectors of LOADED and STORED cells, and so coalesce. Between them, each thread scans
+// ITEMS neighbouring rows of one column. ITEMS is odd, which keeps the threads in different banks.
+//
+// A FLAT tile holds whole rows, as memory does. Its vectors run on from one row into the next, and
+// `load_patch` and `store_patch` take an index into the flattened array.
 
 #include "shared/segmented.cuh"
 
 constexpr uint32 THREADS_PER_COLUMN = THREADS / COLUMNS, TILE_ROWS = THREADS_PER_COLUMN * ITEMS;
-using TileCells = Acc[TILE_ROWS][COLUMNS];
+constexpr uint32 LONGEST = greater(LOADED, STORED);
+constexpr uint32 CELLS = TILE_ROWS * COLUMNS + FLAT * LONGEST;  // It may start within a vector.
+
+struct alignas(16) TileCells {
+    Acc at[CELLS];
+};
+
+// The rows [origin, end) of a band of columns, and where they lie among the cells.
+struct ColumnTile {
+    Acc* cells;
+    uint32 origin, end, first_column, width;
+
+    __device__ uint32 pitch() const { return FLAT && COLUMNS > 1 ? width : COLUMNS; }
+    __device__ uint32 first_cell() const { return FLAT ? origin * width % LONGEST : 0; }
+    __device__ Acc& at(uint32 place, uint32 column) const {
+        return cells[first_cell() + place * pitch() + column];
+    }
+};
 
 __device__ inline uint32 own_column() { return threadIdx.x % COLUMNS; }
 
@@ -14,34 +34,52 @@ __device__ inline uint32 first_own_row() {
     return in_order(threadIdx.x / COLUMNS, THREADS_PER_COLUMN) * ITEMS;
 }
 
-// Past `end`, this loads the last row again, so that no branch stands between the loads. Those
-// cells reach no result: a scan meets them last, or in reverse, just before a head. A barrier must
-// follow.
-__device__ inline void load_cells(TileCells& cells, Access& access, uint32 origin, uint32 end,
-                                  uint32 column, uint32 width) {
-    if (origin >= end || column >= width) return;
-    uint32 place = threadIdx.x / COLUMNS;
-    Acc loaded[ITEMS];
+// Cells past the tile's end get rubbish, so that no branch stands between the loads. It reaches no
+// result: a scan meets it last, or in reverse, just before a head. A barrier must follow.
+__device__ inline void load_cells(const ColumnTile& tile, Access& access, uint32 rows) {
+    constexpr uint32 ROUNDS = ceil_div(CELLS, THREADS * LOADED);
+    const auto [cells, origin, end, first_column, width] = tile;
+    if (origin >= end) return;
+    const uint32 last_vector = (end * width - 1) / LOADED * LOADED;
+    if (!access.load_patch_is_aligned() || (FLAT && last_vector + LOADED > rows * width)) {
+        const uint32 column = lesser(first_column + own_column(), width - 1);
+        if (own_column() >= tile.pitch()) return;
+#pragma unroll 8
+        for (uint32 place = threadIdx.x / COLUMNS; place < end - origin; place += THREADS_PER_COLUMN) {
+            tile.at(place, own_column()) = access.load(origin + place, column);
+        }
+        return;
+    }
+    Acc loaded[ROUNDS][LOADED];
 #pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        uint32 row = origin + place + item * THREADS_PER_COLUMN;
-        loaded[item] = access.load(lesser(row, end - 1), column);
+    for (int r = 0; r < ROUNDS; r++) {
+        const uint32 cell = (r * THREADS + threadIdx.x) * LOADED;
+        if (FLAT) {
+            const uint32 at = origin * width - tile.first_cell() + cell;
+            access.load_patch(lesser(at, last_vector), 0, loaded[r]);
+        } else {
+            const uint32 column = lesser(first_column + cell % COLUMNS, width - LOADED);
+            access.load_patch(lesser(origin + cell / COLUMNS, end - 1), column, loaded[r]);
+        }
     }
 #pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        cells[place + item * THREADS_PER_COLUMN][own_column()] = loaded[item];
+    for (int r = 0; r < ROUNDS; r++) {
+        const uint32 cell = (r * THREADS + threadIdx.x) * LOADED;
+        if ((r + 1) * THREADS * LOADED > CELLS && cell >= CELLS) break;
+#pragma unroll
+        for (int k = 0; k < LOADED; k++) cells[cell + k] = loaded[r][k];
     }
 }
 
 // Returns the pair of the thread's whole column, and in `before` that of the rows before its own.
 // `heads` has a flag for each of its own rows.
-__device__ inline Segmented reduce_column(const TileCells& cells, uint32 heads, Segmented& before) {
+__device__ inline Segmented reduce_column(const ColumnTile& tile, uint32 heads, Segmented& before) {
     __shared__ Segmented warp_aggregates[WARPS][COLUMNS];
     Segmented own = {heads & ((1u << ITEMS) - 1), identity()};
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         uint32 k = in_order(item, ITEMS);
-        Acc cell = cells[first_own_row() + k][own_column()];
+        Acc cell = tile.at(first_own_row() + k, own_column());
         own.aggregate = heads >> k & 1 ? cell : combine(own.aggregate, cell);
     }
     own = scan_lanes<32, COLUMNS>(own);
@@ -60,11 +98,13 @@ __device__ inline Segmented reduce_column(const TileCells& cells, uint32 heads, 
 }
 
 // Replaces each cell of the thread's own rows with its prefix, starting from `prefix`.
-__device__ inline void scan_own_rows(TileCells& cells, uint32 heads, Acc prefix, bool exclusive) {
+__device__ inline void scan_own_rows(const ColumnTile& tile, uint32 heads, Acc prefix,
+                                     bool exclusive) {
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
+        if (own_column() >= tile.pitch()) break;  // Those cells are the next row's.
         uint32 k = in_order(item, ITEMS);
-        Acc& cell = cells[first_own_row() + k][own_column()];
+        Acc& cell = tile.at(first_own_row() + k, own_column());
         Acc before = heads >> k & 1 ? identity() : prefix;
         prefix = combine(before, cell);
         cell = exclusive ? before : prefix;

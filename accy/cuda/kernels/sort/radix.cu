@@ -1,5 +1,6 @@
-// One pass of a stable radix sort, in which a block takes a tile. `counts` and `prefixes` have
-// an entry for each digit in each tile, by digit first.
+// A stable radix sort, in which a block takes a tile: Onesweep (Adinets and Merrill 2022).
+// COUNT_ALL_DIGITS reads the keys once for every pass, and ONESWEEP is then one whole pass.
+// SORT_TILE is every pass of an input that is one tile.
 
 #include "shared/group.cuh"
 
@@ -20,7 +21,18 @@ __device__ inline Key as_integer(Key key) {
 #endif
 }
 
-#define DIGIT_OF(key) ((uint32(as_integer(key) >> shift) ^ flip) & mask)
+// The passes share the key's `bits` equally.
+struct Digit {
+    uint32 shift, flip, mask;
+
+    __device__ Digit(uint32 pass, uint32 passes, uint32 bits, uint32 low_flip, uint32 top_flip)
+        : shift(bits * pass / passes),
+          flip(pass + 1 == passes ? top_flip : low_flip),
+          mask((1u << (bits * (pass + 1) / passes - shift)) - 1) {}
+    __device__ uint32 of(Key key) const { return (uint32(as_integer(key) >> shift) ^ flip) & mask; }
+};
+
+#define DIGIT(pass) Digit(pass, passes, bits, flip, top_flip)
 
 #ifdef HAS_flag
 #define SKIPPED (flag[0] == 0)
@@ -50,27 +62,34 @@ __device__ inline void load_items(const T* tile, uint32 filled, T (&items)[ITEMS
     for (int i = 0; i < ITEMS; i++) items[i] = is_filled(i, filled) ? own[32 * i] : T(0);
 }
 
-#ifdef COUNT_DIGITS
+#ifdef COUNT_ALL_DIGITS
+// The gaps are counted too, which moves no digit's start.
 KERNEL {
-    __shared__ uint32 histogram[BINS];
-    uint32 tile = block_index(), tiles = ceil_div(count, TILE);
-    if (tile >= tiles || SKIPPED) return;
-    uint32 filled = lesser(TILE, count - tile * TILE);
-    Key keys[ITEMS];
-    load_items(x + tile * TILE, filled, keys);
-    uint32 gaps = threadIdx.x == BINS - 1 ? TILE - filled : 0;
-    if (threadIdx.x < BINS) histogram[threadIdx.x] = 0 - gaps;
+    __shared__ uint32 histograms[PASSES * BINS];
+    if (block_index() >= groups || SKIPPED) return;
+    for (uint32 k = threadIdx.x; k < PASSES * BINS; k += THREADS) histograms[k] = 0;
     __syncthreads();
+#pragma unroll 1
+    for (uint32 tile = block_index(); tile < ceil_div(count, TILE); tile += groups) {
+        uint32 filled = lesser(TILE, count - tile * TILE);
+        Key keys[ITEMS];
+        load_items(x + tile * TILE, filled, keys);
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        atomicAdd(&histogram[last_if_gap(DIGIT_OF(keys[i]), i, filled)], 1u);
+        for (int pass = 0; pass < PASSES; pass++) {
+            const Digit digit = DIGIT(pass);
+#pragma unroll
+            for (int i = 0; i < ITEMS; i++) {
+                atomicAdd(&histograms[pass * BINS + last_if_gap(digit.of(keys[i]), i, filled)], 1u);
+            }
+        }
     }
     __syncthreads();
-    if (threadIdx.x < BINS) counts[threadIdx.x * tiles + tile] = histogram[threadIdx.x];
+    for (uint32 k = threadIdx.x; k < PASSES * BINS; k += THREADS) {
+        if (histograms[k] != 0) atomicAdd(counts + k, histograms[k]);
+    }
 }
-#endif
+#else
 
-#ifdef SCATTER
 // The lanes that hold this digit. A ballot for each bit takes the same time on any keys, where
 // __match_any_sync slows with the number of distinct values.
 __device__ inline uint32 lanes_with(uint32 digit) {
@@ -93,33 +112,100 @@ __device__ inline uint32 rank_in_warp(uint32 digit, uint32 (&met)[BINS]) {
     return rank;
 }
 
+using WarpCounts = uint32[THREADS / 32][BINS];
+
+// Gives each key its digit, and above that its rank in its warp, which saves registers. Returns how
+// many keys in the tile have the digit `threadIdx.x`.
+__device__ inline uint32 count_digits(const Key (&keys)[ITEMS], uint32 filled, Digit digit,
+                                      WarpCounts& by_warp, uint32 (&ranks)[ITEMS]) {
+#pragma unroll
+    for (int bin = 0; bin < BINS; bin += 32) by_warp[warp_index()][bin + lane_index()] = 0;
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        uint32 own = last_if_gap(digit.of(keys[i]), i, filled);
+        ranks[i] = rank_in_warp(own, by_warp[warp_index()]) * BINS + own;
+    }
+    __syncthreads();
+    uint32 total = 0;
+#pragma unroll
+    for (int warp = 0; warp < WARPS; warp++) total += by_warp[warp][threadIdx.x % BINS];
+    return threadIdx.x < BINS ? total : 0;
+}
+
+// The sum over the earlier threads. A barrier must come between two calls.
+__device__ inline uint32 sum_before(uint32 own) {
+    uint32 items[1] = {own};
+    scan_rounds(items, 0u);
+    return items[0];
+}
+
 // Turns each warp's count of each digit into where those keys start in the sorted tile. Returns
 // where digit `threadIdx.x` starts.
-__device__ inline uint32 counts_to_starts(uint32 (&by_warp)[THREADS / 32][BINS]) {
-    uint32 start[1] = {0};
+__device__ inline uint32 counts_to_starts(uint32 total, WarpCounts& by_warp) {
+    uint32 start = sum_before(total), next = start;
     if (threadIdx.x < BINS) {
 #pragma unroll
-        for (int warp = 0; warp < THREADS / 32; warp++) start[0] += by_warp[warp][threadIdx.x];
-    }
-    scan_rounds(start, 0u);
-    if (threadIdx.x < BINS) {
-        uint32 next = start[0];
-#pragma unroll
-        for (int warp = 0; warp < THREADS / 32; warp++) {
+        for (int warp = 0; warp < WARPS; warp++) {
             uint32 met = by_warp[warp][threadIdx.x];
             by_warp[warp][threadIdx.x] = next;
             next += met;
         }
     }
-    return start[0];
+    __syncthreads();
+    return start;
 }
+
+__device__ inline uint32 sorted_slot(uint32 rank, const WarpCounts& by_warp) {
+    return by_warp[warp_index()][rank % BINS] + rank / BINS;
+}
+
+union TileItems {
+    Key keys[TILE];
+    uint32 indices[TILE];
+};
+
+#if defined(HAS_order)
+#define INDICES order
+#elif defined(HAS_y_indices)
+#define INDICES y_indices
+#endif
+#endif
+
+#ifdef ONESWEEP
+#include "shared/ticket.cuh"
+
+// `tile_status` has a ticket for each pass, and then a word for each digit in each tile: a count,
+// below a tag. Tags rise from pass to pass, so the words are cleared only once. A volatile access
+// of 64 bits is a relaxed atomic one, and nothing else is read on the strength of a tag.
+struct DigitStatus {
+    volatile uint64* words;  // This thread's digit, in the first tile.
+    uint32 pass;
+
+    __device__ uint32 tag(bool is_prefix) const { return 2 * pass + 1 + is_prefix; }
+
+    // The tile's own count; or as a prefix, the place in y after the last of those keys.
+    __device__ void publish(uint32 tile, bool is_prefix, uint32 count) const {
+        words[tile * BINS] = uint64(tag(is_prefix)) << 32 | count;
+    }
+
+    // The first tile publishes only a prefix, so this ends there at the latest.
+    __device__ uint32 place_of(uint32 tile) const {
+        for (uint32 sum = 0;;) {
+            uint64 word = words[(tile - 1) * BINS];
+            if (word >> 32 < tag(false)) {
+                __nanosleep(20);
+                continue;
+            }
+            sum += uint32(word), tile--;
+            if (word >> 32 == tag(true)) return sum;
+        }
+    }
+};
 
 // The tile is sorted in shared memory first, so that each digit's keys are stored as one run.
 struct SortedTile {
-    union {
-        Key keys[TILE];
-        uint32 indices[TILE];
-    };
+    TileItems items;
     uint8 digits[TILE];
     uint32 distances[BINS];  // From a slot to its place in y.
 
@@ -133,37 +219,35 @@ struct SortedTile {
 };
 
 KERNEL {
-    __shared__ uint32 by_warp[THREADS / 32][BINS];
+    __shared__ WarpCounts by_warp;
     __shared__ SortedTile sorted;
 
-    uint32 tile = block_index(), tiles = ceil_div(count, TILE);
-    if (tile >= tiles || SKIPPED) return;
-    uint32 origin = tile * TILE, filled = lesser(TILE, count - origin);
+    if (SKIPPED) return;
+    uint32 tile = take_ticket(tile_status + pass);
+    if (tile >= groups) return;
+    uint32 origin = tile * TILE, filled = lesser(TILE, count - origin), slots[ITEMS];
     Key keys[ITEMS];
     load_items(x + origin, filled, keys);
-    uint32 prefix = threadIdx.x < BINS ? prefixes[threadIdx.x * tiles + tile] : 0;
-#pragma unroll
-    for (int bin = 0; bin < BINS; bin += 32) by_warp[warp_index()][bin + lane_index()] = 0;
-    __syncwarp();
+    const bool has_digit = threadIdx.x < BINS;
+    const DigitStatus status{tile_status + passes + threadIdx.x, pass};
+    // In the first tile, a digit's keys go after all that have a lower one.
+    uint32 place = tile == 0 ? sum_before(has_digit ? counts[pass * BINS + threadIdx.x] : 0) : 0;
 
-    uint32 slots[ITEMS];  // At first a digit and its rank in the warp, which saves registers.
+    uint32 total = count_digits(keys, filled, DIGIT(pass), by_warp, slots);
+    if (has_digit) status.publish(tile, tile == 0, place + total);
+    uint32 start = counts_to_starts(total, by_warp);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        uint32 digit = last_if_gap(DIGIT_OF(keys[i]), i, filled);
-        slots[i] = rank_in_warp(digit, by_warp[warp_index()]) * BINS + digit;
-    }
-    __syncthreads();
-    uint32 start = counts_to_starts(by_warp);
-    if (threadIdx.x < BINS) sorted.distances[threadIdx.x] = prefix - start;
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        uint32 digit = slots[i] % BINS;
-        slots[i] = by_warp[warp_index()][digit] + slots[i] / BINS;
-        sorted.digits[slots[i]] = uint8(digit);
+        uint8 digit = uint8(slots[i] % BINS);
+        slots[i] = sorted_slot(slots[i], by_warp);
+        sorted.digits[slots[i]] = digit;
 #ifdef HAS_y
-        sorted.keys[slots[i]] = keys[i];
+        sorted.items.keys[slots[i]] = keys[i];
 #endif
+    }
+    if (has_digit) {
+        if (tile > 0) status.publish(tile, true, (place = status.place_of(tile)) + total);
+        sorted.distances[threadIdx.x] = place - start;
     }
     __syncthreads();
 #ifdef HAS_x_indices
@@ -171,27 +255,68 @@ KERNEL {
     load_items(x_indices + origin, filled, indices);  // They arrive while the keys are stored.
 #endif
 #ifdef HAS_y
-    sorted.store(sorted.keys, filled, y);
+    sorted.store(sorted.items.keys, filled, y);
 #endif
 
-#if defined(HAS_y_indices) || defined(HAS_order)
+#ifdef INDICES
 #ifdef HAS_y
     __syncthreads();
 #endif
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
 #ifdef HAS_x_indices
-        sorted.indices[slots[i]] = indices[i];
+        sorted.items.indices[slots[i]] = indices[i];
 #else
-        sorted.indices[slots[i]] = origin + slot_of_item(i);
+        sorted.items.indices[slots[i]] = origin + slot_of_item(i);
 #endif
     }
     __syncthreads();
-#ifdef HAS_order
-    sorted.store(sorted.indices, filled, order);
-#else
-    sorted.store(sorted.indices, filled, y_indices);
+    sorted.store(sorted.items.indices, filled, INDICES);
 #endif
+}
 #endif
+
+#ifdef SORT_TILE
+template <class T>
+__device__ inline void move(T (&items)[ITEMS], const uint32 (&slots)[ITEMS], T (&through)[TILE]) {
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) through[slots[i]] = items[i];
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) items[i] = through[slot_of_item(i)];
+    __syncthreads();
+}
+
+KERNEL {
+    __shared__ WarpCounts by_warp;
+    __shared__ TileItems items;
+
+    if (SKIPPED) return;
+    Key keys[ITEMS];
+    load_items(x, count, keys);
+    uint32 slots[ITEMS];
+    [[maybe_unused]] uint32 indices[ITEMS];
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) indices[i] = slot_of_item(i);
+#pragma unroll 1
+    for (uint32 pass = 0; pass < passes; pass++) {
+        counts_to_starts(count_digits(keys, count, DIGIT(pass), by_warp, slots), by_warp);
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) slots[i] = sorted_slot(slots[i], by_warp);
+        move(keys, slots, items.keys);
+#ifdef INDICES
+        move(indices, slots, items.indices);
+#endif
+    }
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        if (!is_filled(i, count)) break;
+#ifdef HAS_y
+        y[slot_of_item(i)] = keys[i];
+#endif
+#ifdef INDICES
+        INDICES[slot_of_item(i)] = indices[i];
+#endif
+    }
 }
 #endif

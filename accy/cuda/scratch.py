@@ -1,0 +1,43 @@
+"""A plan's scratch as one allocation, of which one memset clears all that must start zeroed."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from accy.model.plan import Plan, PlannedBuffer
+
+_ALIGNMENT = 256
+
+
+class Layout(NamedTuple):
+    buffers: tuple[PlannedBuffer, ...]
+    offsets: list[int]
+    zeroed_bytes: int  # They come first.
+    nbytes: int
+    holds_results: bool  # A plan with no scratch, and several results to clear, has those here.
+
+
+def lay_out(plan: Plan) -> Layout:
+    holds_results = not plan.intermediates and sum(each.zeroed for each in plan.results) > 1
+    buffers = plan.results if holds_results else plan.intermediates
+    offsets, ends = [0] * len(buffers), [0]
+    for zeroed in (True, False):
+        end = ends[-1]
+        for position, buffer in enumerate(buffers):
+            if buffer.zeroed == zeroed:
+                offsets[position], end = end, end - (-buffer.nbytes // _ALIGNMENT) * _ALIGNMENT
+        ends.append(end)
+    return Layout(buffers, offsets, ends[1], ends[2], holds_results)
+
+
+def allocate(cupy: Any, layout: Layout) -> list[Any]:
+    """Pointers, which are quicker to make than arrays; or for results, arrays."""
+    whole = cupy.empty(layout.nbytes, np.uint8)
+    if layout.zeroed_bytes:
+        whole.data.memset_async(0, layout.zeroed_bytes)  # On the current stream.
+    if not layout.holds_results:
+        return [whole.data + offset for offset in layout.offsets]
+    return [
+        whole[offset : offset + buffer.nbytes].view(buffer.type)
+        for buffer, offset in zip(layout.buffers, layout.offsets, strict=True)
+    ]
