@@ -3,6 +3,7 @@
 import os
 import sys
 import zlib
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +31,7 @@ from accy.pipelines import kernel as custom_kernel
 from accy.runtime import devices, planner
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
-from accy.vulkan import compiler
+from accy.vulkan import compiler, probe
 from benchmarks.gpu_check.apart import allocate_apart
 from tests import glslang
 from tests.bounds import check_every_access
@@ -42,7 +43,7 @@ pytest_plugins = ["tests.forms"]
 
 compiler._compile = glslang.compile_quickly
 
-GPUS = ["vulkan", "emulator", "cuda"]
+GPUS = ["vulkan", "plain_vulkan", "emulator", "cuda"]
 
 
 def pytest_configure(config):
@@ -144,6 +145,15 @@ def cuda():
 @pytest.fixture
 def vulkan():
     return accy.asarray([0], device="vulkan").device
+
+
+@pytest.fixture
+def plain_vulkan(monkeypatch, fresh_survey):
+    """The same device, as if it had no subgroups and only 32-bit types. Exports are made so too."""
+    describe = probe._describe
+    monkeypatch.setattr(probe, "_describe", lambda *f: replace(describe(*f), features=frozenset()))
+    monkeypatch.setattr(repeats, "_repeats", {})  # It knows a device only by its index.
+    return devices.find("vulkan", None)
 
 
 @pytest.fixture

@@ -19,6 +19,12 @@ import pytest
 
 # Most tests reach the CPU's kernels through its schedules. These give them their small inputs too.
 _COMPILED_IN_THE_QUICK_FORM = ("test_arithmetic", "test_extremes", "test_table")
+# These reach every kernel's form without subgroups, and the arithmetic that is done in software.
+_PLAIN_IN_THE_QUICK_FORM = re.compile(
+    r"test_exact_operations.*(64|int8|float16)|(test_division_and_sqrt|test_astype).*float64|test_columns.*(3|32)-int8"
+    r"|test_(cumsum|sort|segment_sum)\.py::test_every_schedule_around|test_one_tile.*float64"
+    r"|test_transposes.*uint16"
+)
 _ON_BOTH = re.compile(
     r"every_schedule_around|test_(table|extremes|own_operators)\.py|test_cumsum\.py::test_dtypes"
 )
@@ -98,6 +104,8 @@ def _is_long(item):
     names = _names(item)
     if "compiled" in names and item.path.stem not in _COMPILED_IN_THE_QUICK_FORM:
         return True
+    if "plain_vulkan" in names:
+        return not _PLAIN_IN_THE_QUICK_FORM.search(item.nodeid)
     return any(
         names & set(mark.args) if mark.args else not names & {"cpu", "cuda"}
         for mark in item.iter_markers("full")

@@ -1,7 +1,9 @@
 """The benchmarks run, check their results and report. Nothing here looks at a time."""
 
+import ctypes
 import json
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -19,6 +21,7 @@ from benchmarks.gpu_check import __main__ as gpu_check
 from benchmarks.gpu_check import workload
 from benchmarks.gpu_check.shard import share
 from benchmarks.gpu_check.steps import FAILED, MISSING, PASSED, TIMED_OUT, Step
+from benchmarks.peers import cub_build
 from benchmarks.report.__main__ import main as report
 from benchmarks.timing import Effort
 from tests.support import NO_GPU, ROOT, run_cleanly, run_python
@@ -162,3 +165,11 @@ def test_gpu_check_fails_without_a_gpu(tmp_path):
     done = run_python("-m", "benchmarks.gpu_check", tmp_path, **NO_GPU)
     assert done.returncode == 1
     assert "needs a CUDA GPU" in done.stderr
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUB peer is built with nvcc")
+def test_the_cub_peer_builds():
+    library = ctypes.CDLL(cub_build.library("sm_90"))
+    called = re.findall(r"_library\.(\w+)", (ROOT / "benchmarks/peers/cub.py").read_text())
+    assert [hasattr(library, name) for name in called] == [True] * 4

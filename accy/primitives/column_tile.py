@@ -73,7 +73,7 @@ class ColumnTile(NamedTuple):
         return (threads * schedule.items + 16 * self.is_flat) * nbytes + scan + 16
 
     def loads(self, load: Binding) -> list[Function]:
-        """CUDA's arrays may be misaligned and have no padding, so it also takes one cell at a time."""
+        """CUDA's arrays may be misaligned, and have no padding, so it also loads single cells."""
         vectors = (load.flattened() if self.is_flat else load).as_load(self._patch(self.loaded))
         return [vectors, load.as_load()] if self.stages.is_cuda else [vectors]
 

@@ -16,6 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from accy.errors import DeviceUnavailable
 from accy.folders import cache_folder
@@ -49,8 +50,7 @@ def binding() -> ModuleType:
         if not (importlib.util.find_spec("kp") or _other_versions()):
             raise DeviceUnavailable("Kompute is not installed; run: accy install-kompute")
         path = _built(lambda line: print(f"accy: {line}", file=sys.stderr, flush=True))
-        spec = importlib.util.spec_from_file_location(module_name(), path)
-        assert spec and spec.loader
+        spec: Any = importlib.util.spec_from_file_location(module_name(), path)
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
         return module
     except (ImportError, OSError) as error:
@@ -84,7 +84,7 @@ def _other_versions() -> list[Path]:
 
 def _built(say: Say, rebuild: bool = False) -> Path:
     """The binding in the cache."""
-    path = cache_folder() / "kompute" / (module_name() + sysconfig.get_config_var("EXT_SUFFIX"))
+    path = cache_folder() / "kompute" / f"{module_name()}{sysconfig.get_config_var('EXT_SUFFIX')}"
     if rebuild or not path.exists():
         say(f"Building the binding to {_KOMPUTE}. This takes under a minute, and is done once.")
         with tempfile.TemporaryDirectory() as folder:

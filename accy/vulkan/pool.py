@@ -58,7 +58,7 @@ class Pool:
         return loan
 
     def scratch(self, buffers: Sequence[PlannedBuffer]) -> list[Block]:
-        """Distinct blocks, which stay idle. They are the caller's until its next use of the pool."""
+        """Distinct blocks, which stay idle. They are the caller's until the pool's next use."""
         blocks = [self._take(buffer.nbytes) for buffer in buffers]
         for block in blocks:
             self._rest(block)

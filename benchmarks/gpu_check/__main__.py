@@ -1,4 +1,4 @@
-"""Runs the contract tests, the sanitizers, the tuner and the sweeps on the current CUDA GPU."""
+"""Runs the benchmarks, the contract tests, the sanitizers and the tuner on the current CUDA GPU."""
 
 import argparse
 import os
@@ -15,10 +15,12 @@ ROOT = Path(__file__).parents[2]
 _PYTHON = [sys.executable, "-u", "-m"]
 _PYTEST = [*_PYTHON, "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
 _WORKLOAD = [*_PYTHON, "benchmarks.gpu_check.workload"]
+# Each main operation at one size that is well past the cache.
+_HEADLINES = "(test_streaming and 26) or (test_ordering and 24)"
 
 
 def steps(folder, cores):
-    """The budgets add up to 575 s. The sweeps come late, to get the time that the rest leave."""
+    """The most telling come first. The budgets add up to 575 s, and each gets what is left over."""
 
     def shared(command, most):
         count = min(cores, most)
@@ -38,20 +40,23 @@ def steps(folder, cores):
     contract = [*_PYTEST, "-m", "gpu", "--continue-on-collection-errors", "tests"]
     sharded = [*contract, "-p", "benchmarks.gpu_check.shard"]
     tuning = "benchmarks/test_tuning.py"
+    # This also fills CuPy's cache, so that nothing compiles under a sanitizer.
+    building = [*_PYTHON, "benchmarks.peers.cub_build"]
+    yield Step("workload", 60, [*shared(_WORKLOAD, 15), building], "calls were right|CUB is built")
+    peers = "--peer=cub", "--peer=cupy", "--peer=torch"
+    yield timing("headlines", 50, "benchmarks/test_sizes.py", "-k", _HEADLINES, *peers)
     yield Step("contract tests", 150, shared(sharded, 16), r"\d+ passed")
-    # It also fills CuPy's cache, so that nothing compiles under a sanitizer.
-    yield Step("workload", 25, shared(_WORKLOAD, 16), "calls were right")
     yield sanitizer("memcheck", 30, "--no-pool")
     yield sanitizer("racecheck", 45)
     yield sanitizer("synccheck", 25)
     yield timing("tuning", 40, tuning)
-    yield timing("sweeps", 235, "benchmarks", f"--ignore={tuning}")
+    yield timing("sweeps", 150, "benchmarks", f"--ignore={tuning}", "-k", f"not ({_HEADLINES})")
     saved = [str(path) for path in _results(folder) if path.exists() and path.stat().st_size]
     yield Step("report", 25, [[*_PYTHON, "benchmarks.report", *saved]])
 
 
 def _results(folder):
-    return [folder / "sweeps.json", folder / "tuning.json"]
+    return [folder / f"{name}.json" for name in ("headlines", "sweeps", "tuning")]
 
 
 def _sanitizer():
@@ -88,7 +93,7 @@ def main(argv=None):
     except accy.DeviceUnavailable as error:
         sys.exit(f"gpu-check needs a CUDA GPU, and checked nothing: {error}")
     folder.mkdir(parents=True, exist_ok=True)
-    for stale in [*_results(folder), folder / "sweeps.md", *folder.glob("sweeps-*.png")]:
+    for stale in [*_results(folder), *folder.glob("headlines*"), *folder.glob("sweeps*")]:
         stale.unlink(missing_ok=True)
     os.chdir(ROOT)
     with tempfile.TemporaryDirectory() as cache:

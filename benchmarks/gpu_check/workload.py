@@ -28,6 +28,8 @@ def launches(device):
         cases.transpose(LENGTH, shape=(259, -1)),
         cases.transpose(LENGTH, shape=(-1, 3)),
         cases.argsort(LENGTH),
+        cases.argsort(1001),
+        cases.transpose(256 * 160, shape=(256, -1)),
         cases.compress(LENGTH),
     ]
     default_schedule = [
@@ -35,6 +37,7 @@ def launches(device):
         (cases.cumsum(LENGTH, "int32"), {}),
         (cases.cumsum(LENGTH, "float64"), {}),
         (cases.cumsum(LENGTH, shape=(-1, 48)), {}),
+        (cases.cumsum(LENGTH, "float16", shape=(-1, 33)), {}),
         (skewed(features=48), {}),
         (skewed(), {"mode": "clip"}),
         (replace(skewed(), operation="segment_max"), {"fill": 0}),

@@ -1,65 +1,60 @@
-"""CUB through NVIDIA's cuda.compute, on CuPy's arrays."""
+"""CUB as the CUDA toolkit ships it, built with nvcc, on CuPy's flat float32 arrays."""
 
-from importlib.metadata import version
+import ctypes
 
-import cuda.compute as compute
 import cupy
-import numpy as np
 
+from benchmarks.peers import cub_build
 from benchmarks.peers.cupy import download, upload  # noqa: F401
 
-VERSION = f"cuda-cccl {version('cuda-cccl')}"
+VERSION = f"with nvcc, {cub_build.version()}"
+_library = ctypes.CDLL(cub_build.library(f"sm_{cupy.cuda.Device().compute_capability}"))
 
 
 def cumsum(x, axis):
-    def scan():
-        y = cupy.empty_like(x)
-        compute.inclusive_scan(d_in=x, d_out=y, op=compute.OpKind.PLUS, num_items=x.size)
-        return y
-
-    return {"cub.inclusive_scan": scan} if _sums_as_we_do(x) else {}
+    return _timed("cub.DeviceScan", _library.scan, x.size, x, lambda: [cupy.empty_like(x)])
 
 
 def segment_sum(x, offsets):
-    starts, ends, zero = offsets[:-1], offsets[1:], np.zeros(1, x.dtype)
+    if offsets.dtype != "int32":
+        return {}
+    count = offsets.size - 1
 
-    def reduce():
-        sums = cupy.empty(starts.size, x.dtype)
-        compute.segmented_reduce(
-            d_in=x,
-            d_out=sums,
-            num_segments=starts.size,
-            start_offsets_in=starts,
-            end_offsets_in=ends,
-            op=compute.OpKind.PLUS,
-            h_init=zero,
-        )
-        return sums
+    def arrays():
+        return [offsets, cupy.empty(count, x.dtype)]
 
-    return {"cub.segmented_reduce": reduce} if _sums_as_we_do(x) else {}
+    return _timed("cub.DeviceSegmentedReduce", _library.segmented_reduce, count, x, arrays)
 
 
 def sort(x):
-    return {"cub.radix_sort": lambda: _radix_sort(x)}
+    return _timed(
+        "cub.DeviceRadixSort", _library.sort_keys, x.size, x, lambda: [cupy.empty_like(x)]
+    )
 
 
 def argsort(x):
     positions = cupy.arange(x.size, dtype="int64")
 
-    def order():
-        indices = cupy.empty_like(positions)
-        _radix_sort(x, d_in_values=positions, d_out_values=indices)
-        return indices
+    def arrays():
+        return [cupy.empty_like(x), positions, cupy.empty_like(positions)]
 
-    return {"cub.radix_sort of pairs": order}
+    return _timed("cub.DeviceRadixSort of pairs", _library.sort_pairs, x.size, x, arrays)
 
 
-def _radix_sort(x, **values):
-    y, order = cupy.empty_like(x), compute.SortOrder.ASCENDING
-    compute.radix_sort(d_in_keys=x, d_out_keys=y, num_items=x.size, order=order, **values)
-    return y
+def _timed(name, function, count, x, other_arrays):
+    """The last of the other arrays is the result. Like accy's, a call allocates it, and scratch."""
+    if x.ndim != 1 or x.dtype != "float32":
+        return {}
+    nbytes = ctypes.c_size_t()
 
+    def launch(scratch):
+        arrays = [x, *other_arrays()]
+        stream = ctypes.c_void_p(cupy.cuda.get_current_stream().ptr)
+        pointers = [ctypes.c_void_p(array.data.ptr) for array in arrays]
+        scratch_pointer = None if scratch is None else ctypes.c_void_p(scratch.ptr)
+        if error := function(scratch_pointer, ctypes.byref(nbytes), stream, count, *pointers):
+            raise RuntimeError(f"{name} gives CUDA's error {error}")
+        return arrays[-1]
 
-def _sums_as_we_do(x):
-    """CUB adds in the input's dtype, and knows no axes."""
-    return x.ndim == 1 and x.dtype.name in ("float32", "float64", "int64")
+    launch(None)
+    return {name: lambda: launch(cupy.cuda.alloc(max(nbytes.value, 1)))}

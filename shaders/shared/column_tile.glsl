@@ -23,7 +23,8 @@ uint first_cell;
 uint first_own_row() { return IN_ORDER(THREAD / COLUMNS, THREADS_PER_COLUMN) * ITEMS; }
 
 // Cells outside the rows [begin, end) get rubbish, as a GPU would wait for each load that is inside
-// a branch. It reaches no result: a scan meets it last, or before a head. A barrier must follow.
+// a branch. It reaches no result: a scan meets it last, or before a head, or before rows that the
+// store leaves out. A barrier must follow.
 void load_tile(uint origin, uint begin, uint end, uint first_column) {
     const uint ROUNDS = (CELLS + THREADS * LOADED - 1) / (THREADS * LOADED);
     first_cell = FLAT != 0 ? origin * width % 4u : 0u;

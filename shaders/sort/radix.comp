@@ -28,6 +28,9 @@ void main() {
 // For each digit: at first its place in y, and once the tile is ranked, how far that is from its slot.
 shared uint distances[BINS];
 
+#define ROUNDS 8  // The words of counters that a thread of rank_by_counters.glsl has.
+#include "shared/group.glsl"
+
 // Each of these has `tile`, a word for each slot; OWN_SLOT, where a thread's item i lies in it; and
 // `rank`, which turns each item's digit into its slot in the sorted tile.
 #ifdef FEWEST_LANES

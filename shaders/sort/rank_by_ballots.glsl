@@ -1,7 +1,5 @@
 // Ranks a tile by subgroups. Each takes a stretch of the tile, and counts its digits in 16 bits.
 
-#include "shared/group.glsl"
-
 #define OWN_SLOT ((gl_SubgroupID * ITEMS + i) * SUBGROUP_WIDTH + LANE)
 #define PAIRS (BINS / 2)
 

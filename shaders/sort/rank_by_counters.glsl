@@ -1,8 +1,5 @@
 // Ranks a tile in shared memory alone, by sorting its digits in two passes of four bits.
 
-#define ROUNDS 8
-#include "shared/group.glsl"
-
 #define OWN_SLOT SLOT
 
 shared uint tile[TILE];

@@ -134,3 +134,32 @@ def test_a_fused_kernel_moves_each_contiguous_array_in_vectors(name, entry, load
     ptx, quads = build(kernel, "sm_90")[0], plan.schedule.items // 4
     assert vector_bytes(ptx, "ld") == [16] * loaded * quads
     assert vector_bytes(ptx, "st") == [16] * stored * quads
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])
+@pytest.mark.parametrize(
+    ("operation", "shape", "arguments"),
+    [
+        (accy.cummax, (10**5, 64), [0]),
+        (accy.cummax, (10**5, 3), [0]),
+        (accy.cummax, (4096, 4099), [1]),
+        (accy.cummax, (8, 2**20), [0]),
+        (accy.segment_max, (10**5, 64), [blank(10**4, "int32")]),
+        (accy.transpose, (4096, 4096), []),
+        (accy.transpose, (512, 512, 64), [(1, 0, 2)]),
+    ],
+    ids=["columns", "three columns", "lines", "few rows", "features", "matrix", "whole rows"],
+)
+def test_columns_features_and_transposes_move_16_bytes_at_once(operation, shape, arguments, dtype):
+    stages = Described(operation, blank(shape, dtype), *arguments).plan(H100).stages
+    kernel = stages[operation is accy.segment_max].kernel
+    assert_builds_cleanly(kernel, "sm_90")
+    ptx = build(kernel, "sm_90")[0]
+    assert set(vector_bytes(ptx, "ld")) == set(vector_bytes(ptx, "st")) == {16}
+
+
+@pytest.mark.parametrize("width", [33, 40, 65, 100, 129, 1001])
+def test_no_width_idles_more_than_a_fifth_of_the_lanes(width):
+    (stage,) = Described(accy.cumsum, blank((10**5, width)), 0).plan(H100).stages
+    band = dict(stage.kernel.constants)["COLUMNS"]
+    assert width >= 0.8 * -(-width // band) * band

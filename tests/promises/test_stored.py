@@ -48,6 +48,8 @@ def exports(tmp_path):
 @pytest.mark.parametrize(("name", "export"), [("vulkan", "cumsum_spirv"), ("cuda", "cumsum_ptx")])
 def test_a_scan_exported_in_version_1_runs(exports, name, export, request):
     x, device = sample(70_001, "float32"), request.getfixturevalue(name)
+    if name == "cuda" and int(device.driver) < 13050:
+        pytest.skip("the pinned PTX is version 9.5, which a driver loads only from CUDA 13.5 on")
     assert_cumsum(exports[export].run(x, scalars=[x.size, 1], device=device), x, exclusive=True)
 
 

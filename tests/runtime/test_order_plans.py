@@ -18,8 +18,8 @@ from tests.vulkan.test_shaders import shared_bytes, tool
 LENGTH = 2**24
 BY_ID = Described(
     accy.segment_sum,
-    blank(9, "int32"),
-    segment_ids=blank(9, "int64"),
+    blank(9000, "int32"),
+    segment_ids=blank(9000, "int64"),
     num_segments=300,
     mode="drop",
 )
@@ -28,11 +28,11 @@ PLANNED_FOR = pytest.mark.parametrize(
 )
 
 
-def sort(dtype, length=9):
+def sort(dtype, length=9000):
     return Described(accy.sort, blank(length, dtype))
 
 
-def argsort(dtype, length=9):
+def argsort(dtype, length=9000):
     return Described(accy.argsort, blank(length, dtype))
 
 
@@ -53,7 +53,7 @@ def own_kernels(target, calls, which=0):
 @pytest.mark.parametrize(
     ("architecture", "which", "calls"),
     [
-        ("sm_90", 0, [argsort("float32"), sort("float64")]),
+        ("sm_90", 0, [argsort("float32"), sort("float64"), argsort("int64", 9)]),
         ("sm_90", 0, [compress("complex128"), compress("uint8", (2, 9, 2), 1)]),
         ("sm_90", 0, [BY_ID]),
         ("sm_75", -1, [sort("float16"), flatnonzero()]),
@@ -68,6 +68,7 @@ def test_cuda_kernels_have_no_warnings_and_no_spills(architecture, which, calls)
 @pytest.mark.parametrize("target", [MODEST_VULKAN_GPU, SOFTWARE], ids=["modest", "CPU"])
 def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(target):
     sorts = [argsort("float16"), sort("float64"), argsort("int8")]
+    sorts += [argsort("int64", 9)] * (not target.software)
     selections = [compress("complex128"), compress("uint8", (2, 9, 2), 1), flatnonzero()]
     for kernel in own_kernels(target, [*sorts, *selections, *[BY_ID] * (not target.software)]):
         binary = compiler.spirv(kernel)
@@ -86,6 +87,14 @@ def test_a_sorts_scratch_is_about_twice_its_keys_and_indices(target, dtype):
         call = operation(dtype, LENGTH)
         for schedule in call.schedules(target):
             assert call.plan(target, schedule).scratch_bytes <= (copies + 1.1) * LENGTH
+
+
+def test_a_sort_on_cuda_moves_nine_words_a_key():
+    plan = sort("float32", LENGTH).plan(H100)
+    buffers = plan.operands + plan.results + plan.intermediates
+    moved = sum(buffers[k].nbytes for stage in plan.stages for k in stage.buffers)
+    assert len(plan.stages) == 5
+    assert 9 <= moved / (4 * LENGTH) < 9.5  # The rest is the tiles' status.
 
 
 @PLANNED_FOR

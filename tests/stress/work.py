@@ -26,6 +26,11 @@ def by_ids(x, place, random):
     return result, np.bincount(ids, x, 200)
 
 
+def down_columns(x, place, random):
+    matrix = x[: x.size // 12 * 12].reshape(-1, 12)
+    return accy.cumsum(place(matrix), 0), matrix.cumsum(0, float)
+
+
 def transpose(x, place, random):
     matrix = x[: x.size // 7 * 7].reshape(-1, 7)
     return accy.transpose(place(matrix)), matrix.T
@@ -39,7 +44,7 @@ def compress(x, place, random):
     return accy.compress(place(x > 0), place(x)), x[x > 0]
 
 
-CALLS = [scan, scan_in_place, by_offsets, by_ids, transpose, argsort, compress]
+CALLS = [scan, scan_in_place, by_offsets, by_ids, down_columns, transpose, argsort, compress]
 
 
 def check(call, device, size, seed):

@@ -12,6 +12,7 @@ from tests.gpus import (
     MAIN_TYPES,
     SMALLEST,
     SOFTWARE,
+    VULKAN_GPU,
     Described,
     blank,
     column_kernels,
@@ -19,7 +20,6 @@ from tests.gpus import (
     fused_calls,
     kernels_of,
 )
-
 
 COPY = Described(accy.transpose, blank(9)).plan(SMALLEST).stages[0].kernel
 
@@ -47,12 +47,11 @@ def shared_bytes(listing):
 
 
 @functools.cache  # Many kernels serve several dtypes.
-def checked_shared_bytes(kernel):
+def checked_shared_bytes(kernel, allowed=()):
     binary = compiler.spirv(kernel)
     tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
     listing = tool("spirv-dis", "--raw-id", binary=binary)
-    # Kompute enables no feature, and no subgroup width may be assumed.
-    assert re.findall(r"OpCapability (\w+)", listing) == ["Shader"], kernel.target
+    assert {*re.findall(r"OpCapability (\w+)", listing)} <= {"Shader", *allowed}, kernel.target
     assert shared_bytes(listing) <= kernel.shared_bytes, kernel.target
     return shared_bytes(listing)
 
@@ -67,6 +66,25 @@ def test_shaders_are_valid_and_ask_for_no_more_than_they_declare(dtype, result):
 def test_every_arithmetic_fits_the_smallest_gpu(arithmetic):
     kernels = column_kernels(SMALLEST, *arithmetic, schedules=1)
     assert 4096 < max(map(checked_shared_bytes, kernels)) <= SMALLEST.limits.shared_bytes
+
+
+@pytest.mark.parametrize(
+    ("feature", "call", "capability"),
+    [
+        ("float64", Described(accy.cumsum, blank(9, "float64")), "Float64"),
+        ("int64", Described(accy.cumsum, blank(9, "int64")), "Int64"),
+        ("narrow_storage", Described(accy.sort, blank(9, "int8")), "StorageBuffer8BitAccess"),
+        ("subgroups", Described(accy.cumsum, blank((9000, 16)), 0), "GroupNonUniformShuffle"),
+        ("subgroups", Described(accy.argsort, blank(9000)), "GroupNonUniformBallot"),
+    ],
+)
+def test_a_feature_is_used_where_the_device_has_it(feature, call, capability):
+    with_it = replace(VULKAN_GPU, features=frozenset([feature]))
+    allowed = "GroupNonUniform", "GroupNonUniformShuffle", capability
+    kernels = kernels_of(with_it, [call], schedules=1)
+    for kernel in kernels:
+        checked_shared_bytes(kernel, allowed)
+    assert f"OpCapability {capability}\n" in tool("spirv-dis", binary=compiler.spirv(kernels[-1]))
 
 
 @pytest.mark.parametrize("name", fused_calls())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -25,6 +25,15 @@ _NAIVE = [Schedule("naive", threads, 4) for threads in (256, 128)]
 _NAIVE_SOFTWARE = Schedule("naive", 64, 16)  # Its divisions are dear, so fewer threads do them.
 
 _DEEPEST = 4  # A last axis that stays, and is no longer than this, moves with the tiles.
+
+
+class _Shape(NamedTuple):
+    """What an algorithm sets of its one stage."""
+
+    groups: Derivation
+    constants: dict[str, int | str]
+    shared_bytes: int = 0
+    in_quads: Sequence[bool] = (False, False)  # Whether a shader reaches x so, and y.
 
 
 def simplest(shape: Sequence[int], axes: Sequence[int]) -> tuple[list[int], tuple[int, ...]]:
@@ -73,67 +82,66 @@ class Transpose(Primitive):
         return filled + naive + [s for s in tiled if s not in filled]
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
-        extents, element = [stages.sizes[name] for name in self.scalars], opaque(self.dtype)
-        size = product(extents)
-        stages.build.bound(size, MAX_LENGTH)
-        x, y = stages.arrays["x"], stages.result(self.dtype, size).written()
-        is_packed = "narrow_storage" not in stages.gpu.features
-        constants: dict[str, int | str] = {
-            "ITEMS": schedule.items,
-            "PER_WORD": max(4 // itemsize(element), 1) if is_packed else 1,
-            "RANK": len(self.axes),
-            "AXES": ", ".join(map(str, self.axes)),
-            "EXTENTS": ", ".join(self.scalars),
-        }
-        # CUDA's kernels see for themselves whether a call's arrays suit their vectors.
-        lanes, shared_bytes, axes = 16 // itemsize(element), 0, self._tiled_axes
-        groups: Derivation
-        if schedule.algorithm == "naive":
-            stays = self.axes[-1] == len(self.axes) - 1
-            lanes = lanes if stays and stages.is_cuda else 1
-            groups = ceil_div(size, schedule.threads * schedule.items * lanes)
-            # The last quad of a plain copy may hang over into the padding.
-            loads_quads = len(self.axes) == 1 or (stays and _is_in_quads(stages, extents[-1]))
-            stores_quads = True
-        else:
-            area = self._area(schedule, stages.gpu)
-            height, width, depth = stages.observe(partial(self._tile, area), *extents)
-            if depth > 1:  # It is compiled in: only that value makes both of these at most 1.
-                stages.build.bound(ceil_div(extents[-1], depth), 1)
-                stages.build.bound(ceil_div(depth, extents[-1]), 1)
-            spans = {len(axes) - 1: width, axes[-1]: height}
-            groups = product(ceil_div(extents[axis], spans.get(axis, 1)) for axis in axes)
-            # A shader's padding spreads the 32 elements that it takes down the columns over the banks.
-            pitch = (width + (0 if stages.is_cuda else max(32 // height, 1))) * depth
-            constants |= {
-                "ITEMS": height * width * depth // schedule.threads,
-                "HEIGHT": height,
-                "WIDTH": width,
-                "DEPTH": depth,
-                "PITCH": pitch,
-                "ROW_AXIS": len(axes) - 1,
-                "COLUMN_AXIS": axes.index(len(axes) - 1),
-            }
-            if schedule.algorithm == "tiled":
-                shared_bytes = height * pitch * max(itemsize(element), 1 if stages.is_cuda else 4)
-            loads_quads, stores_quads = (
-                bool(shared_bytes) and _is_in_quads(stages, span * depth, extents[axis] * depth)
-                for axis, span in spans.items()
-            )
-        if stages.is_cuda:
-            constants["VECTOR_ITEMS"] = lanes
-        else:
-            x, y = x.in_quads(loads_quads), y.in_quads(stores_quads)
-            constants |= {"LOADED": 4 if loads_quads else 1, "STORED": 4 if stores_quads else 1}
+        extents = [stages.sizes[name] for name in self.scalars]
+        stages.build.bound(product(extents), MAX_LENGTH)
+        shape = self._naive if schedule.algorithm == "naive" else self._tiled
+        groups, constants, shared_bytes, in_quads = shape(stages, schedule, extents)
+        constants |= {"RANK": len(self.axes), "EXTENTS": ", ".join(self.scalars)}
+        constants["AXES"] = ", ".join(map(str, self.axes))
+        arrays = stages.arrays["x"], stages.result(self.dtype, product(extents)).written()
+        x, y = (each._replace(dtype=opaque(self.dtype)) for each in arrays)
+        if not stages.is_cuda:  # CUDA's kernels see for themselves whether a call suits vectors.
+            x, y = x.in_quads(in_quads[0]), y.in_quads(in_quads[1])
+            constants |= {"LOADED": 4 if x.quads else 1, "STORED": 4 if y.quads else 1}
         stages.add(
             f"transpose/transpose.{schedule.algorithm}",
-            {"x": x._replace(dtype=element), "y": y._replace(dtype=element)},
+            {"x": x, "y": y},
             dict(zip(self.scalars, extents, strict=True)),
             groups=groups,
             threads=schedule.threads,
             constants=constants,
             shared_bytes=shared_bytes,
         )
+
+    def _naive(self, stages: Stages, schedule: Schedule, extents: list[Derivation]) -> _Shape:
+        stays = self.axes[-1] == len(self.axes) - 1
+        lanes = 16 // itemsize(self.dtype) if stays and stages.is_cuda else 1
+        groups = ceil_div(product(extents), schedule.threads * schedule.items * lanes)
+        # The last quad of a plain copy may hang over into the padding.
+        loads_quads = len(self.axes) == 1 or (stays and _is_in_quads(stages, extents[-1]))
+        return _Shape(
+            groups, {"ITEMS": schedule.items, "VECTOR_ITEMS": lanes}, 0, [loads_quads, True]
+        )
+
+    def _tiled(self, stages: Stages, schedule: Schedule, extents: list[Derivation]) -> _Shape:
+        axes, nbytes, area = (
+            self._tiled_axes,
+            itemsize(self.dtype),
+            self._area(schedule, stages.gpu),
+        )
+        height, width, depth = stages.observe(partial(self._tile, area), *extents)
+        if depth > 1:  # It is compiled in: only that value makes both of these at most 1.
+            stages.build.bound(ceil_div(extents[-1], depth), 1)
+            stages.build.bound(ceil_div(depth, extents[-1]), 1)
+        spans = {len(axes) - 1: width, axes[-1]: height}  # Along the input, and along the output.
+        groups = product(ceil_div(extents[axis], spans.get(axis, 1)) for axis in axes)
+        constants: dict[str, int | str] = {"HEIGHT": height, "WIDTH": width, "DEPTH": depth}
+        constants |= {"ROW_AXIS": len(axes) - 1, "COLUMN_AXIS": axes.index(len(axes) - 1)}
+        if stages.is_cuda:
+            constants["VECTOR_ITEMS"] = 16 // nbytes
+            return _Shape(groups, constants, height * width * depth * nbytes)
+        # The padding spreads the 32 elements that a warp takes down the columns over the banks.
+        constants["PITCH"] = pitch = (width + max(32 // height, 1)) * depth
+        constants["ITEMS"] = height * width * depth // schedule.threads
+        constants["PER_WORD"] = (
+            1 if "narrow_storage" in stages.gpu.features else max(4 // nbytes, 1)
+        )
+        if schedule.algorithm == "tiled_direct":
+            return _Shape(groups, constants)
+        quads = [
+            _is_in_quads(stages, n * depth, extents[axis] * depth) for axis, n in spans.items()
+        ]
+        return _Shape(groups, constants, height * pitch * max(nbytes, 4), quads)
 
     def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
         y = stages.result(self.dtype, stages.extent(self.scalars))
@@ -158,7 +166,7 @@ class Transpose(Primitive):
         return rows, columns, math.prod(extents[len(axes) :])
 
     def _area(self, schedule: Schedule, gpu: Target) -> int:
-        """A tile's elements. On CUDA an item is at least a word, so that narrow ones fill vectors."""
+        """A tile's elements. On CUDA an item is at least a word, so narrow ones fill vectors."""
         is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
         return schedule.threads * schedule.items * max(4 * is_cuda // itemsize(self.dtype), 1)
 

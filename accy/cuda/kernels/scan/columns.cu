@@ -16,15 +16,16 @@ __device__ inline void store_cells(const ColumnTile& tile, Access& access) {
         if (access.store_patch_is_aligned() && cell >= first && cell + STORED <= last) {
             Acc vector[STORED];
 #pragma unroll
-            for (int k = 0; k < STORED; k++) vector[k] = cells[cell + k];
+            for (int k = 0; k < STORED; k++) vector[k] = cells[swizzled(cell, k)];
             access.store_patch(row, column, vector);
             continue;
         }
 #pragma unroll 1
         for (uint32 k = 0; k < STORED; k++) {
             if (cell + k < first || cell + k >= last) continue;
-            if (FLAT) access.store((row + k) / width, (row + k) % width, cells[cell + k]);
-            else access.store(row, column + k, cells[cell + k]);
+            const Acc value = cells[swizzled(cell + k)];
+            if (FLAT) access.store((row + k) / width, (row + k) % width, value);
+            else access.store(row, column + k, value);
         }
     }
 }

@@ -15,6 +15,14 @@ struct alignas(16) TileCells {
     Acc at[CELLS];
 };
 
+// Where cell k of the vector at `cell` lies. A vector of narrow elements widens to several times
+// 16 bytes, so neighbouring threads would meet in the banks unless those parts were shuffled.
+__device__ inline uint32 swizzled(uint32 cell, uint32 k = 0) {
+    constexpr uint32 PART = sizeof(Acc) <= 8 ? 16 / sizeof(Acc) : LONGEST;
+    const uint32 first = cell + k / PART * PART;
+    return (first ^ first / (8 * PART) % greater(LONGEST / PART, 1) * PART) + k % PART;
+}
+
 // The rows [origin, end) of a band of columns, and where they lie among the cells.
 struct ColumnTile {
     Acc* cells;
@@ -23,7 +31,7 @@ struct ColumnTile {
     __device__ uint32 pitch() const { return FLAT && COLUMNS > 1 ? width : COLUMNS; }
     __device__ uint32 first_cell() const { return FLAT ? origin * width % LONGEST : 0; }
     __device__ Acc& at(uint32 place, uint32 column) const {
-        return cells[first_cell() + place * pitch() + column];
+        return cells[swizzled(first_cell() + place * pitch() + column)];
     }
 };
 
@@ -35,7 +43,8 @@ __device__ inline uint32 first_own_row() {
 }
 
 // Cells past the tile's end get rubbish, so that no branch stands between the loads. It reaches no
-// result: a scan meets it last, or in reverse, just before a head. A barrier must follow.
+// result: a scan meets it last, or in reverse, before a head or rows that the store leaves out. A
+// barrier must follow.
 __device__ inline void load_cells(const ColumnTile& tile, Access& access, uint32 rows) {
     constexpr uint32 ROUNDS = ceil_div(CELLS, THREADS * LOADED);
     const auto [cells, origin, end, first_column, width] = tile;
@@ -67,7 +76,7 @@ __device__ inline void load_cells(const ColumnTile& tile, Access& access, uint32
         const uint32 cell = (r * THREADS + threadIdx.x) * LOADED;
         if ((r + 1) * THREADS * LOADED > CELLS && cell >= CELLS) break;
 #pragma unroll
-        for (int k = 0; k < LOADED; k++) cells[cell + k] = loaded[r][k];
+        for (int k = 0; k < LOADED; k++) cells[swizzled(cell, k)] = loaded[r][k];
     }
 }
 
