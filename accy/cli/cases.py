@@ -174,5 +174,6 @@ def _deep_inputs() -> Iterator[_Input]:
 
     for shape, axes in [((259, 131), (1, 0)), ((7, 9, 11), (1, 0, 2)), ((70, 67, 3), (1, 0, 2))]:
         yield thorough(shape, {"axes": axes}, _MOVED)
+    yield thorough((272, 144), {"axes": (1, 0)}, _MOVED)  # It moves as vectors.
     for shape, axes in [((5001, 3), (1, 0)), ((2, 5001), (1, 0)), ((67, 3, 65), (2, 1, 0))]:
         yield thorough(shape, {"axes": axes})

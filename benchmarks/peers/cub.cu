@@ -12,7 +12,8 @@ PEER(scan, const float* x, float* y) {
 }
 
 PEER(segmented_reduce, const float* x, const int* offsets, float* y) {
-    return cub::DeviceSegmentedReduce::Sum(scratch, *bytes, x, y, count, offsets, offsets + 1, stream);
+    return cub::DeviceSegmentedReduce::Sum(scratch, *bytes, x, y, count, offsets, offsets + 1,
+                                           stream);
 }
 
 PEER(sort_keys, const float* x, float* y) {

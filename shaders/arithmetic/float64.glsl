@@ -1,5 +1,6 @@
-// NumPy's float64 arithmetic, correctly rounded. With NATIVE_float64, the device adds and multiplies.
-// The rest is always in software, as Vulkan promises a double's quotient only a float's precision.
+// NumPy's float64 arithmetic, correctly rounded. With NATIVE_float64, the device adds and
+// multiplies. The rest is always in software, as Vulkan promises a double's quotient only a float's
+// precision.
 
 #include "arithmetic/types.glsl"
 #include "arithmetic/integers.glsl"
@@ -7,7 +8,8 @@
 
 #ifdef NATIVE_subnormal_float64
 #extension GL_EXT_spirv_intrinsics : require
-spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4464], 4459, 64);  // DenormPreserve
+// The capability and the mode are DenormPreserve, which GLSL has no name for.
+spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4464], 4459, 64);
 #endif
 
 #define FLOAT64_INFINITY_BITS uvec2(0u, 0x7ff00000u)

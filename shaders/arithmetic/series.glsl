@@ -1,7 +1,8 @@
 // Series for exp and log on narrow ranges. GLSL's own functions will not do: it has none for
 // float64, and Vulkan bounds only the absolute error of a logarithm near 1.
 //
-// The float64 forms sum their smallest terms in float32, which is precise enough there and far cheaper.
+// The float64 forms sum their smallest terms in float32, which is precise enough there and far
+// cheaper.
 
 #include "arithmetic/basic.glsl"
 

@@ -28,7 +28,8 @@ void main() {
     if (previous < tiles && column < width) prefix = prefixes[previous * width + column];
 #endif
     scan_tile(heads, prefix, exclusive != 0u);
-    // TILE_ROWS is a multiple of four, so a flat tile starts at a vector, and only the last overhangs.
+    // TILE_ROWS is a multiple of four, so a flat tile starts at a vector, and only the last
+    // overhangs.
     for (uint cell = THREAD * STORED; cell < (end - origin) * PITCH; cell += THREADS * STORED) {
         Acc vector[STORED];
         UNROLL for (uint k = 0u; k < STORED; k++) vector[k] = cells[cell + k];

@@ -17,7 +17,8 @@ void main() {
     Tile tile = read_tile(GROUP);
     uint origin = tile.first_row & ~3u;
 
-    // Past the end, this loads the last quad again: a GPU waits for each load that is inside a branch.
+    // Past the end, this loads the last quad again: a GPU waits for each load that is inside a
+    // branch.
     Acc values[ROUNDS][4];
     uint last_quad = max(tile.end_row, 1u) - 1u & ~3u;
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {

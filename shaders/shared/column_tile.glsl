@@ -41,10 +41,12 @@ void load_tile(uint origin, uint begin, uint end, uint first_column) {
 #endif
     }
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        // Past the tile, threads write their last vector again, which keeps this load out of a branch.
-        bool is_past = (r + 1u) * THREADS * LOADED > CELLS && (r * THREADS + THREAD) * LOADED >= CELLS;
+        // Past the tile, threads write their last vector again, which keeps this load out of a
+        // branch.
+        uint cell = (r * THREADS + THREAD) * LOADED, earlier = max(r, 1u) - 1u;
+        bool is_past = (r + 1u) * THREADS * LOADED > CELLS && cell >= CELLS;
         if (r == 0u && is_past) break;
-        uint earlier = max(r, 1u) - 1u, cell = ((is_past ? earlier : r) * THREADS + THREAD) * LOADED;
+        cell -= is_past ? THREADS * LOADED : 0u;
         UNROLL for (uint k = 0u; k < LOADED; k++) {
             cells[cell + k] = is_past ? held[earlier][k] : held[r][k];
         }
@@ -56,7 +58,8 @@ Segmented reduce_own_rows(uint heads) {
     Segmented own = ITEM_IDENTITY;
     for (uint item = 0u; item < ITEMS; item++) {
         uint k = IN_ORDER(item, ITEMS);
-        own = combine(own, Segmented((heads >> k & 1u) != 0u, CELL(first_own_row() + k, OWN_COLUMN)));
+        Acc cell = CELL(first_own_row() + k, OWN_COLUMN);
+        own = combine(own, Segmented((heads >> k & 1u) != 0u, cell));
     }
     return own;
 }

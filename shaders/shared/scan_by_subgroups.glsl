@@ -10,7 +10,8 @@ Acc shuffle(Acc value, uint lane) {
 
 #ifdef SEGMENTED
 Segmented shuffle(Segmented pair, uint lane) {
-    return Segmented(subgroupShuffle(uint(pair.has_head), lane) != 0u, shuffle(pair.aggregate, lane));
+    bool has_head = subgroupShuffle(uint(pair.has_head), lane) != 0u;
+    return Segmented(has_head, shuffle(pair.aggregate, lane));
 }
 #endif
 

@@ -25,7 +25,8 @@ void main() {
 }
 #else
 
-// For each digit: at first its place in y, and once the tile is ranked, how far that is from its slot.
+// For each digit: at first its place in y, and once the tile is ranked, how far that is from its
+// slot.
 shared uint distances[BINS];
 
 #define ROUNDS 8  // The words of counters that a thread of rank_by_counters.glsl has.

@@ -16,7 +16,8 @@ uint rank_in_subgroup(uint digit) {
         peers &= ~(subgroupBallot(own != 0) ^ uint(own));
     }
     uint earlier = subgroupBallotExclusiveBitCount(peers), met = 0u;
-    if (earlier == 0u) met = atomicAdd(COUNTERS(digit), subgroupBallotBitCount(peers) << HALF(digit));
+    uint all_peers = subgroupBallotBitCount(peers);
+    if (earlier == 0u) met = atomicAdd(COUNTERS(digit), all_peers << HALF(digit));
     subgroupBarrier();
     // AMD's compiler in Mesa 22 has no subgroupBallotFindLSB of a mask that differs between lanes.
     uvec4 firsts = uvec4(findLSB(peers)) | uvec4(0u, 32u, 64u, 96u);

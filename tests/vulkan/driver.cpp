@@ -38,7 +38,8 @@ MAKER(vkCreatePipelineLayout, VkDevice, VkPipelineLayoutCreateInfo, VkPipelineLa
 MAKER(vkCreateShaderModule, VkDevice, VkShaderModuleCreateInfo, VkShaderModule)
 
 // As many drivers do, it allows 4,096 at once.
-VkResult vkAllocateMemory(VkDevice a, const VkMemoryAllocateInfo* b, Callbacks c, VkDeviceMemory* d) {
+VkResult vkAllocateMemory(VkDevice a, const VkMemoryAllocateInfo* b, Callbacks c,
+                          VkDeviceMemory* d) {
     if (count("vkAllocateMemory") - count("vkFreeMemory") >= 4096) return VK_ERROR_TOO_MANY_OBJECTS;
     return pass_on<VkResult>("vkAllocateMemory", a, b, c, d);
 }
@@ -47,7 +48,8 @@ void vkFreeMemory(VkDevice a, VkDeviceMemory b, Callbacks c) {
 }
 
 VkResult vkCreateComputePipelines(VkDevice a, VkPipelineCache b, uint32_t c,
-                                  const VkComputePipelineCreateInfo* d, Callbacks e, VkPipeline* f) {
+                                  const VkComputePipelineCreateInfo* d, Callbacks e,
+                                  VkPipeline* f) {
     return pass_on<VkResult>("vkCreateComputePipelines", a, b, c, d, e, f);
 }
 VkResult vkQueueSubmit(VkQueue a, uint32_t b, const VkSubmitInfo* c, VkFence d) {

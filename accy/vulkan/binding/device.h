@@ -80,7 +80,8 @@ struct Features {
         const auto used = Operation::eBasic | Operation::eBallot | Operation::eShuffle;
         const auto subgroups = ask<vk::PhysicalDeviceSubgroupProperties>();
         if (offered.count("VK_EXT_subgroup_size_control")) {
-            fewest_lanes = ask<vk::PhysicalDeviceSubgroupSizeControlPropertiesEXT>().minSubgroupSize;
+            using Sizes = vk::PhysicalDeviceSubgroupSizeControlPropertiesEXT;
+            fewest_lanes = ask<Sizes>().minSubgroupSize;
         }
         if ((subgroups.supportedOperations & used) == used &&
             subgroups.supportedStages & vk::ShaderStageFlagBits::eCompute &&

@@ -49,13 +49,16 @@ struct Buffer {
         handle = device->handle->createBufferUnique({{}, bytes, usage});
         const auto needs = device->handle->getBufferMemoryRequirements(*handle);
         slot = (needs.size + needs.alignment - 1) / needs.alignment * needs.alignment;
-        auto type = [&](auto flags) { return memory_type(*device->gpu, flags, needs.memoryTypeBits); };
+        auto type = [&](auto flags) {
+            return memory_type(*device->gpu, flags, needs.memoryTypeBits);
+        };
 
         auto known = device->slabs_with_room.find(slot);
         if (is_staging) {
             const auto visible = Memory::eHostVisible | Memory::eHostCoherent;
             const int cached = type(visible | Memory::eHostCached);
-            slab = std::make_shared<Slab>(device, cached < 0 ? type(visible) : cached, slot, 1, true);
+            const int chosen = cached < 0 ? type(visible) : cached;
+            slab = std::make_shared<Slab>(device, chosen, slot, 1, true);
         } else if (known != device->slabs_with_room.end() && !known->second.empty()) {
             slab = (*known->second.begin())->shared_from_this();
         } else {

@@ -21,7 +21,8 @@
 
 namespace py = pybind11;
 
-// A daemon thread may still be in the driver when Python ends, and the driver's exit would crash it.
+// A daemon thread may still be in the driver when Python ends, and the driver's exit would crash
+// it.
 static std::atomic<int> in_the_driver;
 
 // Python ends a daemon thread where it takes the GIL back, so that must not be in a destructor.
@@ -69,8 +70,9 @@ static py::dict describe(vk::PhysicalDevice gpu) {
         std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
     facts["shared_bytes"] = limits.maxComputeSharedMemorySize;
     facts["grid"] = py::make_tuple(grid[0], grid[1], grid[2]);
-    facts["buffers"] = std::min({limits.maxPerStageDescriptorStorageBuffers,
-                                 limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources});
+    facts["buffers"] =
+        std::min({limits.maxPerStageDescriptorStorageBuffers, limits.maxDescriptorSetStorageBuffers,
+                  limits.maxPerStageResources});
     facts["buffer_bytes"] = limits.maxStorageBufferRange;
     facts["memory_bytes"] = memory.memoryHeaps[memory.memoryTypes[local].heapIndex].size;
     facts["allocations"] = limits.maxMemoryAllocationCount;

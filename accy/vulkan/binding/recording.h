@@ -1,4 +1,5 @@
-// Pipelines, which Kompute's Algorithm builds, and commands, which its Sequence records and submits.
+// Pipelines, which Kompute's Algorithm builds, and commands, which its Sequence records and
+// submits.
 
 #pragma once
 

@@ -38,8 +38,8 @@ KERNEL {
     uint32 across = ceil_div(width, COLUMNS), tiles = ceil_div(rows, TILE_ROWS);
     uint32 ticket = take_ticket(tile_status), turn = ticket / across, band = ticket % across;
     if (turn >= tiles) return;
-    uint32 origin = in_order(turn, tiles) * TILE_ROWS;
-    const ColumnTile tile{cells.at, origin, lesser(origin + TILE_ROWS, rows), band * COLUMNS, width};
+    uint32 origin = in_order(turn, tiles) * TILE_ROWS, end = lesser(origin + TILE_ROWS, rows);
+    const ColumnTile tile{cells.at, origin, end, band * COLUMNS, width};
     uint32 own_heads = HEADS.from(origin + first_own_row());
     load_cells(tile, access, rows);
     __syncthreads();

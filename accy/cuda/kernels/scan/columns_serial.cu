@@ -11,7 +11,9 @@ KERNEL {
     if (block_index() >= groups) return;
     Access access = ACCESS;
     const bool is_aligned = access.load_patch_is_aligned() && access.store_patch_is_aligned();
-    auto column_of = [&](int v) { return ((block_index() * VECTORS + v) * THREADS + threadIdx.x) * N; };
+    auto column_of = [&](int v) {
+        return ((block_index() * VECTORS + v) * THREADS + threadIdx.x) * N;
+    };
     Acc prefixes[VECTORS][N];
 #pragma unroll
     for (int c = 0; c < COLUMNS; c++) prefixes[c / N][c % N] = identity();

@@ -9,8 +9,8 @@
 #include "shared/segmented.cuh"
 #include "shared/ticket.cuh"
 
-// Each 32 bits of an aggregate travel beside their own ready flag, in a slot that starts zeroed and is
-// written once. A volatile access of 64 bits is a relaxed atomic one in PTX's memory model, and
+// Each 32 bits of an aggregate travel beside their own ready flag, in a slot that starts zeroed and
+// is written once. A volatile access of 64 bits is a relaxed atomic one in PTX's memory model, and
 // nothing else is read on the strength of a flag, so no acquire or release is needed.
 constexpr int SLOTS = sizeof(Acc) / 4;
 constexpr uint64 READY = 1ull << 32, HAS_HEAD = 1ull << 33;

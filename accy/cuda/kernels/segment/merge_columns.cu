@@ -38,8 +38,9 @@ KERNEL {
     uint32 across_tile = threadIdx.x % VECTORS * STORED, column = tile.first_column + across_tile;
     if (column >= width) return;
     if (threadIdx.x == 0 && column == 0) tile_heads[index] = end_segment > first_segment;
+    uint32 own = first_segment + threadIdx.x / VECTORS;
 #pragma unroll 2
-    for (uint32 s = first_segment + threadIdx.x / VECTORS; s <= end_segment; s += THREADS / VECTORS) {
+    for (uint32 s = own; s <= end_segment; s += THREADS / VECTORS) {
         uint32 begin = access.offset_at(s);
         uint32 end = s < end_segment ? access.offset_at(s + 1) : end_row;
         bool is_whole = s > first_segment && s < end_segment;
@@ -47,8 +48,8 @@ KERNEL {
         Acc totals[STORED];
 #pragma unroll
         for (int k = 0; k < STORED; k++) {
-            totals[k] = identity();
-            if (end > greater(begin, origin)) totals[k] = tile.at(end - 1 - origin, across_tile + k);
+            bool has_rows = end > greater(begin, origin);
+            totals[k] = has_rows ? tile.at(end - 1 - origin, across_tile + k) : identity();
         }
         if (is_vector) {
             access.store_patch(s, column, totals, end - begin);

@@ -1,9 +1,9 @@
 // Merge path puts the rows and the segments' ends in one sequence, in which segment s ends at
 // position offset_at(s + 1) + s. Each tile takes TILE_ITEMS positions.
 //
-// The first segment to end in a tile may have begun earlier, so the tile leaves its part of that one
-// in `first_parts`. It leaves the aggregate of the rows after its last end in `carries`. A later
-// stage puts those together.
+// The first segment to end in a tile may have begun earlier, so the tile leaves its part of that
+// one in `first_parts`. It leaves the aggregate of the rows after its last end in `carries`. A
+// later stage puts those together.
 
 __device__ inline uint32 position_of(uint32 tile, uint32 positions) {
     return lesser(tile * TILE_ITEMS, positions);

@@ -54,7 +54,8 @@ __device__ inline void load_cells(const ColumnTile& tile, Access& access, uint32
         const uint32 column = lesser(first_column + own_column(), width - 1);
         if (own_column() >= tile.pitch()) return;
 #pragma unroll 8
-        for (uint32 place = threadIdx.x / COLUMNS; place < end - origin; place += THREADS_PER_COLUMN) {
+        for (uint32 place = threadIdx.x / COLUMNS; place < end - origin;
+             place += THREADS_PER_COLUMN) {
             tile.at(place, own_column()) = access.load(origin + place, column);
         }
         return;

@@ -119,7 +119,8 @@ __device__ inline void load_rows(const Lines<ROW>& rows, const Element* x, Eleme
 }
 
 template <uint32 LANES>
-__device__ inline void store_columns(const Lines<COLUMN>& columns, const Element* tile, Element* y) {
+__device__ inline void store_columns(const Lines<COLUMN>& columns, const Element* tile,
+                                     Element* y) {
 #pragma unroll 4
     for (uint32 first = 0; first < TILE; first += THREADS * LANES) {
         uint32 slot = first + threadIdx.x * LANES;
