@@ -101,8 +101,8 @@ def choose_device(requested: DeviceLike, gpu: Gpu | None, argument: str = "x") -
 
 
 def named_device(requested: DeviceLike) -> Device:
-    if requested is H100 or requested is MODEST_VULKAN_GPU:  # These are planned for, not found.
-        return requested
+    if isinstance(requested, Gpu) and (requested.exports or requested in (H100, MODEST_VULKAN_GPU)):
+        return requested  # These are planned for, not found.
     if requested is not None:
         return find(*parse(requested))
     try:

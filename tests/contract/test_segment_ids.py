@@ -92,9 +92,10 @@ def test_the_same_bits_on_every_run_and_by_every_way(gpu, thin):
 
 def test_only_the_digits_that_are_needed_are_sorted(gpu):
     def passes(segments, mode="raise"):
-        options = {"segment_ids": [0, 0], "num_segments": segments, "mode": mode, "device": gpu}
-        plan = accy.explain(accy.segment_sum, [1, 2], **options)
-        return sum(".scatter" in stage.target for stage in plan.stages)
+        rows = np.zeros(2**15, np.int32)  # More than one tile, which would take one launch.
+        options = {"segment_ids": rows, "num_segments": segments, "mode": mode, "device": gpu}
+        plan = accy.explain(accy.segment_sum, rows, **options)
+        return sum(stage.kernel.entry in ("scatter", "onesweep") for stage in plan.stages)
 
     assert [passes(n) for n in (1, 256, 257, 2**16, 2**16 + 1)] == [1, 1, 2, 2, 3]
     assert passes(256, "drop") == 2
