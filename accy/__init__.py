@@ -20,22 +20,42 @@ from accy.operations.elementwise.creation import arange, full, zeros
 from accy.operations.elementwise.fusion import fuse, where
 from accy.operations.framework.operator import Operator
 from accy.operations.inspection import explain, schedules, tune
+from accy.operations.order.searching import searchsorted, unique
+from accy.operations.order.sorting import argsort, segment_argsort, segment_sort, sort
+from accy.operations.order.top_k import top_k
 from accy.operations.reductions import max as max
 from accy.operations.reductions import min as min
 from accy.operations.reductions import sum as sum
 from accy.operations.reductions import vecdot
-from accy.operations.scans import cummax, cummin, cumprod, cumsum, cumulative_sum, scan
+from accy.operations.scans.folds import (
+    cummax,
+    cummin,
+    cumprod,
+    cumsum,
+    cumulative_prod,
+    cumulative_sum,
+    scan,
+)
+from accy.operations.scans.recurrences import linear_scan, logcumsumexp
+from accy.operations.segments.counts import bincount, repeat
 from accy.operations.segments.grouping import Segments, segments
 from accy.operations.segments.reductions import (
     segment_max,
     segment_mean,
     segment_min,
+    segment_prod,
     segment_reduce,
     segment_sum,
 )
 from accy.operations.segments.scans import segment_cumsum, segment_scan
+from accy.operations.segments.statistics import (
+    segment_argmax,
+    segment_argmin,
+    segment_logsumexp,
+    segment_softmax,
+    segment_var,
+)
 from accy.operations.selection import compress, flatnonzero, take
-from accy.operations.sorting import argsort, sort
 from accy.operations.transfers import asarray, devices, to_numpy
 from accy.operations.transposes import transpose
 from accy.tuning.record import Record
@@ -61,33 +81,49 @@ __all__ = [
     "arange",
     "argsort",
     "asarray",
+    "bincount",
     "compress",
     "cummax",
     "cummin",
     "cumprod",
     "cumsum",
+    "cumulative_prod",
     "cumulative_sum",
     "devices",
     "explain",
     "flatnonzero",
     "full",
     "fuse",
+    "linear_scan",
+    "logcumsumexp",
     "pipelines",
+    "repeat",
     "scan",
     "schedules",
+    "searchsorted",
+    "segment_argmax",
+    "segment_argmin",
+    "segment_argsort",
     "segment_cumsum",
+    "segment_logsumexp",
     "segment_max",
     "segment_mean",
     "segment_min",
+    "segment_prod",
     "segment_reduce",
     "segment_scan",
+    "segment_softmax",
+    "segment_sort",
     "segment_sum",
+    "segment_var",
     "segments",
     "sort",
     "take",
     "to_numpy",
+    "top_k",
     "transpose",
     "tune",
+    "unique",
     "vecdot",
     "where",
     "zeros",

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 import accy
+from accy.cli.accuracy import fields_of
 from benchmarks import answers, workloads
 
 _SUM_ERRORS = {"float16": 1e-3, "float32": 1e-5, "float64": 1e-13}
@@ -17,6 +18,7 @@ class Case:
     operation: str  # The name of a function in `answers`, and in each peer that has it.
     arrays: dict
     options: dict = field(default_factory=dict)
+    error: float | None = None  # Relative to the answer plus 1. Sums need not give one.
 
     @property
     def function(self):
@@ -28,7 +30,7 @@ class Case:
 
     @property
     def data(self):
-        return self.arrays.get("x", self.arrays.get("mask"))
+        return self.arrays.get("x", [*self.arrays.values()][-1])
 
     @property
     def elements(self):
@@ -52,8 +54,8 @@ class Case:
         return accy.schedules(self.function, **self.arrays, **self.options, device=device)
 
     def check(self, call):
-        """Holds a call of accy's to the right answer, and returns its result as NumPy."""
-        result = accy.to_numpy(call())
+        """Holds a call of accy's to the right answer, and returns its last result as NumPy."""
+        result = accy.to_numpy(fields_of(call())[-1])
         assert self.is_right(result), f"{self.operation} of {self.data.shape} is wrong"
         return result
 
@@ -62,6 +64,8 @@ class Case:
         if result.shape != self._answer.shape:
             raise ValueError(f"the result's shape is {result.shape}, not {self._answer.shape}")
         got, wanted = result.ravel()[::step], self._answer.ravel()[::step]
+        if self.error:
+            return np.allclose(got, wanted, self.error, self.error)
         error = _SUM_ERRORS.get(self.data.dtype.name) if "sum" in self.operation else None
         if error is None:
             return np.array_equal(got, wanted)
@@ -133,3 +137,46 @@ def compress(n, dtype="float32", kept=0.5):
 
 def flatnonzero(n):
     return Case("flatnonzero", {"mask": workloads.mask(n, 0.5)})
+
+
+def linear_scan(n, channels=None):
+    shape = (-1, min(4096, n // channels), channels) if channels else (-1,)
+    a, b = (half.reshape(shape) for half in np.split(workloads.values(2 * n), 2))
+    return Case("linear_scan", {"a": a, "b": b}, {"axis": int(bool(channels))}, 1e-5)
+
+
+def logcumsumexp(n, shape=(-1,)):
+    return Case("logcumsumexp", {"x": workloads.values(n).reshape(shape)}, {"axis": -1}, 2e-5)
+
+
+def of_segments(operation, n, distribution="Zipf"):
+    rounds = "arg" not in operation and "sort" not in operation
+    return Case(operation, segment_sum(n, distribution=distribution).arrays, error=2e-5 * rounds)
+
+
+def argsort_of_rows(n, length=1024):
+    return Case("argsort", {"x": workloads.shaped(workloads.values(n), (-1, min(length, n)))})
+
+
+def top_k(n, length=128_000, k=50):
+    x = workloads.shaped(workloads.values(n), (-1, min(length, n)))
+    return Case("top_k", {"x": x}, {"k": min(k, length)})
+
+
+def searchsorted(n):
+    v = workloads.values(n)
+    return Case("searchsorted", {"a": np.sort(v[: n // 16]), "v": v})
+
+
+def unique(n):
+    x = np.random.default_rng(0).integers(n // 16, size=n)
+    return Case("unique", {"x": x}, {"return_inverse": True})
+
+
+def bincount(n, bins=2**16):
+    return Case("bincount", {"x": np.random.default_rng(0).integers(bins, size=n)})
+
+
+def repeat(n, distribution="Zipf"):
+    counts = np.diff(workloads.offsets(distribution, n)).astype(np.int64)
+    return Case("repeat", {"x": workloads.values(n)[: counts.size], "repeats": counts})

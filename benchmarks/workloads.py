@@ -21,6 +21,8 @@ _LENGTHS = {
     ),
 }
 DISTRIBUTIONS = list(_LENGTHS)
+_LENGTHS["length 8"] = lambda _, rows: np.full(rows // 8, 8)
+_LENGTHS["8 segments"] = lambda _, rows: np.full(8, rows // 8)
 
 _KEYS = {
     "uniform": lambda random, n: random.random(n, np.float32),

@@ -160,8 +160,15 @@ def test_a_custom_kernel_chained_with_ours(gpu, monkeypatch, registry_restored):
 
 
 @pytest.mark.parametrize(
-    "name", ["neighbour_aggregation", "summed_area_table", "particles_in_cells"]
+    "name",
+    [
+        "neighbour_aggregation",
+        "summed_area_table",
+        "particles_in_cells",
+        "top_p_sampling",
+        "group_by",
+    ],
 )
 def test_programs_that_check_their_own_results(name, full):
-    device = "vulkan" if full or name == "summed_area_table" else "cpu"
+    device = "vulkan" if full or name in ("summed_area_table", "top_p_sampling") else "cpu"
     assert "the results match" in run_cleanly(ROOT / "examples" / f"{name}.py", device)

@@ -22,6 +22,7 @@ class Call:
     device: Device
     schedule: object = None
     from_host: bool = False  # Whether the results go back as NumPy arrays.
+    is_main: bool = True  # Whether the job that it finishes with is the one to tune.
 
     @classmethod
     def on(
@@ -58,6 +59,11 @@ class Call:
     def gpu(self) -> Gpu:
         assert isinstance(self.device, Gpu)
         return self.device
+
+    def part(self, *, main: bool = False, last: bool = False) -> Self:
+        """For one job of a composition. Only the `last` gives its results back to the caller."""
+        schedule, from_host = self.schedule if main else None, self.from_host and last
+        return type(self)(self.device, schedule, from_host, self.is_main and main)
 
     def accept(self, value: Any, argument: str) -> Any:
         """A further operand: on the host, or resident where the call runs."""
@@ -102,7 +108,7 @@ class Call:
         download = self.from_host and not (out and out.is_resident)
         target = out.array if out else None
         job = Job(primitive, sizes, operands, self.device, layouts, self.schedule, download, target)
-        job.checks, job.samples = checks, samples
+        job.checks, job.samples = checks, samples if self.is_main else None
         results = execute(job)
         if out and tensors.is_tensor(out.given) and not is_inspected():
             tensors.mark_written(out.given)

@@ -22,6 +22,16 @@ def check_numeric(dtype: Dtype, argument: str = "x") -> None:
         )
 
 
+def check_real(dtype: Dtype) -> None:
+    check_numeric(dtype)
+    if dtype.kind == "c":
+        raise TypeError(f"x must be real, not {dtype}; pass x.real or abs(x)")
+
+
+def float_for(dtype: Dtype) -> Dtype:
+    return dtype if dtype.kind == "f" else np.dtype(np.float64)
+
+
 def check_held(dtype: Dtype, argument: str = "x") -> None:
     """Refuses what a GPU cannot even move."""
     if dtype.kind not in NUMBERS or dtype.char in LONG_DOUBLES:

@@ -1,4 +1,4 @@
-"""Finds the greatest of some integers where they are, and reads only that from the device."""
+"""Finds the greatest or the sum of some integers where they are, and reads back only that."""
 
 import functools
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray, Space
 from accy.expressions.dtypes import name_of
-from accy.expressions.folds import MAX
+from accy.expressions.folds import MAX, SUM, Fold
 from accy.expressions.tracing import Value, freeze, parameters
 from accy.model.device import Device
 from accy.primitives.primitive import Primitive
@@ -25,11 +25,16 @@ _launchers: dict[object, Launcher] = {}
 
 def greatest(array: Any, device: Device, key: Key = None) -> int:
     """The greatest `key(element)`."""
-    return int(
-        read_out(
-            _reduction(name_of(array.dtype), key), device, array, length=array.size, segments=1
-        )[0]
-    )
+    return int(_reduce(MAX, array, device, key))
+
+
+def total(array: Any, device: Device, key: Key) -> float:
+    return float(_reduce(SUM, array, device, key))
+
+
+def _reduce(fold: Fold, array: Any, device: Device, key: Key) -> Any:
+    reduction = _reduction(fold, name_of(array.dtype), key)
+    return read_out(reduction, device, array, length=array.size, segments=1).item()
 
 
 def read_out(primitive: Primitive, device: Device, array: Any, **sizes: int) -> NDArray[Any]:
@@ -45,10 +50,10 @@ def read_out(primitive: Primitive, device: Device, array: Any, **sizes: int) -> 
 
 
 @functools.lru_cache(64)
-def _reduction(dtype: str, key: Key) -> SegmentReduce:
+def _reduction(fold: Fold, dtype: str, key: Key) -> SegmentReduce:
     element = NamedArray("x", dtype, ("length",)).read()
     value = key(element) if key else element
-    operator = MAX.accumulation(value.dtype, on_cpu=False).operator
+    operator = fold.accumulation(value.dtype, on_cpu=False).operator
     write = NamedArray("y", value.type, ("segments",)).write(*parameters(operator.fields))
     expressions = freeze([value]), freeze([write])
     return SegmentReduce("greatest", dtype, Space(("length",)), *expressions, operator, None)

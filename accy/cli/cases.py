@@ -109,7 +109,7 @@ def _cases_of(device: Device, operation: Operation, given: _Input) -> Iterator[C
         call = example.bind(example.placeholders(device), device)
         schedules = accy.schedules(call.func, *call.args, **call.keywords)
     yield from [Case(device, example, each) for each in schedules] or [Case(device, example)]
-    if "x" in parameters and example.dtype == "float32":
+    if "x" in parameters and "minlength" not in parameters and example.dtype == "float32":
         yield Case(device, example, spoilt=True)
 
 
@@ -151,6 +151,7 @@ def _deep_inputs() -> Iterator[_Input]:
     yield thorough((3, 30_001, 3), {"axis": 1, "reverse": True}, for_operators=True)
     yield thorough((201, 48), {"axis": 0})
     yield _Input((30_001,), {"descending": False}, ("int64",))
+    yield _Input((300, 9), {"descending": True})
 
     zipf = random.zipf(1.8, 5000).clip(max=20_000) - 1
     reduced = {"segment_ids": None}  # Naming this keeps an input to the reductions.

@@ -32,7 +32,7 @@ Arguments = dict[str, Any]  # By name.
 class Blank(NamedTuple):
     """An array argument that has no values yet."""
 
-    holds: Literal["numbers", "signs", "offsets", "positions"]
+    holds: Literal["numbers", "signs", "sorted", "offsets", "positions"]
     shape: tuple[int, ...]
     dtype: DTypeLike
     limit: int = 0  # Offsets end at this, and positions are below it.
@@ -85,11 +85,20 @@ class Example:
 
     def _make_up(self, name: str, needed: list[str]) -> Any:
         length = length_of(self.operation, self.shape, self.given.get("axis"))
+        size = math.prod(self.shape)
         match name:
             case "operator":
                 return AFFINE
             case "x" if "operator" in needed:  # With signs for its fields, it never rounds.
                 return (Blank("signs", self.shape, self.dtype),) * 2
+            case "x" if "minlength" in parameters_of(self.operation):
+                return Blank("positions", (size,), "int32", segments_for(size))
+            case "repeats":
+                return Blank("positions", (size,), "int32", 3)
+            case "a" if "v" in needed:
+                return Blank("sorted", (size,), self.dtype)
+            case "k":
+                return min(5, self.shape[self.given.get("axis", -1)])
             case "mask" if "x" in needed:
                 return Blank("numbers", (length,), bool)
             case "mask" | "condition":
@@ -101,7 +110,7 @@ class Example:
             case "shape" | "dtype":
                 return getattr(self, name)
             case "n":
-                return math.prod(self.shape)
+                return size
             case "value":
                 return 3
             case _:
@@ -146,6 +155,8 @@ def _fill(random: np.random.Generator, as_factors: bool, blank: Blank) -> NDArra
         return np.linspace(0, blank.limit, shape[0]).astype(dtype)
     if holds == "positions":
         return random.integers(blank.limit, size=shape).astype(dtype)
+    if holds == "sorted":
+        return np.sort(_fill(random, False, blank._replace(holds="numbers")))
     if holds == "signs":
         return (2 * random.integers(2, size=shape, dtype=np.int8) - 1).astype(dtype)
     if dtype.kind in "iu":

@@ -95,6 +95,8 @@ def _obstacle(
     for name, parameter in parameters_of(example.operation).items():
         if name in _OBSTACLES and parameter.default is parameter.empty:
             return _OBSTACLES[name]
+    if not (example.operation.exports and all(job.primitive.is_exportable for job in dry_run.jobs)):
+        return "its stages depend on the call's sizes or values"
     for position, name in enumerate(scalars):
         values = {job.sizes[name] for job in dry_run.jobs if name in job.primitive.scalars}
         # A complex number has two parts, whatever a caller says.

@@ -43,6 +43,8 @@ def _compute(step: Step, operands: list[Any], arguments: Sequence[Any]) -> Any:
             return np.frombuffer(step.detail, numpy_dtype(step.dtype))[0]
         case "astype":
             return np.asarray(operands[0]).astype(numpy_dtype(step.dtype), copy=False)
+        case "word":
+            return np.asarray(operands[0])[..., None].view(np.uint32)[..., step.detail]
         case "of_words":
             return np.array(operands, np.uint32).view(CARRIERS[step.dtype])[0].astype(step.dtype)
     return (_NOT_UFUNCS.get(step.op) or getattr(np, step.op))(*operands)

@@ -14,7 +14,7 @@ from accy.expressions.tracing import Value, cast, constant, freeze, parameter, p
 Dtype = np.dtype[Any]
 
 _ROW_BITS = 48  # No segment has 2 ** 48 rows.
-_FARTHEST = 1 << 29  # Where a product's exponent stops, so that two can be added.
+FARTHEST = 1 << 29  # Where a product's exponent stops, so that two can be added.
 
 
 class Accumulation(NamedTuple):
@@ -45,7 +45,7 @@ def _scaled_product(dtype: str) -> Accumulation:
         fraction = a[0] * b[0]
         error = a[1] + b[1] + a[1] * b[1] + Value("product_error", "float32", a[0], b[0], fraction)
         is_low = abs(fraction) < 0.5
-        exponent = np.minimum(np.maximum(a[2] + b[2] - is_low, -_FARTHEST), _FARTHEST)
+        exponent = np.minimum(np.maximum(a[2] + b[2] - is_low, -FARTHEST), FARTHEST)
         return [where(is_low, fraction + fraction, fraction), error, exponent]
 
     fields = carried_as(dtype), "float32", "int32"

@@ -74,3 +74,4 @@ class Monoid:
 
 
 COUNTING = Monoid.of_ufunc("sum", np.add, "uint32", 0)
+LATEST = Monoid.of_ufunc("max", np.maximum, "uint32", 0)  # Of counts that rise, or are 0.

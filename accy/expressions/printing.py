@@ -35,6 +35,7 @@ class Printer(ABC):
     """`fields` are those of the kernel's accumulator. One field alone is not put in a struct."""
 
     index_carrier = CARRIERS[INDEX]
+    choice = "{} != 0u ? {} : {}"
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields, self.is_bare = fields, len(fields) == 1
@@ -94,7 +95,7 @@ class Printer(ABC):
             case "astype":
                 return f"to_{self.index_carrier if step.dtype == INDEX else step.dtype}({listed})"
             case "where":
-                return "{} != 0u ? {} : {}".format(*operands)
+                return self.choice.format(*operands)
             case "record":
                 return listed if self.is_bare else self.record(listed)
             case "field":
@@ -226,6 +227,7 @@ class CppForCpu(Cpp):
     """Its accumulator is always a struct, whose fields cells.h can list."""
 
     index_carrier = "uint64"
+    choice = "op_where({}, {}, {})"
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields, self.is_bare = fields, False

@@ -8,7 +8,7 @@ import numpy as np
 
 from accy.arguments.axis import axis_or_none, lines_of
 from accy.arguments.call import Call
-from accy.arguments.dtypes import moved_as
+from accy.arguments.dtypes import check_numeric, moved_as
 from accy.arguments.indices import IndexReader, accept_indices
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array, as_numpy_gives_it
@@ -18,6 +18,7 @@ from accy.expressions.tracing import freeze, parameters
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
 from accy.operations.framework.declaration import operation
+from accy.operations.framework.mapping import converted
 from accy.primitives.compact.compact import Compact
 from accy.primitives.map.map import Map
 from accy.primitives.tiles import tag
@@ -41,7 +42,7 @@ def compress(
     Parameters
     ----------
     mask
-        A 1-D array of bools, of the axis's full length.
+        A 1-D array of the axis's full length. Any number but zero is true.
     x
         A NumPy, CuPy or Vulkan array. The result is where it is.
     axis
@@ -55,7 +56,7 @@ def compress(
     array([7, 9])
     """
     call, x = Call.on(x, device, schedule)
-    mask = _as_mask(call.accept(mask, "mask"))
+    mask = _as_mask(call, call.accept(mask, "mask"))
     axis = axis_or_none(axis, max(x.ndim, 1), "compress")
     outer, length, inner = lines_of(x.shape, axis)
     if mask.shape != (length,):
@@ -82,7 +83,7 @@ def flatnonzero(mask: Any, *, device: DeviceLike = None, schedule: Schedule | No
     Parameters
     ----------
     mask
-        An array of bools. The result is where it is.
+        Bools, or numbers of which any but zero is true. The result is where it is.
     device, schedule
         As for `cumsum`.
 
@@ -91,12 +92,13 @@ def flatnonzero(mask: Any, *, device: DeviceLike = None, schedule: Schedule | No
     >>> accy.flatnonzero([False, True, True])
     array([1, 2])
     """
-    call, mask = Call.on(mask, device, schedule, "mask")
-    primitive, operands = (
-        Compact("flatnonzero", tag("bool", "int64"), None),
-        {"mask": _as_mask(mask)},
-    )
-    return _select(call, primitive, {"length": mask.size}, operands, ((), ()), np.dtype(np.int64))
+    return positions_of(*Call.on(mask, device, schedule, "mask"))
+
+
+def positions_of(call: Call, mask: Any) -> Array:
+    primitive = Compact("flatnonzero", tag("bool", "int64"), None)
+    sizes, operands = {"length": mask.size}, {"mask": _as_mask(call, mask)}
+    return _select(call, primitive, sizes, operands, ((), ()), np.dtype(np.int64))
 
 
 @operation(lambda x, indices, **options: np.take(x, indices, **options))
@@ -162,15 +164,13 @@ def _gather(types: str, dtype: str, reader: IndexReader, has_outer: bool, has_in
     return Map("take", types, Space((*outer, "count"), inner), freeze([read]), freeze([write]))
 
 
-def _as_mask(mask: Any) -> Any:
-    if isinstance(mask, np.ndarray) and mask.size == 0:  # NumPy makes [] float64.
-        return np.zeros(mask.shape, bool)
-    if mask.dtype != bool:
-        raise TypeError(
-            f"mask must be bool, not {mask.dtype}; pass mask != 0, or for what is not an array, "
-            "np.asarray(mask) != 0"
-        )
-    return mask
+def _as_mask(call: Call, mask: Any) -> Any:
+    if mask.dtype == bool:
+        return mask
+    if not isinstance(mask, np.ndarray) and mask.dtype.kind == "c":
+        raise TypeError(f"a GPU takes no mask of {mask.dtype}; pass accy.to_numpy(mask)")
+    check_numeric(mask.dtype, "mask")
+    return converted(call, mask, np.dtype(bool))
 
 
 def _select(

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from accy.arguments.broadcasting import Shape
 from accy.arguments.call import Call
 from accy.arguments.dtypes import moved_as
+from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
 from accy.model.schedule import Schedule
@@ -50,11 +52,18 @@ def transpose(
     output = call.accept_out(out, shape)
     if output and not np.can_cast(x.dtype, output.array.dtype, "equiv"):
         raise TypeError(f"out must have the dtype of x, {x.dtype}, not {output.array.dtype}")
+    return permuted(call, x, x.shape, order, shape, output)
+
+
+def permuted(
+    call: Call, x: Any, seen_as: Shape, axes: Sequence[int], shape: Shape, out: Out | None = None
+) -> Array:
+    """Takes x to have the shape `seen_as`, and gives the result the other."""
     dtype, types = moved_as(x.dtype, call.on_cpu)
-    extents, order = simplest(x.shape, order)
+    extents, order = simplest(seen_as, axes)
     primitive = Transpose("_".join(map(str, ["transpose", *order])), types, dtype, order)
     sizes = dict(zip(primitive.scalars, extents, strict=True))
-    return call.finish(primitive, sizes, {"x": x}, [Layout(shape, x.dtype)], "any", output)[0]
+    return call.finish(primitive, sizes, {"x": x}, [Layout(shape, x.dtype)], "any", out)[0]
 
 
 def permutation(axes: Any, ndim: int) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from accy.model.derivation import Derivation, Scalar, extent
 from accy.model.device import Gpu
 from accy.model.pipeline import Buffer, Pipeline, Reference
 from accy.operations.framework.declaration import public_in_pipelines
-from accy.operations.scans import cumsum
+from accy.operations.scans.folds import cumsum
 from accy.operations.segments.reductions import segment_sum
 from accy.operations.transposes import permutation, transpose
 from accy.pipelines.kernel import RegisteredKernel

@@ -35,6 +35,7 @@ class Primitive(ABC):
     family: ClassVar[str]
     version: ClassVar[int] = 1
     cpu_algorithm: ClassVar[str]
+    is_exportable: ClassVar[bool] = True  # Whether its pipeline serves any values of its scalars.
 
     # A tuning record is filed under these, so they never change for an operation.
     operation: str

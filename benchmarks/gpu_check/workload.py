@@ -50,6 +50,12 @@ def launches(device):
         (_compress_rows(), {"axis": 0}),
         (cases.segment_sum_by_index(LENGTH, weighted=True), {}),
         (cases.segment_sum_by_index(LENGTH, features=8), {"mode": "clip"}),
+        (cases.linear_scan(LENGTH), {}),
+        (cases.of_segments("segment_softmax", LENGTH), {}),
+        (cases.of_segments("segment_sort", LENGTH), {}),
+        (cases.argsort_of_rows(LENGTH, 101), {}),
+        (cases.top_k(LENGTH, 20_001, 5), {}),
+        (cases.unique(LENGTH), {}),
     ]
     return default_schedule + [
         (case, {"schedule": schedule})

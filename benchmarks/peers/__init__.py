@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 BY_DEVICE = {
-    "cpu": ["numpy", "scipy", "torch", "jax", "numba"],
+    "cpu": ["numpy", "scipy", "torch", "pyg", "jax", "numba"],
     "vulkan": ["numpy", "scipy", "torch", "pyopencl"],
-    "cuda": ["cupy", "cub", "torch", "jax"],
+    "cuda": ["cupy", "cub", "torch", "pyg", "jax"],
 }
 NAMES = sorted({name for names in BY_DEVICE.values() for name in names})
 

@@ -62,3 +62,27 @@ def compress(mask, x):
 
 def flatnonzero(mask):
     return {"torch.nonzero": lambda: torch.nonzero(mask)[:, 0]}
+
+
+def logcumsumexp(x, axis):
+    return {"torch.logcumsumexp": lambda: torch.logcumsumexp(x, axis)}
+
+
+def top_k(x, k):
+    return {"torch.topk": lambda: torch.topk(x, k).indices}
+
+
+def searchsorted(a, v):
+    return {"torch.searchsorted": lambda: torch.searchsorted(a, v)}
+
+
+def unique(x, return_inverse):
+    return {"torch.unique": lambda: torch.unique(x, return_inverse=True)[1]}
+
+
+def bincount(x):
+    return {"torch.bincount": lambda: torch.bincount(x)}
+
+
+def repeat(x, repeats):
+    return {"torch.repeat_interleave": lambda: x.repeat_interleave(repeats)}

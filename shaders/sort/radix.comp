@@ -1,5 +1,5 @@
 // A stable radix sort, in which a group takes a tile. COUNT_DIGITS and SCATTER are one pass of it,
-// and SORT_TILE is every pass of an input that is one tile.
+// and SORT_TILE is every pass of an input that is one tile, or is IN_LINES that each fit in one.
 
 #include "sort/radix_key.glsl"
 
@@ -41,8 +41,8 @@ shared uint distances[BINS];
 #endif
 
 // The gaps of a partial tile have the last digit, and so are sorted to its end.
-void rank_keys(Key keys[ITEMS], uint filled, Digit digit, out uint slots[ITEMS]) {
-    EACH_ITEM slots[i] = digit_of(keys[i], digit) | (OWN_SLOT < filled ? 0u : BINS - 1u);
+void rank_digits(inout uint slots[ITEMS], uint filled) {
+    EACH_ITEM slots[i] |= OWN_SLOT < filled ? 0u : BINS - 1u;
     rank(slots);
 }
 
@@ -80,7 +80,8 @@ void main() {
     Key keys[ITEMS];
     EACH_ITEM keys[i] = x_get(origin + min(OWN_SLOT, filled - 1u));
     EACH_BIN distances[bin] = prefixes[bin * tiles + GROUP];
-    rank_keys(keys, filled, digit, slots);
+    EACH_ITEM slots[i] = digit_of(keys[i], digit);
+    rank_digits(slots, filled);
     move(keys, slots);
     EACH_ITEM {
         places[i] = distances[digit_of(keys[i], digit)] + SLOT;
@@ -102,26 +103,34 @@ void main() {
 #endif
 
 #ifdef SORT_TILE
+// A tile has `span` elements. If those are several lines, more passes then sort by the line.
 void main() {
-    if (SKIPPED) return;
-    uint slots[ITEMS], indices[ITEMS];
+    if (GROUP >= groups || SKIPPED) return;
+    uint origin = GROUP * span, filled = min(span, count - origin), slots[ITEMS], indices[ITEMS];
+    uint all_passes = passes + IN_LINES * (uint(filled > rows) + uint(filled > rows * BINS));
     Key keys[ITEMS];
-    EACH_ITEM keys[i] = x_get(min(OWN_SLOT, count - 1u));
+    EACH_ITEM keys[i] = x_get(origin + min(OWN_SLOT, filled - 1u));
     EACH_ITEM indices[i] = OWN_SLOT;
-    [[dont_unroll]] for (uint pass = 0u; pass < passes; pass++) {
-        rank_keys(keys, count, digit_for(pass), slots);
+    [[dont_unroll]] for (uint pass = 0u; pass < all_passes; pass++) {
+        if (IN_LINES == 0 || pass < passes) {
+            Digit digit = digit_for(pass);
+            EACH_ITEM slots[i] = digit_of(keys[i], digit);
+        } else {
+            EACH_ITEM slots[i] = (indices[i] / rows >> 8u * (pass - passes)) % BINS;
+        }
+        rank_digits(slots, filled);
         move(keys, slots);
-#ifdef STORE_INDEX
+#if defined(STORE_INDEX) || IN_LINES
         move(indices, slots);
 #endif
         barrier();
     }
-    EACH_ITEM if (OWN_SLOT < count) {
+    EACH_ITEM if (OWN_SLOT < filled) {
 #ifdef HAS_y
-        y_set(OWN_SLOT, keys[i]);
+        y_set(origin + OWN_SLOT, keys[i]);
 #endif
 #ifdef STORE_INDEX
-        STORE_INDEX(OWN_SLOT, indices[i]);
+        STORE_INDEX(origin + OWN_SLOT, IN_LINES != 0 ? indices[i] % rows : indices[i]);
 #endif
     }
 }

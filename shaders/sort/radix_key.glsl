@@ -11,6 +11,8 @@
 Key as_integer(Key key) {
 #if defined(BOOL_KEYS)
     return min(key, 1u);  // Any byte but zero is true.
+#elif defined(TIME_KEYS)
+    return key - Key(1u, key.x == 0u);  // NaT is the least int64, and comes last.
 #elif !defined(FRACTION_BITS)
     return key;
 #elif KEY_BITS == 64

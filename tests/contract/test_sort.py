@@ -191,7 +191,6 @@ def test_a_clear_flag_skips_a_sort_by_low_bits(gpu, software):
     [
         ([1j], {}, TypeError, r"x must hold real numbers or bools, not complex128; .*x\.real"),
         (["a"], {}, TypeError, "x must hold real numbers"),
-        ([[1, 2]], {}, NotImplementedError, r"x of shape \(1, 2\) .* axis=None"),
         ([1], {"axis": 1}, np.exceptions.AxisError, "axis 1 is out of bounds"),
         ([1], {"axis": 0.0}, TypeError, "axis must be an integer or None"),
         ([1], {"descending": "no"}, TypeError, "descending must be True or False"),

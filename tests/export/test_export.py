@@ -217,6 +217,15 @@ REFUSED = [
     "vecdot",
     "zeros",
     "full",
+    "bincount",
+    "repeat",
+    "searchsorted",
+    "segment_argsort",
+    "segment_softmax",
+    "segment_sort",
+    "segment_var",
+    "top_k",
+    "unique",
 ]
 # The tests above run these, or others with the same kernels. The long form runs them here too.
 RUN_ABOVE = [name for name in OPERATIONS if re.search("cum|segment|sort|transpose|compress", name)]

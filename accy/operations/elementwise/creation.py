@@ -17,8 +17,8 @@ from accy.expressions.access import index
 from accy.expressions.dtypes import as_dtype, name_of
 from accy.expressions.tracing import cast, constant, freeze
 from accy.model.schedule import Schedule
-from accy.operations.elementwise.mapping import Mapping, apply, casting
 from accy.operations.framework.declaration import operation
+from accy.operations.framework.mapping import Mapping, apply, casting
 
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 

@@ -18,8 +18,8 @@ from accy.expressions.access import number, number_scalars
 from accy.expressions.dtypes import name_of
 from accy.expressions.tracing import Number, Symbol, Value, as_value, cast, freeze, parameters
 from accy.model.schedule import Schedule
-from accy.operations.elementwise.mapping import Mapping, apply
 from accy.operations.framework.declaration import inspectable, operation, public
+from accy.operations.framework.mapping import Mapping, apply
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
 

@@ -15,8 +15,8 @@ from accy.expressions.tracing import SUPPORTED, UFUNCS, Symbol
 from accy.operations.elementwise.creation import check_keeps_imaginary_parts
 from accy.operations.elementwise.fusion import Fusion, take_in
 from accy.operations.elementwise.indexing import subscript
-from accy.operations.elementwise.mapping import apply, casting
 from accy.operations.framework.declaration import public
+from accy.operations.framework.mapping import apply, casting
 from accy.operations.framework.repeats import remembering
 from accy.operations.transfers import asarray, to_numpy
 from accy.operations.transposes import transpose

@@ -45,13 +45,7 @@ def reducing_segments(reduce: Answer, ufunc: np.ufunc | None = None) -> Answer:
         fill: Any = None,
         **segments: Any,
     ) -> NDArray[Any]:
-        rows = np.moveaxis(x, axis, 0)
-        if indices is not None:
-            rows = rows.take(
-                indices, 0, mode="wrap" if segments.get("mode", "raise") == "raise" else "clip"
-            )
-        if weights is not None:
-            rows = (rows.T * weights.T).T
+        rows = _rows(x, axis, segments.get("mode", "raise"), indices, weights)
         empty = np.asarray(reduce(np.ones((1, *rows.shape[1:]), rows.dtype), 0))
         default = _identity(ufunc, empty.dtype) if ufunc else np.nan
         empty[...] = default if fill is None else fill
@@ -59,6 +53,23 @@ def reducing_segments(reduce: Answer, ufunc: np.ufunc | None = None) -> Answer:
         return np.stack([reduce(rows[each], 0) if each.size else empty for each in groups], axis)
 
     return answer
+
+
+def finding_rows(find: Answer) -> Answer:
+    def answer(x: NDArray[Any], axis: int = 0, **options: Any) -> NDArray[Any]:
+        gathering = {name: options.pop(name) for name in ("indices", "weights") if name in options}
+        rows = _rows(x, axis, options.get("mode", "raise"), **gathering)
+        groups, empty = rows_of_segments(len(rows), **options), np.full(rows.shape[1:], -1)
+        return np.stack(
+            [each[find(rows[each], 0)] if each.size else empty for each in groups], axis
+        )
+
+    return answer
+
+
+def stable_order(x: NDArray[Any], axis: int | None = -1, descending: bool = False) -> NDArray[Any]:
+    ranks = np.unique(x, return_inverse=True)[1]  # NaNs are equal here, as are zeros.
+    return np.argsort(-ranks if descending else ranks, axis, kind="stable")
 
 
 def scanning_segments(scan: Answer) -> Answer:
@@ -127,6 +138,13 @@ def rows_of_segments(
     if offsets is None:
         return [np.flatnonzero(segment_ids == segment) for segment in range(num_segments)]
     return [np.arange(*ends) for ends in pairwise(offsets.clip(0, rows).tolist())]
+
+
+def _rows(x: NDArray[Any], axis: int, mode: str, indices: Any = None, weights: Any = None) -> Any:
+    rows = np.moveaxis(x, axis, 0)
+    if indices is not None:
+        rows = rows.take(indices, 0, mode="wrap" if mode == "raise" else "clip")
+    return rows if weights is None else (rows.T * weights.T).T
 
 
 def _scan_rows(operator: Any, fields: Sequence[Any], rows: Any, **flags: Any) -> list[Any]:

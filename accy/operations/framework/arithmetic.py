@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ from accy.arguments.call import Call
 from accy.arguments.dtypes import Dtype, check_computable, check_numeric, part_of
 from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
-from accy.expressions.access import NamedArray
 from accy.expressions.dtypes import name_of
 from accy.expressions.expression import Expression
-from accy.expressions.folds import Accumulation, Fold, carried_as
+from accy.expressions.folds import PROD, Accumulation, Fold, carried_as
 from accy.expressions.operators import Monoid
+from accy.expressions.scaled import complex_product
 from accy.expressions.tracing import Value, cast, freeze, inline, parameters
 from accy.operations.framework import parts
 from accy.operations.framework.operator import Operator, digest
@@ -36,6 +36,9 @@ class Arithmetic:
     by_parts: bool  # Whether complex numbers are taken as two columns.
     types: str  # For a tuning key.
     samples: Samples
+    in_pairs: bool = False  # Whether complex numbers are taken as two fields.
+    yields: tuple[Dtype, ...] = ()  # What it leaves with, if that is not one of each of `results`.
+    lacks: tuple[tuple[str, ...], ...] = ()  # The axes that each source is broadcast along.
 
     @property
     def operator(self) -> Monoid:
@@ -49,18 +52,26 @@ class Arithmetic:
     def operands(self, arrays: Sequence[Any], name: str = "x") -> dict[str, Any]:
         return {_numbered(name, k): array for k, array in enumerate(arrays)}
 
-    def inputs(self, axes: tuple[str, ...]) -> list[NamedArray]:
-        named = self.operands(self.sources).items()
-        return [parts.array_of(name, dtype, axes, self.by_parts) for name, dtype in named]
-
     def read(self, axes: tuple[str, ...], **at: Value) -> list[Value]:
-        read = parts.own_part if self.by_parts else NamedArray.read
-        return [read(array, **at) for array in self.inputs(axes)]
+        values = []
+        for k, (name, dtype) in enumerate(self.operands(self.sources).items()):
+            own = tuple(axis for axis in axes if not self.lacks or axis not in self.lacks[k])
+            values += self.read_one(name, dtype, own, **at)
+        return values
 
-    def enter(self, elements: Sequence[Value], *, unrounded: bool = False) -> list[Value]:
+    def read_one(self, name: str, dtype: Dtype, axes: tuple[str, ...], **at: Value) -> list[Value]:
+        array = parts.array_of(name, dtype, axes, self.by_parts or self.in_pairs)
+        if self.in_pairs:
+            return parts.pair(array, **at)
+        return [parts.own_part(array, **at) if self.by_parts else array.read(**at)]
+
+    def enter(
+        self, elements: Sequence[Value], row: Value | None = None, *, unrounded: bool = False
+    ) -> list[Value]:
         """The operator's fields. A product that is `unrounded` is not narrowed to float16 first."""
-        dtypes = map(carried_as, self._working) if unrounded else self._working
-        return inline(self.accumulation.enter, *map(cast, elements, dtypes))
+        working = self._working(self.results)
+        entered = map(cast, elements, map(carried_as, working) if unrounded else working)
+        return inline(self.accumulation.enter, *entered, *[] if row is None else [row])
 
     def totals(self) -> list[Value]:
         """A store's parameters, which are the operator's fields."""
@@ -71,9 +82,13 @@ class Arithmetic:
         return inline(self.accumulation.leave, *totals)
 
     def write(self, results: Sequence[Value], axes: tuple[str, ...], **at: Value) -> Expression:
-        writes = []
-        for k, result in enumerate(map(cast, results, self._working)):
-            as_parts = self.by_parts or self.results[k].kind != "c"
+        writes, yields = [], self.yields or self.results
+        for k, result in enumerate(map(cast, results, self._working(yields))):
+            if self.in_pairs:
+                array = parts.array_of(_numbered("y", k // 2), self.outputs[k // 2], axes, True)
+                writes.append(array.write(result, parts=k % 2, **at))
+                continue
+            as_parts = self.by_parts or yields[k].kind != "c"
             array = parts.array_of(_numbered("y", k), self.outputs[k], axes, as_parts)
             writes += parts.write(array, result, self.by_parts, **at)
         return freeze(writes)
@@ -81,9 +96,26 @@ class Arithmetic:
     def layouts(self, shape: tuple[int, ...]) -> list[Layout]:
         return [Layout(shape, dtype) for dtype in self.outputs]
 
-    @property
-    def _working(self) -> list[str]:
-        return [name_of(part_of(each) if self.by_parts else each) for each in self.results]
+    def _working(self, dtypes: Sequence[Dtype]) -> list[str]:
+        if self.in_pairs:
+            return [name_of(part_of(each)) for each in dtypes for _ in range(2)]
+        return [name_of(part_of(each) if self.by_parts else each) for each in dtypes]
+
+
+def of_accumulation(
+    accumulation: Accumulation,
+    sources: tuple[Dtype, ...],
+    working: Dtype,
+    yields: tuple[Dtype, ...],
+    on_cpu: bool,
+) -> Arithmetic:
+    """For an operator of accy's own, which takes its sources in one dtype. The caller caches it."""
+    names = [name_of(part_of(each)) for each in (*sources, working)]
+    if not on_cpu:
+        check_computable(*names)
+    dtypes, types = (sources, (working,) * len(sources), yields), tag(*names)
+    types += "_complex" * (in_pairs := working.kind == "c")
+    return Arithmetic(accumulation, *dtypes, False, types, "given", in_pairs, yields)
 
 
 def of_fold(
@@ -113,11 +145,15 @@ def of_operator(
             )
     dtypes = tuple(array.dtype for array in arrays)
     accumulation = operator._accumulation(tuple(map(name_of, dtypes)))
-    return call, arrays, _of_accumulation(accumulation, dtypes, call.on_cpu)
+    return call, arrays, _of_users(accumulation, dtypes, call.on_cpu)
 
 
 @functools.lru_cache(1024)
 def _of_fold(fold: Fold, source: Dtype, result: Dtype, output: Dtype, on_cpu: bool) -> Arithmetic:
+    if result.kind == "c" and fold is PROD and not on_cpu:
+        product = complex_product(name_of(part_of(result)))
+        multiplying = of_accumulation(product, (source,), result, (result,), on_cpu)
+        return replace(multiplying, outputs=(output,), samples="factors")
     by_parts = result.kind == "c" and fold.is_linear
     working = part_of(result) if by_parts else result
     if not on_cpu:
@@ -131,9 +167,7 @@ def _of_fold(fold: Fold, source: Dtype, result: Dtype, output: Dtype, on_cpu: bo
 
 
 @functools.lru_cache(1024)
-def _of_accumulation(
-    accumulation: Accumulation, dtypes: tuple[Dtype, ...], on_cpu: bool
-) -> Arithmetic:
+def _of_users(accumulation: Accumulation, dtypes: tuple[Dtype, ...], on_cpu: bool) -> Arithmetic:
     if not on_cpu:
         check_computable(*(step.dtype for step in accumulation.operator.combine.steps))
     types = f"{tag(*map(name_of, dtypes))}_{digest(accumulation.operator)}"

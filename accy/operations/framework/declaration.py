@@ -20,19 +20,20 @@ class Operation(NamedTuple):
     # The same in plain NumPy, for `accy check`. It takes the function's arguments, by name.
     answer: Callable[..., Any]
     rounds: bool  # Whether a float result may differ from that in its last bits.
+    exports: bool = True  # Not if it works out one job's sizes from another's, or from the data.
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    answer: Callable[..., Any], *, rounds: bool = False
+    answer: Callable[..., Any], *, rounds: bool = False, exports: bool = True
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """The names of the function's parameters tell the command what arguments to make for it."""
 
     def declare(function: Callable[P, R]) -> Callable[P, R]:
         declared = public(inspectable(function))
-        OPERATIONS[function.__name__] = Operation(declared, answer, rounds)
+        OPERATIONS[function.__name__] = Operation(declared, answer, rounds, exports)
         return declared
 
     return declare

@@ -30,6 +30,17 @@ def own_part(array: NamedArray, **at: Value) -> Value:
     return array.read(**at) if is_complex(array) else as_part(array.read(**at))
 
 
+def pair(array: NamedArray, **at: Value) -> list[Value]:
+    """Both parts of an element, which may be real."""
+    if is_complex(array):
+        return [array.read(parts=k, **at) for k in range(2)]
+    return [array.read(**at), constant(0, array.dtype)]
+
+
+def number_pair(name: str, dtype: Dtype) -> list[Value]:
+    return [number(each, name_of(part_of(dtype))) for each in (name, f"{name}_imaginary")]
+
+
 def number_part(name: str, dtype: Dtype) -> Value:
     """A run-time number, or the element's own part of it."""
     real = number(name, name_of(part_of(dtype)))

@@ -16,15 +16,15 @@ from accy.cpu.probe import CPU
 from accy.expressions.access import NamedArray, Space, clip, index, size
 from accy.expressions.dtypes import INDEX, name_of
 from accy.expressions.evaluation import clipped
-from accy.expressions.folds import MAX
-from accy.expressions.tracing import Value, cast, freeze, parameters, where
+from accy.expressions.tracing import cast, freeze, parameters, where
 from accy.model.device import Gpu
 from accy.operations.framework.declaration import public
+from accy.operations.framework.maps import filling
 from accy.operations.segments.rows import structure_of, through
 from accy.primitives.map.map import Map
 from accy.primitives.primitive import MAX_LENGTH
-from accy.primitives.scan.flat import FlatScan
 from accy.primitives.segment.offsets import offsets_array
+from accy.primitives.segment.spread import NO_LOAD, Spread
 from accy.runtime.devices import backend_of, gpu_of
 
 
@@ -65,18 +65,16 @@ class Segments(Held):
     def ids(self) -> Array:
         """Each row's segment, or -1 if it is in none."""
         rows = _end_of(self._grouping.offsets) if self._rows is None else self._rows
-        heads, numbering = _ids(*structure_of(self._grouping))
-        ids: Array = self._step(numbering, rows, heads=self._step(heads, rows))
+        ids: Array = self._step(_ids(*structure_of(self._grouping)), rows)
         return ids
 
     @property
     def _call(self) -> Call:
         return Call(self._gpu or CPU)
 
-    def _step(self, primitive: Map | FlatScan, rows: int, **more: Any) -> Any:
-        sizes = {"segments": len(self), "edges": len(self) + 1, "exclusive": 0}
-        sizes |= {"rows": rows, "count": rows, "slots": rows + 1}
-        operands = {"offsets": self._grouping.offsets, "order": self._grouping.order, **more}
+    def _step(self, primitive: Map | Spread, rows: int) -> Any:
+        sizes = {"segments": len(self), "edges": len(self) + 1, "rows": rows}
+        operands = {"offsets": self._grouping.offsets, "order": self._grouping.order}
         return self._call.step(primitive, sizes, operands)[0]
 
 
@@ -152,51 +150,23 @@ def _copy(call: Call, integers: Any, dtype: str) -> Array:
     return copy
 
 
-def _map(
-    name: str, axis: str, values: list[Value], result: NamedArray, zeroed: bool = False
-) -> Map:
-    """It stores the first value: at its own place, or else at the second."""
-    value, *place = parameters(each.type for each in values)
-    write = result.write(value, **dict(zip(result.axes, place, strict=False)))
-    return Map(name, result.dtype, Space((axis,)), freeze(values), freeze([write]), zeroed)
-
-
 @functools.cache
 def _clipping(source: str, target: str) -> Map:
     value = clip(NamedArray("x", source, ("count",)).read(), cast(MAX_LENGTH, INDEX))
-    return _map("segments", "count", [value], NamedArray("y", target, ("count",)))
-
-
-def _edges(dtype: str) -> list[Value]:
-    """Where the element's own segment begins and ends."""
-    return [cast(offsets_array(dtype).read(edges=index("segments") + k), INDEX) for k in range(2)]
+    return filling("segments", Space(("count",)), {NamedArray("y", target, ("count",)): value})
 
 
 @functools.cache
 def _counts(dtype: str) -> Map:
-    begin, end = _edges(dtype)
-    count = end - np.minimum(begin, end)
-    return _map("counts", "segments", [count], NamedArray("y", "int64", ("segments",)))
+    edges = (offsets_array(dtype).read(edges=index("segments") + k) for k in range(2))
+    begin, end = (cast(edge, INDEX) for edge in edges)
+    count: Any = end - np.minimum(begin, end)
+    return filling("counts", Space(("segments",)), {NamedArray("y", "int64", ("segments",)): count})
 
 
 @functools.cache
-def _ids(offsets: str, order: str | None) -> tuple[Map, FlatScan]:
-    """Each segment puts its number at its first row, and a running maximum fills in the others."""
-    begin, end = _edges(offsets)
-    heads = NamedArray("heads", "uint32", ("slots",))
-    place = where(end > begin, begin, size("rows"))  # An empty segment writes to a spare slot.
-    put_heads = _map("heads", "segments", [index("segments") + 1, place], heads, zeroed=True)
-
-    (number,) = parameters(["uint32"])
-    is_past_the_end = index("count") >= cast(
-        offsets_array(offsets).read(edges=size("segments")), INDEX
-    )
-    at = through(order, "count")
-    write = NamedArray("y", "int64", ("count",)).write(
-        where(is_past_the_end, 0, number).astype(np.int64) - 1, **at
-    )
-    load, operator = (
-        freeze([heads.read(slots=index("count"))]),
-        MAX.accumulation(number.dtype, False).operator,
-    )
-    return put_heads, FlatScan("ids", "u32", Space(("count",)), load, freeze([write]), operator)
+def _ids(offsets: str, order: str | None) -> Spread:
+    (segment,), y = parameters(["uint32"]), NamedArray("y", "int64", ("rows",))
+    id = where(cast(segment, INDEX) < size("segments"), cast(segment, "int64"), -1)
+    store = freeze([y.write(id, **through(order))])
+    return Spread("ids", offsets, Space(("rows",)), NO_LOAD, store, offsets_array(offsets))

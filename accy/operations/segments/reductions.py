@@ -1,36 +1,24 @@
 """Segment reductions."""
 
-import functools
-from typing import Any, Literal, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.arguments.call import Call
 from accy.arguments.dtypes import result_dtype
 from accy.arguments.fill import accept_number, fill_for_out
-from accy.arguments.ids import Ids, group_by_ids
-from accy.arguments.offsets import Grouping
-from accy.arguments.out import Out, dtype_of
+from accy.arguments.out import dtype_of
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
 from accy.arguments.segments import accept_segments, check_one_way
-from accy.expressions.access import NamedArray, Space
-from accy.expressions.dtypes import INDEX, name_of
-from accy.expressions.expression import Expression
-from accy.expressions.folds import MAX, MEAN, MIN, SUM, Fold
-from accy.expressions.tracing import cast, parameter, where
+from accy.expressions.folds import MAX, MEAN, MIN, PROD, SUM, Fold
 from accy.model.schedule import Schedule
-from accy.operations.framework import answers, parts
-from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
+from accy.operations.framework import answers
+from accy.operations.framework.arithmetic import of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
-from accy.operations.segments.rows import Reading, Rows, structure_of
-from accy.primitives.segment.ids_on_cpu import TableReduce
-from accy.primitives.segment.offsets import offsets_array
-from accy.primitives.segment.reduce import SegmentReduce
-
-Mode = Literal["raise", "clip", "drop"]
+from accy.operations.segments.reducing import Mode, accept_rows, reduce_rows
+from accy.operations.segments.rows import Rows
 
 
 @operation(answers.reducing_segments(np.sum, np.add), rounds=True)
@@ -91,6 +79,39 @@ def segment_sum(
     array([50, 60])
     """
     return _fold(SUM, **locals())
+
+
+@operation(answers.reducing_segments(np.prod, np.multiply), rounds=True)
+def segment_prod(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The product of each segment of the rows of `x`. An empty one is 1.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode
+        As for `segment_sum`.
+    device, schedule
+        As for `segment_sum`.
+
+    Examples
+    --------
+    >>> accy.segment_prod([2, 3, 4], [0, 0, 3])
+    array([ 1, 24])
+    """
+    return _fold(PROD, **locals())
 
 
 @operation(answers.reducing_segments(np.mean), rounds=True)
@@ -235,123 +256,24 @@ def segment_reduce(
     call, arrays, arithmetic = of_operator(operator, x, device, schedule)
     rows = Rows("segment_reduce", call, arrays, axis)
     grouping = accept_segments(call, rows.count, mode, offsets, segment_ids, num_segments)
-    results = _reduce("segment_reduce", call, arithmetic, rows, grouping)
+    results = reduce_rows("segment_reduce", call, arithmetic, rows, grouping)
     packed: Array | tuple[Array, ...] = operator._pack(results)
     return packed
 
 
 def _fold(
-    fold: Fold,
-    /,
-    *,
-    x: Any,
-    offsets: Any,
-    segment_ids: Any,
-    num_segments: Any,
-    indices: Any,
-    weights: Any,
-    axis: Any,
-    dtype: DTypeLike | None,
-    out: Any,
-    mode: str,
-    device: DeviceLike,
-    schedule: object,
-    fill: Any = None,
+    fold: Fold, /, *, dtype: DTypeLike | None, out: Any, fill: Any = None, **given: Any
 ) -> Array:
     name = f"segment_{fold.name}"
-    check_one_way(offsets, segment_ids, num_segments)
-    call, x = Call.on(x, device, schedule)
-    rows = Rows(name, call, [x], axis, indices, weights, clipping=mode != "raise")
-    grouping = accept_segments(call, rows.count, mode, offsets, segment_ids, num_segments)
+    call, rows, grouping = accept_rows(name, **given)
     output = call.accept_out(out, rows.shape(grouping.segments))
     result, source = result_dtype(fold, rows.dtype, dtype, dtype_of(output)), rows.dtype
-    if weights is not None and dtype is not None:  # A wider dtype also widens the products.
+    if (
+        given["weights"] is not None and dtype is not None
+    ):  # A wider dtype also widens the products.
         source = np.result_type(source, result) if np.can_cast(source, result) else source
     if output is not None:
         fill = fill_for_out(fill, fold, result, output.array.dtype)
     fill = None if fill is None else accept_number(fill, result, "fill")
     arithmetic = of_fold(call, fold, source, result, output)
-    return _reduce(name, call, arithmetic, rows, grouping, output, fill)[0]
-
-
-def _reduce(
-    name: str,
-    call: Call,
-    arithmetic: Arithmetic,
-    rows: Rows,
-    grouping: Grouping | Ids,
-    out: Out | None = None,
-    fill: np.generic | None = None,
-) -> list[Array]:
-    if isinstance(grouping, Ids) and not _suits_tables(call, arithmetic, rows, grouping):
-        grouping = group_by_ids(call, grouping)
-    form = name, arithmetic, rows.reading, fill is not None
-    primitive: SegmentReduce | TableReduce
-    operands, checks = rows.operands(arithmetic), rows.checks
-    if isinstance(grouping, Ids):
-        primitive, operands["ids"] = (
-            _by_tables(*form, name_of(grouping.array.dtype)),
-            grouping.array,
-        )
-    else:
-        primitive = _by_offsets(*form, *structure_of(grouping), grouping.ordered)
-        operands |= {"offsets": grouping.offsets, "order": grouping.order}
-        checks = [*grouping.checks, *checks]
-    sizes = rows.sizes(grouping.segments) | ({} if fill is None else parts.scalars_of("fill", fill))
-    layouts = arithmetic.layouts(rows.shape(grouping.segments))
-    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, checks)
-
-
-def _suits_tables(call: Call, arithmetic: Arithmetic, rows: Rows, ids: Ids) -> bool:
-    """Whether the CPU can keep tables of the segments, so that nothing is sorted."""
-    # A cell adds its rows one by one, and a part has more of them if there are more segments.
-    most = 2**17 if arithmetic.results[0] == np.float64 else 2**22
-    is_plain = arithmetic.operator.commutative and not rows.reading.space(arithmetic).columns
-    return call.on_cpu and is_plain and 0 < ids.segments <= min(most, rows.count)
-
-
-@functools.lru_cache(1024)
-def _by_offsets(
-    name: str,
-    arithmetic: Arithmetic,
-    reading: Reading,
-    has_fill: bool,
-    offsets: str,
-    order: str | None,
-    ordered: bool,
-) -> SegmentReduce:
-    return SegmentReduce(
-        *_fused(name, arithmetic, reading, has_fill, order),
-        arithmetic.operator,
-        offsets_array(offsets),
-        ordered,
-    )
-
-
-@functools.lru_cache(1024)
-def _by_tables(
-    name: str, arithmetic: Arithmetic, reading: Reading, has_fill: bool, ids: str
-) -> TableReduce:
-    return TableReduce(
-        *_fused(name, arithmetic, reading, has_fill, None),
-        arithmetic.operator,
-        NamedArray("ids", ids, ("rows",)),
-    )
-
-
-def _fused(
-    name: str, arithmetic: Arithmetic, reading: Reading, has_fill: bool, order: str | None
-) -> tuple[str, str, Space, Expression, Expression]:
-    totals = arithmetic.totals()
-    count = parameter(INDEX, len(totals))
-    results = arithmetic.leave([*totals, count])
-    if has_fill:
-        fill = parts.number_part("fill", arithmetic.results[0])
-        results = [where(count == 0, cast(fill, each.type), each) for each in results]
-    return (
-        name + "_of_gathered" * bool(reading.indices),  # A gather may want another schedule.
-        arithmetic.types,
-        reading.space(arithmetic),
-        reading.load(arithmetic, order),
-        arithmetic.write(results, reading.axes("segments")),
-    )
+    return reduce_rows(name, call, arithmetic, rows, grouping, output, fill)[0]

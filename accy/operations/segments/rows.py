@@ -12,13 +12,15 @@ from accy.arguments.call import Call
 from accy.arguments.dtypes import Dtype, check_computable, check_numeric, part_of
 from accy.arguments.indices import IndexReader, accept_indices
 from accy.arguments.offsets import Grouping
-from accy.expressions.access import NamedArray, Space
-from accy.expressions.dtypes import name_of
+from accy.expressions.access import NamedArray, Space, clip, index, size
+from accy.expressions.dtypes import INDEX, name_of
 from accy.expressions.expression import Expression
 from accy.expressions.folds import carried_as
-from accy.expressions.tracing import Value, freeze
+from accy.expressions.scaled import multiply
+from accy.expressions.tracing import Value, cast, freeze
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
+from accy.primitives.segment.offsets import offsets_array
 from accy.runtime.execution import Check
 
 
@@ -41,23 +43,35 @@ class Reading(NamedTuple):
     def load(self, arithmetic: Arithmetic, order: str | None) -> Expression:
         """With an `order` of that dtype, each row is read from where that says."""
         at = through(order)
-        axes, source = self.axes("rows"), at
+        axes, source, place = self.axes("rows"), at, cast(at.get("rows", index("rows")), INDEX)
         if self.indices:
             axes, source = self.axes("sources"), {"sources": self.indices.read("rows", **at)}
         if self.x is None or self.weights is None:
-            return freeze(arithmetic.enter(arithmetic.read(axes, **source)))
+            return freeze(arithmetic.enter(arithmetic.read(axes, **source), place))
         x = parts.array_of("x", self.x, axes, by_parts=True)
         weights = parts.array_of("weights", self.weights, ("rows", *self.weighted), by_parts=True)
         dtype = carried_as(name_of(part_of(arithmetic.sources[0])))
+        if arithmetic.in_pairs:
+            factors = parts.pair(x, **source), parts.pair(weights, **at)
+            return freeze(
+                arithmetic.enter(multiply(*([cast(p, dtype) for p in f] for f in factors)))
+            )
         row = parts.product(x, source, weights, at, dtype)
         if arithmetic.by_parts and not (parts.is_complex(x) or parts.is_complex(weights)):
             row = parts.as_part(row)
-        return freeze(arithmetic.enter([row], unrounded=True))
+        return freeze(arithmetic.enter([row], place, unrounded=True))
 
 
 def through(order: str | None, axis: str = "rows") -> dict[str, Value]:
     """The index that reaches a row through an order of this dtype, if there is one."""
     return {axis: NamedArray("order", order, (axis,)).read()} if order else {}
+
+
+def is_in_a_segment(offsets: str) -> Any:
+    """Whether the element's row is, by offsets of this dtype."""
+    edges = (offsets_array(offsets).read(edges=at) for at in (0, size("segments")))
+    begin, end = (clip(edge, size("rows")) for edge in edges)
+    return (index("rows") >= begin) & (index("rows") < end)
 
 
 class Rows:
@@ -106,6 +120,10 @@ class Rows:
     def shape(self, rows: int) -> tuple[int, ...]:
         """That of x, with so many rows."""
         return *self._features[: self._axis], rows, *self._features[self._axis :]
+
+    def place(self, call: Call) -> None:
+        """For a call that reads x in several jobs."""
+        self._arrays = [*map(call.place, self._arrays)]
 
     def sizes(self, segments: int) -> dict[str, Any]:
         return self._sizes | {"rows": self.count, "segments": segments}

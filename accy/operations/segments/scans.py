@@ -13,7 +13,6 @@ from accy.arguments.out import Out, dtype_of
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
 from accy.arguments.segments import group
-from accy.expressions.access import clip, index, size
 from accy.expressions.folds import SUM
 from accy.expressions.tracing import constant, where
 from accy.model.schedule import Schedule
@@ -21,7 +20,7 @@ from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
-from accy.operations.segments.rows import Reading, Rows, structure_of, through
+from accy.operations.segments.rows import Reading, Rows, is_in_a_segment, structure_of, through
 from accy.primitives.segment.offsets import offsets_array
 from accy.primitives.segment.scan import SegmentScan
 
@@ -134,9 +133,8 @@ def _primitive(
         reading = reading._replace(after=("width",))
     offsets, results = offsets_array(offsets_dtype), arithmetic.leave(arithmetic.totals())
     if not covers:
-        begin, end = (clip(offsets.read(edges=at), size("rows")) for at in (0, size("segments")))
-        is_in_a_segment = (index("rows") >= begin) & (index("rows") < end)
-        results = [where(is_in_a_segment, each, constant(0, each.type)) for each in results]
+        is_kept = is_in_a_segment(offsets_dtype)
+        results = [where(is_kept, each, constant(0, each.type)) for each in results]
     return SegmentScan(
         name,
         arithmetic.types,

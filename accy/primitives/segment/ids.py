@@ -10,10 +10,8 @@ float atomics, and the order of its additions is fixed.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from accy.expressions.access import NamedArray
-from accy.expressions.operators import Monoid
+from accy.expressions.operators import LATEST
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -23,8 +21,6 @@ from accy.primitives.sort.radix import sort_by_low_bits
 from accy.primitives.stages import HELPER_THREADS, Argument, Stages
 
 UNSORTED, STRAY = 1, 2  # The bits of the flag.
-
-_LATEST = Monoid.of_ufunc("max", np.maximum, "uint32", 0)
 
 
 @dataclass(frozen=True)
@@ -93,7 +89,7 @@ class GroupIds(_OfIds):
 
 
 def _fill(stages: Stages, ends: Argument, offsets: Argument) -> None:
-    scan_counts(stages, ends, offsets, stages.sizes["edges"], exclusive=False, operator=_LATEST)
+    scan_counts(stages, ends, offsets, stages.sizes["edges"], exclusive=False, operator=LATEST)
 
 
 def _add(stages: Stages, schedule: Schedule, entry: str, ids: Argument, **rest: Argument) -> None:

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 
+from accy.expressions.access import NamedArray, Space, clip, index, size
+from accy.expressions.operators import LATEST
+from accy.expressions.tracing import freeze, where
 from accy.model.derivation import Derivation, ceil_div, maximum, minimum
 from accy.model.schedule import Schedule
-from accy.primitives.scan.on_cpu import scan_counts
-from accy.primitives.stages import Argument, Stages
+from accy.primitives.on_cpu import at_run_time
+from accy.primitives.scan.on_cpu import add_scan, scan_counts
+from accy.primitives.stages import Argument, Binding, Stages, store_to
 
 _BINS = 2048
 _MOST_TILES = 256  # Each tile reads every tile's range.
@@ -21,7 +25,7 @@ def add_radix_sort(
     limit: Derivation = 0,
     **results: Argument,
 ) -> None:
-    """Its results are `y` or `order`, and perhaps the `keys`. There are fewer than 2^32 of each."""
+    """Its results are any of `y`, `order` and the `keys`. There are fewer than 2^32 of each."""
     height = maximum(ceil_div(count, _MOST_TILES), 4 * schedule.items)
     tiles, words, warm = ceil_div(count, height), constants["KEY_BYTES"] // 4, minimum(count, _WARM)
     ranges, pairs = stages.scratch(2 * tiles, "uint64"), stages.scratch(count * words, "uint64")
@@ -44,3 +48,43 @@ def add_radix_sort(
     add("scatter", tiles, ranges=ranges, prefixes=prefixes, pairs=pairs.written())
     written = {name: each.written() for name, each in {"spare": spare, **results}.items()}
     add("sort_buckets", _BINS, prefixes=prefixes, pairs=pairs.updated(), **written)
+
+
+def add_line_sort(
+    stages: Stages,
+    schedule: Schedule,
+    x: Argument,
+    offsets: NamedArray | None,
+    constants: Mapping[str, int],
+    results: Mapping[str, Argument],
+) -> None:
+    """A tile sorts the lines, or the pieces of them, that begin in it."""
+    count, rows, words = stages.sizes["count"], stages.sizes["rows"], constants["KEY_BYTES"] // 4
+    buffers, warm = {"x": x}, minimum(rows, _WARM)
+    scalars = {"count": count, "rows": rows, "warm": warm, "height": at_run_time(schedule.items)}
+    if offsets:
+        scalars["pieces"] = stages.sizes["segments"] + 2
+        buffers["cuts"] = _own_cuts(stages, schedule, offsets)
+    # Only a piece that is too long for a thread's own room touches the rest.
+    long = 0 if stages.is_at_most(rows, _WARM) else count
+    room = stages.scratch((warm * schedule.threads + long) * (2 * words), "uint64")
+    stages.add(
+        "sort/lines.sort_lines",
+        buffers | {name: each.written() for name, each in {"room": room, **results}.items()},
+        scalars | {"workers": at_run_time(schedule.threads)},
+        groups=ceil_div(count, schedule.items),
+        threads=schedule.threads,
+        constants={**constants, "BINS": _BINS},
+    )
+
+
+def _own_cuts(stages: Stages, schedule: Schedule, offsets: NamedArray) -> Argument:
+    """0, the offsets, and the last row's end. They never decrease, so no two pieces overlap."""
+    count, at = stages.sizes["segments"] + 3, index("cuts")
+    edge = clip(offsets.read(edges=at - 1), size("rows"))
+    cut = where(at == 0, 0, where(at > size("edges"), size("rows"), edge)).astype("uint32")
+    cuts, sizes = stages.scratch(count), stages.sizes | {"cuts": count}
+    load = Binding(freeze([cut]), Space(("cuts",)), stages.arrays, sizes, clamps=True)
+    store = store_to(cuts, LATEST, count)
+    add_scan(stages, schedule, LATEST, load, store, rows=count, lines=(1, count))
+    return cuts

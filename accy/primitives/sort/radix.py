@@ -1,13 +1,13 @@
 """The passes of a stable radix sort, least significant digit first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from accy.expressions.operators import COUNTING
-from accy.model.derivation import Derivation, ceil_div, minimum
+from accy.model.derivation import Derivation, ceil_div, floor_div, maximum, minimum
 from accy.model.device import ArtifactFormat, Target
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH
@@ -78,36 +78,55 @@ class Radix:
     count: Derivation
     digits: Digits
     flag: Argument | None = None
+    has_nat: bool = False
 
-    def sort(self, x: Argument, y: Argument | None, order: Argument | None) -> None:
-        """`y` gets the keys, and `order` where each came from, as uint32 or int64."""
+    def sort(
+        self, x: Argument, y: Argument | None, order: Argument | None, given: Argument | None = None
+    ) -> None:
+        """`y` gets the keys, and `order` where each came from, or what `given` has there."""
         stages, tile, bits = self.stages, tile_of(self.schedule), opaque(self.dtype)
         x, tiles = x._replace(dtype=bits), ceil_div(self.count, tile)
-        may_be_one = not (is_serial(self.schedule) or stages.gpu.exports)
+        may_be_one = not (is_serial(self.schedule) or stages.gpu.exports or given)
         if may_be_one and stages.is_at_most(self.count, tile):
             stages.build.bound(self.count, tile)
-            self._add("sort_tile", tiles, {"x": x} | _written(y and y._replace(dtype=bits), order))
+            self.sort_in_tiles(x, y and y._replace(dtype=bits), order)
             return
         passes, quads = self.digits.passes, is_serial(self.schedule)
         keys = self._targets(y, bits, passes)
         indices = self._targets(order, "uint32", passes) if order else [None] * passes
         add_pass = self._by_look_back(x, tiles) if stages.is_cuda else self._by_scans(tiles)
-        read = {"x": x}
+        read = {"x": x} | ({"x_indices": given} if given else {})
         for number, y_keys, y_indices in zip(range(passes), keys, indices, strict=True):
             moved = {name: each.in_quads(quads) for name, each in read.items()}
             add_pass(number, moved | _written(y_keys, y_indices))
             read = {"x": y_keys or x} | ({"x_indices": y_indices} if y_indices else {})
+
+    def sort_in_tiles(
+        self,
+        x: Argument,
+        y: Argument | None,
+        order: Argument | None,
+        rows: Derivation | None = None,
+    ) -> None:
+        """In one launch. Given `rows`, it sorts lines of so many, and a tile takes whole lines."""
+        length = maximum(self.count if rows is None else rows, 1)
+        span = floor_div(tile_of(self.schedule), length) * length
+        buffers, groups = {"x": x} | _written(y, order), ceil_div(self.count, span)
+        scalars = {"rows": length, "span": span}
+        self._add("sort_tile", groups, buffers, scalars, IN_LINES=int(rows is not None))
 
     def _by_look_back(self, x: Argument, tiles: Derivation) -> AddPass:
         """Onesweep: one stage counts the digits of every pass, and each pass is then one stage."""
         stages, passes = self.stages, self.digits.passes
         counts = stages.scratch(passes * BINS, zeroed=True)
         groups = minimum(tiles, _COUNTING_GROUPS)
-        self._add("count_all_digits", groups, {"x": x, "counts": counts.updated()}, PASSES=passes)
+        self._add(
+            "count_all_digits", groups, {"x": x, "counts": counts.updated()}, {}, PASSES=passes
+        )
         # A ticket for each pass, and then a word for each digit in each tile, which passes share.
         status = stages.scratch(tiles * BINS + passes, "uint64", zeroed=True).updated()
         shared = {"counts": counts, "tile_status": status}
-        return lambda number, moved: self._add("onesweep", tiles, moved | shared, number)
+        return lambda number, moved: self._add("onesweep", tiles, moved | shared, {"pass": number})
 
     def _by_scans(self, tiles: Derivation) -> AddPass:
         """No group may wait for another, so a pass counts, scans the counts, and scatters."""
@@ -119,9 +138,10 @@ class Radix:
         groups = ceil_div(tiles, self.schedule.threads) if is_serial(self.schedule) else tiles
 
         def add_pass(number: int, moved: dict[str, Argument]) -> None:
-            self._add("count_digits", groups, {"x": moved["x"], "counts": counts.written()}, number)
+            counting = {"x": moved["x"], "counts": counts.written()}
+            self._add("count_digits", groups, counting, {"pass": number})
             scan_counts(stages, counts, prefixes, counters, exclusive=True)
-            self._add("scatter", groups, moved | {"prefixes": prefixes}, number)
+            self._add("scatter", groups, moved | {"prefixes": prefixes}, {"pass": number})
 
         return add_pass
 
@@ -141,10 +161,10 @@ class Radix:
         entry: str,
         groups: Derivation,
         buffers: dict[str, Argument],
-        number: int | None = None,
+        more: Mapping[str, Derivation],
         **constants: int,
     ) -> None:
-        """`number` is that of its one pass. The source tests HAS_name to learn its buffers."""
+        """`more` are its own scalars. The source tests HAS_name to learn its buffers."""
         threads, serial = self.schedule.threads, is_serial(self.schedule)
         buffers = buffers | ({"flag": self.flag} if self.flag else {})
         constants |= {
@@ -157,13 +177,15 @@ class Radix:
         }
         if np.dtype(self.dtype).kind == "f":
             constants["FRACTION_BITS"] = np.finfo(self.dtype).nmant
+        if self.has_nat:
+            constants["TIME_KEYS"] = 1
         if self.dtype == "bool":
             constants["BOOL_KEYS"] = 1
         scalars = {"count": self.count, "passes": self.digits.passes, **self.digits._asdict()}
         self.stages.add(
             f"sort/radix{'_serial' * serial}.{entry}",
             buffers,
-            scalars | ({} if number is None else {"pass": number}),
+            {**scalars, **more},
             groups=groups,
             threads=threads,
             constants=constants,

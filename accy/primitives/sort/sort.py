@@ -12,7 +12,7 @@ from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
 from accy.primitives.sort.on_cpu import add_radix_sort
 from accy.primitives.sort.radix import BINS, Digits, Radix, radix_schedules
-from accy.primitives.stages import Stages
+from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import itemsize, opaque
 
 
@@ -20,11 +20,16 @@ from accy.primitives.tiles import itemsize, opaque
 class Sort(Primitive):
     family = "sort"
     cpu_algorithm = "radix"
-    scalars = ("count",)
 
     dtype: str
-    gives_indices: bool
+    gives_values: bool
+    gives_indices: bool  # After the values.
     descending: bool = False
+    has_nat: bool = False  # Whether the keys are times, whose least int64 comes last.
+
+    @property
+    def scalars(self) -> tuple[str, ...]:
+        return ("count",)
 
     @property
     def operands(self) -> tuple[NamedArray, ...]:
@@ -37,47 +42,29 @@ class Sort(Primitive):
         return radix_schedules(gpu, self.dtype, sizes["count"])
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
-        count = stages.sizes["count"]
+        count, results = stages.sizes["count"], self._results(stages)
         stages.build.bound(count, MAX_LENGTH)
-        result = stages.result("int64" if self.gives_indices else self.dtype, count)
-        keys, order = (None, result) if self.gives_indices else (result, None)
-        radix = Radix(stages, schedule, self.dtype, count, self._digits())
-        radix.sort(stages.arrays["x"], keys, order)
+        radix = Radix(stages, schedule, self.dtype, count, self._digits(), has_nat=self.has_nat)
+        radix.sort(stages.arrays["x"], results.get("y"), results.get("order"))
 
     @property
     def is_faster_in_numpy(self) -> bool:
-        return not self.gives_indices  # Its sort of values alone uses the processor's vectors.
+        """Its sort of values alone uses the processor's vectors."""
+        return not self.gives_indices
 
     def suits_cpu_kernels(self, sizes: Sizes) -> bool:
         return super().suits_cpu_kernels(sizes) and sizes["count"] < 2**32
 
     def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
-        count, dtype, bits = stages.sizes["count"], np.dtype(self.dtype), opaque(self.dtype)
-        constants = {"KEY_BYTES": max(dtype.itemsize, 4), "DESCENDING": int(self.descending)}
-        if dtype.kind == "f":
-            constants["FRACTION_BITS"] = np.finfo(dtype).nmant
-        constants["BOOL_KEYS" if dtype.kind == "b" else "IS_SIGNED"] = int(dtype.kind != "u")
-        result = stages.result("int64" if self.gives_indices else self.dtype, count)
-        results = {"order": result} if self.gives_indices else {"y": result._replace(dtype=bits)}
-        add_radix_sort(
-            stages,
-            schedule,
-            stages.arrays["x"]._replace(dtype=bits),
-            count,
-            constants,
-            0,
-            **results,
-        )
+        x, count = stages.arrays["x"]._replace(dtype=opaque(self.dtype)), stages.sizes["count"]
+        add_radix_sort(stages, schedule, x, count, self._constants(), 0, **self._results(stages))
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
-        """To descend, it sorts the reversed keys and reverses that, which keeps ties in order."""
-        step = -1 if self.descending else 1
-        keys = operands["x"].reshape(-1)[::step]
-        if self.dtype == "bool":  # NumPy would sort the bytes, of which any but 0 is true.
-            keys = keys.view(np.uint8) != 0
+        x, step = operands["x"].reshape(-1), -1 if self.descending else 1
         if self.gives_indices:
-            order = np.argsort(keys, stable=True).astype(np.int64, copy=False)
-            return [keys.size - 1 - order[::-1] if self.descending else order]
+            order = self._order(self._keys(x))
+            return [x[order], order] if self.gives_values else [order]
+        keys = self._keys(x)[::step]
         # NumPy's unstable sort is much faster. Only zeros and NaNs have ties that can be told
         # apart, and it may even change their bits, so those are put back as they came.
         y = np.sort(keys, stable=keys.itemsize <= 2)
@@ -88,7 +75,35 @@ class Sort(Primitive):
             if y[-1] != y[-1]:
                 nans = keys[keys != keys]
                 y[y.size - nans.size :] = nans
-        return [np.ascontiguousarray(y[::step])]
+        return [np.ascontiguousarray(y[::step] + 1 if self.has_nat else y[::step])]
+
+    def _keys(self, x: NDArray[Any]) -> NDArray[Any]:
+        if self.dtype == "bool":  # NumPy would sort the bytes, of which any but 0 is true.
+            return np.asarray(x.view(np.uint8) != 0)
+        return x - 1 if self.has_nat else x
+
+    def _order(self, keys: NDArray[Any]) -> NDArray[Any]:
+        """To descend, it sorts the reversed keys and reverses that, which keeps ties in order."""
+        step = -1 if self.descending else 1
+        order = np.argsort(keys[..., ::step], stable=True).astype(np.int64, copy=False)
+        return keys.shape[-1] - 1 - order[..., ::-1] if self.descending else order
+
+    def _results(self, stages: Stages) -> dict[str, Argument]:
+        count, results = stages.sizes["count"], {}
+        if self.gives_values:
+            results["y"] = stages.result(self.dtype, count)._replace(dtype=opaque(self.dtype))
+        if self.gives_indices:
+            results["order"] = stages.result("int64", count)
+        return results
+
+    def _constants(self) -> dict[str, int]:
+        """For the CPU's kernels."""
+        dtype = np.dtype(self.dtype)
+        constants = {"KEY_BYTES": max(dtype.itemsize, 4), "DESCENDING": int(self.descending)}
+        if dtype.kind == "f":
+            constants["FRACTION_BITS"] = np.finfo(dtype).nmant
+        constants["BOOL_KEYS" if dtype.kind == "b" else "IS_SIGNED"] = int(dtype.kind != "u")
+        return constants | {"HAS_NAT": int(self.has_nat)}
 
     def _digits(self) -> Digits:
         """Flipping the sign bit puts negatives first, and flipping every bit reverses the order."""

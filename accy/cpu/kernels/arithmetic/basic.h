@@ -11,6 +11,22 @@ inline float32 op_multiply(float32 a, float32 b) { return a * b; }
 inline float64 op_multiply(float64 a, float64 b) { return a * b; }
 inline Index op_index_divide(Index a, Index b) { return a / b; }
 
+// A compiler may make branches of choices by `?:`, and then not vectorise.
+template <class T>
+inline T op_where(uint32 condition, T a, T b) {
+    const auto mask = -decltype(as_word(a))(condition != 0);
+    return with_bits<T>((as_word(a) & mask) | (as_word(b) & ~mask));
+}
+
+struct Words {
+    uint64 bits;
+    uint32 operator[](int k) const { return bits >> 32 * k; }
+};
+template <class T>
+inline Words words_of(T value) {
+    return {as_word(value)};
+}
+
 // The functions that CUDA has without a header. Their namespace keeps them from the C library's.
 namespace maths {
 
@@ -28,10 +44,34 @@ BUILT_IN(copysign)
 BUILT_IN(fabs)
 BUILT_IN(floor)
 BUILT_IN(fmod)
-BUILT_IN(frexp)
-BUILT_IN(ldexp)
 BUILT_IN(pow)
 BUILT_IN(sqrt)
+
+// These have no branches, and so vectorise.
+template <class Float>
+inline Float frexp(Float a, int32* exponent) {
+    constexpr bool IS_WIDE = sizeof a == 8;
+    constexpr int DIGITS = IS_WIDE ? 52 : 23, BIAS = IS_WIDE ? 1023 : 127;
+    constexpr Float LEAST_NORMAL = IS_WIDE ? 0x1p-1022 : 0x1p-126;
+    const bool is_tiny = fabs(a) < LEAST_NORMAL, is_ordinary = (a != 0) & (a - a == 0);
+    const auto bits = as_word(a * (is_tiny ? Float(0x1p64) : Float(1)));
+    const auto power = (bits >> DIGITS & (2 * BIAS + 1)) - (BIAS - 1);
+    *exponent = is_ordinary ? int32(power) - (is_tiny ? 64 : 0) : 0;
+    return is_ordinary ? with_bits<Float>(bits - (power << DIGITS)) : a;
+}
+
+inline int32 within(int32 exponent, int32 most) {
+    return exponent < -most ? -most : exponent > most ? most : exponent;
+}
+inline float64 power_of_two(int32 exponent) {
+    return with_bits<float64>(uint64(exponent + 1023) << 52);
+}
+inline float32 ldexp(float32 a, int32 exponent) { return a * power_of_two(within(exponent, 400)); }
+inline float64 ldexp(float64 a, int32 exponent) {
+    const int32 last = within(exponent, 1000), middle = within(exponent - last, 1000);
+    const float64 first = power_of_two(within(exponent - last - middle, 1000));
+    return a * first * power_of_two(middle) * power_of_two(last);
+}
 
 inline float32 fmin(float32 a, float32 b) { return a < b ? a : b; }
 inline float32 fmax(float32 a, float32 b) { return a > b ? a : b; }

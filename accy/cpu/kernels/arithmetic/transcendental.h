@@ -57,7 +57,7 @@ inline Float atanh_series(Float square) {
 template <class Float>
 inline Float op_exp(Float a) {
     constexpr Float FAR = Format<Float>::BIAS;  // Beyond this, the result is 0 or infinite.
-    a = a > FAR ? FAR : a < -FAR ? -FAR : a;
+    a = op_where(fabs(a) > FAR, copysign(FAR, a), a);
     Float power = rounded(a * Float(1.4426950408889634)), half = rounded(power * Float(0.5));
     Float rest = a - power * Float(LOG_2_HIGH) - power * Float(LOG_2_LOW);
     // The power may not fit in one float, so it is applied as two factors.
@@ -68,26 +68,25 @@ template <class Float>
 inline Float op_log(Float a) {
     using F = Format<Float>;
     using Bits = typename F::Bits;
-    bool is_tiny =
-        a < Float(0x1p-100);  // A subnormal has no exponent of its own until it is scaled.
-    Bits bits = with_bits<Bits>(fabs(is_tiny ? a * Float(0x1p64) : a));
+    // A subnormal has no exponent of its own until it is scaled.
+    const bool is_tiny = a < Float(0x1p-100);
+    Bits bits = with_bits<Bits>(fabs(a * op_where<Float>(is_tiny, 0x1p64, 1)));
     Bits power = (bits - with_bits<Bits>(Float(0.7071067811865476))) >> F::DIGITS;
     Float near_one = with_bits<Float>(as_unsigned(bits) - (as_unsigned(power) << F::DIGITS));
     Float exponent = with_bits<Float>(with_bits<Bits>(ROUNDER<Float>) + power) - ROUNDER<Float>;
-    exponent -= is_tiny ? 64 : 0;
+    exponent -= op_where<Float>(is_tiny, 64, 0);
     Float s = (near_one - 1) / (near_one + 1), small = 2 * s * atanh_series(s * s);
     Float result = exponent * Float(LOG_2_HIGH) + (exponent * Float(LOG_2_LOW) + small);
-    Float infinity = FLOAT32_INFINITY, special = a == 0  ? -infinity
-                                                 : a > 0 ? a
-                                                         : __builtin_nanf("");
-    return (a > 0) & (a < infinity) ? result : special;
+    const Float infinity = FLOAT32_INFINITY, nan = __builtin_nanf("");
+    const Float special = op_where(a == 0, -infinity, op_where(a > 0, a, nan));
+    return op_where((a > 0) & (a < infinity), result, special);
 }
 
 // The second term makes up for what 1 + a has rounded away.
 template <class Float>
 inline Float op_log1p(Float a) {
     Float sum = 1 + a, result = op_log(sum);
-    return sum == 1 ? a : op_isfinite(result) ? result + (a - (sum - 1)) / sum : result;
+    return op_where(sum == 1, a, op_where(op_isfinite(result), result + (a - (sum - 1)) / sum, result));
 }
 
 template <class Float>

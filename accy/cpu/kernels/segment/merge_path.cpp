@@ -33,13 +33,13 @@ KERNEL {
     // If the next segments all have one length, as the lines of an array do, vectors run across
     // them.
     auto reduce_even = [&](Index length, auto fixed_length) {
-        VECTORISED for (Index k = 0; k < EVEN; k++) {
-            Acc total = row_at(row + k * fixed_length);
-            for (Index i = 1; i < fixed_length; i++) {
-                total = combine(total, row_at(row + k * fixed_length + i));
+        VECTORISED for (Index k = 0; k < EVEN; k++) held.set(k, row_at(row + k * fixed_length));
+        for (Index i = 1; i < fixed_length; i++) {
+            VECTORISED for (Index k = 0; k < EVEN; k++) {
+                held.set(k, combine(held[k], row_at(row + k * fixed_length + i)));
             }
-            access.store(segment + k, 0, total, length);
         }
+        VECTORISED for (Index k = 0; k < EVEN; k++) access.store(segment + k, 0, held[k], length);
         row += EVEN * length, segment += EVEN;
     };
     while (segment < tile.end_segment || (row < tile.end_row && !decreases)) {

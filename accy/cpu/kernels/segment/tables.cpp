@@ -6,6 +6,7 @@
 #ifdef FILL_TABLES
 
 constexpr Index AHEAD = 32;  // A large table is not in the cache, so its cells are fetched early.
+constexpr Index LINE = 64 / sizeof(ids_Element);
 
 KERNEL {
     Access access = ACCESS;
@@ -15,12 +16,16 @@ KERNEL {
     for (Index id = 0; COUNTED && id <= segments; id++) lengths[id] = 0;
     auto id_of = [=](Index row) { return lesser(read_once(ids + row), segments); };
     const Index height = ceil_div(rows, groups), end = lesser((group + 1) * height, rows);
-    const Index fetched = segments * sizeof(Acc) > 1 << 17 ? greater(end, AHEAD) - AHEAD : 0;
-    for (Index row = group * height; row < end; row++) {
-        if (row < fetched) __builtin_prefetch(table + id_of(row + AHEAD), 1);
-        const Index id = id_of(row);
-        table[id] = combine(table[id], access.load(row, 0));
-        if (COUNTED) lengths[id]++;
+    const Index fetched = segments * sizeof(Acc) > 1 << 19 ? greater(end, AHEAD) - AHEAD : 0;
+    for (Index first = group * height; first < end; first += LINE) {
+        // The processor's own prefetching stops at each page's end.
+        prefetched(ids + lesser(first + 128 * LINE, rows - 1));
+        for (Index row = first; row < lesser(first + LINE, end); row++) {
+            if (row < fetched) __builtin_prefetch(table + id_of(row + AHEAD), 1);
+            const Index id = id_of(row);
+            table[id] = combine(table[id], access.load(row, 0));
+            if (COUNTED) lengths[id]++;
+        }
     }
 }
 

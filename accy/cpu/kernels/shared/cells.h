@@ -23,12 +23,6 @@ struct Cells {
 using Mask = int32;
 
 template <class T>
-inline auto as_word(T value) {
-    if constexpr (sizeof value == 8) return with_bits<uint64>(value);
-    else return with_bits<uint32>(value);
-}
-
-template <class T>
 inline T select_bits(Mask mask, T a, T b) {
     using Word = decltype(as_word(a));
     return with_bits<T>((as_word(a) & Word(mask)) | (as_word(b) & ~Word(mask)));

@@ -38,6 +38,12 @@ inline To with_bits(From from) {
     return to;
 }
 
+template <class T>
+inline auto as_word(T value) {
+    if constexpr (sizeof value == 8) return with_bits<uint64>(value);
+    else return with_bits<uint32>(value);
+}
+
 // NumPy reads any byte but zero as true, where a C++ bool must be 0 or 1.
 struct Bool {
     uint8 byte;

@@ -1,6 +1,6 @@
 // A stable radix sort, in which a block takes a tile: Onesweep (Adinets and Merrill 2022).
 // COUNT_ALL_DIGITS reads the keys once for every pass, and ONESWEEP is then one whole pass.
-// SORT_TILE is every pass of an input that is one tile.
+// SORT_TILE is every pass of an input that is one tile, or is IN_LINES that each fit in one.
 
 #include "shared/group.cuh"
 
@@ -14,6 +14,8 @@ __device__ inline Key as_integer(Key key) {
     constexpr Key GREATEST = Key(~0ull) >> 1, INFINITE = GREATEST >> FRACTION_BITS << FRACTION_BITS;
     Key magnitude = key & GREATEST;
     return magnitude > INFINITE ? GREATEST : key > GREATEST ? Key(0 - magnitude) : magnitude;
+#elif defined(TIME_KEYS)
+    return key - 1;  // NaT is the least int64, and comes last.
 #elif defined(BOOL_KEYS)
     return key != 0;  // Any byte but zero is true.
 #else
@@ -116,14 +118,15 @@ using WarpCounts = uint32[THREADS / 32][BINS];
 
 // Gives each key its digit, and above that its rank in its warp, which saves registers. Returns how
 // many keys in the tile have the digit `threadIdx.x`.
-__device__ inline uint32 count_digits(const Key (&keys)[ITEMS], uint32 filled, Digit digit,
-                                      WarpCounts& by_warp, uint32 (&ranks)[ITEMS]) {
+template <class DigitOf>
+__device__ inline uint32 count_digits(DigitOf digit_of, uint32 filled, WarpCounts& by_warp,
+                                      uint32 (&ranks)[ITEMS]) {
 #pragma unroll
     for (int bin = 0; bin < BINS; bin += 32) by_warp[warp_index()][bin + lane_index()] = 0;
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        uint32 own = last_if_gap(digit.of(keys[i]), i, filled);
+        uint32 own = last_if_gap(digit_of(i), i, filled);
         ranks[i] = rank_in_warp(own, by_warp[warp_index()]) * BINS + own;
     }
     __syncthreads();
@@ -233,14 +236,15 @@ KERNEL {
     // In the first tile, a digit's keys go after all that have a lower one.
     uint32 place = tile == 0 ? sum_before(has_digit ? counts[pass * BINS + threadIdx.x] : 0) : 0;
 
-    uint32 total = count_digits(keys, filled, DIGIT(pass), by_warp, slots);
+    const Digit digit = DIGIT(pass);
+    uint32 total = count_digits([&](int i) { return digit.of(keys[i]); }, filled, by_warp, slots);
     if (has_digit) status.publish(tile, tile == 0, place + total);
     uint32 start = counts_to_starts(total, by_warp);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        uint8 digit = uint8(slots[i] % BINS);
+        uint8 own = uint8(slots[i] % BINS);
         slots[i] = sorted_slot(slots[i], by_warp);
-        sorted.digits[slots[i]] = digit;
+        sorted.digits[slots[i]] = own;
 #ifdef HAS_y
         sorted.items.keys[slots[i]] = keys[i];
 #endif
@@ -287,35 +291,42 @@ __device__ inline void move(T (&items)[ITEMS], const uint32 (&slots)[ITEMS], T (
     __syncthreads();
 }
 
+// A tile has `span` elements. If those are several lines, more passes then sort by the line.
 KERNEL {
     __shared__ WarpCounts by_warp;
     __shared__ TileItems items;
 
-    if (SKIPPED) return;
+    if (block_index() >= groups || SKIPPED) return;
+    const uint32 origin = block_index() * span, filled = lesser(span, count - origin);
+    const uint32 all_passes = passes + IN_LINES * ((filled > rows) + (filled > rows * BINS));
     Key keys[ITEMS];
-    load_items(x, count, keys);
-    uint32 slots[ITEMS];
-    [[maybe_unused]] uint32 indices[ITEMS];
+    load_items(x + origin, filled, keys);
+    uint32 slots[ITEMS], indices[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) indices[i] = slot_of_item(i);
 #pragma unroll 1
-    for (uint32 pass = 0; pass < passes; pass++) {
-        counts_to_starts(count_digits(keys, count, DIGIT(pass), by_warp, slots), by_warp);
+    for (uint32 pass = 0; pass < all_passes; pass++) {
+        const Digit digit = DIGIT(lesser(pass, passes - 1));
+        auto digit_of = [&](int i) {
+            if (!IN_LINES || pass < passes) return digit.of(keys[i]);
+            return (indices[i] / rows >> 8 * (pass - passes)) % BINS;
+        };
+        counts_to_starts(count_digits(digit_of, filled, by_warp, slots), by_warp);
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) slots[i] = sorted_slot(slots[i], by_warp);
         move(keys, slots, items.keys);
-#ifdef INDICES
+#if defined(INDICES) || IN_LINES
         move(indices, slots, items.indices);
 #endif
     }
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        if (!is_filled(i, count)) break;
+        if (!is_filled(i, filled)) break;
 #ifdef HAS_y
-        y[slot_of_item(i)] = keys[i];
+        y[origin + slot_of_item(i)] = keys[i];
 #endif
 #ifdef INDICES
-        INDICES[slot_of_item(i)] = indices[i];
+        INDICES[origin + slot_of_item(i)] = IN_LINES ? indices[i] % rows : indices[i];
 #endif
     }
 }

@@ -84,8 +84,16 @@ def broadcast_to(call: Call, array: Any, shape: Shape) -> Any:
         return array
     if isinstance(array, np.ndarray):
         return np.broadcast_to(array, shape)
-    job = prepare(call, casting(array.dtype, array.dtype), [array], shape)
-    return call.step(*job, [Layout(shape, array.dtype)])[0]
+    return converted(call, array, array.dtype, shape)
+
+
+def converted(call: Call, array: Any, dtype: Dtype, shape: Shape | None = None) -> Any:
+    """The same, in another dtype."""
+    if isinstance(array, np.ndarray):
+        return array.astype(dtype)
+    shape = array.shape if shape is None else shape
+    job = prepare(call, casting(array.dtype, dtype), [array], shape)
+    return call.step(*job, [Layout(shape, dtype)])[0]
 
 
 def _is_number(argument: Any) -> bool:

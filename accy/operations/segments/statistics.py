@@ -1,0 +1,289 @@
+"""Segment operations whose operators have several fields."""
+
+import functools
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from accy.arguments.dtypes import Dtype, check_real, float_for
+from accy.arguments.ids import Ids
+from accy.arguments.placement import DeviceLike
+from accy.arguments.results import Array
+from accy.expressions.access import NamedArray, Space, number_scalars, size
+from accy.expressions.dtypes import INDEX, name_of
+from accy.expressions.folds import carried_as
+from accy.expressions.statistics import (
+    best_row,
+    best_row_in_one_word,
+    sum_of_exponentials,
+    variance,
+)
+from accy.expressions.tracing import Value, cast, freeze, parameter, parameters, where
+from accy.model.schedule import Schedule
+from accy.operations.framework import answers
+from accy.operations.framework.arithmetic import Arithmetic, of_accumulation
+from accy.operations.framework.declaration import operation
+from accy.operations.framework.maps import filling
+from accy.operations.segments.reducing import Mode, accept_rows, reduce_rows
+from accy.operations.segments.rows import Reading, structure_of, through
+from accy.primitives.map.map import Map
+from accy.primitives.segment.offsets import offsets_array
+from accy.primitives.segment.spread import NO_LOAD, Spread
+from accy.runtime.execution import Layout
+
+
+def _logsumexp(rows: NDArray[Any], axis: int) -> Any:
+    return np.logaddexp.reduce(rows.astype(float_for(rows.dtype)), axis)
+
+
+def _softmax(x: NDArray[Any], axis: int = 0, **segments: Any) -> Any:
+    rows = np.moveaxis(x, axis, 0).astype(float_for(x.dtype))
+    y = np.zeros_like(rows)
+    for each in answers.rows_of_segments(len(rows), **segments):
+        powers = np.exp(rows[each] - rows[each].max(0, initial=-np.inf))
+        y[each] = powers / powers.sum(0)
+    return np.moveaxis(y, 0, axis)
+
+
+@operation(answers.reducing_segments(_logsumexp, np.logaddexp), rounds=True)
+def segment_logsumexp(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """log(sum(exp(rows))) of each segment, which is finite for finite rows. An empty one is -inf.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+        As for `segment_sum`. Integers give float64.
+
+    Examples
+    --------
+    >>> accy.segment_logsumexp([1000.0, 1000.0], [0, 0, 2]).round(2).tolist()
+    [-inf, 1000.69]
+    """
+    return _statistic("segment_logsumexp", _log_of_sum, {}, **locals())
+
+
+@operation(answers.reducing_segments(np.var), rounds=True)
+def segment_var(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    ddof: float = 0,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The variance of each segment, which stays accurate far from zero. An empty one is NaN.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+        As for `segment_sum`. Integers give float64.
+    ddof
+        The squared deviations are divided by the number of rows less this, as in `numpy.var`.
+
+    Examples
+    --------
+    >>> accy.segment_var([1, 3, 5], [0, 2, 3]), accy.segment_var([1, 3, 5], [0, 3], ddof=1)
+    (array([1., 0.]), array([4.]))
+    """
+    given = locals().copy()
+    if not isinstance(given.pop("ddof"), Real):
+        raise TypeError(f"ddof must be a real number, not {ddof!r}")
+    scalars = number_scalars("ddof", np.float32(ddof), "float32")
+    return _statistic("segment_var", _variance, scalars, **given)
+
+
+@operation(answers.finding_rows(np.argmax))
+def segment_argmax(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The int64 row of each segment's greatest: the first of equals, or of NaNs. Empty gives -1.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+        As for `segment_sum`. With `indices`, it gives the row `r`, and not `indices[r]`.
+
+    Examples
+    --------
+    >>> accy.segment_argmax([3, 7, 7, 1], [0, 3, 3, 4])
+    array([ 1, -1,  3])
+    """
+    return _statistic("segment_argmax", _greatest_row, {}, **locals())
+
+
+@operation(answers.finding_rows(np.argmin))
+def segment_argmin(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    indices: Any = None,
+    weights: Any = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The int64 row of each segment's least: the first of equals, or of NaNs. Empty gives -1.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+        As for `segment_argmax`.
+
+    Examples
+    --------
+    >>> accy.segment_argmin([3, 1, 7, 0], segment_ids=[0, 1, 0, 1])
+    array([0, 3])
+    """
+    return _statistic("segment_argmin", _least_row, {}, **locals())
+
+
+@operation(_softmax, rounds=True, exports=False)
+def segment_softmax(
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """exp(x) over its sum within each segment, in the shape of `x`. It is finite for finite `x`.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, axis, mode, device, schedule
+        As for `segment_sum`. Integers give float64. A row in no segment gives 0, and offsets that
+        decrease give unspecified values.
+
+    Examples
+    --------
+    >>> accy.segment_softmax([1000.0, -9.0, 1000.0], segment_ids=[0, 1, 0])
+    array([0.5, 1. , 0.5])
+    """
+    call, rows, grouping = accept_rows("segment_softmax", **locals())
+    check_real(rows.dtype)
+    rows.place(call)
+    form: tuple[str, str | None, bool]
+    if isinstance(grouping, Ids):
+        grouping = grouping._replace(array=call.place(grouping.array))
+        structure, form = {"ids": grouping.array}, (name_of(grouping.array.dtype), None, True)
+    else:
+        offsets, order = map(call.place, grouping[:2])
+        grouping = grouping._replace(offsets=offsets, order=order)
+        structure, form = {"offsets": offsets, "order": order}, (*structure_of(grouping), False)
+    arithmetic = _greatest_and_scale(rows.dtype, call.on_cpu)
+    greatest, scale = reduce_rows(
+        "segment_softmax", call.part(main=True), arithmetic, rows, grouping
+    )
+    operands = rows.operands(arithmetic) | structure | {"greatest": greatest, "scale": scale}
+    layouts = [Layout(rows.shape(rows.count), float_for(rows.dtype))]
+    primitive = _normalising(rows.reading, rows.dtype, *form)
+    sizes = rows.sizes(grouping.segments)
+    return call.part(last=True).finish(primitive, sizes, operands, layouts, "given")[0]
+
+
+def _statistic(
+    name: str,
+    arithmetic_for: Callable[[Dtype, bool, bool], Arithmetic],
+    scalars: dict[str, Any],
+    /,
+    **given: Any,
+) -> Array:
+    call, rows, grouping = accept_rows(name, **given)
+    check_real(rows.dtype)
+    arithmetic = arithmetic_for(rows.dtype, call.on_cpu, rows.count >= 2**32 - 1)
+    return reduce_rows(name, call, arithmetic, rows, grouping, scalars=scalars)[0]
+
+
+@functools.cache
+def _log_of_sum(source: Dtype, on_cpu: bool, _: bool) -> Arithmetic:
+    result = float_for(source)
+    accumulation = sum_of_exponentials(name_of(result), on_cpu)
+    return of_accumulation(accumulation, (source,), result, (result,), on_cpu)
+
+
+@functools.cache
+def _variance(source: Dtype, on_cpu: bool, _: bool) -> Arithmetic:
+    result = float_for(source)
+    return of_accumulation(variance(name_of(result), on_cpu), (source,), result, (result,), on_cpu)
+
+
+@functools.cache
+def _best_row(is_greatest: bool, source: Dtype, on_cpu: bool, is_long: bool) -> Arithmetic:
+    accumulation = best_row(name_of(source), is_greatest, "int64" if is_long else "uint32")
+    if on_cpu and source.itemsize <= 4 and not is_long:
+        accumulation = best_row_in_one_word(name_of(source), is_greatest)
+    return of_accumulation(accumulation, (source,), source, (np.dtype(np.int64),), on_cpu)
+
+
+_greatest_row, _least_row = (functools.partial(_best_row, each) for each in (True, False))
+
+
+@functools.cache
+def _greatest_and_scale(source: Dtype, on_cpu: bool) -> Arithmetic:
+    accumulation = sum_of_exponentials(name_of(result := float_for(source)), on_cpu)
+    greatest, total = parameters(accumulation.operator.fields)
+    leaving = accumulation._replace(leave=freeze([greatest, 1 / cast(total, greatest.type)]))
+    return of_accumulation(leaving, (source,), result, (greatest.dtype,) * 2, on_cpu)
+
+
+@functools.lru_cache(256)
+def _normalising(
+    reading: Reading, source: Dtype, structure: str, order: str | None, by_ids: bool
+) -> Map | Spread:
+    """`structure` is the dtype of the ids, or of the offsets."""
+    result, at = name_of(float_for(source)), through(order)
+    field, space = carried_as(result), Space(("rows",), reading.before + reading.after)
+    x = cast(NamedArray("x", name_of(source), reading.axes("rows")).read(**at), field)
+    y = NamedArray("y", result, reading.axes("rows"))
+
+    def share(segment: Value, is_in_one: Any) -> Value:
+        arrays = (
+            NamedArray(name, field, reading.axes("segments")) for name in ("greatest", "scale")
+        )
+        greatest, scale = (array.read(segments=segment) for array in arrays)
+        return where(is_in_one, np.exp(x - greatest) * scale, 0)
+
+    if by_ids:
+        id = NamedArray("ids", structure, ("rows",)).read()
+        is_in_one = cast(id, "uint64") < cast(size("segments"), "uint64")
+        return filling("softmax", space, {y: share(id, is_in_one)})
+    segment = cast(parameter("uint32"), INDEX)
+    store = freeze([y.write(share(segment, segment < size("segments")), **at)])
+    return Spread("softmax", result, space, NO_LOAD, store, offsets_array(structure))
