@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from accy.arguments import tensors
+from accy.arguments.bfloat16 import on_bits
 from accy.arguments.out import Out, accept_out
 from accy.arguments.placement import DeviceLike, as_array, choose_device, ready_for
 from accy.arguments.results import Array
@@ -23,6 +24,7 @@ class Call:
     schedule: object = None
     from_host: bool = False  # Whether the results go back as NumPy arrays.
     is_main: bool = True  # Whether the job that it finishes with is the one to tune.
+    is_last: bool = True  # Whether that job's results are the caller's.
 
     @classmethod
     def on(
@@ -63,7 +65,9 @@ class Call:
     def part(self, *, main: bool = False, last: bool = False) -> Self:
         """For one job of a composition. Only the `last` gives its results back to the caller."""
         schedule, from_host = self.schedule if main else None, self.from_host and last
-        return type(self)(self.device, schedule, from_host, self.is_main and main)
+        return type(self)(
+            self.device, schedule, from_host, self.is_main and main, self.is_last and last
+        )
 
     def accept(self, value: Any, argument: str) -> Any:
         """A further operand: on the host, or resident where the call runs."""
@@ -92,7 +96,9 @@ class Call:
         layouts: Sequence[Layout] = (),
     ) -> list[Any]:
         """A job on the way to the main one. Its results stay on the device."""
-        return execute(Job(primitive, sizes, operands, self.device, layouts))
+        return execute(
+            on_bits(Job(primitive, sizes, operands, self.device, layouts), is_last=False)
+        )
 
     def finish(
         self,
@@ -109,7 +115,7 @@ class Call:
         target = out.array if out else None
         job = Job(primitive, sizes, operands, self.device, layouts, self.schedule, download, target)
         job.checks, job.samples = checks, samples if self.is_main else None
-        results = execute(job)
+        results = execute(on_bits(job, is_last=self.is_last))
         if out and tensors.is_tensor(out.given) and not is_inspected():
             tensors.mark_written(out.given)
         return [out.given] if out else results

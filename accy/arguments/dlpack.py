@@ -17,7 +17,9 @@ def view(value: Any, argument: str, *, written: bool) -> Any:
     if tensors.is_tensor(value):
         value = tensors.plain(value, argument, written=written)
     if "bfloat16" in str(getattr(value, "dtype", "")):
-        raise TypeError(f"{argument} is bfloat16, which accy does not take; convert it to float32")
+        raise TypeError(
+            f"{argument} is bfloat16, which only accy.torch takes; convert it to float32"
+        )
     with _explained(argument):
         kind, index = value.__dlpack_device__()
     if kind not in _HOST + _CUDA:

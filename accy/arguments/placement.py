@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from accy.arguments import arrow, dlpack
+from accy.arguments.bfloat16 import Bfloat16
 from accy.errors import DeviceLimitExceeded
 from accy.model.device import Device, Gpu
 from accy.model.resolver import check_buffer
@@ -55,6 +56,8 @@ def as_array(value: Any, argument: str, *, written: bool = False) -> tuple[Any, 
     """An array in the same memory, if the value has any, and the device that it is resident on."""
     if type(value) is np.ndarray:
         return value, None
+    if type(value) is Bfloat16:
+        return value, gpu_of(value.bits)
     gpu = gpu_of(value)
     if gpu is not None:
         if not value.dtype.isnative:

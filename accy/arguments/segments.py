@@ -16,7 +16,9 @@ class Held:
     def __init__(self, grouping: Grouping, rows: int | None, gpu: Gpu | None) -> None:
         """With `rows` of None, the offsets are clipped to those of each call."""
         self._grouping, self._rows, self._gpu = grouping, rows, gpu
-        self._traits = rows, gpu, grouping.segments, grouping.order is None, *grouping[2:4]
+        offsets, order, ordered, covers, _ = grouping
+        dtypes = offsets.dtype, order is None or order.dtype
+        self._traits = rows, gpu, offsets.size, dtypes, ordered, covers
         self._placed: dict[Device, Grouping] = {}  # Arrays on the host are uploaded only once.
 
     def _for_call(self, call: Call, rows: int) -> Grouping:

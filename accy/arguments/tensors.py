@@ -16,11 +16,12 @@ def plain(tensor: Any, argument: str, *, written: bool) -> Any:
     if torch.jit.is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
         raise TypeError(
             f"PyTorch is tracing {argument}, and would record this call's result as a constant; "
-            "call accy outside the traced function"
+            "use accy.torch, or call accy outside the traced function"
         )
     if tensor.requires_grad or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise TypeError(
-            f"{argument} needs gradients, which accy does not carry; pass {argument}.detach()"
+            f"{argument} needs gradients, which only accy.torch carries; use that, or pass "
+            f"{argument}.detach()"
         )
     if tensor.layout != torch.strided:
         raise TypeError(f"{argument} is {tensor.layout}; pass {argument}.to_dense()")

@@ -3,8 +3,9 @@
 import ctypes
 import functools
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,6 +21,18 @@ from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
 _KEPT_KERNELS = 1024
 
 
+class Resources(NamedTuple):
+    """What kernels may use. A library that calls accy may lend its own."""
+
+    empty: Callable[[int, np.dtype[Any]], NDArray[Any]]
+    most_threads: Callable[[], int]
+
+
+# NumPy asks for huge pages, without which a large result costs more in faults than in work.
+_OWN = Resources(np.empty, lambda: 2**32)
+RESOURCES = ContextVar("resources", default=_OWN)
+
+
 class CpuBackend:
     def __init__(self, device: Processor) -> None:
         self.device = device
@@ -33,7 +46,7 @@ class CpuBackend:
         if self._launch is None and self._obstacle is None:
             try:
                 launch = load(self.device.compiler, (FOLDER / "threads.cpp").read_text("utf-8"))
-                launch.argtypes = ctypes.c_void_p, ctypes.c_uint64, ctypes.c_void_p
+                launch.argtypes = (ctypes.c_void_p, ctypes.c_uint64) * 2
                 self._launch = launch
             except AccyError as error:
                 self._obstacle = str(error)
@@ -62,7 +75,8 @@ class CpuBackend:
         arrays += results
         arrays += map(_allocate, plan.intermediates)
         pointers = (ctypes.c_void_p * len(arrays))(*[each.ctypes.data for each in arrays])
-        self._launch(stages, len(plan.stages), pointers)  # ctypes releases the GIL.
+        # ctypes releases the GIL.
+        self._launch(stages, len(plan.stages), pointers, RESOURCES.get().most_threads())
         return results
 
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:
@@ -104,5 +118,7 @@ def _dense(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _allocate(buffer: PlannedBuffer) -> NDArray[Any]:
-    # NumPy asks for huge pages, without which a large result costs more in faults than in work.
-    return (np.zeros if buffer.zeroed else np.empty)(buffer.length, buffer.type)
+    array = RESOURCES.get().empty(buffer.length, buffer.type)
+    if buffer.zeroed:
+        array.fill(0)
+    return array

@@ -46,7 +46,8 @@ def _compute(step: Step, operands: list[Any], arguments: Sequence[Any]) -> Any:
         case "word":
             return np.asarray(operands[0])[..., None].view(np.uint32)[..., step.detail]
         case "of_words":
-            return np.array(operands, np.uint32).view(CARRIERS[step.dtype])[0].astype(step.dtype)
+            words = np.stack(operands, -1).astype(np.uint32, copy=False)
+            return words.view(CARRIERS[step.dtype])[..., 0].astype(step.dtype)[()]
     return (_NOT_UFUNCS.get(step.op) or getattr(np, step.op))(*operands)
 
 

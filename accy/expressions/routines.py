@@ -67,7 +67,7 @@ class Patch(NamedTuple):
         return self.rows * self.columns
 
 
-_ROW, _COLUMN, _COUNT = (Parameter(name, INDEX) for name in ("row", "column", "count"))
+_ROW, _COLUMN, _LANE, _COUNT = (Parameter(n, INDEX) for n in ("row", "column", "lane", "count"))
 
 
 def operator_routines(monoid: Monoid) -> list[Routine]:
@@ -109,6 +109,20 @@ def load_routine(
     cells = [record(lowering.run(cell, [])) for cell in range(lowering.patch.cells)]
     output = Parameter("cells", RECORD, patch.cells if patch else 0)
     return Routine("load_patch" if patch else "load", (_ROW, _COLUMN), output, freeze(cells))
+
+
+def run_routine(load: Expression, space: Space) -> Routine:
+    """`load_in_run(row, column, lane)`, for the cell at `column + lane`, with indices clamped.
+
+    The lane must not pass the end of the last axis. So the lanes share the other axes' indices.
+    """
+    lowering, (lane,) = _Lowering(load, space, Patch(), clamps=True), _LANE.values()
+    indices, last = lowering.column_indices[0], space.columns[-1]
+    lowering.column, indices[last] = lowering.column + lane, indices[last] + lane
+    output = Parameter("", RECORD)
+    return Routine(
+        "load_in_run", (_ROW, _COLUMN, _LANE), output, freeze([record(lowering.run(0, []))])
+    )
 
 
 def prefetch_routine(load: Expression, space: Space) -> Routine:

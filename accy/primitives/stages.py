@@ -20,6 +20,7 @@ from accy.expressions.routines import (
     operator_routines,
     prefetch_routine,
     record,
+    run_routine,
     store_routine,
     word_routines,
 )
@@ -78,6 +79,9 @@ class Binding(NamedTuple):
     def flattened(self) -> "Binding":
         """The same cells as one column, so that a vector may run on from one row into the next."""
         return self._replace(space=Space(self.space.rows + self.space.columns))
+
+    def as_run(self) -> Function:
+        return self._function(run_routine(self.expression, self.space))
 
     def as_prefetch(self) -> Function:
         return self._function(prefetch_routine(self.expression, self.space))

@@ -19,7 +19,7 @@ struct Worker {
     const Stage* stage;
     void* const* buffers;
     Index* ticket;
-    Index number;
+    Index number, threads;
 };
 
 // Groups are taken in order, so one may wait for an earlier one: that has a thread already.
@@ -34,7 +34,7 @@ static void* work(void* given) {
     pthread_attr_setstacksize(&attributes, 1 << 21);
     int started = 0;
     for (Index number = 2 * self.number + 1; number <= 2 * self.number + 2; number++) {
-        if (number >= stage.threads || number >= stage.groups) break;
+        if (number >= self.threads || number >= stage.groups) break;
         children[started].number = number;
         started += pthread_create(&threads[started], &attributes, work, &children[started]) == 0;
     }
@@ -47,12 +47,13 @@ static void* work(void* given) {
     return nullptr;
 }
 
-extern "C" void entry(const Stage* stages, Index count, void* const* buffers) {
+extern "C" void entry(const Stage* stages, Index count, void* const* buffers, Index most_threads) {
     for (const Stage* stage = stages; stage < stages + count; stage++) {
         void** bound = static_cast<void**>(__builtin_alloca(stage->buffers * sizeof(void*)));
         for (Index k = 0; k < stage->buffers; k++) bound[k] = buffers[stage->positions[k]];
         Index ticket = 0;
-        Worker first = {stage, bound, &ticket, 0};
+        const Index threads = stage->threads < most_threads ? stage->threads : most_threads;
+        Worker first = {stage, bound, &ticket, 0, threads};
         work(&first);
     }
 }

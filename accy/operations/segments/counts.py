@@ -179,7 +179,7 @@ def _sum_of(counts: Any, device: Device) -> float:
         return 0
     if isinstance(counts, np.ndarray):
         return decide(partial(total, counts, CPU, _unless_negative))
-    return decide(partial(total, counts, device, _unless_negative), assumed=counts.size)
+    return decide(partial(total, counts, device, _unless_negative), assumed=float(counts.size))
 
 
 def _unless_negative(count: Value) -> Value:
@@ -188,7 +188,7 @@ def _unless_negative(count: Value) -> Value:
 
 def _magnitude(id: Value) -> Value:
     """A negative one is at least 2^63, and no other is."""
-    return np.minimum(id, 2**62) if id.type == "uint64" else cast(id, "uint64")  # type: ignore[return-value]
+    return cast(np.minimum(id, 2**62) if id.type == "uint64" else id, "uint64")
 
 
 @functools.cache

@@ -13,18 +13,19 @@ from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
 from accy.arguments.segments import Held, check_one_way
 from accy.cpu.probe import CPU
-from accy.expressions.access import NamedArray, Space, clip, index, size
+from accy.expressions.access import NamedArray, Space, clip, index
 from accy.expressions.dtypes import INDEX, name_of
 from accy.expressions.evaluation import clipped
-from accy.expressions.tracing import cast, freeze, parameters, where
+from accy.expressions.tracing import cast
 from accy.model.device import Gpu
 from accy.operations.framework.declaration import public
 from accy.operations.framework.maps import filling
-from accy.operations.segments.rows import structure_of, through
+from accy.operations.segments.rows import structure_of
+from accy.operations.segments.spreading import Membership
 from accy.primitives.map.map import Map
 from accy.primitives.primitive import MAX_LENGTH
 from accy.primitives.segment.offsets import offsets_array
-from accy.primitives.segment.spread import NO_LOAD, Spread
+from accy.primitives.segment.spread import Spread
 from accy.runtime.devices import backend_of, gpu_of
 
 
@@ -165,8 +166,6 @@ def _counts(dtype: str) -> Map:
 
 
 @functools.cache
-def _ids(offsets: str, order: str | None) -> Spread:
-    (segment,), y = parameters(["uint32"]), NamedArray("y", "int64", ("rows",))
-    id = where(cast(segment, INDEX) < size("segments"), cast(segment, "int64"), -1)
-    store = freeze([y.write(id, **through(order))])
-    return Spread("ids", offsets, Space(("rows",)), NO_LOAD, store, offsets_array(offsets))
+def _ids(offsets: str, order: str | None) -> Map | Spread:
+    y, membership = NamedArray("y", "int64", ("rows",)), Membership(offsets, order, by_ids=False)
+    return membership.spreading("ids", Space(y.axes), y, lambda id: cast(id, "int64"), none=-1)

@@ -12,8 +12,8 @@ from accy.arguments.dtypes import Dtype, check_real, float_for
 from accy.arguments.ids import Ids
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
-from accy.expressions.access import NamedArray, Space, number_scalars, size
-from accy.expressions.dtypes import INDEX, name_of
+from accy.expressions.access import NamedArray, Space, number_scalars
+from accy.expressions.dtypes import name_of
 from accy.expressions.folds import carried_as
 from accy.expressions.statistics import (
     best_row,
@@ -21,17 +21,16 @@ from accy.expressions.statistics import (
     sum_of_exponentials,
     variance,
 )
-from accy.expressions.tracing import Value, cast, freeze, parameter, parameters, where
+from accy.expressions.tracing import Value, cast, freeze, parameters
 from accy.model.schedule import Schedule
 from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_accumulation
 from accy.operations.framework.declaration import operation
-from accy.operations.framework.maps import filling
 from accy.operations.segments.reducing import Mode, accept_rows, reduce_rows
-from accy.operations.segments.rows import Reading, structure_of, through
+from accy.operations.segments.rows import Reading, through
+from accy.operations.segments.spreading import Membership
 from accy.primitives.map.map import Map
-from accy.primitives.segment.offsets import offsets_array
-from accy.primitives.segment.spread import NO_LOAD, Spread
+from accy.primitives.segment.spread import Spread
 from accy.runtime.execution import Layout
 
 
@@ -199,21 +198,19 @@ def segment_softmax(
     call, rows, grouping = accept_rows("segment_softmax", **locals())
     check_real(rows.dtype)
     rows.place(call)
-    form: tuple[str, str | None, bool]
     if isinstance(grouping, Ids):
         grouping = grouping._replace(array=call.place(grouping.array))
-        structure, form = {"ids": grouping.array}, (name_of(grouping.array.dtype), None, True)
     else:
         offsets, order = map(call.place, grouping[:2])
         grouping = grouping._replace(offsets=offsets, order=order)
-        structure, form = {"offsets": offsets, "order": order}, (*structure_of(grouping), False)
+    membership, structure = Membership.of(grouping)
     arithmetic = _greatest_and_scale(rows.dtype, call.on_cpu)
     greatest, scale = reduce_rows(
         "segment_softmax", call.part(main=True), arithmetic, rows, grouping
     )
     operands = rows.operands(arithmetic) | structure | {"greatest": greatest, "scale": scale}
     layouts = [Layout(rows.shape(rows.count), float_for(rows.dtype))]
-    primitive = _normalising(rows.reading, rows.dtype, *form)
+    primitive = _normalising(rows.reading, rows.dtype, membership)
     sizes = rows.sizes(grouping.segments)
     return call.part(last=True).finish(primitive, sizes, operands, layouts, "given")[0]
 
@@ -264,26 +261,17 @@ def _greatest_and_scale(source: Dtype, on_cpu: bool) -> Arithmetic:
 
 
 @functools.lru_cache(256)
-def _normalising(
-    reading: Reading, source: Dtype, structure: str, order: str | None, by_ids: bool
-) -> Map | Spread:
-    """`structure` is the dtype of the ids, or of the offsets."""
-    result, at = name_of(float_for(source)), through(order)
+def _normalising(reading: Reading, source: Dtype, membership: Membership) -> Map | Spread:
+    result, at = name_of(float_for(source)), through(membership.order)
     field, space = carried_as(result), Space(("rows",), reading.before + reading.after)
     x = cast(NamedArray("x", name_of(source), reading.axes("rows")).read(**at), field)
-    y = NamedArray("y", result, reading.axes("rows"))
 
-    def share(segment: Value, is_in_one: Any) -> Value:
+    def share(segment: Value) -> Any:
         arrays = (
             NamedArray(name, field, reading.axes("segments")) for name in ("greatest", "scale")
         )
         greatest, scale = (array.read(segments=segment) for array in arrays)
-        return where(is_in_one, np.exp(x - greatest) * scale, 0)
+        return np.exp(x - greatest) * scale
 
-    if by_ids:
-        id = NamedArray("ids", structure, ("rows",)).read()
-        is_in_one = cast(id, "uint64") < cast(size("segments"), "uint64")
-        return filling("softmax", space, {y: share(id, is_in_one)})
-    segment = cast(parameter("uint32"), INDEX)
-    store = freeze([y.write(share(segment, segment < size("segments")), **at)])
-    return Spread("softmax", result, space, NO_LOAD, store, offsets_array(structure))
+    y = NamedArray("y", result, reading.axes("rows"))
+    return membership.spreading("softmax", space, y, share)

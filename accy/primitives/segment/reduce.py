@@ -22,7 +22,7 @@ from accy.primitives.segment import merge_path
 from accy.primitives.segment.direct import LANES, SHORT_ROWS, reduce_long, reduce_short
 from accy.primitives.segment.in_numpy import reduce_at, reduce_segments
 from accy.primitives.segment.offsets import flag_decrease
-from accy.primitives.segment.on_cpu import add_merge_path
+from accy.primitives.segment.on_cpu import add_lines, add_merge_path, suits_lines
 from accy.primitives.segment.reduction import Reduction
 from accy.primitives.stages import Stages
 
@@ -104,7 +104,10 @@ class SegmentReduce(Fused):
             reduce_long(reduction, found_long, shortest=SHORT_ROWS + 1)
 
     def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
-        add_merge_path(stages, schedule, self, self.operator, self.ordered)
+        if not self.offsets and suits_lines(stages, self, self.operator):
+            add_lines(stages, schedule, self, self.operator)
+        else:
+            add_merge_path(stages, schedule, self, self.operator, self.ordered)
 
     def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
         rows, width, ufunc = self.rows(sizes), self.width(sizes), self.operator.ufunc

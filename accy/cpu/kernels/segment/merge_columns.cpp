@@ -48,9 +48,19 @@ KERNEL {
                          c += 16) {  // A band may straddle one more line.
                         access.prefetch(lesser(row + AHEAD, rows - 1), first + lesser(c, BAND - 1));
                     }
+#ifdef RUN
+                    // Each run of columns shares what is broadcast along it, such as a weight.
+                    _Pragma("GCC unroll 16") for (Index k = 0; k < BAND; k += RUN) {
+                        ROLLED for (Index c = 0; c < RUN; c++) {
+                            const Acc cell = access.load_in_run(row, first + k, c);
+                            band.set(k + c, combine(band[k + c], cell));
+                        }
+                    }
+#else
                     ACROSS for (Index c = 0; c < BAND; c++) {
                         band.set(c, combine(band[c], access.load(row, first + c)));
                     }
+#endif
                 }
                 if (top > begin) {
                     ACROSS for (Index c = 0; c < BAND; c++) {

@@ -36,4 +36,10 @@ __device__ inline uint32 op_less_equal(float32 a, float32 b) {
 }
 __device__ inline uint32 to_bool(float32 a) { return ordinal_of(a) != 0; }
 
+struct Words {
+    uint32 bits;
+    __device__ uint32 operator[](int) const { return bits; }
+};
+__device__ inline Words words_of(float32 a) { return {__float_as_uint(a)}; }
+
 #include "cpp/basic.h"
