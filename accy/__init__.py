@@ -1,7 +1,11 @@
 """Scans, segment reductions, transposes and sorts at memory speed, on the CPU, CUDA and Vulkan.
 
-The names that `dir(accy)` lists are the public interface. Every other submodule is private.
+The public interface is what `dir(accy)` lists, with `accy.torch` and `accy.dask`. Every other
+submodule is private.
 """
+
+from importlib import import_module
+from types import ModuleType
 
 from accy import pipelines
 from accy.arguments.results import Array
@@ -135,6 +139,13 @@ _NAMED_AS_BUILTINS = ["max", "min", "sum"]
 for _name in __all__ + _NAMED_AS_BUILTINS:
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> ModuleType:
+    """These need extras, and so are imported on first use."""
+    if name in ("dask", "torch"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

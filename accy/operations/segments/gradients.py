@@ -53,10 +53,10 @@ def reduce_terms(
     x is [sources, heads, width], weights [rows, heads], and a and b [segments, heads, width]. All
     have one float dtype. Weights may be None, as may any of the rest that the term does not read.
     """
-    rows, (sources, heads, width) = arrays["ids"].size, arrays["x"].shape
     given = [arrays[name] for name in ("a", "b", "x") if arrays[name] is not None]
-    sizes = {"rows": rows, "heads": heads, "width": width, "sources": sources}
-    sizes |= {"groups": given[0].shape[0], "length": width, "segments": rows * heads}
+    rows, dtype, (groups, heads, width) = arrays["ids"].size, given[0].dtype, given[0].shape
+    sizes = {"rows": rows, "heads": heads, "width": width, "sources": given[-1].shape[0]}
+    sizes |= {"groups": groups, "length": width, "segments": rows * heads}
     shape: tuple[int, ...] = rows, heads
     structure: tuple[str | None, str | None, bool] = None, None, True
     if grouping is not None:
@@ -64,11 +64,11 @@ def reduce_terms(
         arrays = {**arrays, "offsets": grouping.offsets, "order": grouping.order}
         sizes["segments"], shape = grouping.segments, (grouping.segments, heads, width)
         structure = *structure_of(grouping), grouping.ordered
-    dtypes = tuple(name_of(arrays[name].dtype) for name in ("x", "indices", "ids"))
+    dtypes = name_of(dtype), *(name_of(arrays[name].dtype) for name in ("indices", "ids"))
     axes = ("heads",) * (heads != 1), ("width",) * (width != 1 or over == "features")
     is_weighted = arrays["weights"] is not None
     primitive = _reducing(term, over, dtypes, *axes, is_weighted, *structure, call.on_cpu)
-    return call.finish(primitive, sizes, arrays, [Layout(shape, arrays["x"].dtype)], "given")[0]
+    return call.finish(primitive, sizes, arrays, [Layout(shape, dtype)], "given")[0]
 
 
 @functools.lru_cache(256)

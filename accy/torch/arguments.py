@@ -1,0 +1,73 @@
+"""Takes in what the public functions are given. `torch.compile` traces through all of it."""
+
+import operator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Axis = int | None
+
+
+def accept(function: str, x: Any, argument: str = "x") -> Tensor:
+    if not isinstance(x, Tensor):
+        raise TypeError(
+            f"accy.torch.{function}: {argument} must be a tensor, not {type(x).__name__}; pass "
+            f"torch.as_tensor({argument})"
+        )
+    return x
+
+
+def beside(x: Tensor, value: Any, dtype: torch.dtype | None = None) -> Any:
+    """A further operand, which may also be a list or a NumPy array."""
+    if value is None or isinstance(value, Tensor):
+        return value
+    return torch.as_tensor(value, dtype=dtype if isinstance(value, list) else None, device=x.device)
+
+
+def exact_number(x: Tensor, value: Any) -> Any:
+    """The same, where a number is to keep all its digits, and needs no transfer."""
+    for kind, dtype in ((int, torch.int64), (float, torch.float64), (complex, torch.complex128)):
+        if isinstance(value, kind):
+            return torch.scalar_tensor(value, dtype=dtype, device="cpu")
+    return beside(x, value)
+
+
+def either(function: str, axis: Axis, dim: Axis, default: Axis) -> Axis:
+    if dim is not None and axis != default:
+        raise TypeError(f"accy.torch.{function}: dim is another name for axis; give only one")
+    return axis if dim is None else dim
+
+
+def axis_of(function: str, rank: int, axis: Any) -> int:
+    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
+        raise TypeError(f"accy.torch.{function}: axis must be an integer, not {axis!r}")
+    if not -rank <= axis < rank:
+        raise IndexError(
+            f"accy.torch.{function}: axis {axis} is out of range for a tensor of {rank} axes"
+        )
+    return operator.index(axis) % rank
+
+
+def along(function: str, x: Any, axis: Axis, dim: Axis, default: Axis) -> tuple[Tensor, int]:
+    """`x`, flattened if no axis is named, and the axis counted from the first."""
+    x, axis = accept(function, x), either(function, axis, dim, default)
+    if axis is None or not x.dim():
+        x = x.reshape(-1)
+    return x, axis_of(function, x.dim(), axis or 0)
+
+
+def into(function: str, out: Tensor | None, y: Tensor) -> Tensor:
+    """A copy, so that autograd sees the write."""
+    if out is None:
+        return y
+    if accept(function, out, "out").shape != y.shape or not torch.can_cast(y.dtype, out.dtype):
+        raise ValueError(
+            f"accy.torch.{function}: out must hold the result, which is {y.dtype} of shape "
+            f"{tuple(y.shape)}, and is {out.dtype} of shape {tuple(out.shape)}"
+        )
+    return out.copy_(y)
+
+
+def resized(shape: Any, axis: int, length: Any) -> list[Any]:
+    return [*shape[:axis], length, *shape[axis + 1 :]]

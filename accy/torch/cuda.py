@@ -1,0 +1,79 @@
+"""CUDA tensors as CuPy arrays and back, and PyTorch's memory and stream for the kernels.
+
+All the work is on PyTorch's current stream, so its allocator may reuse what a call has let go of.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from accy.runtime.devices import find
+from accy.torch.dtypes import TORCHS
+
+T = TypeVar("T")
+
+
+class _Stream(NamedTuple):
+    """Older releases of PyTorch lack the protocol by which CuPy takes a stream."""
+
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+
+def array_of(tensor: Tensor, dtype: np.dtype[Any]) -> Any:
+    import cupy
+
+    return cupy.ndarray(tuple(tensor.shape), dtype, _pointer_to(tensor))
+
+
+def tensor_of(array: Any) -> Tensor:
+    """Of an array that was made while `lending`."""
+    owner = array.data.mem.tensor
+    start = (array.data.ptr - owner.data_ptr()) // array.itemsize if array.size else 0
+    empty = torch.empty(0, dtype=TORCHS[array.dtype], device=owner.device)
+    return empty.set_(owner.untyped_storage(), start, array.shape)
+
+
+def name_of(device: torch.device) -> str:
+    return f"cuda:{_index_of(device)}"
+
+
+def lending(device: torch.device, work: Callable[[], T]) -> T:
+    find("cuda", _index_of(device))  # It says how to get CuPy, if that is missing.
+    import cupy
+
+    def allocate(nbytes: int) -> Any:
+        return _pointer_to(torch.empty(nbytes, dtype=torch.uint8, device=device))
+
+    stream = _Stream(torch.cuda.current_stream(device).cuda_stream)
+    with (
+        cupy.cuda.Device(_index_of(device)),
+        cupy.cuda.Stream.from_external(stream),
+        cupy.cuda.using_allocator(allocate),
+    ):
+        return work()
+
+
+def _index_of(device: torch.device) -> int:
+    return device.index or 0
+
+
+def _pointer_to(tensor: Tensor) -> Any:
+    import cupy
+
+    kind = _with_attributes(cupy.cuda.UnownedMemory)
+    memory = kind(tensor.data_ptr(), tensor.nbytes, None, _index_of(tensor.device))
+    memory.tensor = tensor
+    return cupy.cuda.MemoryPointer(memory, 0)
+
+
+@functools.cache
+def _with_attributes(kind: type) -> type:
+    """CuPy's own class keeps its owner where Python cannot read it."""
+    return type("TensorMemory", (kind,), {})

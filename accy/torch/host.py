@@ -1,0 +1,63 @@
+"""CPU tensors as NumPy arrays and back, and PyTorch's memory and threads for the kernels."""
+
+import ctypes
+import mmap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from accy.cpu.backend import RESOURCES, Resources
+
+T = TypeVar("T")
+
+_HUGE_PAGE = 2**21
+_madvise = ctypes.CDLL(None).madvise
+_madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+class _Memory:
+    """`Tensor.numpy` would leave the caller's tensor unable to be resized."""
+
+    __slots__ = ("__array_interface__", "tensor")
+
+    def __init__(self, tensor: Tensor, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.tensor = tensor
+        data = tensor.data_ptr(), False
+        self.__array_interface__ = {"data": data, "shape": shape, "typestr": dtype.str}
+
+
+def array_of(tensor: Tensor, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.asarray(_Memory(tensor, tuple(tensor.shape), dtype))
+
+
+def tensor_of(array: Any) -> Tensor:
+    return torch.from_numpy(np.asarray(array))
+
+
+def name_of(device: torch.device) -> str:
+    return "cpu"
+
+
+def lending(device: torch.device, work: Callable[[], T]) -> T:
+    token = RESOURCES.set(_PYTORCHS)
+    try:
+        return work()
+    finally:
+        RESOURCES.reset(token)
+
+
+def _empty(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    nbytes = length * dtype.itemsize
+    tensor = torch.empty(nbytes, dtype=torch.uint8, device="cpu")
+    # Without huge pages, a large result costs more in faults than in work. Only Linux has them.
+    if nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
+        skipped = -tensor.data_ptr() % mmap.PAGESIZE
+        _madvise(tensor.data_ptr() + skipped, nbytes - skipped, mmap.MADV_HUGEPAGE)
+    return np.asarray(_Memory(tensor, (length,), dtype))
+
+
+_PYTORCHS = Resources(_empty, torch.get_num_threads)

@@ -1,0 +1,412 @@
+"""Scans and reductions under a user's own operator, which is differentiated symbolically.
+
+A registered operation takes no Python objects, so the operator's traced expressions go as text. A
+graph that holds one is then complete in itself, and may be cached or saved.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from accy.arguments.call import Call
+from accy.expressions.derivatives import gradients
+from accy.expressions.dtypes import name_of, numpy_dtype
+from accy.expressions.evaluation import evaluate
+from accy.expressions.text import as_text, from_text
+from accy.expressions.tracing import Value, constant, freeze, inline, parameter, parameters
+from accy.operations.framework.mapping import Mapping, apply
+from accy.operations.framework.operator import Operator
+from accy.operations.scans import folds
+from accy.operations.segments import reductions, scans
+from accy.torch.arguments import Axis, accept, along, axis_of, either, exact_number, resized
+from accy.torch.bridge import Bridge
+from accy.torch.dtypes import TORCHS, in_numpy
+from accy.torch.groups import NO_GROUPS, Grouped, Groups, Mode, accept_groups
+from accy.torch.registration import Gradients, Operation, ops, register
+from accy.torch.scanning import Line
+
+Fields = list[Tensor]
+
+
+def scan(
+    operator: Operator,
+    x: Any,
+    axis: Axis = -1,
+    *,
+    dim: Axis = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    initial: Any = None,
+) -> Tensor | tuple[Tensor, ...]:
+    """The prefixes of `x` under your own operator. Gradients flow to its real floats.
+
+    Parameters
+    ----------
+    operator, x, axis, dim, exclusive, reverse, initial
+        As for `accy.scan`. Make the operator outside any function that is compiled.
+
+    Examples
+    --------
+    >>> accy.torch.scan(accy.Operator(np.maximum, identity=0), torch.tensor([2, 1, 3]))
+    tensor([2, 2, 3])
+    """
+    lines = [along("scan", each, axis, dim, -1) for each in _fields("scan", operator, x, "x")]
+    fields, axis = [field for field, _ in lines], lines[0][1]
+    given = [] if initial is None else operator._unpack(initial, "initial").values()
+    starts = [exact_number(fields[0], each) for each in given]
+    results = scan_fields(operator, NO_GROUPS, fields, axis, exclusive, reverse, starts)
+    return operator._pack(results)
+
+
+def segment_scan(
+    operator: Operator,
+    x: Any,
+    offsets: Any,
+    *,
+    axis: int = 0,
+    dim: Axis = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    mode: Literal["raise", "clip"] = "raise",
+) -> Tensor | tuple[Tensor, ...]:
+    """The prefixes under your own operator, within each segment.
+
+    Parameters
+    ----------
+    operator, x, offsets, axis, dim, exclusive, reverse, mode
+        As for `accy.segment_scan`.
+
+    Examples
+    --------
+    >>> peak = accy.Operator(np.maximum, identity=0)
+    >>> accy.torch.segment_scan(peak, torch.tensor([2, 1, 1, 3]), [0, 2, 4])
+    tensor([2, 2, 1, 3])
+    """
+    name = "segment_scan"
+    fields = _fields(name, operator, x, "x")
+    axis = axis_of(name, fields[0].dim(), either(name, axis, dim, 0))
+    groups = accept_groups(name, fields[0], fields[0].shape[axis], offsets, None, None, mode)
+    return operator._pack(scan_fields(operator, groups, fields, axis, exclusive, reverse))
+
+
+def segment_reduce(
+    operator: Operator,
+    x: Any,
+    offsets: Any = None,
+    *,
+    segment_ids: Any = None,
+    num_segments: int | None = None,
+    axis: int = 0,
+    dim: Axis = None,
+    mode: Mode = "raise",
+) -> Tensor | tuple[Tensor, ...]:
+    """Each segment, combined by your own operator.
+
+    Parameters
+    ----------
+    operator, x, offsets, segment_ids, num_segments, axis, dim, mode
+        As for `accy.segment_reduce`.
+
+    Examples
+    --------
+    >>> peak = accy.Operator(np.maximum, identity=0)
+    >>> accy.torch.segment_reduce(peak, torch.tensor([2, 1, 1, 3]), [0, 2, 4])
+    tensor([2, 3])
+    """
+    name = "segment_reduce"
+    fields = _fields(name, operator, x, "x")
+    axis = axis_of(name, fields[0].dim(), either(name, axis, dim, 0))
+    rows = fields[0].shape[axis]
+    groups = accept_groups(name, fields[0], rows, offsets, segment_ids, num_segments, mode)
+    return operator._pack(ops.reduce_with(*groups, _text_for(operator, fields), fields, axis))
+
+
+def scan_fields(
+    operator: Operator,
+    groups: Groups,
+    fields: Fields,
+    axis: int,
+    exclusive: bool,
+    reverse: bool,
+    starts: Sequence[Tensor] = (),
+) -> Any:
+    text = _text_for(operator, fields)
+    return ops.scan_with(*groups, text, fields, [*starts], axis, exclusive, reverse)
+
+
+def _fields(function: str, operator: Operator, x: Any, argument: str) -> Fields:
+    if not isinstance(operator, Operator):
+        raise TypeError(
+            f"accy.torch.{function}: operator must be an accy.Operator; make one with "
+            "accy.Operator(combine, identity)"
+        )
+    given = x if operator._has_fields and isinstance(x, tuple | list) else [x]
+    if len(given) != len(operator._identity):
+        raise TypeError(
+            f"accy.torch.{function}: {argument} must be a tuple of {len(operator._identity)}, like "
+            "the operator's identity"
+        )
+    return [accept(function, each, argument) for each in given]
+
+
+def _text_for(operator: Operator, fields: Fields) -> str:
+    # The compiler takes the text as a constant. Reading the id makes it check for this operator.
+    text: str = _traced(operator, id(operator), tuple(each.dtype for each in fields))
+    return text
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _traced(operator: Operator, _: int, dtypes: tuple[torch.dtype, ...]) -> str:
+    return _text_of(operator, dtypes)
+
+
+@functools.lru_cache(256)
+def _text_of(operator: Operator, dtypes: tuple[torch.dtype, ...]) -> str:
+    monoid = operator._accumulation(tuple(name_of(in_numpy(each)) for each in dtypes)).operator
+    commutative = freeze([constant(monoid.commutative, "bool")])
+    return as_text(monoid.combine, monoid.identity, commutative)
+
+
+class _Own(Operator):
+    """One of accy's making, which may have any number of fields."""
+
+    def __init__(self, combine: Any, identity: Sequence[Any], commutative: bool = False) -> None:
+        super().__init__(combine, (0,), commutative=commutative)
+        self._identity = tuple(identity)
+
+
+@functools.lru_cache(256)
+def _operator_of(text: str) -> Operator:
+    combine, identity, commutative = from_text(text)
+    return _Own(lambda a, b: inline(combine, *a, *b), evaluate(identity), *evaluate(commutative))
+
+
+def _scanned(
+    operation: Any, bridge: Bridge, operator: Operator, arrays: list[Any], **options: Any
+) -> Any:
+    options |= {"axis": operation.axis, "reverse": operation.reverse}
+    if operation.offsets is None:
+        return folds.scan(operator, tuple(arrays), device=bridge.device, **options)
+    return scans.segment_scan(operator, tuple(arrays), **operation.keywords(bridge), **options)
+
+
+def _arrays(bridge: Bridge, fields: Fields) -> list[Any]:
+    """A call rounds all its float32 results to bfloat16, or none."""
+    rounds = all(each.dtype != torch.float32 for each in fields)
+    return [bridge.array(each, each.dtype if rounds else None) for each in fields]
+
+
+@register
+@dataclass
+class ScanWith(Grouped):
+    """With no offsets, it scans the whole axis."""
+
+    operator: str
+    x: Fields
+    initial: Fields
+    axis: int
+    exclusive: bool
+    reverse: bool
+
+    def run(self, bridge: Bridge) -> Fields:
+        options: dict[str, Any] = {"exclusive": self.exclusive}
+        if self.initial:
+            options["initial"] = tuple(bridge.bits(_carried(each)) for each in self.initial)
+        operator, arrays = _operator_of(self.operator), _arrays(bridge, self.x)
+        results = _scanned(self, bridge, operator, arrays, **options)
+        return [bridge.tensor(y, x.dtype) for y, x in zip(results, self.x, strict=True)]
+
+    def fake(self) -> Fields:
+        return [each.new_empty(each.shape) for each in self.x]
+
+    def unread(self) -> tuple[str, ...]:
+        return ("y",)
+
+    def gradients(self, y: Any, g: Fields, wanted: set[str]) -> Gradients:
+        if any(each.is_complex() for each in self.x):
+            raise NotImplementedError(
+                "accy.torch: an operator on complex numbers has no gradient; make their real and "
+                "imaginary parts two fields"
+            )
+        groups, x, walk = self.groups.checked(), [*map(_carried, self.x)], (self.axis, self.reverse)
+        starts = [*map(_carried, self.initial)]
+        floats = [k for k, each in enumerate(x) if each.is_floating_point()]
+        g = [g[k].to(x[k].dtype) for k in floats]
+        before = ops.scan_with(*groups, self.operator, x, starts, self.axis, True, self.reverse)
+        combine, slopes = _combine_and_slopes(self.operator)
+
+        def through(of_state: Fields) -> Any:
+            """The gradients of the state before each element, and then those of the element."""
+            return ops.apply_text(_derivative(combine), [*before, *x, *of_state])
+
+        own = g if self.exclusive else through(g)[: len(floats)]
+        matrix = ops.apply_text(slopes, [*before, *x])
+        of_state = ops.recur(*groups, matrix, own, self.axis, not self.reverse)
+        of_state = of_state if self.exclusive else [*map(torch.add, of_state, g)]
+        found = through(of_state)
+        of_before, of_x = found[: len(floats)], found[len(floats) :]
+        if self.exclusive:
+            of_before = [*map(torch.add, of_before, g)]
+        if not starts:  # The first state is the first element, even if that ties with the identity.
+            is_first = _is_first(groups, x[0], *walk)
+            of_x = [torch.where(is_first, *pair) for pair in zip(of_state, of_x, strict=True)]
+        by_field = [
+            dict(zip(floats, each, strict=True))
+            for each in (
+                [groups.masked(each, self.axis) for each in of_x],
+                map(Line(*walk).first, of_before),
+            )
+        ]
+        of_x, of_starts = ([each.get(k) for k in range(len(x))] for each in by_field)
+        return {"x": of_x, "initial": of_starts[: len(starts)]}
+
+
+@register
+@dataclass
+class ReduceWith(Grouped):
+    operator: str
+    x: Fields
+    axis: int
+
+    def run(self, bridge: Bridge) -> Fields:
+        operator, arrays = _operator_of(self.operator), tuple(_arrays(bridge, self.x))
+        options = self.keywords(bridge)
+        results: Any = reductions.segment_reduce(operator, arrays, axis=self.axis, **options)
+        return [bridge.tensor(y, x.dtype) for y, x in zip(results, self.x, strict=True)]
+
+    def fake(self) -> Fields:
+        return [each.new_empty(resized(each.shape, self.axis, self.segments)) for each in self.x]
+
+    def unread(self) -> tuple[str, ...]:
+        return ("y",)
+
+    def gradients(self, y: Any, g: Fields, wanted: set[str]) -> Gradients:
+        """A segment's total is the last of its prefixes."""
+        groups, rows = self.groups.checked().sorted(), self.x[0].shape[self.axis]
+        is_last = _is_first(groups, self.x[0], self.axis, reverse=True)
+        of_prefixes = [
+            torch.where(is_last, groups.spread(each, rows, self.axis), 0)
+            if x.is_floating_point()
+            else None
+            for each, x in zip(g, self.x, strict=True)
+        ]
+        prefixes = ScanWith(*groups, self.operator, self.x, [], self.axis, False, False)
+        return prefixes.gradients(None, of_prefixes, wanted)
+
+
+@register
+@dataclass
+class Recur(Grouped):
+    """The vectors s before each step s -> matrix @ s + terms, from zero. The matrix is by rows."""
+
+    matrix: Fields
+    terms: Fields
+    axis: int
+    reverse: bool
+
+    def run(self, bridge: Bridge) -> Fields:
+        dtype = functools.reduce(torch.promote_types, [each.dtype for each in self.terms])
+        arrays = [bridge.bits(each.to(dtype)) for each in (*self.matrix, *self.terms)]
+        steps = _scanned(self, bridge, _affine(len(self.terms)), arrays, exclusive=True)
+        pairs = zip(steps[len(self.matrix) :], self.terms, strict=True)
+        return [bridge.tensor(state).to(term.dtype) for state, term in pairs]
+
+    def fake(self) -> Fields:
+        return [each.new_empty(each.shape) for each in self.terms]
+
+    def unread(self) -> tuple[str, ...]:
+        return ("terms",)
+
+    def gradients(self, y: Fields, g: Fields, wanted: set[str]) -> Gradients:
+        size = range(len(g))
+        transposed = [self.matrix[j * len(g) + i] for i in size for j in size]
+        of_terms = ops.recur(*self.groups, transposed, g, self.axis, not self.reverse)
+        return {"matrix": [of_terms[i] * y[j] for i in size for j in size], "terms": of_terms}
+
+
+@register
+@dataclass
+class ApplyText(Operation):
+    """An expression with float results, of each element of some tensors of one shape."""
+
+    expression: str
+    x: Fields
+
+    def run(self, bridge: Bridge) -> Fields:
+        (expression,), arrays = from_text(self.expression), [*map(bridge.bits, self.x)]
+        mapping = Mapping("derivative", expression, tuple(map(numpy_dtype, expression.dtypes)))
+        call, _ = Call.on(arrays[0], bridge.device, None)
+        return [*map(bridge.tensor, apply(call, mapping, arrays, arrays[0].shape))]
+
+    def fake(self) -> Fields:
+        dtypes = map(numpy_dtype, from_text(self.expression)[0].dtypes)
+        return [self.x[0].new_empty(self.x[0].shape, dtype=TORCHS[each]) for each in dtypes]
+
+    def unread(self) -> tuple[str, ...]:
+        return ("y",)
+
+    def gradients(self, y: Any, g: Fields, wanted: set[str]) -> Gradients:
+        dtypes = tuple(name_of(in_numpy(each.dtype)) for each in self.x)
+        found = iter(ops.apply_text(_derivative((self.expression, dtypes)), [*self.x, *g]))
+        return {"x": [next(found) if each.is_floating_point() else None for each in self.x]}
+
+
+_Function = tuple[str, tuple[str, ...]]  # An expression, and the dtypes of its parameters.
+
+
+@functools.lru_cache(256)
+def _derivative(function: _Function) -> str:
+    """From the arguments and the float results' gradients: the float arguments' gradients."""
+    (expression,), inputs = from_text(function[0]), parameters(function[1])
+    results = _floats(inline(expression, *inputs))
+    given = [parameter(each.type, len(inputs) + k) for k, each in enumerate(results)]
+    return as_text(freeze(gradients(results, given, _floats(inputs))))
+
+
+@functools.lru_cache(256)
+def _combine_and_slopes(operator: str) -> tuple[_Function, str]:
+    """The slopes are a matrix, with a row for each float field of the earlier element."""
+    combine = from_text(operator)[0]
+    inputs = parameters(combine.dtypes * 2)
+    earlier, results = _floats(inputs[: len(combine.dtypes)]), _floats(inline(combine, *inputs))
+    columns = [gradients([each], [constant(1, each.type)], earlier) for each in results]
+    slopes = [column[k] for k in range(len(earlier)) for column in columns]
+    return (as_text(combine), combine.dtypes * 2), as_text(freeze(slopes))
+
+
+@functools.cache
+def _affine(size: int) -> Operator:
+    def combine(earlier: Sequence[Value], later: Sequence[Value]) -> list[Any]:
+        def applied(vector: Sequence[Value], row: int) -> Any:
+            products = [later[row * size + k] * vector[k] for k in range(size)]
+            return sum(products[1:], products[0])
+
+        cells, rows = size * size, range(size)
+        matrix = [applied(earlier[column:cells:size], row) for row in rows for column in rows]
+        return [*matrix, *(applied(earlier[cells:], row) + later[cells + row] for row in rows)]
+
+    return _Own(combine, [int(i == j) for i in range(size) for j in range(size)] + [0] * size)
+
+
+def _floats(values: Sequence[Value]) -> list[Value]:
+    return [each for each in values if each.dtype.kind == "f"]
+
+
+def _carried(x: Tensor) -> Tensor:
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+
+
+def _is_first(groups: Groups, x: Tensor, axis: int, reverse: bool) -> Tensor:
+    """Whether each row starts its line or its segment. It broadcasts against x."""
+    rows = x.shape[axis]
+    if groups.offsets is None:
+        places = torch.arange(rows, device=x.device) - (rows - 1 if reverse else 0)
+    else:
+        places = ops.segment_cumsum(
+            *groups, x.new_ones(rows, dtype=torch.bool), 0, None, True, reverse
+        )
+    return (places == 0).reshape(resized([1] * x.dim(), axis, rows))
