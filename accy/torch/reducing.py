@@ -111,7 +111,11 @@ class SegmentReduce(Grouped):
             return "others", g, None
         if self.kind == "prod":
             zeros, scaled = rows.total("zeros", None), g * rows.total("factors", None)
-            return "quotient", *(torch.where(zeros == count, scaled, 0) for count in (0, 1))
+            return (
+                "quotient",
+                torch.where(zeros == 0, scaled, 0),
+                torch.where(zeros == 1, scaled, 0),
+            )
         y = rows.reduce(self.kind) if y is None else y  # A rounded one would tie with no row.
         if self.kind == "logsumexp":
             return "exponential", g, torch.where(y == -math.inf, 0, y)

@@ -255,7 +255,7 @@ def _cumulative(
     name = "cumulative_" + kind
     if axis is None and dim is None and accept(name, x).dim() > 1:
         raise ValueError(
-            f"accy.torch.{name}: x has {x.dim()} axes, so axis is needed; cum{kind} flattens instead"
+            f"accy.torch.{name}: x has {x.dim()} axes, so axis is needed; cum{kind} flattens it"
         )
     x, axis = along(name, x, axis, dim, None)
     return into(name, out, ops.cumulate(kind, x, None, axis, dtype, False, False, is_longer, False))

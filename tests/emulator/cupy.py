@@ -19,13 +19,14 @@ from tests.emulator import launcher
 MEMORY_BYTES = 2**30
 RUBBISH = 0xFF  # NaN as a float, huge as an index, and set as a flag.
 
-# (what, device, stream) for the latest allocations, memsets and launches.
+# (what, device, stream) for the latest allocations, memsets, launches and downloads.
 events = deque(maxlen=100)
 
 
 class _Current(threading.local):
     device = 0
     stream = None
+    allocator = None
 
 
 _current = _Current()
@@ -45,7 +46,9 @@ class MemoryPointer:
         self.ptr = host.ctypes.data + offset
 
     def __add__(self, offset):
-        return MemoryPointer(self._host, self._slack, self.device, self._offset + offset)
+        moved = MemoryPointer(self._host, self._slack, self.device, self._offset + offset)
+        moved.mem = self.mem
+        return moved
 
     def memset_async(self, value, size):
         assert self._offset + size <= self._host.nbytes
@@ -53,23 +56,41 @@ class MemoryPointer:
         ctypes.memset(self.ptr, value, size)
 
 
+class UnownedMemory:
+    def __init__(self, ptr, size, owner, device_id):
+        self.ptr, self.size, self.device_id = ptr, size, device_id
+
+
+def _pointer_into(memory, offset):
+    assert offset == 0
+    host = np.frombuffer((ctypes.c_uint8 * memory.size).from_address(memory.ptr or 64), np.uint8)
+    pointer = MemoryPointer(host, (), Device(memory.device_id))
+    pointer.mem = memory
+    return pointer
+
+
 class ndarray:
-    def __init__(self, host, slack, device):
+    def __init__(self, host, slack, device, mem=None):
+        """Or, as CuPy's is made: from a shape, a dtype and a pointer."""
+        if isinstance(device, MemoryPointer):
+            host, mem = device._host.view(slack).reshape(host), device.mem
+            slack, device = (), device.device.id
         self._host, self._slack = host, slack
         self.device = Device(device)
         self.shape, self.dtype, self.ndim, self.size = host.shape, host.dtype, host.ndim, host.size
         self.flags, self.nbytes = host.flags, host.nbytes
         self.strides, self.itemsize = host.strides, host.itemsize
         self.data = MemoryPointer(host, slack, self.device)
+        self.data.mem = mem
 
     def view(self, dtype):
-        return ndarray(self._host.view(dtype), self._slack, self.device.id)
+        return ndarray(self._host.view(dtype), self._slack, self.device.id, self.data.mem)
 
     def __getitem__(self, index):
-        return ndarray(self._host[index], self._slack, self.device.id)
+        return ndarray(self._host[index], self._slack, self.device.id, self.data.mem)
 
     def reshape(self, shape):
-        return ndarray(self._host.reshape(shape), self._slack, self.device.id)
+        return ndarray(self._host.reshape(shape), self._slack, self.device.id, self.data.mem)
 
     def copy(self):
         return asarray(np.array(_aligned(self), order="C"))
@@ -89,6 +110,10 @@ def empty(shape, dtype):
     nbytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
     if nbytes > MEMORY_BYTES:
         raise OutOfMemoryError(f"Out of memory allocating {nbytes:,} bytes")
+    if _current.allocator:
+        pointer = _current.allocator(nbytes)
+        pointer._host[:] = RUBBISH
+        return ndarray(shape, dtype, pointer)
     page = mmap.PAGESIZE
     mapping = np.frombuffer(mmap.mmap(-1, (-(-nbytes // page) + 2) * page), np.uint8)
     for guard in (mapping[:page], mapping[-page:]):
@@ -138,6 +163,7 @@ def from_dlpack(producer):
 
 
 def asnumpy(array):
+    events.append(("download", _current.device, _current.stream))
     return array._host.copy()
 
 
@@ -187,6 +213,17 @@ class Device:
         _current.device = self._previous
 
 
+class Stream:
+    def __new__(cls):
+        return _using("stream", object())
+
+    @staticmethod
+    def from_external(stream):
+        version, handle = stream.__cuda_stream__()
+        assert version == 0
+        return _using("stream", handle)
+
+
 class Event:
     done = True
 
@@ -201,7 +238,10 @@ _libc = ctypes.CDLL(None)
 
 cuda = SimpleNamespace(
     Device=Device,
-    Stream=lambda: _using("stream", object()),
+    Stream=Stream,
+    MemoryPointer=_pointer_into,
+    UnownedMemory=UnownedMemory,
+    using_allocator=lambda allocator: _using("allocator", allocator),
     Event=Event,
     get_current_stream=lambda: SimpleNamespace(
         is_capturing=lambda: False, record=Event, synchronize=lambda: None

@@ -156,7 +156,8 @@ def _axis(layout: Layout) -> int:
 def _segments(layout: Layout) -> int:
     offsets = layout.offsets
     if offsets is not None:
-        return offsets.size(0) - 1
+        edges: int = offsets.size(0)
+        return edges - 1
     if layout.leading == 0:
         return layout.size
     return _product(resized(layout.shape[: layout.leading], layout.dim, layout.size))

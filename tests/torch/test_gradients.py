@@ -1,0 +1,184 @@
+import math
+
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import accy.torch as at
+from tests.torch.cases import AFFINE, CASES, IDS, INDICES, OFFSETS, recurred, reduced, scanned
+
+# The emulator compiles each kernel, so the quick form gives it one case of each mechanism.
+_EMULATED = ("max-gathered", "linear_scan-broadcast", "held", "softmax", "scan", "take")
+
+
+def result_and_gradients(function, inputs):
+    y = function(*inputs)
+    g = torch.linspace(-1, 2, y.numel(), dtype=torch.float64).reshape(y.shape).to(y)
+    return y, *torch.autograd.grad(y, inputs, g)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=() if n in _EMULATED else pytest.mark.full("emulator")) for n in CASES],
+)
+def test_against_plain_pytorch(name, place):
+    case = CASES[name]
+    ours = result_and_gradients(case.ours, case.inputs(place))
+    assert_close(ours, result_and_gradients(case.plain, case.inputs()), check_device=False)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_by_differences(name):
+    case = CASES[name]
+    assert gradcheck(case.ours, case.inputs(), fast_mode=True)
+    assert gradgradcheck(case.ours, case.inputs(), fast_mode=True)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_gradient_is_the_same_when_it_is_to_be_differentiated(name):
+    inputs = CASES[name].inputs()
+    total = CASES[name].ours(*inputs).sin().sum()
+    assert_close(*(torch.autograd.grad(total, inputs, None, True, each) for each in (True, False)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("sum", "mean-gathered", "prod", "prod-gathered", "sum-dropping", "take"),
+        *("cumsum-backwards", "cumprod-backwards", "linear_scan", "linear_scan-broadcast"),
+    ],
+)
+def test_complex(name):
+    case = CASES[name]
+    inputs = [torch.complex(each, each.cos()).detach().requires_grad_() for each in case.inputs()]
+    assert gradcheck(case.ours, inputs, fast_mode=True)
+    assert gradcheck(case.ours, [*inputs[:-1], case.inputs()[-1]], fast_mode=True)
+
+
+def leaf(values):
+    return torch.tensor(values, dtype=torch.float64, requires_grad=True)
+
+
+def gradient(function, values):
+    x = leaf(values)
+    return torch.autograd.grad(function(x).sum(), x)[0].tolist()
+
+
+@pytest.mark.parametrize("indices", [None, [0, 1, 2]])
+def test_ties_share_equally(indices):
+    options = {"offsets": [0, 3], "indices": indices}
+    assert gradient(lambda x: at.segment_max(x, **options), [4, 4, 1]) == [0.5, 0.5, 0]
+    assert gradient(lambda x: at.segment_min(x, **options), [2, 2, 2]) == [1 / 3] * 3
+    assert gradient(lambda x: at.segment_max(x, **options), [1, math.nan, 9]) == [0, 1, 0]
+    assert gradient(lambda x: at.segment_max(x, fill=0, **options), [0, -1, 0]) == [0.5, 0, 0.5]
+
+
+def test_ties_share_equally_in_a_running_maximum():
+    assert gradient(at.cummax, [4, 1, 4, 5]) == [2.5, 0, 0.5, 1]
+    assert gradient(lambda x: at.cummin(x, initial=4), [4, 9, 1]) == [1, 0, 1]
+
+
+@pytest.mark.parametrize("indices", [None, list(range(7))])
+@pytest.mark.parametrize("values", [[2, 0, 3, 0, 0, 5, 0], [0, 2, 3, 4, 1, 0, 2]])
+def test_zeros_in_a_product(values, indices):
+    def ours(x):
+        return at.segment_prod(x, OFFSETS, indices=indices)
+
+    assert gradient(ours, values) == gradient(lambda x: reduced("prod", x, offsets=OFFSETS), values)
+    assert gradient(at.cumprod, values) == gradient(lambda x: scanned(torch.mul, 1, x), values)
+    for function in (ours, at.cumprod):
+        assert gradgradcheck(function, [leaf(values)])
+
+
+def test_masked_logits_get_no_gradient():
+    logits = [-math.inf, -math.inf, 0, -math.inf, 0]
+    assert gradient(lambda x: at.segment_logsumexp(x, [0, 2, 5]), logits) == [0, 0, 0.5, 0, 0.5]
+    assert gradient(lambda x: at.logcumsumexp(x)[2:], logits) == [0, 0, 2.5, 0, 0.5]
+
+
+@pytest.mark.parametrize("indices", [None, [0, 1, 2]])
+@pytest.mark.parametrize("kind", ["sum", "prod", "mean", "max", "logsumexp", "var"])
+def test_a_dropped_nan_reaches_no_gradient(kind, indices):
+    x, weights = leaf([1, math.nan, 3]), leaf([2, math.inf, 1])
+    options = {"segment_ids": [0, -1, 0], "num_segments": 1, "mode": "drop", "indices": indices}
+    getattr(at, f"segment_{kind}")(x, weights=weights, **options).backward(torch.ones(1))
+    assert torch.stack([x.grad, weights.grad]).isfinite().all()
+    assert x.grad[1] == weights.grad[1] == 0
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 3), (2, 0)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(lambda x, f=f: f(x, 0) for f in (at.cumsum, at.cumprod, at.cummax, at.logcumsumexp)),
+        *(
+            lambda x, f=f: f(x, [0, 0, len(x)], indices=list(range(len(x))))
+            for f in (at.segment_sum, at.segment_prod, at.segment_max, at.segment_var)
+        ),
+        lambda x: at.segment_mean(x, [0, len(x)], weights=x.new_ones(len(x), requires_grad=True)),
+        lambda x: at.segment_softmax(x, [0, len(x)]),
+        lambda x: at.linear_scan(x, x, 0, initial=x.sum()),
+        lambda x: at.segment_reduce(AFFINE, (x, x), [0, len(x)])[1],
+        lambda x: at.take(x, [], 0),
+        lambda x: at.repeat(x, 2, 0),
+        at.sort,
+    ],
+)
+def test_nothing(function, shape):
+    x = torch.ones(shape, requires_grad=True)
+    assert torch.autograd.grad(function(x).sum(), x)[0].shape == shape
+
+
+def test_a_long_recurrence_in_float32():
+    a, b = (torch.rand(3000, generator=torch.Generator().manual_seed(s)) for s in range(2))
+    ours = result_and_gradients(at.linear_scan, [a.requires_grad_(), b.requires_grad_()])
+    plain = result_and_gradients(recurred, [a.double(), b.double()])
+    assert_close(ours, plain, rtol=1e-5, atol=1e-5, check_dtype=False)
+
+
+class Largest(TorchDispatchMode):
+    elements = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        y = function(*args, **kwargs or {})
+        self.elements = max(self.elements, y.numel() if isinstance(y, torch.Tensor) else 0)
+        return y
+
+
+@pytest.mark.parametrize("kind", ["sum", "prod", "mean", "max", "logsumexp", "var"])
+def test_a_fused_gather_stores_no_rows(kind):
+    x, weights = torch.ones(5, 2, 50, requires_grad=True), torch.ones(7, 2, requires_grad=True)
+    function = getattr(at, f"segment_{kind}")
+    with Largest() as largest:
+        function(x, segment_ids=IDS, indices=INDICES, weights=weights).sum().backward()
+    assert largest.elements == x.numel()
+
+
+def test_a_plain_sum_keeps_neither_its_rows_nor_its_result():
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.dtype), lambda t: t):
+        at.segment_sum(leaf([1, 2]), [0, 2])
+    assert saved == [torch.int64]
+
+
+def test_a_change_in_place_is_noticed():
+    ids = torch.tensor([0, 1])
+    y = at.segment_sum(leaf([1, 2]), segment_ids=ids)
+    ids.zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+def test_out_carries_gradients():
+    out = torch.empty(3, dtype=torch.float64)
+    assert gradient(lambda x: at.cumsum(x, out=out), [1, 2, 3]) == [3, 2, 1]
+    assert out.tolist() == [1, 3, 6]
+
+
+def test_forward_mode_is_refused():
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(at.cumsum, (torch.ones(2),), (torch.ones(2),))
+    _, tangent = torch.autograd.functional.jvp(at.cumsum, torch.ones(2), torch.ones(2))
+    assert tangent.tolist() == [1, 2]

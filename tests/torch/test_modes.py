@@ -1,0 +1,160 @@
+"""PyTorch's compiler, its checks of registered operations, and its modes."""
+
+import numpy as np
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+import accy
+import accy.torch as at
+from accy.torch import scatter
+from tests.torch.cases import CASES
+from tests.torch.test_gradients import result_and_gradients
+
+# With their gradients, these call every registered operation.
+_EVERY_OPERATION = [
+    *("max-gathered", "cumprod-initial", "linear_scan-broadcast", "held", "softmax"),
+    *("segment_reduce", "take", "repeat", "segment_sort", "top_k"),
+]
+NAMES = [pytest.param(n, marks=() if n in _EVERY_OPERATION else pytest.mark.full) for n in CASES]
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+class Calls(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.first = {}
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function.namespace == "accy":
+            self.first.setdefault(function, args)
+        return function(*args, **kwargs or {})
+
+
+def calls_of(names):
+    with Calls() as calls:
+        for name in names:
+            result_and_gradients(CASES[name].ours, CASES[name].inputs())
+    return calls.first
+
+
+def test_the_quick_cases_call_every_operation():
+    registered = {name for name in torch._C._dispatch_get_all_op_names() if name[:6] == "accy::"}
+    assert {each.name() for each in calls_of(_EVERY_OPERATION)} == registered
+
+
+@pytest.mark.parametrize(
+    "names", [_EVERY_OPERATION, *(pytest.param([n], marks=pytest.mark.full, id=n) for n in CASES)]
+)
+def test_opcheck(names):
+    for function, arguments in calls_of(names).items():
+        has_gradient = function.name() not in ("accy::reduce_terms", "accy::top_indices")
+
+        def fresh(tensor, has_gradient=has_gradient):
+            return tensor.detach().requires_grad_(has_gradient and tensor.is_floating_point())
+
+        # NaN, which an empty mean gives, would not compare equal to itself.
+        if function.name() == "accy::segment_reduce" and arguments[6] in ("mean", "var"):
+            continue
+        results = torch.library.opcheck(function, tree_map_only(torch.Tensor, fresh, arguments))
+        assert {*results.values()} == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_compiled_as_one_graph(name):
+    case = CASES[name]
+    compiled = torch.compile(case.ours, backend="aot_eager", fullgraph=True, dynamic=True)
+    results = (result_and_gradients(each, case.inputs()) for each in (compiled, case.ours))
+    assert_close(*results, rtol=0, atol=0)
+
+
+def attend(x, scores, sources, targets):
+    groups = at.segments(segment_ids=targets, num_segments=x.shape[0])
+    weights = at.segment_softmax(at.take(scores, sources, 0), groups)
+    pooled = scatter.scatter_max(x[sources], targets, 0, dim_size=x.shape[0])[0]
+    return at.segment_sum(x, groups, indices=sources, weights=weights) + at.cumsum(pooled, 0)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.full)])
+def test_one_graph_serves_every_size(backend, monkeypatch):
+    monkeypatch.delenv("CXX", raising=False)  # Inductor takes no options there.
+    counter, random = CompileCounterWithBackend(backend), torch.Generator().manual_seed(0)
+    compiled = torch.compile(attend, backend=counter, fullgraph=True, dynamic=True)
+    for nodes, edges in [(11, 40), (17, 23), (9, 90)]:
+        graph = [torch.randint(nodes, (edges,), generator=random) for _ in range(2)]
+        shapes = (nodes, 3, 5), (nodes, 3)
+        inputs = [torch.randn(each, generator=random).requires_grad_() for each in shapes]
+        results = [
+            result_and_gradients(lambda *given, f=f, graph=graph: f(*given, *graph), inputs)
+            for f in (compiled, attend)
+        ]
+        assert_close(*results)
+    assert counter.frame_count == 1
+
+
+def test_a_compiled_function_tells_operators_and_segments_apart():
+    @torch.compile(backend="eager", fullgraph=True)
+    def compiled(operator, x, groups):
+        return at.segment_reduce(operator, x, groups)
+
+    x = torch.tensor([2.0, 3.0, 4.0])
+    for combine, ids, expected in [
+        (np.add, [0, 0, 1], [5, 4]),
+        (np.maximum, [0, 0, 1], [3, 4]),
+        (np.maximum, [1, 0, 0], [4, 2]),
+    ]:
+        groups = at.segments(segment_ids=torch.tensor(ids))
+        assert compiled(accy.Operator(combine, 0), x, groups).tolist() == expected
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "trace",
+    [
+        lambda function, given: make_fx(function)(*given),
+        torch.jit.trace,
+        lambda function, given: torch.compile(function, backend="eager", fullgraph=True),
+    ],
+)
+def test_a_trace_of_sorted_ids_serves_unsorted_ones(trace):
+    def function(x, ids):
+        return at.segment_sum(x, at.segments(segment_ids=ids, num_segments=2))
+
+    x, ids = torch.tensor([1.0, 2.0, 4.0]), torch.tensor([0, 0, 1])
+    traced = trace(function, (x, ids))
+    assert [traced(x, each).tolist() for each in (ids, ids.flip(0))] == [[3, 4], [6, 1]]
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ("held", "repeat")])
+def test_meta_tensors(name):
+    case = CASES[name]
+    meta, real = (result_and_gradients(case.ours, case.inputs(each)) for each in ("meta", "cpu"))
+    assert [(t.shape, t.dtype, t.is_meta) for t in meta] == [(t.shape, t.dtype, True) for t in real]
+
+
+def test_a_meta_tensor_has_no_size_to_read():
+    x, ids = torch.ones(3, device="meta"), torch.ones(3, dtype=torch.int64, device="meta")
+    with pytest.raises(ValueError, match="give the number of segments"):
+        at.segment_sum(x, segment_ids=ids)
+    assert at.segment_sum(x, at.segments(segment_ids=ids, num_segments=5)).shape == (5,)
+    with pytest.raises(ValueError, match="pass an int"):
+        at.repeat(x, ids)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_inference_mode_and_autocast_change_nothing(name):
+    case = CASES[name]
+    expected = result_and_gradients(case.ours, case.inputs(dtype=torch.float32))
+    with torch.autocast("cpu"):
+        ours = result_and_gradients(case.ours, case.inputs(dtype=torch.float32))
+    assert_close(ours, expected, rtol=0, atol=0)
+    with torch.inference_mode():
+        assert_close(case.ours(*case.inputs(dtype=torch.float32)), expected[0], rtol=0, atol=0)

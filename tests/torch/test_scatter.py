@@ -1,0 +1,140 @@
+"""accy.torch.scatter, against torch_scatter's definitions worked out an element at a time."""
+
+import itertools
+import math
+
+import pytest
+import torch
+from torch.autograd import gradcheck
+from torch.testing import assert_close
+
+from accy.torch import scatter
+
+SHAPE, SIZE = (2, 5, 3), 4
+# By the shape of the index and the dim. They vary along that alone, up to it, and past it.
+LAYOUTS = [((5,), 1), ((3,), -1), ((2, 5), 1), ((1, 5, 3), 1), ((2, 5, 3), 0), ((2, 1, 3), -1)]
+PLAIN = {
+    "sum": torch.sum,
+    "mul": torch.prod,
+    "mean": lambda v: v.sum() / max(len(v), 1),
+    "min": lambda v: v.min() if len(v) else 0,
+    "max": lambda v: v.max() if len(v) else 0,
+    "logsumexp": lambda v: v.logsumexp(0) if len(v) else 0,
+    "std": lambda v: (v.var() * (len(v) - 1) / (len(v) - 1 + 1e-6)).sqrt() if len(v) > 1 else 0,
+}
+
+
+def sample(index_shape):
+    random = torch.Generator().manual_seed(0)
+    src = torch.randn(SHAPE, generator=random, dtype=torch.float64, requires_grad=True)
+    return src, torch.randint(SIZE, index_shape, generator=random)
+
+
+def members(src, index, dim, size=SIZE):
+    """Each place in the result, with the line through it and the places along that which it has."""
+    dim %= src.dim()
+    leading = [1] * dim if index.dim() == 1 else []
+    trailing = [1] * (src.dim() - index.dim() - len(leading))
+    index = index.reshape(*leading, *index.shape, *trailing).expand_as(src)
+    for at in itertools.product(*(range(size if k == dim else n) for k, n in enumerate(src.shape))):
+        line = (*at[:dim], slice(None), *at[dim + 1 :])
+        yield at, line, (index[line] == at[dim]).nonzero()[:, 0]
+
+
+@pytest.mark.parametrize(("shape", "dim"), LAYOUTS)
+@pytest.mark.parametrize("name", PLAIN)
+def test_reductions(name, shape, dim):
+    (src, index), function = sample(shape), getattr(scatter, f"scatter_{name}")
+    y = function(src, index, dim, dim_size=SIZE)
+    y, rows = y if name in ("min", "max") else (y, None)
+    for at, line, own in members(src, index, dim):
+        assert_close(y[at].item(), float(PLAIN[name](src.detach()[line][own])), atol=1e-9, rtol=0)
+        if rows is not None:
+            assert rows[at] == (own[src[line][own] == y[at]][0] if len(own) else SHAPE[dim])
+    assert gradcheck(lambda x: function(x, index, dim), [src], fast_mode=True)
+
+
+@pytest.mark.parametrize(("shape", "dim"), LAYOUTS)
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_softmax(name, shape, dim):
+    (src, index), function = sample(shape), getattr(scatter, f"scatter_{name}")
+    y = function(src + 1000, index, dim)
+    for _, line, own in members(src, index, dim):
+        assert_close(y[line][own], getattr(src[line][own], name)(0))
+    assert gradcheck(lambda x: function(x, index, dim), [src], fast_mode=True)
+
+
+@pytest.mark.parametrize(
+    ("indptr", "index"),
+    [
+        ([[0, 2, 2, 5]], [[0, 0, 2, 2, 2]]),
+        ([[0, 2, 2, 5], [0, 1, 5, 5]], [[0, 0, 2, 2, 2], [0, 1, 1, 1, 1]]),
+    ],
+)
+def test_csr_and_coo_are_scatter_along_the_last_axis_of_the_index(indptr, index):
+    src, indptr, index = sample(())[0], torch.tensor(indptr), torch.tensor(index)
+    for name in ("sum", "add", "mean", "min", "max"):
+        expected = getattr(scatter, f"scatter_{name}")(src, index, 1)
+        assert_close(getattr(scatter, f"segment_{name}_csr")(src, indptr), expected)
+        assert_close(getattr(scatter, f"segment_{name}_coo")(src, index), expected)
+        assert gradcheck(scatter.segment_csr, [src, indptr, None, name], fast_mode=True)
+    expected = src[:, :3].gather(1, index[..., None].expand(SHAPE))
+    for function, structure in ((scatter.gather_csr, indptr), (scatter.gather_coo, index)):
+        assert_close(function(src[:, :3], structure), expected)
+        assert gradcheck(function, [src[:, :3], structure], fast_mode=True)
+
+
+def test_ranges_that_leave_rows_out():
+    src, indptr = torch.tensor([[1, 2, 4], [8, 16, 32]]), torch.tensor([[1, 2], [0, 2]])
+    assert scatter.segment_csr(src, indptr).tolist() == [[2], [24]]
+    gathered = scatter.gather_csr(src[:, :1], indptr, torch.full((2, 3), -1))
+    assert gathered.tolist() == [[-1, 1, -1], [8, 8, -1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("sum", [7, 3, 8]), ("mul", [9, 3, 15]), ("mean", [3.5, 3, 8]), ("max", [3, 3, 5])],
+)
+def test_out_takes_part(name, expected):
+    out, src = torch.full((3,), 3.0), torch.tensor([1.0, 5.0, 3.0])
+    assert scatter.scatter(src, torch.tensor([0, 2, 0]), out=out, reduce=name) is out
+    assert out.tolist() == expected
+
+
+def test_one_row_of_a_tie_gets_the_gradient_and_a_nan_never_wins(place):
+    src = torch.tensor([math.nan, 4, 4, math.nan], requires_grad=True, device=place)
+    values, rows = scatter.scatter_max(src, torch.tensor([0, 0, 0, 1], device=place))
+    assert (values.tolist(), rows.tolist()) == ([4, 0], [1, 4])
+    assert torch.autograd.grad(values.sum(), src)[0].tolist() == [0, 1, 0, 0]
+
+
+def test_integers_keep_their_dtype():
+    src, index = torch.tensor([-1, -2], dtype=torch.int32), torch.tensor([0, 0])
+    assert_close(scatter.scatter_mean(src, index), src.new_tensor([-2]))
+    assert_close(scatter.segment_mean_coo(src, index), src.new_tensor([-1]))
+
+
+@pytest.mark.parametrize("stray", [-1, 2])
+def test_a_stray_index_does_not_land_in_another_line(stray):
+    src, index = torch.ones(3, 2), torch.tensor([[0, 1], [stray, 0], [0, 0]])
+    with pytest.raises(ValueError, match="less than num_segments"):
+        scatter.scatter_sum(src, index, 1, dim_size=2)
+    with pytest.raises(IndexError, match="out of range"):
+        scatter.gather_coo(src, index)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_torchscript_compiles_every_function():
+    scripted = {name: torch.jit.script(getattr(scatter, name)) for name in scatter.__all__}
+    src, index = sample((2, 5))
+    assert_close(scripted["scatter_max"](src, index, 1), scatter.scatter_max(src, index, 1))
+
+
+@pytest.mark.parametrize(
+    "name", ["sum", *(pytest.param(n, marks=pytest.mark.full) for n in [*PLAIN, "softmax"][1:])]
+)
+def test_compiled_with_a_size_from_the_data(name):
+    torch.compiler.reset()
+    (src, index), function = sample((2, 5)), getattr(scatter, f"scatter_{name}")
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
+    assert_close(compiled(src, index, 1), function(src, index, 1))

@@ -1,0 +1,190 @@
+"""Dtypes, memory, streams, threads and bad arguments."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+import accy
+import accy.torch as at
+from accy.cpu.probe import processor
+from accy.runtime.devices import backend_of
+from tests.emulator import cupy
+from tests.support import run_cleanly
+from tests.torch.cases import CASES
+from tests.torch.test_gradients import result_and_gradients
+
+_EMULATED = ("sum-gathered", "cumsum")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=() if n in _EMULATED else pytest.mark.full("emulator")) for n in CASES],
+)
+def test_bfloat16_is_float32_rounded_once(name, place):
+    case = CASES[name]
+    narrow = case.inputs(place, torch.bfloat16)
+    wide = [each.detach().float().requires_grad_() for each in narrow]
+    y, expected = case.ours(*narrow), case.ours(*wide)
+    assert_close(y, expected.bfloat16(), rtol=0, atol=0)
+    ours, expected = (torch.autograd.grad(a.sum(), b) for a, b in ((y, narrow), (expected, wide)))
+    assert_close(ours, [each.bfloat16() for each in expected], rtol=2**-6, atol=2**-5)
+
+
+def test_bfloat16_sums_do_not_stall(place):
+    x = torch.ones(2**17 + 512, dtype=torch.bfloat16, device=place)
+    expected = torch.arange(1, len(x) + 1, device=place).float()
+    assert_close(at.cumsum(x), expected.bfloat16(), rtol=0, atol=0)
+    assert_close(at.segment_sum(x, [0, len(x)], dtype=torch.float32), expected[-1:])
+
+
+def test_every_bfloat16_survives_and_nan_stays_nan():
+    x = torch.arange(-(2**15), 2**15).short().view(torch.bfloat16)
+    assert_close(at.cummax(x[None], 0)[0], x, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("x", "weights", "expected"),
+    [
+        (torch.int32, None, torch.int64),
+        (torch.bool, None, torch.int64),
+        (torch.float16, torch.float16, torch.float16),
+        (torch.bfloat16, torch.bool, torch.bfloat16),
+        (torch.bfloat16, torch.float32, torch.float32),
+        (torch.float32, torch.complex64, torch.complex64),
+    ],
+    ids=str,
+)
+def test_dtypes(x, weights, expected):
+    for device in ("meta", "cpu"):
+        given = (each and torch.ones(3, dtype=each, device=device) for each in (x, weights))
+        y = at.segment_sum(next(given), [0, 3], weights=next(given))
+        assert y.dtype == expected
+    assert y.tolist() == [3]
+
+
+def test_results_without_gradients():
+    x, offsets = torch.tensor([3.0, 7.0, 7.0, 1.0], requires_grad=True), [0, 3, 3, 4]
+    assert at.segment_argmax(x, offsets).tolist() == [1, -1, 3]
+    assert at.segment_argmin(x, offsets).tolist() == [0, -1, 3]
+    assert at.argsort(x.bfloat16(), descending=True).tolist() == [1, 2, 0, 3]
+    assert at.segment_argsort(x, [0, 2, 4]).tolist() == [0, 1, 3, 2]
+    assert at.segment_var(x, [0, 2, 4], ddof=1).tolist() == [8, 18]
+    assert at.take(x, 1).shape == ()
+    assert at.cumsum(x.detach()[0], monotone=True).tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"segment_ids": [2, 0, 2, 7], "num_segments": 3, "mode": "drop"},
+        {"segment_ids": [0, 0, 2, 2]},
+        {"offsets": [0, 3, 3, 4]},
+        {"offsets": [1, 3, 3], "mode": "clip"},
+    ],
+)
+def test_segments_are_as_the_plain_ones(options, place):
+    given = {k: torch.tensor(v, device=place) if type(v) is list else v for k, v in options.items()}
+    ours, plain = at.segments(**given), accy.segments(**options)
+    next(iter(given.values())).zero_()  # They were copied.
+    assert len(ours) == len(plain)
+    for name in ("offsets", "counts", "ids", "order"):
+        mine, theirs = getattr(ours, name), getattr(plain, name)
+        assert mine is theirs is None or mine.tolist() == theirs.tolist()
+    x = torch.arange(4, device=place)
+    assert at.segment_sum(x, ours).tolist() == accy.segment_sum(np.arange(4), plain).tolist()
+
+
+def test_views_are_read_rightly_and_can_still_be_resized():
+    x = torch.arange(12.0).reshape(3, 4).clone()
+    for view in (x.T, x[1:, ::2], x[:1].expand(3, 4), (x * 1j).conj(), torch._neg_view(x)):
+        assert_close(at.cumsum(view, 0), view.cumsum(0))
+    assert x.resize_(100).shape == (100,)
+
+
+def test_the_cpu_uses_pytorchs_memory_and_threads(compiled, monkeypatch):
+    x, backend, threads = torch.ones(2**20), backend_of(processor()), []
+    at.cumsum(x)
+    launch = backend._launch
+    monkeypatch.setattr(backend, "_launch", lambda *a: threads.append(a[-1]) or launch(*a))
+    monkeypatch.setenv("ACCY_DEVICE", "vulkan")  # A CPU tensor stays on the CPU.
+    before = torch.get_num_threads()
+    tracemalloc.start()  # It sees NumPy's allocations, and not PyTorch's.
+    try:
+        for count in (1, 2):
+            torch.set_num_threads(count)
+            assert at.cumsum(x)[-1] == 2**20
+        assert tracemalloc.get_traced_memory()[1] < x.nbytes / 8
+    finally:
+        tracemalloc.stop()
+        torch.set_num_threads(before)
+    assert threads == [1, 2]
+
+
+def test_cuda_uses_pytorchs_memory_and_stream_and_does_not_wait(as_cuda):
+    case = CASES["max-gathered"]
+    x, weights = case.inputs()
+    options = {"segment_ids": [2, 0, 2, 3, 0, 2, 3], "num_segments": 4, "mode": "drop"}
+    result_and_gradients(
+        lambda *_: at.segment_max(x, indices=[0] * 7, weights=weights, **options), [x, weights]
+    )
+    assert {what for what, _, _ in cupy.events} <= {"launch", "memset"}
+    assert {stream for _, _, stream in cupy.events} == {as_cuda.cuda_stream}
+
+
+def test_a_backward_pass_does_not_check_again(as_cuda):
+    case = CASES["max-gathered"]
+    y = case.ours(*case.inputs())
+    assert "download" in {what for what, _, _ in cupy.events}
+    cupy.events.clear()
+    y.sum().backward()
+    assert {what for what, _, _ in cupy.events} <= {"launch", "memset"}
+
+
+X = torch.ones(3)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: at.cumsum([1, 2]), TypeError, r"cumsum: x must be a tensor.*as_tensor"),
+        (lambda: at.cumsum(X, 0, dim=0), TypeError, "cumsum: dim is another name"),
+        (lambda: at.cumsum(X, 1), IndexError, "cumsum: axis 1 is out of range"),
+        (lambda: at.sort(X, 0.5), TypeError, "sort: axis must be an integer"),
+        (lambda: at.cumsum(X, out=X.long()), ValueError, "cumsum: out must hold"),
+        (lambda: at.cumsum(X.to(torch.float8_e5m2)), TypeError, r"tensor.float\(\)"),
+        (lambda: at.cumulative_sum(X[None]), ValueError, "axis is needed"),
+        (lambda: at.segment_sum(X), TypeError, "segment_sum: give either offsets"),
+        (lambda: at.segment_sum(X, [0, 2]), ValueError, r"segment_sum: offsets\[1\] is 2"),
+        (lambda: at.segment_sum(X, X), TypeError, "offsets must be 1-D integers"),
+        (lambda: at.segment_max(X, segment_ids=[0, -1, 0]), ValueError, "mode='drop'"),
+        (lambda: at.segment_sum(X, [0, 1], indices=[3]), IndexError, "out of range"),
+        (lambda: at.segment_sum(X, [0, 3], weights=X[:2]), ValueError, "weights must have"),
+        (lambda: at.segment_sum(X, at.segments(torch.tensor([0, 2]))), ValueError, "for 2 rows"),
+        (lambda: at.segments(torch.tensor([0, 2, 1])), ValueError, r"offsets\[2\] is 1"),
+        (lambda: at.scan(np.add, X), TypeError, "must be an accy.Operator"),
+        (lambda: at.top_k(X, 4), ValueError, "top_k: k"),
+        (lambda: at.repeat(X, -1), ValueError, "negative count"),
+    ],
+)
+def test_bad_arguments(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_it_is_imported_on_first_use_and_says_how_to_get_pytorch():
+    program = """
+import sys, accy
+assert "torch" not in sys.modules and "dask" not in sys.modules
+sys.modules["torch"] = sys.modules["dask"] = None
+for name in ("torch", "dask"):
+    try:
+        getattr(accy, name)
+    except ImportError as error:
+        print(*error.__notes__)
+"""
+    output = run_cleanly("-c", program)
+    assert "pip install 'accy[torch]'" in output
+    assert "pip install 'accy[dask]'" in output
