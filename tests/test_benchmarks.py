@@ -55,7 +55,13 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     assert compared
     assert {row["row"] for row in rows if row["table"] == "every operation"} == {*OPERATIONS}
     for row in compared:
-        assert {"accy", "copy", "numpy"} <= {re.match(r"\w+", name)[0] for name in row["seconds"]}
+        timed = {re.match(r"\w+", name)[0] for name in row["seconds"]}
+        # NumPy has no form of a flat recurrence.
+        assert (
+            timed == {"accy", "copy"}
+            if row["row"] == "linear_scan"
+            else timed >= {"accy", "copy", "numpy"}
+        )
 
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     report([str(saved)])

@@ -67,6 +67,7 @@ class Patch(NamedTuple):
         return self.rows * self.columns
 
 
+_LOOKED_UP_AHEAD = 16
 _ROW, _COLUMN, _LANE, _COUNT = (Parameter(n, INDEX) for n in ("row", "column", "lane", "count"))
 
 
@@ -128,13 +129,15 @@ def run_routine(load: Expression, space: Space) -> Routine:
 def prefetch_routine(load: Expression, space: Space) -> Routine:
     """`prefetch(row, column)`, which has the cache fetch what the load reads there.
 
-    With columns, that is the rows that it gathers. With none, it is the arrays that it streams.
+    With no columns, that is the arrays that it streams. With columns, it is the rows that it
+    gathers; and for a later row, what it looks up through an order, which may say where those are.
     """
-    lowering = _Lowering(load, space, Patch(), clamps=True)
-    lowering.run(0, [])
-    wanted = [
-        Value("prefetch", "uint32", *each.operands, detail=each.detail) for each in lowering.fetched
-    ]
+    later = np.minimum(_ROW.values()[0] + _LOOKED_UP_AHEAD, _product(space.rows) - 1)
+    own, ahead = (_Lowering(load, space, Patch(), True, row) for row in (None, later))
+    for lowering in (own, ahead):
+        lowering.run(0, [])
+    loads = own.fetched + ahead.looked_up * bool(space.columns)
+    wanted = [Value("prefetch", "uint32", *each.operands, detail=each.detail) for each in loads]
     return Routine("prefetch", (_ROW, _COLUMN), None, freeze(wanted))
 
 
@@ -178,11 +181,18 @@ class _Lowering:
     """Repeats an expression for each cell of a patch. Freezing merges what the cells share."""
 
     def __init__(
-        self, expression: Expression, space: Space, patch: Patch, clamps: bool = False
+        self,
+        expression: Expression,
+        space: Space,
+        patch: Patch,
+        clamps: bool = False,
+        row: Any = None,
     ) -> None:
         self.expression, self.space, self.patch, self.clamps = expression, space, patch, clamps
         self.fetched: list[Value] = []  # The loads that are worth a prefetch.
-        (self.row,), (self.column,) = _ROW.values(), _COLUMN.values()
+        self.looked_up: list[Value] = []  # Those of single elements, at places that were read.
+        self.row: Value = _ROW.values()[0] if row is None else row
+        (self.column,) = _COLUMN.values()
         self.width = patch.columns if patch.whole_rows else _product(space.columns)
         if patch.whole_rows or not space.columns:
             self.column = constant(0, INDEX)
@@ -262,6 +272,8 @@ class _Lowering:
         gathers_a_row = given and not {*self.space.columns}.isdisjoint(step.detail[0].axes)
         if gathers_a_row or not (given or self.space.columns):
             self.fetched.append(loaded)
+        elif given:
+            self.looked_up.append(loaded)
         return loaded
 
     def _write(

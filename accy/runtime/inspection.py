@@ -1,11 +1,16 @@
 """Watchers that take a call apart, to explain it or to tune it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
+from accy.expressions.dtypes import OPAQUE, numpy_dtype
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import substitute
 from accy.model.pipeline import Pipeline, Reference
+from accy.primitives.primitive import Fused
 from accy.runtime.execution import Job, Layout, run, watching
 from accy.runtime.placeholder import placeholder
 
@@ -53,6 +58,12 @@ class DryRun:
 
     def execute(self, job: Job) -> list[Any]:
         flat = [Layout((result.length,), result.type) for result in job.plan().results]
+        if not flat and isinstance(job.primitive, Fused):  # A plan for NumPy has no buffers.
+            sizes = job.primitive.derive(job.sizes)
+            for array in job.primitive.results:
+                length = math.prod(sizes[axis] for axis in array.axes)
+                dtype = object if array.dtype == OPAQUE else numpy_dtype(array.dtype)
+                flat.append(Layout((length,), np.dtype(dtype)))
         layouts = [*job.layouts, *flat[len(job.layouts) :]]
         self.jobs.append(job)
         self.results.append([placeholder(*layout, job.device) for layout in layouts])

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from accy.arguments.bfloat16 import Bfloat16
 from accy.torch import cuda, host
-from accy.torch.dtypes import NUMPYS
+from accy.torch.dtypes import in_numpy
 
 SIDES: dict[str, ModuleType] = {"cpu": host, "cuda": cuda}
 
@@ -22,16 +22,16 @@ class Bridge:
 
     def __init__(self, first: Tensor) -> None:
         self._device = first.device
-        if self._device.type not in SIDES:
+        if (kind := "cpu" if first.is_cpu else self._device.type) not in SIDES:
             raise TypeError(
                 f"accy.torch: a tensor is on {self._device}, and only the CPU and CUDA are served; "
                 "pass tensor.cpu()"
             )
-        self._side = SIDES[self._device.type]
+        self._side = SIDES[kind]
         self.device: str = self._side.name_of(self._device)
 
     def run(self, work: Callable[["Bridge"], Any]) -> Any:
-        return self._side.lending(self._device, lambda: work(self))
+        return self._side.lending(self._device, work, self)
 
     def array(self, tensor: Tensor | None, result: torch.dtype | None = None) -> Any:
         """An operand of arithmetic, whose result will be of this dtype."""
@@ -53,9 +53,7 @@ class Bridge:
                     "them to one with tensor.to(device)"
                 )
             side = host  # As in PyTorch, a number may stay on the CPU.
-        if tensor.dtype not in NUMPYS:
-            raise TypeError(f"accy.torch: {tensor.dtype} is not served; pass tensor.float()")
-        dtype = _BITS if tensor.dtype == torch.bfloat16 else NUMPYS[tensor.dtype]
+        dtype = _BITS if tensor.dtype == torch.bfloat16 else in_numpy(tensor.dtype)
         return side.array_of(tensor.contiguous(), dtype)
 
     def tensor(self, array: Any, dtype: torch.dtype | None = None) -> Tensor:

@@ -44,7 +44,7 @@ def name_of(device: torch.device) -> str:
     return f"cuda:{_index_of(device)}"
 
 
-def lending(device: torch.device, work: Callable[[], T]) -> T:
+def lending(device: torch.device, work: Callable[..., T], *given: Any) -> T:
     find("cuda", _index_of(device))  # It says how to get CuPy, if that is missing.
     import cupy
 
@@ -57,7 +57,7 @@ def lending(device: torch.device, work: Callable[[], T]) -> T:
         cupy.cuda.Stream.from_external(stream),
         cupy.cuda.using_allocator(allocate),
     ):
-        return work()
+        return work(*given)
 
 
 def _index_of(device: torch.device) -> int:

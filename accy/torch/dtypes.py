@@ -12,11 +12,13 @@ _SHARED = (
     *("float16", "float32", "float64", "complex64", "complex128"),
 )
 TORCHS = {np.dtype(name): getattr(torch, name) for name in _SHARED}
-NUMPYS = {own: dtype for dtype, own in TORCHS.items()} | {torch.bfloat16: np.dtype(np.float32)}
+_NUMPYS = {own: dtype for dtype, own in TORCHS.items()} | {torch.bfloat16: np.dtype(np.float32)}
 
 
 def in_numpy(dtype: torch.dtype | None) -> Any:
-    return None if dtype is None else NUMPYS[dtype]
+    if dtype is not None and dtype not in _NUMPYS:
+        raise TypeError(f"accy.torch: {dtype} is not served; pass tensor.float()")
+    return _NUMPYS.get(dtype)
 
 
 def in_torch(result: Dtype, *operands: torch.dtype) -> torch.dtype:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from accy.arguments.call import Call
 from accy.arguments.greatest import greatest
-from accy.arguments.ids import Ids
+from accy.arguments.ids import Ids, accept_ids, group_by_ids
 from accy.arguments.offsets import Grouping
 from accy.arguments.segments import Held
 from accy.operations.segments import grouping
@@ -106,10 +106,16 @@ class SortGroups(Grouped):
     may_omit: bool  # Whether the order is to be empty if the rows are in order.
 
     def run(self, bridge: Bridge) -> tuple[Tensor, Tensor]:
-        made = grouping.segments(**self.keywords(bridge))
-        offsets, order = bridge.tensor(made.offsets), made.order
+        if self.ids is None or self.mode == "raise" or self.may_omit:
+            made = grouping.segments(**self.keywords(bridge))
+            offsets, order = made.offsets, made.order
+        else:  # That would wait for the device, to see whether the ids are sorted already.
+            call, ids = Call.on(bridge.bits(self.ids), bridge.device, None)
+            accepted = accept_ids(call, ids, ids.size, self.segments, self.mode)
+            offsets, order = group_by_ids(call, accepted)[:2]
+        offsets = bridge.tensor(offsets).long()
         if order is not None:
-            return offsets, bridge.tensor(order)
+            return offsets, bridge.tensor(order).long()
         return offsets, torch.arange(0 if self.may_omit else self._rows, device=offsets.device)
 
     def fake(self) -> tuple[Tensor, Tensor]:

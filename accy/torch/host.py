@@ -42,10 +42,10 @@ def name_of(device: torch.device) -> str:
     return "cpu"
 
 
-def lending(device: torch.device, work: Callable[[], T]) -> T:
+def lending(device: torch.device, work: Callable[..., T], *given: Any) -> T:
     token = RESOURCES.set(_PYTORCHS)
     try:
-        return work()
+        return work(*given)
     finally:
         RESOURCES.reset(token)
 

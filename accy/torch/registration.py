@@ -6,19 +6,22 @@ traced and differentiated in turn.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from accy.torch.autograd import recorded
 from accy.torch.bridge import Bridge
 
-ops = torch.ops.accy
+ops = SimpleNamespace()  # Those of `torch.ops.accy`, with no search among overloads on each call.
 
 _LIBRARY = torch.library.Library("accy", "DEF")
+_BACKENDS = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA
 _IN_A_SCHEMA = {
     Tensor: "Tensor",
     Tensor | None: "Tensor?",
@@ -36,13 +39,6 @@ _IN_A_SCHEMA = {
 }
 
 Gradients = dict[str, Any]  # By the name of the argument.
-
-
-class Like(NamedTuple):
-    """What is kept of a tensor whose values the gradients do not need."""
-
-    shape: torch.Size
-    dtype: torch.dtype
 
 
 @dataclass
@@ -70,22 +66,32 @@ def register(kind: Kind) -> Kind:
     name = re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
     arguments = ", ".join(f"{_IN_A_SCHEMA[each.type]} {each.name}" for each in fields(kind))
     returns = _IN_A_SCHEMA[kind.run.__annotations__["return"]]
+    has_gradients = kind.gradients is not Operation.gradients
 
     def run(*given: Any) -> Any:
-        if forward_ad._current_level >= 0:  # PyTorch would drop the tangents in silence.
+        return Bridge(_first_tensor(given)).run(kind(*given).run)
+
+    def run_below_autograd(keys: Any, given: tuple[Any, ...]) -> Any:
+        keys = keys & torch._C._after_autograd_keyset
+        with torch._C._AutoDispatchBelowAutograd():
+            if keys.highestPriorityTypeId() in _BACKENDS:  # Nothing is tracing, or wraps a tensor.
+                return run(*given)
+            return getattr(ops, name).redispatch(keys, *given)
+
+    def run_with_autograd(keys: Any, *given: Any) -> Any:
+        if forward_ad._current_level >= 0:  # The tangents would be dropped in silence.
             raise NotImplementedError(
                 "accy.torch has no forward-mode gradients; use torch.autograd.functional.jvp"
             )
-        return Bridge(_first_tensor(given)).run(kind(*given).run)
+        if has_gradients and torch.is_grad_enabled() and torch._C._any_requires_grad(*given):
+            return recorded(kind(*given), partial(run_below_autograd, keys, given))
+        return run_below_autograd(keys, given)
 
     _LIBRARY.define(f"{name}({arguments}) -> {returns}", tags=torch.Tag.pt2_compliant_tag)
     _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    _LIBRARY.impl(name, run_with_autograd, "Autograd", with_keyset=True)
     torch.library.register_fake(f"accy::{name}", lambda *given: kind(*given).fake(), lib=_LIBRARY)
-    if kind.gradients is not Operation.gradients:
-        tape = _Tape(kind)
-        torch.library.register_autograd(
-            f"accy::{name}", tape.backward, setup_context=tape.save, lib=_LIBRARY
-        )
+    setattr(ops, name, getattr(torch.ops.accy, name).default)
     return kind
 
 
@@ -106,63 +112,6 @@ def _first_tensor(given: tuple[Any, ...]) -> Tensor:
     for each in given:
         if type(each) is list and each:
             each = each[0]
-        if isinstance(each, Tensor) and each.dim():
+        if each is not None and isinstance(each, Tensor) and each.dim():
             return each
     return next(each for each in given if isinstance(each, Tensor))
-
-
-class _Saved(NamedTuple):
-    position: int
-
-
-class _Tape:
-    """Saves an operation for the backward pass, and gives its gradients as autograd wants them."""
-
-    def __init__(self, kind: type[Operation]) -> None:
-        self._kind, self._names = kind, [each.name for each in fields(kind)]
-
-    def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        unread, saved = self._kind(*inputs).unread(), list[Tensor]()
-
-        def keep(tensor: Tensor) -> _Saved:
-            saved.append(tensor)
-            return _Saved(len(saved) - 1)
-
-        ctx.values = [
-            _each(Tensor, _like if name in unread else keep, value)
-            for name, value in zip([*self._names, "y"], [*inputs, output], strict=True)
-        ]
-        ctx.save_for_backward(*saved)
-
-    def backward(self, ctx: Any, g: Any) -> tuple[Any, ...]:
-        saved = ctx.saved_tensors
-        *inputs, y = (_each(_Saved, lambda each: saved[each.position], v) for v in ctx.values)
-        needs = dict(zip(self._names, ctx.needs_input_grad, strict=True))
-        wanted = {name for name, n in needs.items() if (any(n) if type(n) is list else n)}
-        found = self._kind(*inputs).gradients(y, g, wanted)
-        return tuple(
-            _conformed(found.get(name), argument, needs[name])
-            for name, argument in zip(self._names, inputs, strict=True)
-        )
-
-
-def _each(kind: type, function: Callable[[Any], Any], value: Any) -> Any:
-    if type(value) is list:
-        return [_each(kind, function, each) for each in value]
-    return function(value) if isinstance(value, kind) else value
-
-
-def _like(tensor: Tensor) -> Like:
-    return Like(tensor.shape, tensor.dtype)
-
-
-def _conformed(gradient: Any, argument: Any, is_needed: Any) -> Any:
-    if type(is_needed) is list:
-        return [*map(_conformed, gradient or [None] * len(argument), argument, is_needed)]
-    if gradient is None or not is_needed:
-        return None
-    if gradient.is_complex() and not argument.dtype.is_complex:
-        gradient = gradient.real
-    if gradient.dim() != len(argument.shape) or gradient.shape != argument.shape:
-        gradient = ops.sum_to(gradient, argument.shape)  # The argument was broadcast.
-    return gradient.to(argument.dtype)

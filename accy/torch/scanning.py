@@ -4,6 +4,7 @@ A scan is h[t] = f(h[t - 1], x[t]). The gradient of its states is a linear recur
 the other way and is scaled at each step by how h[t + 1] changes with h[t].
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from accy.torch.groups import Grouped
 from accy.torch.registration import Gradients, Operation, ops, register
 
 _FOLDS = {fold.name: fold for fold in (SUM, PROD, MIN, MAX)}
+_FLAGS = "exclusive", "reverse", "include_initial", "monotone"  # Not every scan has each.
 
 
 class Line(NamedTuple):
@@ -53,6 +55,7 @@ class Line(NamedTuple):
         return ops.linear_scan(self.later(slopes), g, None, self.axis, not self.reverse)
 
 
+@functools.cache
 def _result(kind: str, x: torch.dtype, requested: torch.dtype | None) -> torch.dtype:
     if kind not in _FOLDS:
         return in_torch(float_for(in_numpy(x)), x)
@@ -81,8 +84,7 @@ class Cumulate(Operation):
         result = _result(self.kind, self.x.dtype, self.dtype)
         name = "logcumsumexp" if self.kind == "logsumexp" else f"cum{self.kind}"
         name = f"cumulative_{self.kind}" if self.include_initial else name
-        flags = ("exclusive", "reverse", "include_initial", "monotone")
-        options: dict[str, Any] = {flag: True for flag in flags if getattr(self, flag)}
+        options: dict[str, Any] = {flag: True for flag in _FLAGS if getattr(self, flag)}
         if self.dtype is not None:
             options["dtype"] = in_numpy(self.dtype)
         if self.initial is not None:

@@ -60,7 +60,9 @@ def repeat(x: Tensor, repeats: Any, axis: Axis = None, *, dim: Axis = None) -> T
 def by_sources(indices: Tensor, sources: int, mode: str) -> Groups:
     """The rows of a gather that has been checked, grouped by the slice that each has read."""
     places = indices.reshape(-1).long()
-    places = places + (places < 0) * sources if mode == "raise" else places.clamp(0, sources - 1)
+    places = (
+        places.add(places < 0, alpha=sources) if mode == "raise" else places.clamp(0, sources - 1)
+    )
     return Groups(None, None, places, sources, True, "drop")
 
 

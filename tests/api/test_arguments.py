@@ -109,7 +109,7 @@ def test_what_single_operations_refuse(device):
 
 
 @pytest.mark.parametrize(
-    ("operation", "dtype"), [(accy.cumsum, "longdouble"), (accy.cumprod, "complex64")]
+    ("operation", "dtype"), [(accy.cumsum, "longdouble"), (accy.cumprod, "clongdouble")]
 )
 def test_dtypes_that_only_the_cpu_takes(gpu, operation, dtype):
     x = X.astype(dtype) + 1

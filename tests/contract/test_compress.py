@@ -146,8 +146,8 @@ def test_what_a_gpu_refuses(gpu):
         accy.compress([True] * 2, np.broadcast_to(np.int8(1), (2, 2**31)), 0, device=gpu)
     with pytest.raises(TypeError, match=r"accy\.compress: x is <U1, .*device='cpu'"):
         accy.compress([True], ["a"], device=gpu)
-    with pytest.raises(TypeError, match=r"accy\.flatnonzero: mask must be bool"):
-        accy.flatnonzero(accy.asarray([1], gpu))
+    with pytest.raises(TypeError, match=r"accy\.flatnonzero: a GPU takes no mask of complex"):
+        accy.flatnonzero(accy.asarray([1j], gpu))
     with pytest.raises(ValueError, match=rf"accy\.compress: mask is on {gpu}, but .* on cpu"):
         accy.compress(mask, [1.0])
     with pytest.raises(ValueError, match=rf"accy\.flatnonzero: mask is on {gpu}, but device="):

@@ -108,6 +108,15 @@ def test_weights_take_part_in_the_dtype(device, dtypes):
     assert_reduction(result, "sum", x * weights, [0, 7, 20])
 
 
+@pytest.mark.parametrize(
+    "dtypes", [("complex64", "float32"), ("float32", "complex64")], ids="-".join
+)
+def test_a_weighted_complex_product(device, dtypes):
+    x, weights = (whole_numbers((4, 2), dtype, seed) for seed, dtype in enumerate(dtypes))
+    result = accy.segment_prod(x, [0, 1, 4], weights=weights, device=device)
+    np.testing.assert_allclose(result, np.multiply.reduceat(x * weights, [0, 1]), rtol=1e-6)
+
+
 def test_other_modes_clip_indices(device):
     x, indices = np.float32([1, 10, 100]), accy.asarray(np.int32([-5, 1, 2**31 - 1]), device)
     result = accy.segment_sum(x, [0, 1, 3], indices=indices, mode="clip", device=device)

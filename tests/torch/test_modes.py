@@ -61,9 +61,6 @@ def test_opcheck(names):
         def fresh(tensor, has_gradient=has_gradient):
             return tensor.detach().requires_grad_(has_gradient and tensor.is_floating_point())
 
-        # NaN, which an empty mean gives, would not compare equal to itself.
-        if function.name() == "accy::segment_reduce" and arguments[6] in ("mean", "var"):
-            continue
         results = torch.library.opcheck(function, tree_map_only(torch.Tensor, fresh, arguments))
         assert {*results.values()} == {"SUCCESS"}
 

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
 struct Calls {
     long count = 0;
@@ -56,5 +57,8 @@ VkResult vkQueueSubmit(VkQueue a, uint32_t b, const VkSubmitInfo* c, VkFence d) 
     return pass_on<VkResult>("vkQueueSubmit", a, b, c, d);
 }
 VkResult vkWaitForFences(VkDevice a, uint32_t b, const VkFence* c, VkBool32 d, uint64_t e) {
-    return pass_on<VkResult>("vkWaitForFences", a, b, c, d, e);
+    // A device that is lost has stopped. lavapipe would run on, in memory that has been freed.
+    const int failure = std::exchange(calls["vkWaitForFences"].failure, 0);
+    const VkResult result = pass_on<VkResult>("vkWaitForFences", a, b, c, d, e);
+    return failure ? VkResult(failure) : result;
 }

@@ -48,8 +48,11 @@ class Reading(NamedTuple):
             axes, source = self.axes("sources"), {"sources": self.indices.read("rows", **at)}
         if self.x is None or self.weights is None:
             return freeze(arithmetic.enter(arithmetic.read(axes, **source), place))
-        x = parts.array_of("x", self.x, axes, by_parts=True)
-        weights = parts.array_of("weights", self.weights, ("rows", *self.weighted), by_parts=True)
+        is_whole = not (arithmetic.by_parts or arithmetic.in_pairs)
+        x = parts.array_of("x", self.x, axes, not is_whole)
+        weights = parts.array_of("weights", self.weights, ("rows", *self.weighted), not is_whole)
+        if is_whole and arithmetic.results[0].kind == "c":  # NumPy multiplies these itself.
+            return freeze(arithmetic.enter([x.read(**source) * weights.read(**at)], place))
         dtype = carried_as(name_of(part_of(arithmetic.sources[0])))
         if arithmetic.in_pairs:
             factors = parts.pair(x, **source), parts.pair(weights, **at)

@@ -2,5 +2,6 @@
 
 template <class Integer>
 inline Index op_clip(Integer value, Index limit) {
-    return value < 1 ? 0 : lesser(value, limit);
+    // With a branch here, a loop over the columns of a gathered row would not be vectorised.
+    return lesser(Index(value) & -Index(value > 0), limit);
 }
