@@ -51,4 +51,10 @@ def test_no_shape_is_a_cliff(bench, device, power, name):
     for case, call in zip(shaped.values(), calls.values(), strict=True):
         case.check(call)
     first, *_ = calls
-    bench.measure("shapes", f"{name}, {first}", {"accy": calls.pop(first), **calls}, elements=n)
+    bench.measure(
+        "shapes",
+        f"{name}, {first}",
+        {"accy": calls.pop(first), **calls},
+        elements=n,
+        dtype="float32",
+    )

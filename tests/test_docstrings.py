@@ -3,18 +3,27 @@
 import doctest
 import inspect
 import re
+from operator import attrgetter
 
+import dask.array as da
 import numpy as np
 import pytest
+import torch
 
 import accy
 
-FUNCTIONS = [name for name in dir(accy) if inspect.isfunction(getattr(accy, name))]
+FUNCTIONS = [
+    prefix + name
+    for prefix, module in {"": accy, "torch.": accy.torch, "dask.": accy.dask}.items()
+    for name in dir(module)
+    if inspect.isfunction(getattr(module, name))
+]
+NAMES = {"accy": accy, "np": np, "torch": torch, "da": da}
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_parameters_and_the_result(name):
-    function = getattr(accy, name)
+    function = attrgetter(name)(accy)
     signature, text = inspect.signature(function), inspect.getdoc(function)
     listed = text.partition("----------\n")[2].partition("Examples")[0]
     headings = " ".join(re.findall(r"^\S.*", listed, re.MULTILINE))
@@ -24,8 +33,8 @@ def test_the_parameters_and_the_result(name):
 
 @pytest.mark.parametrize("name", [*FUNCTIONS, "Operator", "VulkanArray"])
 def test_the_example(name, records):
-    text = inspect.getdoc(getattr(accy, name))
-    example = doctest.DocTestParser().get_doctest(text, {"accy": accy, "np": np}, name, None, 0)
+    text = inspect.getdoc(attrgetter(name)(accy))
+    example = doctest.DocTestParser().get_doctest(text, NAMES.copy(), name, None, 0)
     results = doctest.DocTestRunner().run(example)
     assert results.attempted
     assert not results.failed

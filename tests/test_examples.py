@@ -172,3 +172,8 @@ def test_a_custom_kernel_chained_with_ours(gpu, monkeypatch, registry_restored):
 def test_programs_that_check_their_own_results(name, full):
     device = "vulkan" if full or name in ("summed_area_table", "top_p_sampling") else "cpu"
     assert "the results match" in run_cleanly(ROOT / "examples" / f"{name}.py", device)
+
+
+def test_the_graph_attention_network(monkeypatch, capfd):
+    run_example("graph_attention", "cpu", monkeypatch)
+    assert capfd.readouterr().out.endswith("gives the same bits.\n")

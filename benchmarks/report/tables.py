@@ -77,6 +77,8 @@ def _a_line_for_each_row(rows):
         "GB/s": [_figure(gigabytes_a_second(row, ours)) if "bytes" in row else "" for row in rows],
         "rounds": [str(row["rounds"].get(ours, "")) for row in rows],
         **{name: [_ratio(row, name) for row in rows] for name in others},
+        f"{ours}, peak MB": [_peak(row, [ours]) for row in rows],
+        "least other peak, MB": [_peak(row, others) for row in rows],
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     return _markdown(shown, zip(*shown.values(), strict=True))
@@ -101,6 +103,11 @@ def _input(row):
 
 def _milliseconds(row, name):
     return _figure(1000 * row["seconds"][name]) if name in row["seconds"] else ""
+
+
+def _peak(row, names):
+    peaks = [peak for name, peak in row.get("peak_bytes", {}).items() if name in names]
+    return _figure(min(peaks) / 1e6) if peaks else ""
 
 
 def _ratio(row, name):

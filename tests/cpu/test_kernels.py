@@ -56,6 +56,29 @@ def test_segment_reductions(width):
         assert_reduction(result, "mean", x, offsets)
 
 
+@pytest.mark.parametrize("features", [(8, 8), (3, 35), (40, 60)])
+def test_a_weight_for_each_head_through_an_order(features):
+    rows, ids = 2000, random.integers(0, 90, 2000)
+    x, weights = sample((50, *features), "float32"), sample((rows, features[0]), "float32", 1)
+    indices, order = random.integers(-50, 50, rows), np.argsort(ids, stable=True)
+    expected = (x[indices] * weights[..., None])[order], offsets_of(np.bincount(ids))
+    for result in compiled(accy.segment_sum, x, segment_ids=ids, indices=indices, weights=weights):
+        assert_reduction(result, "sum", *expected)
+
+
+@pytest.mark.parametrize("length", [3, 37])
+def test_dot_products_with_a_broadcast_factor(length):
+    x, y = (sample(shape, "int32") for shape in [(900, 5, length), (900, 1, length)])
+    assert (
+        "lines"
+        in accy.explain(accy.vecdot, x, y, schedule=accy.schedules(accy.vecdot, x, y)[1])
+        .stages[0]
+        .target
+    )
+    for result in compiled(accy.vecdot, x, y):
+        assert_same(result, np.vecdot(x, y))
+
+
 def test_rows_of_several_stripes():
     x, offsets = sample((1100, 2100), "int16"), [0, 3, 3, 1099, 1100]
     for result in compiled(accy.segment_max, x, offsets):

@@ -34,7 +34,11 @@ def parameters(name, function):
 
 def surface():
     # dir(accy) also has sum, min and max, which __all__ leaves out.
-    for module, names in [(accy, {*dir(accy)} - {"__version__"}), (pipelines, pipelines.__all__)]:
+    others = pipelines, accy.torch, accy.torch.scatter, accy.dask
+    for module, names in [
+        (accy, {*dir(accy)} - {"__version__"}),
+        *((m, m.__all__) for m in others),
+    ]:
         for name in names:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             yield from parameters(path, value) if inspect.isfunction(value) else [path]

@@ -131,6 +131,25 @@ def test_nothing(function, shape):
     assert torch.autograd.grad(function(x).sum(), x)[0].shape == shape
 
 
+def test_a_fused_gradient_in_the_compiled_kernels(optimised):
+    random = torch.Generator().manual_seed(0)
+    sources, targets = (torch.randint(500, (5000,), generator=random) for _ in range(2))
+    shapes = (500, 3, 20), (5000, 3)
+    inputs = [torch.randn(each, generator=random).requires_grad_() for each in shapes]
+
+    def ours(x, weights):
+        options = {"segment_ids": targets, "num_segments": 500, "indices": sources}
+        return at.segment_sum(x, weights=weights, **options)
+
+    def plain(x, weights):
+        return torch.zeros_like(x).index_add(0, targets, x[sources] * weights[..., None])
+
+    expected = result_and_gradients(plain, [each.double() for each in inputs])
+    assert_close(
+        result_and_gradients(ours, inputs), expected, rtol=1e-5, atol=1e-5, check_dtype=False
+    )
+
+
 def test_a_long_recurrence_in_float32():
     a, b = (torch.rand(3000, generator=torch.Generator().manual_seed(s)) for s in range(2))
     ours = result_and_gradients(at.linear_scan, [a.requires_grad_(), b.requires_grad_()])
