@@ -24,3 +24,7 @@ class InvalidArtifact(AccyError):
 
 class LaunchArgumentMismatch(AccyError):
     """A call's scalars do not fit its pipeline."""
+
+
+class TooLarge(DeviceLimitExceeded):
+    """Past a fixed limit on size, whatever memory is free. Some calls then go on in chunks."""

@@ -84,7 +84,7 @@ def accept_ids(call: Call, value: Any, rows: int, num_segments: Any, mode: objec
     is_resident = not isinstance(ids, np.ndarray)
     if rows or is_resident:  # NumPy makes [] float64.
         check_integers(ids.dtype, "segment_ids")
-    segments = _count(call, ids) if num_segments is None else _given_count(num_segments)
+    segments = _count(call, ids) if num_segments is None else accept_count(num_segments)
     if is_resident:
         return Ids(ids, segments, mode == "drop")
     if call.on_cpu and rows:
@@ -121,7 +121,7 @@ def _check_range(ids: NDArray[Any], segments: int) -> None:
         )
 
 
-def _given_count(num_segments: Any) -> int:
+def accept_count(num_segments: Any) -> int:
     num_segments = on_host(num_segments, "num_segments")
     if isinstance(num_segments, np.ndarray) and not num_segments.ndim:
         num_segments = num_segments.item()

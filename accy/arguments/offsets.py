@@ -55,9 +55,16 @@ def group_by_offsets(call: Call, value: Any, rows: int, mode: object) -> Groupin
         _check(offsets, rows)
     else:
         offsets = offsets.clip(0, min(rows, np.iinfo(offsets.dtype).max))
-    ordered = is_checked or not (offsets[1:] < offsets[:-1]).any()
+    ordered = is_checked or not decreases(offsets, rows)
     # Rows that would not fit have been refused.
     return Grouping(offsets.astype(np.uint32), None, ordered, is_checked)
+
+
+def decreases(offsets: NDArray[Any], rows: int) -> bool:
+    """Once they are clipped. It takes little memory, as they may be in a file."""
+    most, step = min(rows, np.iinfo(offsets.dtype).max), 2**20
+    parts = (offsets[k : k + step + 1].clip(0, most) for k in range(0, offsets.size, step))
+    return any((part[1:] < part[:-1]).any() for part in parts)
 
 
 def _check_on_gpu(gpu: Device, rows: int, offsets: Any) -> None:
@@ -69,11 +76,11 @@ def _check_on_gpu(gpu: Device, rows: int, offsets: Any) -> None:
 
 def _check_on_cpu(cpu: Device, rows: int, offsets: NDArray[Any]) -> None:
     if is_small(offsets.size):
-        decreases = np.count_nonzero(offsets[1:] < offsets[:-1])
+        has_fault = np.count_nonzero(offsets[1:] < offsets[:-1])
     else:
         check = Decreases("check_offsets", name_of(offsets.dtype))
-        (decreases,) = read_out(check, cpu, offsets, count=offsets.size, limit=rows + 1)
-    if decreases or offsets.item(0) or offsets.item(-1) != rows:
+        (has_fault,) = read_out(check, cpu, offsets, count=offsets.size, limit=rows + 1)
+    if has_fault or offsets.item(0) or offsets.item(-1) != rows:
         _check(offsets, rows)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from accy.arguments import arrow, dlpack
 from accy.arguments.bfloat16 import Bfloat16
-from accy.errors import DeviceLimitExceeded
+from accy.errors import TooLarge
 from accy.model.device import Device, Gpu
 from accy.model.resolver import check_buffer
 from accy.runtime.devices import backend_of, find, gpu_of, parse
@@ -37,8 +37,8 @@ def ready_for(device: Device, array: Any, argument: str) -> Any:
             check_length(array.size - (argument == "offsets"))
             as_uploaded = np.dtype(np.uint32) if argument in _NARROWED else array.dtype
             check_buffer(as_uploaded, array.size, device.limits)
-        except DeviceLimitExceeded as error:
-            raise DeviceLimitExceeded(f"{argument} is too large: {error}") from None
+        except TooLarge as error:
+            raise TooLarge(f"{argument} is too large: {error}") from None
     return in_native_order(array)
 
 

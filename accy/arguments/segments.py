@@ -27,6 +27,11 @@ class Held:
                 f"the segments were made for {self._rows:,} rows, and there are {rows:,}; make "
                 "them again with accy.segments"
             )
+        if self._gpu is not None and call.chunker:
+            offsets, order = (
+                a if a is None else call.accept(a, "offsets") for a in self._grouping[:2]
+            )
+            return self._grouping._replace(offsets=offsets, order=order)
         if self._gpu is not None:
             call.accept(self._grouping.offsets, "offsets")
         if self._gpu is not None or not isinstance(gpu := call.device, Gpu):

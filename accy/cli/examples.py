@@ -94,7 +94,7 @@ class Example:
             case "x" if "minlength" in parameters_of(self.operation):
                 return Blank("positions", (size,), "int32", segments_for(size))
             case "repeats":
-                return Blank("positions", (size,), "int32", 3)
+                return Blank("positions", (length if "axis" in self.given else size,), "int32", 3)
             case "a" if "v" in needed:
                 return Blank("sorted", (size,), self.dtype)
             case "k":

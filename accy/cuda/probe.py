@@ -62,6 +62,7 @@ def _describe(index: int, properties: dict[str, Any], driver: str) -> Gpu:
             buffers=256,  # Half of the 4 KiB that a launch's parameters may take.
             buffer_bytes=properties["totalGlobalMem"],
         ),
+        memory_bytes=properties["totalGlobalMem"],
     )
 
 

@@ -48,6 +48,9 @@ class Expression:
     def __hash__(self) -> int:
         return self._hash
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expression, (self.steps, self.results)  # Another process has another hash.
+
     @property
     def dtypes(self) -> tuple[str, ...]:
         return tuple(self.steps[position].dtype for position in self.results)

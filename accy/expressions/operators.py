@@ -1,7 +1,7 @@
 """An operator on known dtypes: its fields, identity and combine, and whether it commutes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from accy.expressions.dtypes import record_bytes, words_in
 from accy.expressions.evaluation import evaluate
 from accy.expressions.expression import Expression
-from accy.expressions.tracing import Value, cast, constant, freeze, parameters
+from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,12 @@ class Monoid:
     def neutral(self) -> list[Any]:
         """The identity's fields, as NumPy scalars."""
         return evaluate(self.identity)
+
+    def mirrored(self) -> Self:
+        """With its arguments swapped."""
+        both, count = parameters(self.fields * 2), len(self.fields)
+        swapped = freeze(inline(self.combine, *both[count:], *both[:count]))
+        return self if self.commutative else replace(self, combine=swapped)
 
     def apply(self, earlier: Sequence[Any], later: Sequence[Any]) -> list[Any]:
         """Combines NumPy arrays."""

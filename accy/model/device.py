@@ -57,6 +57,7 @@ class Target(Device):
     limits: Limits
     # What shaders may use beyond Vulkan 1.1's minimum. binding/device.h has the names.
     features: frozenset[str] = field(default=frozenset(), kw_only=True)
+    memory_bytes: int = field(default=0, kw_only=True)  # Of a GPU.
     fewest_lanes: int = field(default=4, kw_only=True)  # In a subgroup.
     # Whether its pipelines are exported. They must then not rely on the shape that they were made
     # for, as by moving vectors across its rows.

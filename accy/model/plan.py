@@ -54,6 +54,7 @@ class Plan:
     stages: tuple[PlannedStage, ...]
     schedule: Schedule | None = None
     tuned: bool = False
+    chunks: int = 1  # If the call is streamed. The stages are then those of the first chunk.
 
     @property
     def scratch_bytes(self) -> int:
@@ -65,9 +66,10 @@ class Plan:
             for position, stage in enumerate(self.stages)
         ]
         what = f"schedule {self.schedule}" if self.schedule else self.target
+        each = f", for each of {self.chunks:,} chunks" * (self.chunks > 1)
         return (
             f"{self.format.name}, {what}{' (tuned)' if self.tuned else ''}, "
-            f"{self.scratch_bytes:,} bytes of scratch\n{table(rows)}"
+            f"{self.scratch_bytes:,} bytes of scratch{each}\n{table(rows)}"
         )
 
 

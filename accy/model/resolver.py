@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from accy.errors import DeviceLimitExceeded, LaunchArgumentMismatch
+from accy.errors import DeviceLimitExceeded, LaunchArgumentMismatch, TooLarge
 from accy.model.derivation import Calculator, describe, substitute
 from accy.model.device import ArtifactFormat, Limits
 from accy.model.kernel import Kernel, ScalarParameter
@@ -116,10 +116,10 @@ def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], tuple[Any, ..
 
 def check_buffer(dtype: np.dtype[np.generic], length: int, limits: Limits) -> None:
     if length * dtype.itemsize > limits.buffer_bytes:
-        raise DeviceLimitExceeded(
-            f"{length:,} elements of {dtype} need {length * dtype.itemsize:,} bytes, and this "
-            f"device's limit for one buffer binding is {limits.buffer_bytes:,}; split the array, "
-            "use a narrower dtype, or use another device"
+        raise TooLarge(
+            f"the call needs {length * dtype.itemsize:,} bytes in one buffer, and this device's "
+            f"limit for one buffer binding is {limits.buffer_bytes:,}; split the array, use a "
+            "narrower dtype, or use another device"
         )
 
 

@@ -1,6 +1,7 @@
 """Functions that take a call apart: its plan, its candidate schedules, and the best of them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,8 +33,10 @@ def explain(operation: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan
     'one_block'
     """
     run = DryRun(_bound(operation, args, kwargs))
-    plans = [job.plan() for job in run.jobs]
-    return plans[0] if len(plans) == 1 else in_sequence(plans, run.main.plan())
+    chunks = run.main.chunks  # A streamed call may have planned some jobs before it met a limit.
+    plans = [job.plan() for job in run.jobs if job.chunks or not chunks]
+    plan = plans[0] if len(plans) == 1 else in_sequence(plans, run.main.plan())
+    return replace(plan, chunks=chunks) if chunks else plan
 
 
 @public

@@ -50,6 +50,7 @@ class Job:
     checks: Sequence[tuple[str, Check]] = ()  # Each with its operand's name.
     # Only a call's main job has these. It is the one that `schedule=` and tuning apply to.
     samples: Samples | None = None
+    chunks: int = 0  # How many the call is cut into, if this is for one of them.
 
     def __post_init__(self) -> None:
         if self.layouts and 0 in self.layouts[0].shape and isinstance(self.device, Gpu):

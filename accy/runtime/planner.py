@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from accy.errors import DeviceLimitExceeded
+from accy.errors import DeviceLimitExceeded, TooLarge
 from accy.model.derivation import Calculator
 from accy.model.device import Gpu, Processor, Target
 from accy.model.pipeline import Pipeline
@@ -71,7 +71,7 @@ def is_small(elements: int) -> bool:
 
 def check_length(length: int) -> None:
     if length > MAX_LENGTH:
-        raise DeviceLimitExceeded(
+        raise TooLarge(
             f"{length:,} elements are past the limit of {MAX_LENGTH:,} that 32-bit indices set; "
             "split the input"
         )

@@ -15,6 +15,7 @@ H100 = Gpu(
     driver="none",
     software=False,
     limits=Limits(1024, 48 * 1024, (2**31 - 1, 65535, 65535), 256, 80 * 2**30),
+    memory_bytes=80 * 2**30,
 )
 
 # It has the least threads and shared memory that Vulkan allows, so its plans suit any GPU.

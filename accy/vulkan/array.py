@@ -177,6 +177,9 @@ class VulkanArray(NDArrayOperatorsMixin):
             raise ValueError("a VulkanArray reaches the host only as a copy; drop copy=False")
         return np.asarray(self._lease.backend.download(self), dtype)
 
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.nbytes  # Dask asks this, to know when to spill.
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self._methods.pickled(self)
 

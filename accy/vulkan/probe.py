@@ -19,7 +19,6 @@ _GET_A_DRIVER = "install your GPU's Vulkan driver, or run: sudo apt-get install 
 
 @dataclass(frozen=True, repr=False)
 class VulkanGpu(Gpu):
-    memory_bytes: int
     allocations: int  # How many may be alive at once.
     tick_seconds: float  # Of its timestamps.
     tick_bits: int  # 0 if it has none.

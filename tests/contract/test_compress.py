@@ -127,7 +127,7 @@ def test_whole_pipelines_with_any_room_in_a_folded_grid(gpu, inner):
         ([True] * 5, None, ValueError, r"mask has shape \(5,\), .* 6 entries of x, flattened"),
         ([True] * 2, 1, ValueError, r"mask has shape \(2,\), .* 3 entries of axis 1 of x"),
         ([[True] * 3] * 2, None, ValueError, r"mask has shape \(2, 3\), .*mask\.reshape\(-1\)"),
-        ([1, 0], 0, TypeError, "mask must be bool, not int64; pass mask != 0"),
+        (["a", ""], 0, TypeError, "mask must hold numbers or bools"),
         (np.ma.array([True] * 2), 0, TypeError, "mask is a masked array"),
         ([True] * 2, 2, np.exceptions.AxisError, "axis 2 is out of bounds"),
         ([True] * 2, "0", TypeError, "axis must be an integer or None"),

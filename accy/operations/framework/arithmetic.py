@@ -3,25 +3,28 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from accy.arguments.call import Call
-from accy.arguments.dtypes import Dtype, check_computable, check_numeric, part_of
+from accy.arguments.dtypes import LONG_DOUBLES, Dtype, check_computable, check_numeric, part_of
 from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
+from accy.expressions.access import NamedArray, number
 from accy.expressions.dtypes import name_of
 from accy.expressions.expression import Expression
 from accy.expressions.folds import PROD, Accumulation, Fold, carried_as
 from accy.expressions.operators import Monoid
 from accy.expressions.scaled import complex_product
-from accy.expressions.tracing import Value, cast, freeze, inline, parameters
+from accy.expressions.tracing import Value, cast, freeze, inline, parameters, where
 from accy.operations.framework import parts
 from accy.operations.framework.operator import Operator, digest
 from accy.primitives.tiles import tag
 from accy.runtime.execution import Layout
 from accy.runtime.samples import Samples
+
+CARRIED = number("carried", "int64")  # How many rows a carry is the total of.
 
 
 # These come from caches, so comparing them by identity is enough, and is far quicker.
@@ -39,6 +42,35 @@ class Arithmetic:
     in_pairs: bool = False  # Whether complex numbers are taken as two fields.
     yields: tuple[Dtype, ...] = ()  # What it leaves with, if that is not one of each of `results`.
     lacks: tuple[tuple[str, ...], ...] = ()  # The axes that each source is broadcast along.
+    # In a chunk, it leaves with its fields as they are, perhaps with the rows' count; or it takes
+    # in a carry from earlier chunks.
+    role: Literal["whole", "partial", "counted", "carried"] = "whole"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _kept, tuple(vars(self).values())
+
+    def partial(self, is_reversed: bool, counts: bool = False) -> "Arithmetic":
+        operator = _mirrored(self.operator) if is_reversed else self.operator
+        accumulation = self.accumulation._replace(operator=operator)
+        return self._in_chunks("counted" if counts else "partial", accumulation=accumulation)
+
+    def carried(self) -> "Arithmetic":
+        return self._in_chunks("carried")
+
+    def reading(self, sources: tuple[Dtype, ...]) -> "Arithmetic":
+        return _kept(*(vars(self) | {"sources": sources}).values())
+
+    def field_arrays(
+        self, name: str, axes: tuple[str, ...], dtypes: Sequence[str]
+    ) -> list[NamedArray]:
+        named = self.operands(dtypes, name).items()
+        return [NamedArray(key, dtype, axes + self.columns) for key, dtype in named]
+
+    def after_carry(self, totals: list[Value], axes: tuple[str, ...], reaches: Any) -> list[Value]:
+        """The totals, with the carry before them where it `reaches`."""
+        carry = (each.read() for each in self.field_arrays("carry", axes, self.operator.fields))
+        joined, applies = inline(self.operator.combine, *carry, *totals), reaches & (CARRIED != 0)
+        return [where(applies, *pair) for pair in zip(joined, totals, strict=True)]
 
     @property
     def operator(self) -> Monoid:
@@ -71,6 +103,8 @@ class Arithmetic:
         """The operator's fields. A product that is `unrounded` is not narrowed to float16 first."""
         working = self._working(self.results)
         entered = map(cast, elements, map(carried_as, working) if unrounded else working)
+        if row is not None and self.role != "whole":
+            row = cast(row, "int64") + number("first_row", "int64")
         return inline(self.accumulation.enter, *entered, *[] if row is None else [row])
 
     def totals(self) -> list[Value]:
@@ -94,12 +128,27 @@ class Arithmetic:
         return freeze(writes)
 
     def layouts(self, shape: tuple[int, ...]) -> list[Layout]:
-        return [Layout(shape, dtype) for dtype in self.outputs]
+        if self.role in ("whole", "carried"):
+            return [Layout(shape, dtype) for dtype in self.outputs]
+        dtypes = *self.operator.fields, *["int64"] * (self.role == "counted")
+        return [Layout(shape + (2,) * self.by_parts, np.dtype(each)) for each in dtypes]
+
+    def _in_chunks(self, role: str, **changes: Any) -> "Arithmetic":
+        changes |= {"role": role, "types": f"{self.types}_{role}", "samples": "given", "lacks": ()}
+        return _kept(*(vars(self) | changes).values())
 
     def _working(self, dtypes: Sequence[Dtype]) -> list[str]:
         if self.in_pairs:
             return [name_of(part_of(each)) for each in dtypes for _ in range(2)]
         return [name_of(part_of(each) if self.by_parts else each) for each in dtypes]
+
+
+@functools.lru_cache(1024)
+def _kept(*fields: Any) -> Arithmetic:
+    return Arithmetic(*fields)
+
+
+_mirrored = functools.lru_cache(256)(Monoid.mirrored)
 
 
 def of_accumulation(
@@ -122,7 +171,9 @@ def of_fold(
     call: Call, fold: Fold, source: Dtype, result: Dtype, out: Out | None = None
 ) -> Arithmetic:
     output = out.array.dtype if out and out.is_resident else result
-    return _of_fold(fold, source, result, output, call.on_cpu)
+    # The CPU multiplies in sequence. A chunk's own product may overflow where no prefix does.
+    is_scaled = call.chunker and fold is PROD and result.char not in LONG_DOUBLES
+    return _of_fold(fold, source, result, output, call.on_cpu and not is_scaled)
 
 
 def of_operator(

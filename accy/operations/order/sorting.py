@@ -20,8 +20,8 @@ from accy.model.schedule import Schedule
 from accy.operations.framework import answers
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.maps import filling
+from accy.operations.jobs.rows import is_in_a_segment, structure_of, through
 from accy.operations.order.lines import Keys, Wanted, sort_lines, with_axis_back, with_axis_last
-from accy.operations.segments.rows import is_in_a_segment, structure_of, through
 from accy.primitives.map.map import Map
 from accy.primitives.tiles import opaque
 from accy.runtime.execution import Layout

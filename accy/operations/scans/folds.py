@@ -18,15 +18,17 @@ from accy.expressions.dtypes import name_of
 from accy.expressions.folds import MAX, MIN, PROD, SUM, Accumulation, Fold
 from accy.expressions.tracing import Value, cast, freeze, parameters, where
 from accy.model.schedule import Schedule
+from accy.operations.chunks.streaming import streams
 from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
-from accy.operations.scans.lines import Walk, accept_initial, across, job_for, result_shape
+from accy.operations.jobs.lines import Walk, accept_initial, across, result_shape, scan_lines
 from accy.runtime.execution import decide
 
 
 @operation(answers.scanning(np.add), rounds=True)
+@streams
 def cumsum(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -77,6 +79,7 @@ def cumsum(
 
 
 @operation(answers.scanning(np.multiply), rounds=True)
+@streams
 def cumprod(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -106,6 +109,7 @@ def cumprod(
 
 
 @operation(answers.scanning(np.maximum))
+@streams
 def cummax(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -134,6 +138,7 @@ def cummax(
 
 
 @operation(answers.scanning(np.minimum))
+@streams
 def cummin(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -162,6 +167,7 @@ def cummin(
 
 
 @operation(answers.scanning(np.add), rounds=True)
+@streams
 def cumulative_sum(
     x: Any,
     /,
@@ -191,6 +197,7 @@ def cumulative_sum(
 
 
 @operation(answers.scanning(np.multiply), rounds=True)
+@streams
 def cumulative_prod(
     x: Any,
     /,
@@ -218,6 +225,7 @@ def cumulative_prod(
 
 
 @operation(answers.scan_with, rounds=True)
+@streams
 def scan(
     operator: Operator,
     x: Any,
@@ -259,8 +267,7 @@ def scan(
     starts = [
         accept_initial(call, *named, array.dtype, across(shape, axis)) for named, array in pairs
     ]
-    job = job_for("scan", arithmetic, arrays, axis, Walk(bool(exclusive), bool(reverse)), starts)
-    results = call.finish(*job, arithmetic.samples)
+    results = scan_lines("scan", call, arithmetic, arrays, axis, Walk(exclusive, reverse), starts)
     packed: Array | tuple[Array, ...] = operator._pack(results)
     return packed
 
@@ -301,15 +308,15 @@ def _fold(
         )
     arithmetic, arrays = of_fold(call, fold, x.dtype, result, output), [x]
     if monotone and result.kind != "f":
-        _check_exact_sums_rise(call, x, result)
+        check_exact_sums_rise(call, x, result)
     elif monotone:
         x, starts = call.place(x), [call.place(each) for each in starts]
         summing, inclusive = of_fold(call, SUM, x.dtype, result), walk._replace(exclusive=False)
-        arrays = [x, *call.step(*job_for(name, summing, [x], axis, inclusive, starts))]
+        arrays = [x, *scan_lines(name, call.part(), summing, [x], axis, inclusive, starts)]
         name, arithmetic = "monotone_cumsum", _peak_of_sums(arithmetic)
         starts = [result.type(1), *(starts or [result.type(0)])]  # As if a weight had led to it.
-    job = job_for(name, arithmetic, arrays, axis, walk, starts)
-    return call.finish(*job, arithmetic.samples, output)[0]
+    y: Array = scan_lines(name, call, arithmetic, arrays, axis, walk, starts, output)[0]
+    return y
 
 
 @functools.lru_cache(64)
@@ -328,7 +335,7 @@ def _peak_of_sums(summing: Arithmetic) -> Arithmetic:
     )
 
 
-def _check_exact_sums_rise(call: Call, x: Any, result: np.dtype[Any]) -> None:
+def check_exact_sums_rise(call: Call, x: Any, result: np.dtype[Any]) -> None:
     if result.kind == "c":
         raise TypeError("complex sums have no order to be monotone in; pass x.real")
     if x.size and x.dtype.kind not in "bu":

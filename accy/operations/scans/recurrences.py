@@ -18,12 +18,13 @@ from accy.expressions.dtypes import name_of
 from accy.expressions.scaled import recurrence
 from accy.expressions.statistics import sum_of_exponentials
 from accy.model.schedule import Schedule
+from accy.operations.chunks.streaming import streams
 from accy.operations.elementwise.fusion import take_in
 from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_accumulation
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.mapping import broadcast_to
-from accy.operations.scans.lines import Walk, accept_initial, across, job_for
+from accy.operations.jobs.lines import Walk, accept_initial, across, scan_lines
 
 
 def _logcumsumexp(x: NDArray[Any], **options: Any) -> Any:
@@ -38,6 +39,7 @@ def _looping(a: NDArray[Any], b: NDArray[Any], axis: int = -1, reverse: bool = F
 
 
 @operation(_logcumsumexp, rounds=True)
+@streams
 def logcumsumexp(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -62,11 +64,14 @@ def logcumsumexp(
     call, x = Call.on(x, device, schedule)
     check_real(x.dtype)
     axis, walk = axis_or_none(axis, max(x.ndim, 1), "logcumsumexp"), Walk(exclusive, reverse)
-    job = job_for("logcumsumexp", _log_of_sums(x.dtype, call.on_cpu), [x], axis, walk)
-    return call.finish(*job, "given")[0]
+    y: Array = scan_lines(
+        "logcumsumexp", call, _log_of_sums(x.dtype, call.on_cpu), [x], axis, walk
+    )[0]
+    return y
 
 
 @operation(_looping, rounds=True)
+@streams
 def linear_scan(
     a: Any,
     b: Any,
@@ -119,8 +124,11 @@ def linear_scan(
     ]
     sources, lacked = tuple(array.dtype for array in arrays), tuple(each or () for each in lacks)
     arithmetic = _steps(sources, dtype, lacked, call.on_cpu)
-    job = job_for("linear_scan", arithmetic, arrays, axis, Walk(False, reverse), starts, shape)
-    return call.finish(*job, "given")[0]
+    walk = Walk(reverse=reverse)
+    y: Array = scan_lines("linear_scan", call, arithmetic, arrays, axis, walk, starts, None, shape)[
+        0
+    ]
+    return y
 
 
 def _groups_lacked(own: Shape, whole: Shape, axis: int) -> tuple[str, ...] | None:

@@ -23,13 +23,14 @@ from accy.expressions.folds import SUM
 from accy.expressions.tracing import Value, cast, constant, freeze, parameters, where
 from accy.model.device import Device
 from accy.model.schedule import Schedule
+from accy.operations.chunks.streaming import streams
 from accy.operations.framework.arithmetic import Arithmetic, of_accumulation, of_fold
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.mapping import converted
 from accy.operations.framework.maps import filling
-from accy.operations.scans.lines import Walk, job_for
-from accy.operations.segments.reducing import reduce_rows
-from accy.operations.segments.rows import Rows
+from accy.operations.jobs.lines import Walk, job_for
+from accy.operations.jobs.reducing import reduce_rows
+from accy.operations.jobs.rows import Rows
 from accy.primitives.map.map import Map
 from accy.primitives.primitive import MAX_LENGTH
 from accy.primitives.segment.offsets import offsets_array
@@ -41,6 +42,7 @@ _MOST_ROWS = 2**52  # The counts are summed in float64, which cannot wrap, and i
 
 
 @operation(lambda x, **options: np.bincount(x, **options), rounds=True, exports=False)
+@streams
 def bincount(
     x: Any,
     weights: Any = None,

@@ -18,7 +18,7 @@ from accy.expressions.access import NamedArray, Space
 from accy.expressions.dtypes import name_of
 from accy.expressions.folds import PROD, SUM
 from accy.expressions.tracing import cast, freeze, inline, parameters, where
-from accy.operations.segments.rows import structure_of, through
+from accy.operations.jobs.rows import structure_of, through
 from accy.operations.segments.spreading import is_an_id
 from accy.primitives.segment.offsets import offsets_array
 from accy.primitives.segment.reduce import SegmentReduce

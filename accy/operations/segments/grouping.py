@@ -20,7 +20,7 @@ from accy.expressions.tracing import cast
 from accy.model.device import Gpu
 from accy.operations.framework.declaration import public
 from accy.operations.framework.maps import filling
-from accy.operations.segments.rows import structure_of
+from accy.operations.jobs.rows import structure_of
 from accy.operations.segments.spreading import Membership
 from accy.primitives.map.map import Map
 from accy.primitives.primitive import MAX_LENGTH

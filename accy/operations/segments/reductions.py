@@ -13,15 +13,17 @@ from accy.arguments.results import Array
 from accy.arguments.segments import accept_segments, check_one_way
 from accy.expressions.folds import MAX, MEAN, MIN, PROD, SUM, Fold
 from accy.model.schedule import Schedule
+from accy.operations.chunks.streaming import streams
 from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
-from accy.operations.segments.reducing import Mode, accept_rows, reduce_rows
-from accy.operations.segments.rows import Rows
+from accy.operations.jobs.reducing import Mode, accept_rows, reduce_rows
+from accy.operations.jobs.rows import Rows
 
 
 @operation(answers.reducing_segments(np.sum, np.add), rounds=True)
+@streams
 def segment_sum(
     x: Any,
     offsets: Any = None,
@@ -82,6 +84,7 @@ def segment_sum(
 
 
 @operation(answers.reducing_segments(np.prod, np.multiply), rounds=True)
+@streams
 def segment_prod(
     x: Any,
     offsets: Any = None,
@@ -115,6 +118,7 @@ def segment_prod(
 
 
 @operation(answers.reducing_segments(np.mean), rounds=True)
+@streams
 def segment_mean(
     x: Any,
     offsets: Any = None,
@@ -151,6 +155,7 @@ def segment_mean(
 
 
 @operation(answers.reducing_segments(np.min, np.minimum))
+@streams
 def segment_min(
     x: Any,
     offsets: Any = None,
@@ -187,6 +192,7 @@ def segment_min(
 
 
 @operation(answers.reducing_segments(np.max, np.maximum))
+@streams
 def segment_max(
     x: Any,
     offsets: Any = None,
@@ -223,6 +229,7 @@ def segment_max(
 
 
 @operation(answers.segment_reduce_with, rounds=True)
+@streams
 def segment_reduce(
     operator: Operator,
     x: Any,

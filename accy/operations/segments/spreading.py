@@ -12,7 +12,7 @@ from accy.expressions.access import NamedArray, Space, size
 from accy.expressions.dtypes import INDEX, name_of
 from accy.expressions.tracing import Value, cast, constant, freeze, parameter, where
 from accy.operations.framework.maps import filling
-from accy.operations.segments.rows import structure_of, through
+from accy.operations.jobs.rows import structure_of, through
 from accy.primitives.map.map import Map
 from accy.primitives.segment.offsets import offsets_array
 from accy.primitives.segment.spread import NO_LOAD, Spread

@@ -23,11 +23,12 @@ from accy.expressions.statistics import (
 )
 from accy.expressions.tracing import Value, cast, freeze, parameters
 from accy.model.schedule import Schedule
+from accy.operations.chunks.streaming import streams
 from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_accumulation
 from accy.operations.framework.declaration import operation
-from accy.operations.segments.reducing import Mode, accept_rows, reduce_rows
-from accy.operations.segments.rows import Reading, through
+from accy.operations.jobs.reducing import Mode, accept_rows, reduce_rows
+from accy.operations.jobs.rows import Reading, through
 from accy.operations.segments.spreading import Membership
 from accy.primitives.map.map import Map
 from accy.primitives.segment.spread import Spread
@@ -48,6 +49,7 @@ def _softmax(x: NDArray[Any], axis: int = 0, **segments: Any) -> Any:
 
 
 @operation(answers.reducing_segments(_logsumexp, np.logaddexp), rounds=True)
+@streams
 def segment_logsumexp(
     x: Any,
     offsets: Any = None,
@@ -77,6 +79,7 @@ def segment_logsumexp(
 
 
 @operation(answers.reducing_segments(np.var), rounds=True)
+@streams
 def segment_var(
     x: Any,
     offsets: Any = None,
@@ -113,6 +116,7 @@ def segment_var(
 
 
 @operation(answers.finding_rows(np.argmax))
+@streams
 def segment_argmax(
     x: Any,
     offsets: Any = None,
@@ -142,6 +146,7 @@ def segment_argmax(
 
 
 @operation(answers.finding_rows(np.argmin))
+@streams
 def segment_argmin(
     x: Any,
     offsets: Any = None,
@@ -224,8 +229,9 @@ def _statistic(
 ) -> Array:
     call, rows, grouping = accept_rows(name, **given)
     check_real(rows.dtype)
-    arithmetic = arithmetic_for(rows.dtype, call.on_cpu, rows.count >= 2**32 - 1)
-    return reduce_rows(name, call, arithmetic, rows, grouping, scalars=scalars)[0]
+    is_long = rows.count >= 2**32 - 1 or call.chunker is not None
+    arithmetic = arithmetic_for(rows.dtype, call.on_cpu, is_long)
+    return reduce_rows(name, call, arithmetic, rows, grouping, extras=scalars)[0]
 
 
 @functools.cache

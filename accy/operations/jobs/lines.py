@@ -13,6 +13,7 @@ from accy.arguments.broadcasting import Shape, broadcast_shape
 from accy.arguments.call import Call
 from accy.arguments.dtypes import check_numeric
 from accy.arguments.fill import accept_number
+from accy.arguments.out import Out
 from accy.expressions.access import Space, index, number, number_scalars, size
 from accy.expressions.dtypes import name_of
 from accy.expressions.tracing import Value, freeze, inline, where
@@ -20,6 +21,7 @@ from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.operations.framework.mapping import broadcast_to
 from accy.operations.framework.operator import keeps_its_kind
+from accy.operations.jobs.room import check_room
 from accy.primitives.scan.axis import AxisScan
 from accy.primitives.scan.flat import FlatScan
 from accy.runtime.execution import Layout
@@ -36,7 +38,9 @@ def accept_initial(
 ) -> Any:
     """A NumPy scalar of the dtype, or an array with a value for each line."""
     array = None if isinstance(value, int) else call.accept(value, argument)
-    if array is None or (isinstance(array, np.ndarray) and not array.ndim):
+    # For a chunker, an array may stand for one whose value is not yet known.
+    is_unread = call.chunker and isinstance(value, np.ndarray)
+    if array is None or (isinstance(array, np.ndarray) and not (array.ndim or is_unread)):
         return accept_number(value, dtype, argument)
     check_numeric(array.dtype, argument)
     if not keeps_its_kind(array.dtype, dtype):
@@ -56,6 +60,26 @@ def across(shape: Shape, axis: int | None) -> Shape:
 def result_shape(shape: Shape, axis: int | None, is_longer: bool) -> Shape:
     line = (lines_of(shape, axis)[1] + is_longer,)
     return line if axis is None else shape[:axis] + line + shape[axis + 1 :]
+
+
+def scan_lines(
+    name: str,
+    call: Call,
+    arithmetic: Arithmetic,
+    arrays: Sequence[Any],
+    axis: int | None,
+    walk: Walk,
+    starts: Sequence[Any] = (),
+    out: Out | None = None,
+    shape: Shape | None = None,  # If the arrays are broadcast.
+) -> list[Any]:
+    if call.chunker:
+        return call.chunker.scan_lines(name, call, arithmetic, arrays, axis, walk, starts, out)
+    primitive, sizes, operands, layouts = job_for(
+        name, arithmetic, arrays, axis, walk, starts, shape
+    )
+    check_room(call, operands, layouts, out)
+    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out)
 
 
 def job_for(
@@ -118,6 +142,8 @@ def _primitive(
         is_first = index(along) == (size(along) - 1 if reverse else 0)
         fields = [*map(partial(where, is_first), inline(operator.combine, *start, *fields), fields)]
         totals = [*map(partial(where, is_first & (size("exclusive") == 1)), start, totals)]
+    if arithmetic.role == "carried":
+        totals = arithmetic.after_carry(totals, rows[:-1] + columns, True)
     store = arithmetic.write(arithmetic.leave(totals), rows + columns)
     given = name, arithmetic.types, Space(rows, columns + arithmetic.columns), freeze(fields), store
     if is_flat:

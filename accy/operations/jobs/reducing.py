@@ -1,6 +1,7 @@
 """The job for a segment reduction, with any arithmetic."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -12,14 +13,14 @@ from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
 from accy.arguments.segments import accept_segments, check_one_way
-from accy.expressions.access import NamedArray, Space
+from accy.expressions.access import NamedArray, Space, index
 from accy.expressions.dtypes import INDEX, name_of
 from accy.expressions.expression import Expression
-from accy.expressions.tracing import cast, parameter, where
+from accy.expressions.tracing import Value, cast, freeze, parameter, where
 from accy.operations.framework import parts
-from accy.operations.framework.arithmetic import Arithmetic
-from accy.operations.segments.rows import Reading, Rows, structure_of
-from accy.primitives.primitive import Sizes
+from accy.operations.framework.arithmetic import CARRIED, Arithmetic
+from accy.operations.jobs.room import check_room
+from accy.operations.jobs.rows import Reading, Rows, structure_of
 from accy.primitives.segment.ids_on_cpu import TableReduce
 from accy.primitives.segment.offsets import offsets_array
 from accy.primitives.segment.reduce import SegmentReduce
@@ -57,13 +58,17 @@ def reduce_rows(
     grouping: Grouping | Ids,
     out: Out | None = None,
     fill: np.generic | None = None,
-    scalars: Sizes | None = None,  # Those that the arithmetic itself names.
+    extras: Mapping[str, Any] = {},  # The scalars and operands that the arithmetic itself names.
 ) -> list[Array]:
+    if call.chunker:
+        return call.chunker.reduce_rows(name, call, arithmetic, rows, grouping, out, fill, extras)
+    operands, checks = {**rows.operands(arithmetic), **extras}, rows.checks
+    layouts = arithmetic.layouts(rows.shape(grouping.segments))
+    check_room(call, operands | {"segments": grouping[0]}, layouts, out)
     if isinstance(grouping, Ids) and not _suits_tables(call, arithmetic, rows, grouping):
         grouping = group_by_ids(call, grouping)
     form = name, arithmetic, rows.reading, fill is not None
     primitive: SegmentReduce | TableReduce
-    operands, checks = rows.operands(arithmetic), rows.checks
     if isinstance(grouping, Ids):
         primitive, operands["ids"] = (
             _by_tables(*form, name_of(grouping.array.dtype)),
@@ -74,8 +79,7 @@ def reduce_rows(
         operands |= {"offsets": grouping.offsets, "order": grouping.order}
         checks = [*grouping.checks, *checks]
     sizes = rows.sizes(grouping.segments) | ({} if fill is None else parts.scalars_of("fill", fill))
-    sizes |= scalars or {}
-    layouts = arithmetic.layouts(rows.shape(grouping.segments))
+    sizes |= extras
     return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, checks)
 
 
@@ -121,15 +125,29 @@ def _fused(
     name: str, arithmetic: Arithmetic, reading: Reading, has_fill: bool, order: str | None
 ) -> tuple[str, str, Space, Expression, Expression]:
     totals = arithmetic.totals()
-    count = parameter(INDEX, len(totals))
-    results = arithmetic.leave([*totals, count])
-    if has_fill:
-        fill = parts.number_part("fill", arithmetic.results[0])
-        results = [where(count == 0, cast(fill, each.type), each) for each in results]
     return (
         name + "_of_gathered" * bool(reading.indices),  # A gather may want another schedule.
         arithmetic.types,
         reading.space(arithmetic),
         reading.load(arithmetic, order),
-        arithmetic.write(results, reading.axes("segments")),
+        store_for(arithmetic, reading, has_fill, totals, parameter(INDEX, len(totals))),
     )
+
+
+def store_for(
+    arithmetic: Arithmetic, reading: Reading, has_fill: bool, totals: list[Value], count: Value
+) -> Expression:
+    axes = reading.axes("segments")
+    if arithmetic.role in ("partial", "counted"):
+        values = [*totals, *[cast(count, "int64")] * (arithmetic.role == "counted")]
+        arrays = arithmetic.field_arrays("y", axes, [each.type for each in values])
+        return freeze(array.write(value) for array, value in zip(arrays, values, strict=True))
+    if arithmetic.role == "carried":
+        is_first = index("segments") == 0
+        totals = arithmetic.after_carry(totals, reading.before + reading.after, is_first)
+        count = cast(count, "int64") + where(is_first, CARRIED, 0)
+    results = arithmetic.leave([*totals, count])
+    if has_fill:
+        fill = parts.number_part("fill", arithmetic.results[0])
+        results = [where(count == 0, cast(fill, each.type), each) for each in results]
+    return arithmetic.write(results, axes)

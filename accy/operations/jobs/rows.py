@@ -96,22 +96,23 @@ class Rows:
             raise ValueError(
                 "x must have an axis to cut into segments, and is 0-d; use x.reshape(1)"
             )
-        self._axis = one_axis(axis, x.ndim, name)
-        self._features = x.shape[: self._axis] + x.shape[self._axis + 1 :]
-        self.count, self.dtype = x.shape[self._axis], x.dtype
+        self.axis = one_axis(axis, x.ndim, name)
+        self._features = x.shape[: self.axis] + x.shape[self.axis + 1 :]
+        self.count, self.dtype = x.shape[self.axis], x.dtype
         self._sizes = {"sources": self.count, "width": 1, **parts.SIZES}
-        self._operands, self._arrays = dict[str, Any](), arrays
+        self._operands, self.arrays = dict[str, Any](), arrays
+        self.clips_indices = clipping
         self.checks: list[tuple[str, Check]] = []
         reader = None if indices is None else self._take(call, indices, clipping)
         weighted = 0 if weights is None else self._weigh(call, weights)
 
         # Neighbouring feature axes count as one, unless the rows or the weights' end part them.
-        ends, bounds = dict[str, int](), sorted({0, self._axis, weighted, len(self._features)})
+        ends, bounds = dict[str, int](), sorted({0, self.axis, weighted, len(self._features)})
         for start, stop in pairwise(bounds):
             if (extent := math.prod(self._features[start:stop])) != 1:
                 label = f"width{len(ends) or ''}"
                 ends[label], self._sizes[label] = stop, extent
-        before = tuple(label for label, stop in ends.items() if stop <= self._axis)
+        before = tuple(label for label, stop in ends.items() if stop <= self.axis)
         self.reading = Reading(before, tuple(ends)[len(before) :], reader)
         if weights is not None:
             self.reading = self.reading._replace(
@@ -120,19 +121,27 @@ class Rows:
                 weighted=tuple(label for label, stop in ends.items() if stop <= weighted),
             )
 
+    @property
+    def indices(self) -> Any:
+        return self._operands.get("indices")
+
+    @property
+    def weights(self) -> Any:
+        return self._operands.get("weights")
+
     def shape(self, rows: int) -> tuple[int, ...]:
         """That of x, with so many rows."""
-        return *self._features[: self._axis], rows, *self._features[self._axis :]
+        return *self._features[: self.axis], rows, *self._features[self.axis :]
 
     def place(self, call: Call) -> None:
         """For a call that reads x in several jobs."""
-        self._arrays = [*map(call.place, self._arrays)]
+        self.arrays = [*map(call.place, self.arrays)]
 
     def sizes(self, segments: int) -> dict[str, Any]:
         return self._sizes | {"rows": self.count, "segments": segments}
 
     def operands(self, arithmetic: Arithmetic) -> dict[str, Any]:
-        return arithmetic.operands(self._arrays) | self._operands
+        return arithmetic.operands(self.arrays) | self._operands
 
     def _take(self, call: Call, value: Any, clipping: bool) -> IndexReader:
         indices, reader, self.checks = accept_indices(call, value, self.count, clipping=clipping)

@@ -1,0 +1,83 @@
+"""Builds Dask's graph of tasks, with trees whose shape alone decides the order of combining."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.array as da
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+Key = tuple[Any, ...]
+Chunks = tuple[tuple[int, ...], ...]
+
+_FAN_IN = 4
+
+
+class Graph:
+    def __init__(self, name: str, *facts: Any) -> None:
+        """The facts must tell it apart from any other graph of that name."""
+        self._name, self._token = f"accy-{name}", tokenize(*facts)
+        self._tasks: dict[Key, Any] = {}
+        self._inputs: dict[str, da.Array] = {}
+
+    def add(self, kind: str, function: Callable[..., Any], *arguments: Any) -> Key:
+        key = f"{self._name}-{kind}-{self._token}", len(self._tasks)
+        self._tasks[key] = function, *arguments
+        return key
+
+    def block(self, array: Any, place: Sequence[int]) -> Any:
+        """The key of a chunk of an array, which broadcasts. Anything else stands for itself."""
+        if not isinstance(array, da.Array):
+            return array
+        self._inputs[array.name] = array
+        pairs = zip(place[len(place) - array.ndim :], array.numblocks, strict=True)
+        return array.name, *(k if count > 1 else 0 for k, count in pairs)
+
+    def reduced(self, function: Callable[..., Any], keys: list[Key]) -> Key:
+        """The function takes a list of neighbours."""
+        while len(keys) > 1:
+            starts = range(0, len(keys), _FAN_IN)
+            keys = [self.add("merge", function, keys[k : k + _FAN_IN]) for k in starts]
+        return keys[0]
+
+    def prefixes(self, function: Callable[..., Any], start: Key, keys: list[Key]) -> list[Key]:
+        """What `start` and all before each key join to: by Blelloch's sweeps, up and then down."""
+        if len(keys) == 1:
+            return [start]
+        pairs = [keys[k : k + 2] for k in range(0, len(keys), 2)]
+        totals = [self.add("join", function, *pair) if pair[1:] else pair[0] for pair in pairs]
+        found = []
+        for before, pair in zip(self.prefixes(function, start, totals), pairs, strict=True):
+            found += [before, self.add("join", function, before, pair[0])] if pair[1:] else [before]
+        return found
+
+    def array(self, field: int, blocks: dict[Key, Any], chunks: Chunks, meta: Any) -> da.Array:
+        """The array whose chunks are these tasks' results."""
+        name = f"{self._name}{field or ''}-{self._token}"
+        shared = HighLevelGraph.from_collections(
+            f"{self._name}-parts-{self._token}", self._tasks, [*self._inputs.values()]
+        )
+        own = {(name, *place): task for place, task in blocks.items()}
+        layers = {**shared.layers, name: own}
+        dependencies = {**shared.dependencies, name: {*shared.layers}}
+        return da.Array(HighLevelGraph(layers, dependencies), name, chunks, meta=meta)
+
+
+def as_dask(argument: str, value: Any) -> da.Array:
+    """Any other array is one chunk."""
+    array = value if isinstance(value, da.Array) else da.from_array(value, chunks=-1)
+    if any(map(math.isnan, array.shape)):
+        raise ValueError(
+            f"the sizes of the chunks of {argument} are unknown; call "
+            f"{argument}.compute_chunk_sizes() first"
+        )
+    return array
+
+
+def aligned(array: Any, chunks: Chunks) -> Any:
+    """An array that broadcasts against these chunks' shape, with its chunks where they are."""
+    if not isinstance(array, da.Array) or not array.ndim:
+        return array
+    pairs = zip(array.shape, chunks[len(chunks) - array.ndim :], strict=True)
+    return array.rechunk(tuple(own if sum(own) == extent else (extent,) for extent, own in pairs))

@@ -1,0 +1,1 @@
+"""Scans and segment reductions of data that is in chunks, between which only totals pass."""

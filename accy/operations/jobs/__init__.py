@@ -1,0 +1,1 @@
+"""The jobs that scans and segment operations end in, with any arithmetic."""

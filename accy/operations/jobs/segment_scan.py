@@ -1,0 +1,72 @@
+"""The job for a scan within segments, with any arithmetic."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from accy.arguments.call import Call
+from accy.arguments.offsets import Grouping
+from accy.arguments.out import Out
+from accy.arguments.results import Array
+from accy.expressions.access import index, size
+from accy.expressions.tracing import constant, where
+from accy.operations.framework.arithmetic import Arithmetic
+from accy.operations.jobs.lines import Walk
+from accy.operations.jobs.room import check_room
+from accy.operations.jobs.rows import Reading, Rows, is_in_a_segment, structure_of, through
+from accy.primitives.segment.offsets import offsets_array
+from accy.primitives.segment.scan import SegmentScan
+
+
+def scan_rows(
+    name: str,
+    call: Call,
+    arithmetic: Arithmetic,
+    rows: Rows,
+    grouping: Grouping,
+    walk: Walk,
+    out: Out | None = None,
+    extras: Mapping[str, Any] = {},  # The scalars and operands that the arithmetic itself names.
+) -> list[Array]:
+    if call.chunker:
+        return call.chunker.scan_rows(name, call, arithmetic, rows, grouping, walk, out)
+    structure = *structure_of(grouping), grouping.covers
+    primitive = _primitive(name, arithmetic, rows.reading, *structure, bool(walk.reverse))
+    sizes = rows.sizes(grouping.segments) | {"exclusive": int(bool(walk.exclusive)), **extras}
+    operands = rows.operands(arithmetic) | {"offsets": grouping.offsets, "order": grouping.order}
+    layouts = arithmetic.layouts(rows.shape(rows.count))
+    check_room(call, operands, layouts, out)
+    job = primitive, sizes, {**operands, **extras}, layouts
+    return call.finish(*job, arithmetic.samples, out, grouping.checks)
+
+
+@functools.lru_cache(1024)
+def _primitive(
+    name: str,
+    arithmetic: Arithmetic,
+    reading: Reading,
+    offsets_dtype: str,
+    order: str | None,
+    covers: bool,
+    reverse: bool,
+) -> SegmentScan:
+    if not reading.before + reading.after:  # An export takes any width, even if it is made for 1.
+        reading = reading._replace(after=("width",))
+    totals, row = arithmetic.totals(), index("rows")
+    if arithmetic.role == "carried":
+        reaches = (row >= size("carry_start")) & (row < size("carry_stop"))
+        totals = arithmetic.after_carry(totals, reading.before + reading.after, reaches)
+    offsets, results = offsets_array(offsets_dtype), arithmetic.leave(totals)
+    if not covers:
+        is_kept = is_in_a_segment(offsets_dtype)
+        results = [where(is_kept, each, constant(0, each.type)) for each in results]
+    return SegmentScan(
+        name,
+        arithmetic.types,
+        reading.space(arithmetic),
+        reading.load(arithmetic, order),
+        arithmetic.write(results, reading.axes("rows"), **through(order)),
+        arithmetic.operator,
+        offsets,
+        reverse,
+    )
