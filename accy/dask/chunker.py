@@ -176,20 +176,16 @@ class _Grid:
             carries = graph.prefixes(work.joined, start, summaries)
             for k, carry in zip(steps, carries, strict=True):
                 method = tasks.only_result if is_single else Work.result
-                task = *self._task(method, line, k, edges[k]), carry, not k
+                task: Any = *self._task(method, line, k, edges[k]), carry, not k
                 blocks[self._at(line, k)] = task if is_single else graph.add("fields", *task)
 
-        along = self.chunks[work.axis]
+        along = None
         if work.walk:
-            along = (along[0] + work.walk.include_initial, *along[1:])
+            first, *others = self.chunks[work.axis]
+            along = first + work.walk.include_initial, *others
         elif isinstance(edges[0], np.ndarray):
             along = tuple(each.size - 2 for each in edges)
-        return self._results(
-            blocks,
-            along,
-            is_single,
-            are_sized=bool(work.walk) or along is not self.chunks[work.axis],
-        )
+        return self._results(blocks, along, is_single)
 
     def with_tables(self) -> list[Any]:
         work, graph, blocks = self._work, self._graph, {}
@@ -201,34 +197,32 @@ class _Grid:
             blocks[self._at(line, 0)] = graph.add("fields", finished, whole)
         return self._results(blocks, (self._structure.segments,), is_single=False)
 
-    def _results(
-        self,
-        blocks: dict[Key, Any],
-        along: tuple[int, ...],
-        is_single: bool,
-        are_sized: bool = True,
-    ) -> list[Any]:
-        """Parts whose sizes are not known are made one chunk, whose size is."""
-        results, axis = [], self._work.axis
+    def _results(self, blocks: dict[Key, Any], along: Any, is_single: bool) -> list[Any]:
+        """`along` has the chunks' sizes along the axis. If those are unknown, they are made one."""
         like = next(each._meta for each in self._arrays if isinstance(each, da.Array))
+        like = np.empty(0) if self.ids is not None or along is None else like
+        chunks, results = (
+            _along(self.chunks, self._work.axis, along or (self._structure.segments,)),
+            [],
+        )
         for field, dtype in enumerate(self._work.arithmetic.outputs):
-            own = blocks
-            if not is_single:
-                own = {place: (operator.getitem, key, field) for place, key in blocks.items()}
-            if not are_sized:
-                join, along = partial(tasks.concatenated, axis), (self._structure.segments,)
-                own = {
-                    self._at(line, 0): (
-                        join,
-                        [self._graph.add("part", *own[self._at(line, k)]) for k in self._steps],
-                    )
-                    for line in self._lines
-                }
-            on_host = self.ids is not None or not are_sized
-            meta = meta_from_array(np.empty(0) if on_host else like, len(self.chunks), dtype)
-            array = self._graph.array(field, own, _along(self.chunks, axis, along), meta)
+            own = (
+                blocks
+                if is_single
+                else {p: (operator.getitem, k, field) for p, k in blocks.items()}
+            )
+            own = (
+                own
+                if along
+                else {self._at(line, 0): self._joined(own, line) for line in self._lines}
+            )
+            array = self._graph.array(field, own, chunks, meta_from_array(like, len(chunks), dtype))
             results.append(self._chunker.stand_in(array, "the result"))
         return results
+
+    def _joined(self, blocks: dict[Key, Any], line: Key) -> tuple[Any, ...]:
+        parts = [self._graph.add("part", *blocks[self._at(line, k)]) for k in self._steps]
+        return partial(tasks.concatenated, self._work.axis), parts
 
     def _task(self, method: Callable[..., Any], line: Key, k: int, edges: Any) -> tuple[Any, ...]:
         graph, on_chunk = (

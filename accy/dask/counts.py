@@ -30,16 +30,19 @@ def bincount(
     >>> accy.dask.bincount(da.from_array([2, 0, 2], chunks=2)).compute()
     array([1, 0, 2])
     """
-    arrays = [as_dask("x", x), None if weights is None else as_dask("weights", weights)]
-    if arrays[1] is not None and arrays[1].shape != arrays[0].shape:
-        raise ValueError(f"weights must have the shape of x, {arrays[0].shape}; reshape them")
-    empty = [each if each is None else np.empty((0,) * each.ndim, each.dtype) for each in arrays]
-    meta = tasks.bincount(minlength, "cpu", *empty)[:0]  # This checks the rest.
-    arrays[1] = aligned(arrays[1], arrays[0].chunks)
-    graph = Graph("bincount", arrays, minlength, name_of(device))
-    count = partial(tasks.bincount, minlength, name_of(device))
+    x, weights = as_dask("x", x), None if weights is None else as_dask("weights", weights)
+    if weights is not None and weights.shape != x.shape:
+        raise ValueError(f"weights must have the shape of x, {x.shape}; reshape them")
+    arrays, name = (x, aligned(weights, x.chunks)), name_of(device)
+    stand_ins = (a if a is None else np.zeros((1,) * a.ndim, a.dtype) for a in arrays)
+    meta = tasks.bincount(minlength, "cpu", *stand_ins)[:0]  # This checks the rest.
+    graph, count = (
+        Graph("bincount", arrays, minlength, name),
+        partial(tasks.bincount, minlength, name),
+    )
     parts = [
         graph.add("table", count, *(graph.block(each, [k]) for each in arrays))
-        for k in range(arrays[0].npartitions)
+        for k in range(x.npartitions)
     ]
-    return graph.array(0, {(0,): graph.reduced(tasks.added, parts)}, ((math.nan,),), meta)  # type: ignore[arg-type]
+    unknown: Any = ((math.nan,),)
+    return graph.array(0, {(0,): graph.reduced(tasks.added, parts)}, unknown, meta)

@@ -56,7 +56,7 @@ class Graph:
         """The array whose chunks are these tasks' results."""
         name = f"{self._name}{field or ''}-{self._token}"
         shared = HighLevelGraph.from_collections(
-            f"{self._name}-parts-{self._token}", self._tasks, [*self._inputs.values()]
+            f"{name}-parts", {**self._tasks}, [*self._inputs.values()]
         )
         own = {(name, *place): task for place, task in blocks.items()}
         layers = {**shared.layers, name: own}

@@ -195,8 +195,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):
 
     expected = dask.compute(*results(x))
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    staying = {"work-stealing": False, "bandwidth": 1000}
     with (
-        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        # Or the scheduler would move such small chunks to whichever worker is less busy.
+        dask.config.set({f"distributed.scheduler.{k}": v for k, v in staying.items()}),
         LocalCluster(**options, host="127.0.0.1", local_directory=tmp_path) as cluster,
         Client(cluster) as client,
     ):

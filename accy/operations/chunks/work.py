@@ -122,7 +122,7 @@ class Work:
         shape = rows.shape(1) + (2,) * arithmetic.by_parts
         fields = carry.fields or arithmetic.operator.neutral
         extras = self._scalars(chunk) | number_scalars("carried", np.int64(carry.rows), "int64")
-        extras |= arithmetic.operands([np.broadcast_to(each, shape) for each in fields], "carry")
+        extras |= arithmetic.operands([np.broadcast_to(each, shape) for each in fields], "carried_in")
         if self.walk is None:
             grouping = Grouping(_for(call, chunk.edges[:-1]), covers=False)
             return reduce_rows(self.name, call, arithmetic, rows, grouping, None, self.fill, extras)
@@ -158,7 +158,7 @@ class Work:
         sizes = rows.sizes(rows.count) | dict(self.scalars or {})
         sizes |= parts.scalars_of("fill", self.fill) if has_fill else {}
         primitive = _leaving(self.name, arithmetic, rows.reading, has_fill, self._counts)
-        operands, layouts = arithmetic.operands(table, "total"), arithmetic.layouts(shape)
+        operands, layouts = arithmetic.operands(table, "totalled"), arithmetic.layouts(shape)
         return call.finish(primitive, sizes, operands, layouts, "given")
 
     @property
@@ -196,7 +196,7 @@ def _leaving(
     name: str, arithmetic: Arithmetic, reading: Reading, has_fill: bool, counts: bool
 ) -> Map:
     dtypes = (*arithmetic.operator.fields, *["int64"] * counts)
-    arrays = arithmetic.field_arrays("total", reading.axes("segments"), dtypes)
+    arrays = arithmetic.field_arrays("totalled", reading.axes("segments"), dtypes)
     *totals, count = parameters([*arithmetic.operator.fields, "int64"])
     store = store_for(arithmetic, reading, has_fill, totals, count)
     space = Space(("segments",), reading.space(arithmetic).columns)
