@@ -193,7 +193,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):
         by_ids = accy.dask.segment_sum(x, segment_ids=ids, num_segments=60)
         return accy.dask.cumsum(x), accy.dask.scan(doubling, x), by_ids
 
-    expected = dask.compute(*results(x))
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     staying = {"work-stealing": False, "bandwidth": 1000}
     with (
@@ -208,6 +207,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):
         moved = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
         assert 0 < sum(moved.values()) < held.blocks[0].nbytes / 10
 
+        expected = client.compute([*results(x)], sync=True)
         dying = x.map_blocks(die_once, str(tmp_path / "died"), meta=values[:0])
         survived = client.compute([*results(dying)], sync=True)
     assert (tmp_path / "died").exists()

@@ -17,7 +17,7 @@ ATTRIBUTES = {
     "view copy item __getitem__ __array_ufunc__ __add__ __iadd__ __float__ __int__ __bool__",
     "Segments": "offsets counts ids order __len__",
     "Schedule": "algorithm threads items",
-    "Plan": "format schedule tuned scratch_bytes stages",
+    "Plan": "format schedule tuned scratch_bytes stages chunks",
     "stage": "target grid threads",
     "Record": "schedule seconds runner_up_seconds default_seconds samples gain",
     "ArtifactFormat": "CUDA_PTX VULKAN_SPIRV METAL_MSL",

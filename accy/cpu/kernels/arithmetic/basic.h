@@ -11,6 +11,12 @@ inline float32 op_multiply(float32 a, float32 b) { return a * b; }
 inline float64 op_multiply(float64 a, float64 b) { return a * b; }
 inline Index op_index_divide(Index a, Index b) { return a / b; }
 
+// What the product of two fractions lost when it was rounded, relative to that product.
+inline float32 op_product_error(float64 a, float64 b, float64 product) {
+    const float32 error = __builtin_fma(a, b, -product) / product;
+    return error == error ? error : 0;
+}
+
 // A compiler may make branches of choices by `?:`, and then not vectorise.
 template <class T>
 inline T op_where(uint32 condition, T a, T b) {
