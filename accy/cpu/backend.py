@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from accy.cpu.compiler import load
+from accy.cpu.compiler import Library, load
 from accy.cpu.source import FOLDER, source
 from accy.errors import AccyError, DeviceUnavailable
 from accy.model.device import Processor
@@ -19,6 +19,15 @@ from accy.model.kernel import Kernel
 from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
 
 _KEPT_KERNELS = 1024
+_Launch = ctypes.CFUNCTYPE(None, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
+
+
+class _Prepared(NamedTuple):
+    """A plan's stages as threads.cpp reads them, and what that address needs to stay good."""
+
+    address: int
+    words: NDArray[Any]
+    libraries: list[Library]
 
 
 class Resources(NamedTuple):
@@ -36,8 +45,8 @@ RESOURCES = ContextVar("resources", default=_OWN)
 class CpuBackend:
     def __init__(self, device: Processor) -> None:
         self.device = device
-        self._address = functools.lru_cache(_KEPT_KERNELS)(self._build)
-        self._stages: WeakKeyDictionary[Plan, tuple[int, NDArray[Any]]] = WeakKeyDictionary()
+        self._library = functools.lru_cache(_KEPT_KERNELS)(self._build)
+        self._stages: WeakKeyDictionary[Plan, _Prepared] = WeakKeyDictionary()
         self._launch: Any = None
         self._obstacle: str | None = None
 
@@ -45,9 +54,9 @@ class CpuBackend:
         """Why no kernel can be compiled, if none can. It tries the code that starts the threads."""
         if self._launch is None and self._obstacle is None:
             try:
-                launch = load(self.device.compiler, (FOLDER / "threads.cpp").read_text("utf-8"))
-                launch.argtypes = (ctypes.c_void_p, ctypes.c_uint64) * 2
-                self._launch = launch
+                library = load(self.device.compiler, (FOLDER / "threads.cpp").read_text("utf-8"))
+                launch: Any = _Launch(library.address)
+                launch.library, self._launch = library, launch  # So that it stays loaded.
             except AccyError as error:
                 self._obstacle = str(error)
         return self._obstacle
@@ -67,7 +76,7 @@ class CpuBackend:
         """Only a kernel writes to `out`, and only if it is contiguous and overlaps no operand."""
         if type(plan) is NumPyPlan:
             return plan.function(*operands)
-        stages, _ = self._stages.get(plan) or self._prepare(plan)
+        stages = self._stages.get(plan) or self._prepare(plan)
         arrays = [*map(_dense, operands)]
         is_direct = out is not None and out.flags.carray
         is_direct = is_direct and not any(np.may_share_memory(out, each) for each in arrays)
@@ -76,7 +85,7 @@ class CpuBackend:
         arrays += map(_allocate, plan.intermediates)
         pointers = (ctypes.c_void_p * len(arrays))(*[each.ctypes.data for each in arrays])
         # ctypes releases the GIL.
-        self._launch(stages, len(plan.stages), pointers, RESOURCES.get().most_threads())
+        self._launch(stages.address, len(plan.stages), pointers, RESOURCES.get().most_threads())
         return results
 
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:
@@ -84,8 +93,8 @@ class CpuBackend:
         self.run(plan, operands)
         return time.perf_counter() - start
 
-    def _prepare(self, plan: Plan) -> tuple[int, NDArray[Any]]:
-        """The address and the array of the stages as threads.cpp reads them, then their lists."""
+    def _prepare(self, plan: Plan) -> _Prepared:
+        """The stages come first among the words, and then their lists."""
         if obstacle := self.obstacle():
             raise DeviceUnavailable(obstacle)
         fields = 6 * len(plan.stages)
@@ -93,24 +102,17 @@ class CpuBackend:
             fields + sum(len(s.buffers) + len(s.scalars) for s in plan.stages), np.uint64
         )
         start, records, lists = words.ctypes.data, list[int](), list[Any]()
-        for kernel, grid, buffers, scalars in plan.stages:
+        libraries = [self._library(stage.kernel) for stage in plan.stages]
+        for library, (kernel, grid, buffers, scalars) in zip(libraries, plan.stages, strict=True):
             at, threads = start + 8 * (fields + len(lists)), kernel.launch.threads[0]
-            records += (
-                self._address(kernel),
-                at,
-                len(buffers),
-                at + 8 * len(buffers),
-                grid[0],
-                threads,
-            )
+            records += library.address, at, len(buffers), at + 8 * len(buffers), grid[0], threads
             lists += *buffers, *scalars
         words[:] = [*records, *map(int, lists)]
-        self._stages[plan] = start, words
-        return start, words
+        self._stages[plan] = prepared = _Prepared(start, words, libraries)
+        return prepared
 
-    def _build(self, kernel: Kernel) -> int:
-        # ctypes never unloads a library, so the address stays good.
-        return ctypes.cast(load(self.device.compiler, source(kernel)), ctypes.c_void_p).value or 0
+    def _build(self, kernel: Kernel) -> Library:
+        return load(self.device.compiler, source(kernel))
 
 
 def _dense(array: NDArray[Any]) -> NDArray[Any]:

@@ -1,17 +1,18 @@
 """C++ to a loaded function, through the system's compiler, cached on disk."""
 
+import _ctypes
 import ctypes
 import functools
-import hashlib
 import os
 import platform
 import subprocess
 import tempfile
+import weakref
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
+from accy import kernel_cache
 from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 
@@ -27,14 +28,29 @@ _GET_ONE = "set CXX to a C++17 compiler, or run: sudo apt-get install g++"
 Command = tuple[str, ...]
 
 
-def load(compiler: Command, text: str) -> Any:
-    """The function `entry`. A cache that cannot be written, or run from, only costs time."""
-    name = _digest(f"{_target_of(compiler)} {_command(compiler)} {text}".encode())[:32]
+class Library:
+    """It is unloaded when it is dropped, as Linux lets a process map only some 13,000."""
+
+    def __init__(self, path: Path) -> None:
+        loaded = ctypes.CDLL(str(path))
+        # It stays at exit, when another thread may still be running it.
+        weakref.finalize(self, _ctypes.dlclose, loaded._handle).atexit = False
+        self.address = ctypes.cast(loaded.entry, ctypes.c_void_p).value or 0
+
+
+def load(compiler: Command, text: str) -> Library:
+    """The text defines `entry`. A cache that cannot be written, or run from, only costs time."""
+    key = f"{_target_of(compiler)} {_command(compiler)} {text}"
+    name, binary = f"{kernel_cache.digest(key.encode())[:32]}.so", None
     with suppress(OSError):
-        return _load_from(_own_folder(), name, compiler, text)
+        path = _own_folder() / name
+        if not (binary := kernel_cache.read(path)):
+            kernel_cache.write(path, binary := _compile(compiler, text))
+        return Library(path)
     try:
         with tempfile.TemporaryDirectory() as folder:
-            return _load_from(Path(folder), name, compiler, text)
+            Path(folder, name).write_bytes(binary or _compile(compiler, text))
+            return Library(Path(folder, name))
     except OSError as error:
         raise DeviceUnavailable(
             f"compiled code cannot be stored or loaded ({error}); set ACCY_CACHE_DIR to a folder "
@@ -52,23 +68,16 @@ def _own_folder() -> Path:
     return folder
 
 
-def _load_from(folder: Path, name: str, compiler: Command, text: str) -> Any:
-    # The loader may crash on a damaged library, so a cached one counts only with its checksum.
-    path, checksum = folder / f"{name}.so", folder / f"{name}.sha256"
-    with suppress(OSError):
-        if checksum.read_bytes() == _digest(path.read_bytes()).encode():
-            return ctypes.CDLL(str(path)).entry
-    with tempfile.TemporaryDirectory(dir=folder) as drafts:
-        draft = Path(drafts, path.name)
-        done = _run(compiler, text, "-shared", "-o", str(draft))
+def _compile(compiler: Command, text: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "kernel.so")
+        done = _run(compiler, text, "-shared", "-o", str(output))
         if done.returncode:
             raise InvalidArtifact(
                 f"{compiler[0]} does not compile a kernel; set CXX to GCC or Clang, for C++17. It "
                 f"says:\n{done.stderr[:2000]}"
             )
-        checksum.write_text(_digest(draft.read_bytes()))
-        draft.replace(path)
-    return ctypes.CDLL(str(path)).entry
+        return output.read_bytes()
 
 
 @functools.cache
@@ -95,7 +104,3 @@ def _run(compiler: Command, text: str, *options: str) -> subprocess.CompletedPro
         return subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
     except OSError as error:
         raise DeviceUnavailable(f"there is no compiler ({error}); {_GET_ONE}") from error
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -1,11 +1,11 @@
 """GLSL to SPIR-V through glslang, cached on disk."""
 
-import hashlib
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from accy import kernel_cache
 from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 from accy.model.kernel import Kernel
@@ -20,18 +20,14 @@ def spirv(kernel: Kernel) -> bytes:
     if isinstance(kernel.code, bytes):
         return kernel.code
     text = source(kernel)
-    path = cache_folder() / "shaders" / f"{_digest(f'{TARGET} {text}'.encode())}.spv"
-    # A driver may crash on damaged SPIR-V, so a cached shader counts only with its checksum.
-    checksum = path.with_suffix(".sha256")
-    with suppress(OSError):
-        binary = path.read_bytes()
-        if checksum.read_bytes() == _digest(binary).encode():
-            return binary
+    name = kernel_cache.digest(f"{TARGET} {text}".encode())
+    path = cache_folder() / "shaders" / f"{name}.spv"
+    if binary := kernel_cache.read(path):
+        return binary
     binary = _compile(kernel, text)
     with suppress(OSError):  # A cache that cannot be written only costs time.
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(binary)
-        checksum.write_text(_digest(binary))
+        kernel_cache.write(path, binary)
     return binary
 
 
@@ -46,7 +42,3 @@ def _compile(kernel: Kernel, text: str) -> bytes:
         if done.returncode:
             raise InvalidArtifact(f"{kernel.target} does not compile:\n{done.stdout}{done.stderr}")
         return output.read_bytes()
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -122,7 +122,9 @@ class Work:
         shape = rows.shape(1) + (2,) * arithmetic.by_parts
         fields = carry.fields or arithmetic.operator.neutral
         extras = self._scalars(chunk) | number_scalars("carried", np.int64(carry.rows), "int64")
-        extras |= arithmetic.operands([np.broadcast_to(each, shape) for each in fields], "carried_in")
+        extras |= arithmetic.operands(
+            [np.broadcast_to(each, shape) for each in fields], "carried_in"
+        )
         if self.walk is None:
             grouping = Grouping(_for(call, chunk.edges[:-1]), covers=False)
             return reduce_rows(self.name, call, arithmetic, rows, grouping, None, self.fill, extras)

@@ -68,7 +68,9 @@ class Arithmetic:
 
     def after_carry(self, totals: list[Value], axes: tuple[str, ...], reaches: Any) -> list[Value]:
         """The totals, with the carry before them where it `reaches`."""
-        carry = (each.read() for each in self.field_arrays("carried_in", axes, self.operator.fields))
+        carry = (
+            each.read() for each in self.field_arrays("carried_in", axes, self.operator.fields)
+        )
         joined, applies = inline(self.operator.combine, *carry, *totals), reaches & (CARRIED != 0)
         return [where(applies, *pair) for pair in zip(joined, totals, strict=True)]
 
