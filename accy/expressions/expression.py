@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from accy.errors import DeviceLimitExceeded
+
 T = TypeVar("T")
 
 _TRANSCENDENTAL = ("exp", "log", "log1p", "logaddexp", "tanh", "sqrt")
 _HARD_FOR_FLOATS = ("power", "floor_divide", "remainder")
+_TRANSCENDENTAL_STEPS = 50
 
 
 class Step(NamedTuple):
@@ -63,13 +66,22 @@ class Expression:
     @cached_property
     def is_transcendental(self) -> bool:
         """Whether it calls a function that is far longer than one instruction."""
-        hard_for_floats = (s.op in _HARD_FOR_FLOATS and "float" in s.dtype for s in self.steps)
-        return any(hard_for_floats) or any(step.op in _TRANSCENDENTAL for step in self.steps)
+        return any(map(_is_transcendental, self.steps))
 
     @property
     def is_long(self) -> bool:
         """Whether each copy of it that a kernel holds is slow to compile."""
         return self.is_transcendental or len(self.steps) > 100
+
+    def check_steps(self, most: int, whose: str, way_out: str) -> None:
+        """Compilers take a time that grows with the square of the steps, and would seem to hang."""
+        steps = (step for step in self.steps if step.operands)
+        count = sum(_TRANSCENDENTAL_STEPS if _is_transcendental(step) else 1 for step in steps)
+        if count > most:
+            raise DeviceLimitExceeded(
+                f"{whose} has {count:,} steps, with {_TRANSCENDENTAL_STEPS} for each exp, log or "
+                f"the like, and the limit is {most:,}; {way_out}"
+            )
 
     def details(self, op: str) -> Iterator[Any]:
         return (step.detail for step in self.steps if step.op == op)
@@ -93,3 +105,7 @@ class Expression:
     def _last_uses(self) -> dict[int, int]:
         uses = {operand: at for at, step in enumerate(self.steps) for operand in step.operands}
         return uses | dict.fromkeys(self.results, len(self.steps))
+
+
+def _is_transcendental(step: Step) -> bool:
+    return step.op in _TRANSCENDENTAL or (step.op in _HARD_FOR_FLOATS and "float" in step.dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -12,6 +12,8 @@ from numpy.typing import DTypeLike
 
 from accy.expressions.dtypes import INDEX, as_dtype, extremes, name_of, numpy_dtype
 from accy.expressions.expression import Expression, Step
+
+Node = TypeVar("Node", bound="Value | Number")
 
 _COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.equal: operator.eq,
@@ -118,17 +120,26 @@ class Number(Symbol):
     """A Python number that is known only at run time.
 
     As in NumPy, it takes the dtype of the value that it meets. Until then its arithmetic is
-    Python's, and is done on the host: `compute` gives the number from a call's arguments.
-    `pass_as` makes it a run-time argument of the kernel.
+    Python's, and is done on the host: it is a function of the numbers that are given, or if there
+    are none, of a call's arguments. `pass_as` makes it a run-time argument of the kernel.
     """
 
     def __init__(
         self,
         kind: type,
-        compute: Callable[[Sequence[Any]], Any],
         pass_as: Callable[[Number, str], Value],
+        function: Callable[..., Any],
+        *given: Any,
     ) -> None:
-        self.kind, self.compute, self.pass_as = kind, compute, pass_as
+        self.kind, self.pass_as, self._function, self._given = kind, pass_as, function, given
+        self.operands = tuple(each for each in given if isinstance(each, Number))
+
+    def compute(self, arguments: Sequence[Any]) -> Any:
+        values: dict[int, Any] = {}  # By a number's id.
+        for number in walk([self]) if self.operands else [self]:
+            given = [values.get(id(each), each) for each in number._given]
+            values[id(number)] = number._function(*(given or [arguments]))
+        return values[id(self)]
 
 
 def _on_host(function: Callable[..., Any], *operands: Any) -> Any:
@@ -136,12 +147,8 @@ def _on_host(function: Callable[..., Any], *operands: Any) -> Any:
     numbers = [each for each in operands if isinstance(each, Number)]
     if not numbers:
         return function(*operands)
-
-    def compute(arguments: Sequence[Any]) -> Any:
-        return function(*(n.compute(arguments) if isinstance(n, Number) else n for n in operands))
-
     kind = type(function(*(_kind_of(each)(1) for each in operands)))
-    return Number(kind, compute, numbers[0].pass_as)
+    return Number(kind, numbers[0].pass_as, function, *operands)
 
 
 def _python_operator(name: str, reflected: bool) -> Callable[..., Any]:
@@ -212,12 +219,11 @@ def freeze(results: Iterable[Value]) -> Expression:
     return Expression(tuple(steps), tuple(positions[id(value)] for value in results))
 
 
-def walk(results: Sequence[Value]) -> Iterator[Value]:
+def walk(results: Sequence[Node]) -> Iterator[Node]:
     """Every value that leads to the results, after those that it uses."""
     seen: set[int] = set()
-    pending = [
-        *reversed(results)
-    ]  # A stack of our own, as a long function would overflow Python's.
+    # A stack of our own, as a long function would overflow Python's.
+    pending: list[Any] = [*reversed(results)]
     while pending:
         if missing := [each for each in pending[-1].operands if id(each) not in seen]:
             pending += reversed(missing)

@@ -34,15 +34,19 @@ FILLING = {
     "compress": lambda x, **on: (accy.compress(x > 0, x, **on), 1),
     "ids": lambda x, **on: (accy.segment_sum(x, segment_ids=x, **on), x.size),
 }
+CANNOT_STREAM = ("transpose", "flatnonzero", "sort", "argsort", "compress")
 
 
 def test_at_and_past_the_binding_limit(vulkan, full):
     limit = vulkan.limits.buffer_bytes
+    at, past = (np.broadcast_to(np.int32(1), limit // 4 + more) for more in (0, 1))
     for name in list(FILLING)[: None if full else 5]:
-        with pytest.raises(accy.DeviceLimitExceeded, match=f"binding is {limit:,}; split the"):
-            FILLING[name](np.broadcast_to(np.int32(1), limit // 4 + 1), device=vulkan)
-        result, last = FILLING[name](np.broadcast_to(np.int32(1), limit // 4), device=vulkan)
-        assert result.flat[-1] == last, name
+        if name in CANNOT_STREAM:
+            with pytest.raises(accy.DeviceLimitExceeded, match=f"is too large: .*{limit:,}"):
+                FILLING[name](past, device=vulkan)
+        for x in [at] if name in CANNOT_STREAM else [at, past]:
+            result, last = FILLING[name](x, device=vulkan)
+            assert result.flat[-1] == last, name
 
 
 @pytest.mark.usefixtures("emulator")
@@ -58,6 +62,9 @@ def test_at_and_past_32_bit_indices():
     for operation, results, options in calls:
         x = np.broadcast_to(np.uint8(1), MAX_LENGTH - results + 1)
         assert accy.explain(operation, x[1:], **options, device="cuda").stages
+        if operation in (accy.cumsum, accy.segment_sum):
+            assert accy.explain(operation, x, **options, device="cuda").chunks > 1
+            continue
         cupy.events.clear()
         with pytest.raises(accy.DeviceLimitExceeded, match=f"limit of {MAX_LENGTH:,}"):
             operation(x, **options, device="cuda")

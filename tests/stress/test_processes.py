@@ -1,4 +1,6 @@
-"""Forks, and exits."""
+"""Forks, exits, and a shared cache."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -79,3 +81,21 @@ def test_exit_by_an_error_while_a_thread_computes():
     done = run_python("-c", program)
     assert done.returncode == 1
     assert done.stderr.endswith("ZeroDivisionError: division by zero\n")
+
+
+@pytest.mark.parametrize("room", [2, 1000])
+def test_two_processes_compile_into_one_cache(room, full, tmp_path):
+    """They want the same kernels at once. With little room, each also removes the other's."""
+    program = f"""
+from accy import kernel_cache
+from tests.stress import work
+kernel_cache.MOST_KERNELS = {room}
+for seed in range({40 if full else 4}):
+    for device in ("cpu", "vulkan"):
+        work.check(work.new_function, device, 2**14, seed)
+print("right")
+"""
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(run_cleanly, "-c", program, ACCY_CACHE_DIR=str(tmp_path)) for _ in "ab"]
+    assert [each.result() for each in runs] == ["right\n"] * 2
+    assert {path.suffix for path in tmp_path.glob("*/*")} <= {".so", ".spv", ".sha256"}

@@ -44,6 +44,12 @@ def compress(x, place, random):
     return accy.compress(place(x > 0), place(x)), x[x > 0]
 
 
+def new_function(x, place, random):
+    """No two have the same kernel."""
+    mask, whole = int(random.integers(2**31)), x.astype("int32")
+    return accy.fuse(lambda x, n: (x ^ mask) + n)(place(whole), 3), (whole ^ mask) + 3
+
+
 CALLS = [scan, scan_in_place, by_offsets, by_ids, down_columns, transpose, argsort, compress]
 
 

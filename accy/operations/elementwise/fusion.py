@@ -22,6 +22,7 @@ from accy.operations.framework.declaration import inspectable, operation, public
 from accy.operations.framework.mapping import Mapping, apply
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
+_MOST_STEPS = 12_000
 
 Kind = type | str  # A Python number's type, or the name of an array's dtype.
 
@@ -171,7 +172,7 @@ class _Trace:
         symbols = [
             Value("parameter", kind, detail=k)
             if isinstance(kind, str)
-            else Number(kind, itemgetter(k), self._pass)
+            else Number(kind, self._pass, itemgetter(k))
             for k, kind in enumerate(kinds)
         ]
         first_named = len(symbols) - len(keywords)
@@ -182,6 +183,9 @@ class _Trace:
         if self._gives_tuple and not returned:
             raise TypeError("the function returns an empty tuple; return a value, or several")
         self._results = [*map(as_value, returned if self._gives_tuple else [returned])]
+        freeze(self._results).check_steps(
+            _MOST_STEPS, "the function", "split it into several, and call those in turn"
+        )
         self._uses = [sorted(freeze([each]).details("parameter")) for each in self._results]
         tracing.check_own(self._results, symbols)
         self._mapping = functools.cache(self._mapping_of)

@@ -12,6 +12,7 @@ from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, as_value, check_own
 
 MOST_FIELDS = 4
+_MOST_STEPS = 500  # A kernel holds dozens of copies of `combine`.
 
 
 class Operator:
@@ -81,6 +82,9 @@ class Operator:
             identity = [accept_number(*pair, "the operator's identity") for pair in pairs]
             fields, commutative = [*map(carried_as, dtypes)], self._commutative
             monoid = Monoid.trace("own", fields, self._combined, identity, commutative=commutative)
+            monoid.combine.check_steps(
+                _MOST_STEPS, "the operator's combine", "do the work on single elements by accy.fuse"
+            )
             self._traced[dtypes] = Accumulation.by_casting(monoid, dtypes)
         return self._traced[dtypes]
 

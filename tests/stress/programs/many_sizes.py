@@ -1,14 +1,18 @@
-"""Makes calls of ever new sizes, and prints samples of Python's live blocks and resident KiB."""
+"""Makes calls of ever new sizes, or of new functions too, and prints samples of what is kept.
+
+A sample is Python's live blocks, resident KiB, memory mappings, and files in the cache.
+"""
 
 import functools
 import gc
 import importlib
 import json
+import os
 import resource
 import sys
 from pathlib import Path
 
-device, calls, largest, shrink = sys.argv[1], *map(int, sys.argv[2:])
+kind, device, calls, largest, shrink = *sys.argv[1:3], *map(int, sys.argv[3:])
 
 import numpy as np  # noqa: E402
 
@@ -19,15 +23,28 @@ work = importlib.import_module("tests.stress.work")
 if shrink:
     for name in ("arguments.greatest", "operations.framework.repeats", "vulkan.recorder"):
         sys.modules[f"accy.{name}"]._KEPT = shrink
+if shrink and kind == "functions":  # Only those calls have a cache of their own.
+    sys.modules["accy.kernel_cache"].MOST_KERNELS = shrink
+work_list = [work.new_function] if kind == "functions" else work.CALLS
+if device == "the CPU's kernels":
+    sys.modules["accy.runtime.planner"]._SMALL = 1
+if device in ("NumPy", "the CPU's kernels"):
+    device = "cpu"
+if device == "vulkan":
+    quickly = importlib.import_module("tests.glslang").compile_quickly
+    sys.modules["accy.vulkan.compiler"]._compile = quickly
 if device == "emulator":
     device, sys.modules["cupy"] = "cuda", importlib.import_module("tests.emulator.cupy")
 
 random, samples = np.random.default_rng(0), []
 for done in range(1, calls + 1):
     size = int(np.exp(random.uniform(np.log(200), np.log(largest))))
-    work.check(work.CALLS[done % len(work.CALLS)], device, size, done)
+    work.check(work_list[done % len(work_list)], device, size, done)
     if done % (calls // 20) == 0:
         gc.collect()
         pages = int(Path("/proc/self/statm").read_text().split()[1])
-        samples.append((sys.getallocatedblocks(), pages * resource.getpagesize() // 1024))
+        blocks, kibibytes = sys.getallocatedblocks(), pages * resource.getpagesize() // 1024
+        mappings = Path("/proc/self/maps").read_text().count("\n")
+        files = sum(len(names) for *_, names in os.walk(os.environ["ACCY_CACHE_DIR"]))
+        samples.append((blocks, kibibytes, mappings, files))
 print(json.dumps(samples))
