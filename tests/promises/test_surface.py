@@ -16,6 +16,7 @@ ATTRIBUTES = {
     "VulkanArray": "shape dtype ndim size device reshape __len__ __array__ nbytes T real astype "
     "view copy item __getitem__ __array_ufunc__ __add__ __iadd__ __float__ __int__ __bool__",
     "Segments": "offsets counts ids order __len__",
+    "torch.Segments": "offsets counts ids order __len__",
     "Schedule": "algorithm threads items",
     "Plan": "format schedule tuned scratch_bytes stages chunks",
     "stage": "target grid threads",
@@ -66,8 +67,8 @@ def test_a_star_import_takes_all_but_the_names_of_builtins():
 def test_attributes(vulkan, records):
     x = accy.asarray(np.ones((2, 64, 2), "float32"), vulkan)
     plan, record = accy.explain(accy.cumsum, x), accy.tune(accy.transpose, x, (1, 0, 2))
-    groups = accy.segments([0, 2])
-    values = [vulkan, x, groups, plan.schedule, plan, plan.stages[0], record, accy.ArtifactFormat]
+    groups = accy.segments([0, 2]), accy.torch.segments([0, 2])
+    values = [vulkan, x, *groups, plan.schedule, plan, plan.stages[0], record, accy.ArtifactFormat]
     for value, (kind, names) in zip(values, ATTRIBUTES.items(), strict=True):
         assert [name for name in names.split() if not hasattr(value, name)] == [], kind
 
