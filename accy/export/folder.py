@@ -1,6 +1,5 @@
 """An export on disk: a manifest, and a file for each kernel."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,6 +8,7 @@ from typing import Any
 
 from accy.errors import InvalidArtifact
 from accy.export import artifacts, manifest
+from accy.kernel_cache import digest
 from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
@@ -35,7 +35,7 @@ def write(
         artifact = artifacts.build(kernel, format)
         name = f"{kernel.target}.{artifact.suffix}"
         files[name] = artifact.content
-        stored = {"file": name, "sha256": _digest(artifact.content)}
+        stored = {"file": name, "sha256": digest(artifact.content)}
         kernels.append(manifest.write_kernel(kernel, artifact) | stored)
     fields = {
         "format": FORMAT,
@@ -66,7 +66,7 @@ def read(folder: Path) -> tuple[Pipeline, ArtifactFormat]:
 
 def checksum(fields: dict[str, Any]) -> str:
     """Of the content, not the layout. A wrong digit in a divisor would pass any other check."""
-    return _digest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
+    return digest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
 
 
 def _read(folder: Path) -> tuple[Pipeline, ArtifactFormat]:
@@ -80,13 +80,9 @@ def _read(folder: Path) -> tuple[Pipeline, ArtifactFormat]:
     format, kernels = ArtifactFormat(fields["artifact_format"]), []
     for entry in fields["kernels"]:
         content = (folder / Path(entry["file"]).name).read_bytes()
-        if _digest(content) != entry["sha256"]:
+        if digest(content) != entry["sha256"]:
             raise InvalidArtifact(f"{entry['file']} does not match its checksum")
         kernels.append(manifest.read_kernel(entry, format, content))
     pipeline = manifest.read_pipeline(fields["pipeline"], kernels)
     validate(pipeline, format)
     return pipeline, format
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
