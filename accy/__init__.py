@@ -65,7 +65,7 @@ from accy.operations.transposes import transpose
 from accy.tuning.record import Record
 from accy.vulkan.array import VulkanArray
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AccyError",

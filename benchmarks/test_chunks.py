@@ -28,7 +28,7 @@ def test_dask_cumsum(bench, device, power):
     calls = {
         "accy": lambda: accy.dask.cumsum(x).persist(),
         "dask.array.cumsum": lambda: x.cumsum(0).persist(),
-        "the same, by Blelloch's method": lambda: x.cumsum(0, method="blelloch").persist(),
+        "dask.array.cumsum, blelloch": lambda: x.cumsum(0, method="blelloch").persist(),
     }
     np.testing.assert_allclose(calls["accy"]()[::997], host.cumsum(dtype=float)[::997], rtol=1e-6)
     bench.measure(f"Dask, in {CHUNKS} chunks", "cumsum", calls, elements=x.size, dtype="float32")

@@ -89,7 +89,7 @@ def test_graph_convolution(bench, device, place, pyg, power):
         edges = torch.stack([targets, sources])
         index = pyg.EdgeIndex(edges, sparse_size=(count, count), sort_order="row").fill_cache_()
         forwards |= {
-            "PyG EdgeIndex.matmul, with its caches": lambda: index.matmul(x, weights),
+            "PyG EdgeIndex.matmul, cached": lambda: index.matmul(x, weights),
             "PyG gather and scatter": lambda: pyg.utils.scatter(
                 x.index_select(0, sources) * weights[:, None], targets, 0, count
             ),
@@ -119,7 +119,7 @@ def test_graph_attention(bench, device, place, pyg, power):
     forwards = {"accy": ours}
     if pyg:
         forwards["PyG gather and scatter"] = partial(as_gat_conv, index=targets)
-        forwards["the same, with softmax by ptr"] = partial(as_gat_conv, ptr=groups.offsets)
+        forwards["PyG gather and scatter, by ptr"] = partial(as_gat_conv, ptr=groups.offsets)
     compare(bench, "GAT", len(sources), forwards, inputs)
 
 

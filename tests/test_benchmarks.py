@@ -22,6 +22,7 @@ from benchmarks.gpu_check import workload
 from benchmarks.gpu_check.shard import share
 from benchmarks.gpu_check.steps import FAILED, MISSING, PASSED, TIMED_OUT, Step
 from benchmarks.peers import cub_build
+from benchmarks.report import headline
 from benchmarks.report.__main__ import main as report
 from benchmarks.timing import Effort
 from tests.support import NO_GPU, ROOT, run_cleanly, run_python
@@ -69,6 +70,15 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     assert accy.asarray([0], "vulkan").device.driver in page
     assert all(f"### {row['table']}" in page for row in rows)
     assert "There are no plots" in page
+    assert all(f"| {work} | 2^10 " in page for work in ("cumsum", "graph layers: GCN", "bincount"))
+
+
+def test_the_headline_takes_the_fastest_library_at_the_largest_size():
+    row = {"section": RESIDENT, "table": "cumsum by size", "row": "", "sweep": "size"}
+    ratios = {"copy": 2, "numba": 1, "accy with clip": 1, "numpy.cumsum": 0.25, "torch.cumsum": 0.5}
+    small = row | {"elements": 1, "ratios": {"numpy.cumsum": 9}}
+    (line,) = headline.lines([row | {"elements": 2, "ratios": ratios}, small])
+    assert (line.work, line.peer, line.speedup) == ("cumsum", "torch.cumsum", 2)
 
 
 def test_a_wrong_result_is_not_timed(bench_on, cpu):

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from benchmarks.bench import RESIDENT
+from benchmarks.report import headline
 from benchmarks.report.rows import by_size, contenders, gigabytes_a_second, grouped
 
 _COLOURS = {
@@ -24,6 +25,9 @@ _VARIANTS = [("-", "o"), ("--", "s"), (":", "^")]  # For several calls of one li
 
 
 def figures(devices, rows):
+    for device, of_device in grouped(rows, "device").items():
+        if lines := headline.lines(of_device):
+            yield device.replace(":", ""), _headline(f"{device}: {devices.get(device, '')}", lines)
     resident = [row for row in rows if row["section"] == RESIDENT]
     for name, sweep, draw, columns, size in [
         ("bandwidth", "size", _bandwidth, 3, (5, 4.2)),
@@ -32,6 +36,27 @@ def figures(devices, rows):
         by_device = grouped([row for row in resident if row.get("sweep") == sweep], "device")
         if by_device:
             yield name, _figure(devices, by_device, draw, columns, size)
+
+
+def _headline(title, lines):
+    figure = Figure((10, 1.2 + 0.26 * len(lines)), layout="constrained")
+    axes = figure.add_subplot(title=title, xscale="log")
+    speedups = [line.speedup for line in lines]
+    bars = axes.barh(
+        [line.work for line in lines],
+        [speedup - 1 for speedup in speedups],
+        left=1,
+        color=[_COLOURS["accy"] if speedup >= 1 else "grey" for speedup in speedups],
+    )
+    for bar, line in zip(bars, lines, strict=True):
+        label = f"  {line.speedup:.1f}, beside {line.peer}"
+        axes.text(max(line.speedup, 1), bar.get_center()[1], label, va="center", fontsize=9)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set(xlabel="times as fast as the fastest library", ylim=(len(lines) - 0.4, -0.6))
+    axes.set_xlim(min(*speedups, 1) / 1.2, 12 * max(*speedups, 1))  # The labels need the room.
+    axes.spines[["top", "right"]].set_visible(False)
+    _plain_numbers(axes.xaxis, [1, 2, 5])
+    return figure
 
 
 def _figure(devices, by_device, draw, most_columns, size):

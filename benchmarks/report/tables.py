@@ -2,6 +2,7 @@
 
 import math
 
+from benchmarks.report import headline
 from benchmarks.report.rows import by_size, contenders, gigabytes_a_second, grouped
 
 _KEY = """\
@@ -20,6 +21,8 @@ def document(runs, rows):
     if gaps := _gaps(runs, rows):
         blocks += ["## Not measured", "\n".join(f"- {gap}" for gap in gaps)]
     for device, of_device in grouped(rows, "device").items():
+        if lines := headline.lines(of_device):
+            blocks += [f"## {device}: Beside the fastest library", _headline(lines)]
         for section, of_section in sorted(grouped(of_device, "section").items(), key=_most_rows):
             blocks.append(f"## {device}: {section}")
             for title, of_table in sorted(grouped(of_section, "table").items()):
@@ -59,6 +62,20 @@ def _gaps(runs, rows):
         f"**{name} failed** in {', '.join(sorted(where))}: {error}"
         for (name, error), where in failures.items()
     ]
+
+
+def _headline(lines):
+    cells = [
+        (
+            line.work,
+            _input(line.row),
+            _milliseconds(line.row, "accy"),
+            _figure(line.speedup),
+            line.peer + " †" * (line.peer in line.row.get("inexact", ())),
+        )
+        for line in lines
+    ]
+    return _markdown(["work", "input", "accy, ms", "times as fast", "as"], cells)
 
 
 def _tables(rows):
