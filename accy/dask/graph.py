@@ -17,7 +17,8 @@ _FAN_IN = 4
 class Graph:
     def __init__(self, name: str, *facts: Any) -> None:
         """The facts must tell it apart from any other graph of that name."""
-        self._name, self._token = f"accy-{name}", tokenize(*facts)
+        # Dask's dashboard groups tasks by the words of their keys, up to the first underscore.
+        self._name, self._token = f"accy-{name}".replace("_", "-"), tokenize(*facts)
         self._tasks: dict[Key, Any] = {}
         self._inputs: dict[str, da.Array] = {}
 

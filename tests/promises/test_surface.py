@@ -6,6 +6,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import accy
 from accy import cli, pipelines
@@ -67,7 +68,7 @@ def test_a_star_import_takes_all_but_the_names_of_builtins():
 def test_attributes(vulkan, records):
     x = accy.asarray(np.ones((2, 64, 2), "float32"), vulkan)
     plan, record = accy.explain(accy.cumsum, x), accy.tune(accy.transpose, x, (1, 0, 2))
-    groups = accy.segments([0, 2]), accy.torch.segments([0, 2])
+    groups = accy.segments([0, 2]), accy.torch.segments(torch.tensor([0, 2]))
     values = [vulkan, x, *groups, plan.schedule, plan, plan.stages[0], record, accy.ArtifactFormat]
     for value, (kind, names) in zip(values, ATTRIBUTES.items(), strict=True):
         assert [name for name in names.split() if not hasattr(value, name)] == [], kind
