@@ -15,7 +15,7 @@ from accy.arguments.results import Array
 from accy.cpu.probe import CPU
 from accy.errors import TooLarge
 from accy.model.device import Device, Gpu
-from accy.primitives.primitive import Primitive, Sizes
+from accy.primitives.primitive import MAX_LENGTH, Primitive, Sizes
 from accy.runtime.devices import backend_of, gpu_of
 from accy.runtime.execution import Check, Job, Layout, decide, execute, is_inspected
 from accy.runtime.samples import Samples
@@ -54,7 +54,7 @@ class Call:
         """The call that runs where `x` is, and `x` as an array."""
         array, gpu = as_array(x, argument)
         call = cls._where(gpu, device, schedule, argument)
-        return call, ready_for(call.device, array, argument)
+        return call, call._ready(array, argument)
 
     @classmethod
     def on_all(
@@ -71,7 +71,7 @@ class Call:
                     "them on one device with accy.asarray(..., device=...)"
                 )
         call = cls._where(places.get(first), device, schedule, first)
-        return call, [ready_for(call.device, array, name) for name, (array, _) in accepted.items()]
+        return call, [call._ready(array, name) for name, (array, _) in accepted.items()]
 
     @classmethod
     def _where(cls, gpu: Gpu | None, device: DeviceLike, schedule: object, argument: str) -> Self:
@@ -108,6 +108,14 @@ class Call:
             raise ValueError(
                 f"{argument} is on {gpu}, but the call runs on {self.device}; put x and {argument} "
                 "on one device with accy.asarray(..., device=...)"
+            )
+        return self._ready(array, argument)
+
+    def _ready(self, array: Any, argument: str) -> Any:
+        if self.chunker and not array.dtype.isnative and array.size > MAX_LENGTH:
+            raise TooLarge(
+                f"{argument} is too large: a byte-swapped array is copied whole, and may have at "
+                f"most {MAX_LENGTH:,} elements; convert it to native byte order, a part at a time"
             )
         return ready_for(self.device, array, argument)
 

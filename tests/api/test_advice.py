@@ -16,7 +16,6 @@ import torch
 import accy
 from accy import pipelines
 from accy.cli import main
-from accy.errors import TooLarge
 from tests.api.test_dlpack import OnGpu, OnHost
 from tests.emulator import cupy
 from tests.support import ROOT
@@ -145,7 +144,7 @@ ROWS = [
     ("accy.max(h := np.broadcast_to(1.0, 2**25), device='vulkan')", "another device", "accy.max(h, device='cpu')", 1),
     ("accy.sum(h := np.broadcast_to(x[0], 2**32), device='cuda')", "split the input", "accy.sum(h[:3], device='cuda')", 3),
     ("accy.zeros(2**32, bool, device='cuda')", "split the input", "accy.zeros(2, bool, device='cuda')", [0, 0]),
-    ("accy.segment_cumsum(h := np.broadcast_to(1.0, 3 * 2**30), accy.asarray([0, h.size], 'cuda'), device='cuda')", "split them", "accy.segment_cumsum(h[:2], accy.asarray([0, 2], 'cuda'), device='cuda')", [1, 2]),
+    ("accy.cumsum(h := np.broadcast_to(np.array(1, '>f4'), 2**40), device='cuda')", "native byte order", "accy.cumsum(h[:2].astype('=f4'), device='cuda')", [1, 2]),
     ("accy.segment_sum(h := np.broadcast_to(1.0, 2**25), o := [0, 2, 1], mode='clip', device='vulkan')", "device='cpu' with no out=", "accy.segment_sum(h, o, mode='clip', device='cpu')", [2, 0]),
     ("f(lambda x: sum([x] * 12_002))", "split it into several", "f(lambda x, y: sum([x] * 6001, y), f(lambda x: sum([x] * 6001)))", 12_002 * np.float32([1, 2, 4])),
     ("accy.fuse(lambda *a: sum(a))(c, *[1] * 40)", "resident 0-d arrays", "accy.fuse(lambda *a: sum(a))(c, *[1] * 20, *[c[0, ...]] * 20)", [41, 42, 44]),
@@ -220,16 +219,15 @@ def test_following_it_gives_the_right_result(session, mistake, advice, mended, r
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")
-def test_every_way_out_of_a_bad_argument_has_a_row(session, monkeypatch):
+def test_every_way_out_of_a_bad_argument_has_a_row(session):
     """Errors about the machine, such as a missing driver, are not for this table."""
-    frames = []
-    # These are raised again elsewhere, once the argument is known or streaming has failed.
-    monkeypatch.setattr(
-        TooLarge, "__init__", lambda *_: frames.append(traceback.extract_stack()[-2])
-    )
+    reached = set()
     for mistake, *_ in ROWS:
-        frames.append(traceback.extract_tb(error_of(mistake, session).__traceback__)[-1])
-    reached = {(Path(frame.filename), frame.lineno) for frame in frames}
+        error = error_of(mistake, session)
+        while error:  # One error may quote another, to name the user's argument.
+            frames = traceback.extract_tb(error.__traceback__)[-1:]
+            reached.update((Path(frame.filename), frame.lineno) for frame in frames)
+            error = error.__context__
     folders = "arguments", "expressions", "operations", "pipelines", "runtime"
     paths = [path for folder in folders for path in (ROOT / "accy" / folder).rglob("*.py")]
     missed = [

@@ -17,7 +17,7 @@ from tests.support import run_cleanly, run_python
 # Given a binding's worth of int32, each fills one. It returns its result, and what should end it.
 FILLING = {
     "cumsum": lambda x, **on: (accy.cumsum(x, dtype="int32", **on), x.size),
-    "widened": lambda x, **on: (accy.cumsum(x[x.size // 2 :], **on), x.size // 2),
+    "widened": lambda x, **on: (accy.cumsum(half := x[x.size // 2 :], **on), half.size),
     "one segment": lambda x, **on: (accy.segment_sum(x, [0, x.size], **on), x.size),
     "transpose": lambda x, **on: (accy.transpose(x.reshape(-1, 2 + x.size % 2), **on), 1),
     "flatnonzero": lambda x, **on: (accy.flatnonzero(x[x.size // 2 :] > 0, **on), x.size // 2 - 1),

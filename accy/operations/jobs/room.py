@@ -17,7 +17,7 @@ _LARGEST_COPY = 2**28  # In bytes, on the CPU.
 def check_room(
     call: Call, operands: Mapping[str, Any], layouts: Sequence[Layout], out: Out | None
 ) -> None:
-    """A buffer's own limit is left to the planner."""
+    """Its error makes the operation stream. A buffer's own limit is left to the planner."""
     if call.chunks or not call.from_host:
         return
     arrays = [each for each in operands.values() if isinstance(each, np.ndarray)]
@@ -31,4 +31,4 @@ def check_room(
     else:
         is_past = False
     if is_past:
-        raise TooLarge(f"the arrays need more than half the memory of {call.device}; split them")
+        raise TooLarge(f"the arrays need more room than {call.device} has for one call")

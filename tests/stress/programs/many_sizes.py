@@ -42,6 +42,7 @@ for done in range(1, calls + 1):
     work.check(work_list[done % len(work_list)], device, size, done)
     if done % (calls // 20) == 0:
         gc.collect()
+        sys._clear_type_cache()  # It keeps some thousands of names alive, and fills slowly.
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         blocks, kibibytes = sys.getallocatedblocks(), pages * resource.getpagesize() // 1024
         mappings = Path("/proc/self/maps").read_text().count("\n")
