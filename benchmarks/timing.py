@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 _FEWEST_SECONDS = 0.003  # A shorter call is repeated within its sample.
+_TICK = 0.005  # In this time, the system counts what each running thread has used.
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,21 @@ def take_turns(samplers, effort):
         for name, times in samples.items():
             if name == ours or rounds <= 2 or sum(times) <= effort.seconds / 2:
                 times.append(samplers[name]())
+                if times[-1] > _TICK:
+                    _wait_for_other_threads()
         if rounds >= effort.fewest_rounds and time.perf_counter() > deadline:
             break
     return samples
+
+
+def _wait_for_other_threads():
+    """JAX's threads stay busy after a large call returns, and would slow the next contender."""
+    for _ in range(100):
+        used, end = time.process_time() - time.thread_time(), time.perf_counter() + _TICK
+        while time.perf_counter() < end:  # Sleep would leave the next one a cold core.
+            pass
+        if time.process_time() - time.thread_time() - used < _TICK / 10:
+            return
 
 
 def _by_wall_clock(call, repeats):

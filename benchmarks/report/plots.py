@@ -53,7 +53,7 @@ def _headline(title, lines):
         axes.text(max(line.speedup, 1), bar.get_center()[1], label, va="center", fontsize=9)
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xlabel="times as fast as the fastest library", ylim=(len(lines) - 0.4, -0.6))
-    axes.set_xlim(min(*speedups, 1) / 1.2, 12 * max(*speedups, 1))  # The labels need the room.
+    axes.set_xlim(min(*speedups, 1) / 1.2, 30 * max(*speedups, 1))  # The labels need the room.
     axes.spines[["top", "right"]].set_visible(False)
     _plain_numbers(axes.xaxis, [1, 2, 5])
     return figure
