@@ -99,8 +99,7 @@ class Primitive(ABC):
         """They take no empty array, as it has no element to clamp an index to."""
         return self.is_compilable and not self.is_empty(sizes)
 
-    @property
-    def is_faster_in_numpy(self) -> bool:
+    def is_faster_in_numpy(self, sizes: Sizes) -> bool:
         return False
 
 

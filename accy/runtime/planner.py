@@ -194,7 +194,7 @@ class _CpuPlanner(_Planner):
         )
 
     def _prefers_numpy(self, sizes: Sizes) -> bool:
-        return is_small(self._primitive.size(sizes)) or self._primitive.is_faster_in_numpy
+        return is_small(self._primitive.size(sizes)) or self._primitive.is_faster_in_numpy(sizes)
 
 
 @functools.lru_cache(_KEPT)

@@ -15,6 +15,8 @@ from accy.primitives.sort.radix import BINS, Digits, Radix, radix_schedules
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import itemsize, opaque
 
+_WORTH_THREADS = 2**18  # From here, two threads of the radix sort match NumPy's vector sort.
+
 
 @dataclass(frozen=True)
 class Sort(Primitive):
@@ -47,10 +49,9 @@ class Sort(Primitive):
         radix = Radix(stages, schedule, self.dtype, count, self._digits(), has_nat=self.has_nat)
         radix.sort(stages.arrays["x"], results.get("y"), results.get("order"))
 
-    @property
-    def is_faster_in_numpy(self) -> bool:
-        """Its sort of values alone uses the processor's vectors."""
-        return not self.gives_indices
+    def is_faster_in_numpy(self, sizes: Sizes) -> bool:
+        """Its sort of values alone uses the processor's vectors, but only one thread."""
+        return not self.gives_indices and sizes["count"] < _WORTH_THREADS
 
     def suits_cpu_kernels(self, sizes: Sizes) -> bool:
         return super().suits_cpu_kernels(sizes) and sizes["count"] < 2**32
