@@ -40,7 +40,8 @@ def either(function: str, axis: Axis, dim: Axis, default: Axis) -> Axis:
 
 
 def axis_of(function: str, rank: int, axis: Any) -> int:
-    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
+    # The compiler may have made a symbol of it, which counts as an int, and has no attributes.
+    if isinstance(axis, bool) or not (isinstance(axis, int) or hasattr(axis, "__index__")):
         raise TypeError(f"accy.torch.{function}: axis must be an integer, not {axis!r}")
     if not -rank <= axis < rank:
         raise IndexError(

@@ -18,7 +18,7 @@ INDICES = [1, 4, -1, 0, 2, 2, 3]
 AFFINE = accy.Operator(lambda a, b: (a[0] * b[0], a[1] * b[0] + b[1]), identity=(1, 0))
 LOG_SUM = accy.Operator(np.logaddexp, identity=-np.inf, commutative=True)
 RESETTING = accy.Operator(
-    lambda a, b: (a[0] | b[0], np.where(b[0], b[1], a[1] + b[1])), identity=(False, 0)
+    lambda a, b: (np.where(b[1], b[0], a[0] + b[0]), a[1] | b[1]), identity=(0, False)
 )
 FLAGS = [False, False, True, False, False, True, False]
 
@@ -194,7 +194,7 @@ CASES |= {
         lambda x: at.scan(LOG_SUM, x), lambda x: x.logcumsumexp(1), [(2, 4)]
     ),
     "scan-flags": Case(
-        lambda x: at.scan(RESETTING, (x.new_tensor(FLAGS, dtype=torch.bool), x))[1],
+        lambda x: at.scan(RESETTING, (x, x.new_tensor(FLAGS, dtype=torch.bool)))[0],
         lambda x: within(lambda rows: rows.cumsum(0), x, offsets=[0, 2, 5, 7]),
         [(7,)],
     ),

@@ -1,5 +1,7 @@
 """PyTorch's compiler, its checks of registered operations, and its modes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -54,7 +56,9 @@ def test_the_quick_cases_call_every_operation():
 @pytest.mark.parametrize(
     "names", [_EVERY_OPERATION, *(pytest.param([n], marks=pytest.mark.full, id=n) for n in CASES)]
 )
-def test_opcheck(names):
+def test_opcheck(names, monkeypatch):
+    # An empty segment's mean is NaN, which opcheck takes to differ from itself.
+    monkeypatch.setattr(torch.testing, "assert_close", partial(assert_close, equal_nan=True))
     for function, arguments in calls_of(names).items():
         has_gradient = function.name() not in ("accy::reduce_terms", "accy::top_indices")
 
@@ -71,6 +75,31 @@ def test_compiled_as_one_graph(name):
     compiled = torch.compile(case.ours, backend="aot_eager", fullgraph=True, dynamic=True)
     results = (result_and_gradients(each, case.inputs()) for each in (compiled, case.ours))
     assert_close(*results, rtol=0, atol=0)
+
+
+IDS, OFFSETS = torch.tensor([1, 0, 1, 1]), torch.tensor([0, 1, 4])
+WITH_A_NUMBER = {
+    "axis": lambda x, n: at.cumsum(x, n) + at.sort(x, dim=-n) + at.linear_scan(x, x, n),
+    "axis of segments": lambda x, n: at.segment_sum(x, OFFSETS, axis=n),
+    "num_segments": lambda x, n: at.segment_softmax(x, segment_ids=IDS, num_segments=n + 1),
+    "k": lambda x, n: at.top_k(x, n, n)[0],
+    "repeats": lambda x, n: at.repeat(x, n, n),
+    "ddof": lambda x, n: at.segment_var(x, OFFSETS[::2], ddof=n),
+    "fill": lambda x, n: at.segment_max(x, segment_ids=IDS, num_segments=3, fill=n / 2),
+    "initial": lambda x, n: at.cummax(x, 0, initial=n) + at.linear_scan(n / 2, x, initial=n),
+    "dim and dim_size": lambda x, n: scatter.scatter_mean(x, IDS, n, dim_size=n + 2),
+    "dim of a composite": lambda x, n: scatter.scatter_logsumexp(x, IDS, n, dim_size=2, eps=n / 9),
+}
+
+
+@pytest.mark.parametrize("name", WITH_A_NUMBER)
+def test_a_number_may_be_a_compiled_functions_argument(name):
+    """The compiler then makes a symbol of it."""
+    function = WITH_A_NUMBER[name]
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
+    x = torch.randn(4, 4, 4, generator=torch.Generator().manual_seed(0))
+    for number in (2, 1):
+        assert_close(compiled(x, number), function(x, number), rtol=0, atol=0)
 
 
 def attend(x, scores, sources, targets):
