@@ -83,7 +83,7 @@ def register(kind: Kind) -> Kind:
             raise NotImplementedError(
                 "accy.torch has no forward-mode gradients; use torch.autograd.functional.jvp"
             )
-        if has_gradients and torch.is_grad_enabled() and torch._C._any_requires_grad(*given):
+        if has_gradients and torch.is_grad_enabled() and _needs_gradient(given):
             return recorded(kind(*given), partial(run_below_autograd, keys, given))
         return run_below_autograd(keys, given)
 
@@ -106,6 +106,13 @@ def unknown_size(function: str, way_out: str) -> Any:
             f"accy.torch.{function}: the result's size depends on values, which a meta tensor "
             f"lacks; {way_out}"
         ) from None
+
+
+def _needs_gradient(given: Any) -> bool:
+    for each in given:
+        if _needs_gradient(each) if type(each) is list else getattr(each, "requires_grad", False):
+            return True
+    return False
 
 
 def _first_tensor(given: tuple[Any, ...]) -> Tensor:

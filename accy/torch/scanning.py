@@ -94,7 +94,9 @@ class Cumulate(Operation):
         return bridge.tensor(y, result)
 
     def fake(self) -> Tensor:
-        shape = resized(self.x.shape, self.axis, self.x.shape[self.axis] + self.include_initial)
+        shape = resized(
+            self.x.shape, self.axis, self.x.shape[self.axis] + int(self.include_initial)
+        )
         return self.x.new_empty(shape, dtype=_result(self.kind, self.x.dtype, self.dtype))
 
     def unread(self) -> tuple[str, ...]:
