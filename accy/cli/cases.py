@@ -154,12 +154,14 @@ def _deep_inputs() -> Iterator[_Input]:
     yield _Input((300, 9), {"descending": True})
 
     zipf = random.zipf(1.8, 5000).clip(max=20_000) - 1
-    reduced = {"segment_ids": None}  # Naming this keeps an input to the reductions.
+    reduced = {"segment_ids": None}  # Naming this leaves out the scans and sorts.
     short, long = np.array([0, 3, 3, 73]), np.cumsum([0, *zipf, 1_100_001, 2])
     yield thorough((73,), {"offsets": short, **reduced}, _SUMMED)
     yield thorough((int(long[-1]),), {"offsets": long, **reduced}, _SUMMED, for_operators=True)
     wild = random.integers(-1000, 31_000, 200)
-    yield thorough((30_000,), {"offsets": wild, "mode": "clip", **reduced})
+    # Only the reductions, which are those that take indices, define offsets that decrease.
+    yield thorough((30_000,), {"offsets": wild, "mode": "clip", "indices": None, **reduced})
+    yield _Input((30_000,), {"offsets": np.sort(wild), "mode": "clip"})
     offsets = np.cumsum([0, *zipf[:1000], 9001, 2])
     rows = int(offsets[-1])
     yield thorough((rows, 3), {"offsets": offsets}, for_operators=True)

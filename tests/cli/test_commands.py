@@ -93,6 +93,10 @@ def test_ctrl_c_keeps_what_is_finished_and_a_terminal_gets_a_bar(vulkan, records
     assert 2 <= len(records.stored()) < 15
 
 
+def test_check_passes_with_no_compiler():
+    assert command("check --device cpu", PATH="", CXX="c++").endswith("All checks passed.\n")
+
+
 # In the quick form, the next test runs the checks of the scans on Vulkan.
 @pytest.mark.full("cpu", "vulkan", "emulator")
 def test_check_passes(device, capfd):

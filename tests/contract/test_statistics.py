@@ -189,3 +189,10 @@ def test_each_segment_has_its_own_maximum(device):
     x, ids = np.float32([1001, 1000, -200, -200, 3e38, -3e38, -INF, 0]), np.arange(8) // 2
     result = accy.to_numpy(accy.segment_softmax(x, segment_ids=ids, device=device))
     np.testing.assert_allclose(result, [0.7310586, 0.2689414, 0.5, 0.5, 1, 0, 0, 1], rtol=2e-5)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_segment_with_no_finite_sum_has_no_shares(device, dtype):
+    x = np.array([[1, INF], [INF, INF], [NAN, 2], [-INF, -INF], [-INF, 3]], dtype).ravel()
+    result = accy.segment_softmax(x, np.arange(0, 11, 2), device=device)
+    assert_same(result, np.array([*[NAN] * 8, 0, 1], dtype))

@@ -21,7 +21,7 @@ from accy.expressions.statistics import (
     sum_of_exponentials,
     variance,
 )
-from accy.expressions.tracing import Value, cast, freeze, parameters
+from accy.expressions.tracing import Value, cast, freeze, parameters, where
 from accy.model.schedule import Schedule
 from accy.operations.chunks.streaming import streams
 from accy.operations.framework import answers
@@ -262,7 +262,9 @@ _greatest_row, _least_row = (functools.partial(_best_row, each) for each in (Tru
 def _greatest_and_scale(source: Dtype, on_cpu: bool) -> Arithmetic:
     accumulation = sum_of_exponentials(name_of(result := float_for(source)), on_cpu)
     greatest, total = parameters(accumulation.operator.fields)
-    leaving = accumulation._replace(leave=freeze([greatest, 1 / cast(total, greatest.type)]))
+    # As in SciPy and PyTorch, an infinite sum has no shares.
+    scale = where(greatest == np.inf, np.nan, 1 / cast(total, greatest.type))
+    leaving = accumulation._replace(leave=freeze([greatest, scale]))
     return of_accumulation(leaving, (source,), result, (greatest.dtype,) * 2, on_cpu)
 
 
