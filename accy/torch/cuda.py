@@ -75,5 +75,5 @@ def _pointer_to(tensor: Tensor) -> Any:
 
 @functools.cache
 def _with_attributes(kind: type) -> type:
-    """CuPy's own class keeps its owner where Python cannot read it."""
+    """CuPy's own class takes no attributes, and its owner is private."""
     return type("TensorMemory", (kind,), {})

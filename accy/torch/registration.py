@@ -22,6 +22,12 @@ ops = SimpleNamespace()  # Those of `torch.ops.accy`, with no search among overl
 
 _LIBRARY = torch.library.Library("accy", "DEF")
 _BACKENDS = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA
+# A check waits for the device, which a CUDA graph forbids. Older versions of PyTorch lack that tag.
+_TAGS = [
+    getattr(torch.Tag, n)
+    for n in ("pt2_compliant_tag", "cudagraph_unsafe")
+    if hasattr(torch.Tag, n)
+]
 _IN_A_SCHEMA = {
     Tensor: "Tensor",
     Tensor | None: "Tensor?",
@@ -87,7 +93,7 @@ def register(kind: Kind) -> Kind:
             return recorded(kind(*given), partial(run_below_autograd, keys, given))
         return run_below_autograd(keys, given)
 
-    _LIBRARY.define(f"{name}({arguments}) -> {returns}", tags=torch.Tag.pt2_compliant_tag)
+    _LIBRARY.define(f"{name}({arguments}) -> {returns}", tags=_TAGS)
     _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
     _LIBRARY.impl(name, run_with_autograd, "Autograd", with_keyset=True)
     torch.library.register_fake(f"accy::{name}", lambda *given: kind(*given).fake(), lib=_LIBRARY)

@@ -53,6 +53,10 @@ def test_the_quick_cases_call_every_operation():
     assert {each.name() for each in calls_of(_EVERY_OPERATION)} == registered
 
 
+def test_no_operation_is_captured_in_a_cuda_graph():
+    assert all(torch.Tag.cudagraph_unsafe in each.tags for each in calls_of(_EVERY_OPERATION))
+
+
 @pytest.mark.parametrize(
     "names", [_EVERY_OPERATION, *(pytest.param([n], marks=pytest.mark.full, id=n) for n in CASES)]
 )
