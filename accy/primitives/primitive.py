@@ -99,7 +99,7 @@ class Primitive(ABC):
         """They take no empty array, as it has no element to clamp an index to."""
         return self.is_compilable and not self.is_empty(sizes)
 
-    def is_faster_in_numpy(self, sizes: Sizes) -> bool:
+    def is_faster_in_numpy(self, sizes: Sizes, threads: int) -> bool:
         return False
 
 

@@ -194,7 +194,8 @@ class _CpuPlanner(_Planner):
         )
 
     def _prefers_numpy(self, sizes: Sizes) -> bool:
-        return is_small(self._primitive.size(sizes)) or self._primitive.is_faster_in_numpy(sizes)
+        primitive, threads = self._primitive, self._target.limits.threads
+        return is_small(primitive.size(sizes)) or primitive.is_faster_in_numpy(sizes, threads)
 
 
 @functools.lru_cache(_KEPT)

@@ -228,6 +228,14 @@ def test_a_record_serves_another_number_of_threads(records, monkeypatch, optimis
     )
 
 
+@pytest.mark.parametrize(("threads", "by_numpy"), [("3", True), ("4", False)])
+def test_a_large_sort_is_numpys_with_few_threads(monkeypatch, optimised, threads, by_numpy):
+    monkeypatch.setenv("ACCY_NUM_THREADS", threads)
+    optimised()
+    plan = accy.explain(accy.sort, np.zeros(2**18, "float32"))
+    assert (plan.schedule.algorithm == "numpy") == by_numpy
+
+
 def test_a_bad_number_of_threads(monkeypatch, optimised):
     monkeypatch.setenv("ACCY_NUM_THREADS", "0")
     optimised()

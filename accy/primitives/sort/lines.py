@@ -51,7 +51,7 @@ class LineSort(Sort):
     def size(self, sizes: Sizes) -> int:
         return int(max(sizes["count"], sizes["pieces"]))
 
-    def is_faster_in_numpy(self, sizes: Sizes) -> bool:
+    def is_faster_in_numpy(self, sizes: Sizes, threads: int) -> bool:
         return False
 
     def suits_cpu_kernels(self, sizes: Sizes) -> bool:

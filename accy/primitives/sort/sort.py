@@ -15,7 +15,8 @@ from accy.primitives.sort.radix import BINS, Digits, Radix, radix_schedules
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import itemsize, opaque
 
-_WORTH_THREADS = 2**18  # From here, two threads of the radix sort match NumPy's vector sort.
+_WORTH_THREADS = 2**18  # Keys.
+_ENOUGH_THREADS = 4  # Two give the radix sort only 0.6 of the speed of NumPy's on an Intel Xeon.
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,11 @@ class Sort(Primitive):
         radix = Radix(stages, schedule, self.dtype, count, self._digits(), has_nat=self.has_nat)
         radix.sort(stages.arrays["x"], results.get("y"), results.get("order"))
 
-    def is_faster_in_numpy(self, sizes: Sizes) -> bool:
+    def is_faster_in_numpy(self, sizes: Sizes, threads: int) -> bool:
         """Its sort of values alone uses the processor's vectors, but only one thread."""
-        return not self.gives_indices and sizes["count"] < _WORTH_THREADS
+        return not self.gives_indices and (
+            sizes["count"] < _WORTH_THREADS or threads < _ENOUGH_THREADS
+        )
 
     def suits_cpu_kernels(self, sizes: Sizes) -> bool:
         return super().suits_cpu_kernels(sizes) and sizes["count"] < 2**32
