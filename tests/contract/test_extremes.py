@@ -32,6 +32,8 @@ def test_subnormals_are_told_apart(device, dtype):
     assert_same(accy.cummax(x, device=device), np.maximum.accumulate(x))
     assert_same(accy.segment_min(x, [0, 3, 6], device=device), x[[0, 5]])
     assert_same(accy.fuse(tests)(x, np.roll(x, 2), device=device), tests(x, np.roll(x, 2)))
+    ordered, needles = np.sort(x), x.astype("float64")
+    assert_same(accy.searchsorted(ordered, needles, device=device), ordered.searchsorted(needles))
 
 
 @pytest.mark.parametrize("dtype", some(["float32", "float64"], ["complex64"]))

@@ -35,6 +35,12 @@ __device__ inline uint32 op_less_equal(float32 a, float32 b) {
     return a <= b && ordinal_of(a) <= ordinal_of(b);
 }
 __device__ inline uint32 to_bool(float32 a) { return ordinal_of(a) != 0; }
+// A conversion, as before a comparison with a float64, would flush them too.
+__device__ inline float64 to_float64(float32 a) {
+    int32 ordinal = ordinal_of(a);
+    bool is_subnormal = ordinal != 0 && -0x800000 < ordinal && ordinal < 0x800000;
+    return is_subnormal ? ordinal * 0x1p-149 : float64(a);
+}
 
 struct Words {
     uint32 bits;
