@@ -69,8 +69,14 @@ class CudaBackend:
 
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
         with self._current():
-            # CuPy would fill a 0-d array by value, and lose the sign of a zero.
-            return self._cupy.asarray(np.atleast_1d(array), blocking=blocking).reshape(array.shape)
+            if array.ndim:
+                return self._cupy.asarray(array, blocking=blocking)
+            # A transfer would wait for the device, and could not be captured in a graph. CuPy's own
+            # fill loses the sign of a zero.
+            number = self._cupy.empty(1, array.dtype)
+            for position, byte in enumerate(array.tobytes()):
+                (number.data + position).memset_async(byte, 1)
+            return number.reshape(())
 
     def download(self, array: Any) -> NDArray[Any]:
         with self._current():

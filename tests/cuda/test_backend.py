@@ -103,6 +103,38 @@ def test_only_raise_mode_reads_from_the_device(emulator, monkeypatch):
     assert [array.size for array in reads] == [1]
 
 
+# Each is given resident values, offsets and ids. Its other arguments are numbers.
+NEVER_WAITING = {
+    "cumsum": lambda x, offsets, ids: accy.cumsum(x, initial=2),
+    "linear_scan": lambda x, offsets, ids: accy.linear_scan(0.5, x, initial=1),
+    "linear_scan to a number": lambda x, offsets, ids: accy.linear_scan(x, np.float32(2)),
+    "linear_scan of one step": lambda x, offsets, ids: accy.linear_scan(0.5, x[:, None]),
+    "segment_max": lambda x, offsets, ids: accy.segment_max(x, offsets, fill=0, mode="clip"),
+    "segment_var": lambda x, offsets, ids: accy.segment_var(x, offsets, ddof=1, mode="clip"),
+    "segment_softmax": lambda x, offsets, ids: accy.segment_softmax(
+        x, segment_ids=ids, num_segments=9, mode="drop"
+    ),
+    "segment_sort": lambda x, offsets, ids: accy.segment_sort(x, offsets, mode="clip"),
+    "searchsorted": lambda x, offsets, ids: accy.searchsorted(x, 0.5),
+    "take": lambda x, offsets, ids: accy.take(x, 3, mode="clip"),
+    "repeat": lambda x, offsets, ids: accy.repeat(x, 3),
+    "top_k": lambda x, offsets, ids: accy.top_k(x, 3),
+    "where": lambda x, offsets, ids: accy.where(ids, x, 0.5),
+    "full": lambda x, offsets, ids: accy.full(9, 0.5, device="cuda"),
+    "sum": lambda x, offsets, ids: accy.sum(x),
+}
+
+
+@pytest.mark.parametrize("name", NEVER_WAITING)
+def test_numbers_need_no_transfer(emulator, name):
+    """One would wait for the device, and could not be captured in a graph."""
+    arrays = np.arange(90, dtype="float32"), [0, 40, 90], np.arange(90) % 9
+    resident = [accy.asarray(each, "cuda") for each in arrays]
+    emulated.events.clear()
+    NEVER_WAITING[name](*resident)
+    assert {what for what, *_ in emulated.events} - {"allocate", "memset"} == {"launch"}
+
+
 def test_explaining_launches_nothing(emulator):
     x, bad_offsets = accy.asarray(sample(50_000, "float32"), "cuda"), accy.asarray([9, 1], "cuda")
     emulated.events.clear()

@@ -43,6 +43,7 @@ def test_graph_capture(cupy):
     def calls():
         accy.cummax(x.reshape(-1, 4), 0, out=maxima[:, ::-1])
         return (
+            accy.linear_scan(1, x),
             accy.cumsum(x),
             accy.segment_sum(x, offsets, mode="clip"),
             accy.segment_cumsum(x, offsets, mode="clip"),
@@ -55,13 +56,14 @@ def test_graph_capture(cupy):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         with cupy.cuda.using_allocator(graph_pool.malloc):
             stream.begin_capture()
-            prefixes, sums, running, by_id = calls()
+            states, prefixes, sums, running, by_id = calls()
             graph = stream.end_capture()
         for seed in range(3):
             host = sample(10**6, "float32", seed)
             x.set(host)
             graph.launch(stream)
             stream.synchronize()
+            assert_cumsum(states, host)
             assert_cumsum(prefixes, host)
             assert_segment_sum(sums, host, host_offsets)
             assert_segment_sum(by_id, host, host_offsets)

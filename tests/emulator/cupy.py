@@ -19,7 +19,7 @@ from tests.emulator import launcher
 MEMORY_BYTES = 2**30
 RUBBISH = 0xFF  # NaN as a float, huge as an index, and set as a flag.
 
-# (what, device, stream) for the latest allocations, memsets, launches and downloads.
+# (what, device, stream) for the latest allocations, memsets, launches and transfers.
 events = deque(maxlen=100)
 
 
@@ -139,6 +139,7 @@ def asarray(host, dtype=None, blocking=False):
     array = empty(host.shape[::-1] if fortran else host.shape, host.dtype)
     if fortran:
         array = ndarray(array._host.T, array._slack, _current.device)
+    events.append(("upload", _current.device, _current.stream))
     array._host[...] = 0 if host.ndim == 0 and host == 0 else host  # CuPy takes -0.0 for 0.
     return array
 

@@ -82,16 +82,19 @@ def broadcast_to(call: Call, array: Any, shape: Shape) -> Any:
     """An operand for a later job."""
     if array.shape == shape:
         return array
-    if isinstance(array, np.ndarray):
+    if isinstance(array, np.ndarray) and (array.ndim or call.on_cpu):
         return np.broadcast_to(array, shape)
-    return converted(call, array, array.dtype, shape)
+    return _copied(call, array, array.dtype, shape)
 
 
-def converted(call: Call, array: Any, dtype: Dtype, shape: Shape | None = None) -> Any:
+def converted(call: Call, array: Any, dtype: Dtype) -> Any:
     """The same, in another dtype."""
     if isinstance(array, np.ndarray):
         return array.astype(dtype)
-    shape = array.shape if shape is None else shape
+    return _copied(call, array, dtype, array.shape)
+
+
+def _copied(call: Call, array: Any, dtype: Dtype, shape: Shape) -> Any:
     job = prepare(call, casting(array.dtype, dtype), [array], shape)
     return call.step(*job, [Layout(shape, dtype)])[0]
 
