@@ -137,7 +137,7 @@ def _kernels_of(operation: Operation) -> object:
 def _brief_input(operation: Operation) -> _Input:
     """The one that every operation gets. It is small, and so takes few kernels."""
     parameters = parameters_of(operation)
-    given = {"offsets": np.array([0, 3, 3, 73, 1001]), "fill": 5, "include_initial": True}
+    given = {"offsets": np.array([0, 3, 3, 73, 1001]), "fill": 5}
     dtypes = ("int64", "float64") if operation.rounds else ("int64",)
     return _Input((1001,), {name: given[name] for name in given if name in parameters}, dtypes)
 

@@ -81,6 +81,8 @@ class Example:
             needed.append("offsets")
         if "dtype" in parameters and {"shape", "n"} & {*needed}:  # No array has the dtype.
             needed.append("dtype")
+        if "include_initial" in parameters:  # Without it, this would be the plain scan again.
+            needed.append("include_initial")
         return {name: self._make_up(name, needed) for name in needed} | {**self.given}
 
     def _make_up(self, name: str, needed: list[str]) -> Any:
@@ -111,6 +113,8 @@ class Example:
                 return getattr(self, name)
             case "n":
                 return size
+            case "include_initial":
+                return True
             case "value":
                 return 3
             case _:

@@ -57,8 +57,6 @@ def example_of(given: argparse.Namespace, shape: Sequence[int]) -> Example:
             flag = option.replace("_", "-")
             raise ValueError(f"--{flag} is for {', '.join(owners)} alone; leave it out")
     arguments = {name: chosen[name] for name in _PASSED_ON if name in chosen}
-    if "include_initial" in parameters:  # Without it, this would be the plain scan again.
-        arguments["include_initial"] = True
     if "offsets" in parameters:
         arguments |= _segments(given, length_of(operation, shape, given.axis))
     elif "axis" in parameters and given.axis is None:

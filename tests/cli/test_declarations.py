@@ -7,8 +7,10 @@ import pytest
 
 import accy
 from accy.cli import cases, main
+from accy.cli.examples import Example, usual_shape
 from accy.operations.framework import declaration
 from accy.operations.framework.declaration import OPERATIONS, operation
+from accy.runtime.inspection import main_job
 
 
 @pytest.fixture
@@ -69,5 +71,8 @@ def checked():
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_every_operation_is_tuned(name, vulkan, records, capfd):
     assert len(printed(f"tune --operation {name} --largest 1024 --device vulkan", capfd)) == 1
-    shape = "32,32" if name == "transpose" else "1024"
-    assert printed(f"explain {name} --shape {shape} --device vulkan", capfd)["tuned"]
+    example = Example(OPERATIONS[name], usual_shape(OPERATIONS[name], 10), "float32")
+    assert main_job(example.bind(example.values(), vulkan)).plan().tuned
+    if name not in ("bincount", "repeat"):  # With no values, explain assumes another result's size.
+        shape = ",".join(map(str, example.shape))
+        assert printed(f"explain {name} --shape {shape} --device vulkan", capfd)["tuned"]

@@ -61,3 +61,10 @@ def test_any_number_but_zero_is_true_in_a_mask(device):
     assert_same(
         accy.compress(mask, accy.asarray(np.float32([1, 2, 3, 4]), device)), np.float32([2, 3])
     )
+
+
+@pytest.mark.parametrize("bins", [7, 5000])
+def test_bincount_takes_every_schedule_that_is_listed_for_it(device, thin, bins):
+    x = np.random.default_rng(0).integers(bins, size=900)
+    for schedule in thin(accy.schedules(accy.bincount, x, device=device)):
+        assert_same(accy.bincount(x, device=device, schedule=schedule), np.bincount(x))

@@ -83,7 +83,9 @@ def bincount(
                 f"shape {values.shape}; reshape them, or count weights.real"
             )
     ids = call.place(_as_counts(call, x, "x"))
-    most = decide(partial(greatest, ids, call.device, _magnitude), assumed=x.size) if x.size else -1
+    # The CPU chooses its algorithm by the number of counts, so there a dry run must read it too.
+    assumed = None if call.on_cpu else x.size
+    most = decide(partial(greatest, ids, call.device, _magnitude), assumed) if x.size else -1
     if most >= 2**63:
         raise ValueError("x holds a negative number; count x - x.min(), or x[x >= 0]")
     if max(most + 1, fewest) > MAX_LENGTH:
