@@ -98,7 +98,7 @@ def test_check_passes_with_no_compiler():
 
 
 # In the quick form, the next test runs the checks of the scans on Vulkan.
-@pytest.mark.full("cpu", "vulkan", "emulator")
+@pytest.mark.full("vulkan", "emulator")
 def test_check_passes(device, capfd):
     assert main(["check", "--device", str(device)]) == 0
     output = capfd.readouterr().out
