@@ -42,3 +42,20 @@ def first(number):
 print([int(accy.to_numpy(each)[1]) for each in ThreadPoolExecutor(8).map(first, range(8))])
 """
     assert run_cleanly("-c", program, ACCY_CACHE_DIR=str(tmp_path)) == f"{[*range(1, 9)]}\n"
+
+
+def test_a_segment_sort_stays_in_bounds_while_another_thread_moves_the_offsets():
+    program = """
+import threading, numpy as np, accy
+rows = 400_000
+x, offsets = np.zeros(rows, "int32"), np.arange(0, rows + 1, 2, dtype="int32")
+states = [offsets.copy(), np.append(0, np.minimum(offsets[1:] + 30_000, rows))]
+def change():
+    while True:
+        for state in states:
+            offsets[:] = state
+threading.Thread(target=change, daemon=True).start()
+orders = (accy.segment_argsort(x, offsets, mode="clip") for _ in range(200))
+print(all(order.min() >= 0 and order.max() < rows for order in orders))
+"""
+    assert run_cleanly("-c", program, ACCY_NUM_THREADS="3") == "True\n"

@@ -7,9 +7,10 @@ from accy.expressions.operators import LATEST
 from accy.expressions.tracing import freeze, where
 from accy.model.derivation import Derivation, ceil_div, maximum, minimum
 from accy.model.schedule import Schedule
+from accy.primitives.map.map import add_cpu_map
 from accy.primitives.on_cpu import at_run_time
 from accy.primitives.scan.on_cpu import add_scan, scan_counts
-from accy.primitives.stages import Argument, Binding, Stages, store_to
+from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
 
 _BINS = 2048
 _MOST_TILES = 256  # Each tile reads every tile's range.
@@ -83,8 +84,10 @@ def _own_cuts(stages: Stages, schedule: Schedule, offsets: NamedArray) -> Argume
     count, at = stages.sizes["segments"] + 3, index("cuts")
     edge = clip(offsets.read(edges=at - 1), size("rows"))
     cut = where(at == 0, 0, where(at > size("edges"), size("rows"), edge)).astype("uint32")
-    cuts, sizes = stages.scratch(count), stages.sizes | {"cuts": count}
+    copy, cuts, sizes = stages.scratch(count), stages.scratch(count), stages.sizes | {"cuts": count}
     load = Binding(freeze([cut]), Space(("cuts",)), stages.arrays, sizes, clamps=True)
-    store = store_to(cuts, LATEST, count)
+    # A scan reads its input twice. If another thread changed it between, the cuts could decrease.
+    add_cpu_map(stages, schedule, load, store_to(copy, LATEST, count))
+    load, store = load_from(copy, LATEST, count), store_to(cuts, LATEST, count)
     add_scan(stages, schedule, LATEST, load, store, rows=count, lines=(1, count))
     return cuts
