@@ -61,10 +61,15 @@ def test_wild_indices(name, request, full):
         offsets = [0, 1, count // 2, count]
         result = accy.segment_sum(x, offsets, indices=placed, mode="clip")
         assert_reduction(result, "sum", expected, offsets)
-        with pytest.raises(IndexError, match="indices"):
-            accy.take(x, placed, 0)
-        with pytest.raises(IndexError, match="indices"):
-            accy.segment_sum(x, offsets, indices=placed)
+        if -rows <= int(indices.min()) and int(indices.max()) < rows:  # Any int8, of 5000 rows.
+            assert (accy.to_numpy(accy.take(x, placed, 0)) == host[indices]).all()
+            result = accy.segment_sum(x, offsets, indices=placed)
+            assert_reduction(result, "sum", host[indices], offsets)
+        else:
+            with pytest.raises(IndexError, match="indices"):
+                accy.take(x, placed, 0)
+            with pytest.raises(IndexError, match="indices"):
+                accy.segment_sum(x, offsets, indices=placed)
         places = accy.to_numpy(accy.searchsorted(placed, placed))  # They may not be sorted.
         assert 0 <= places.min() <= places.max() <= count
     assert not (strayed and strayed())
