@@ -44,7 +44,7 @@ if is_thorough:
         lambda: accy.transpose(x[:140_000].reshape(700, 200)),
         lambda: accy.transpose(wide),
         lambda: accy.segment_argsort(ids, offsets, mode="clip"),
-        lambda: accy.segment_softmax(x, offsets, mode="clip"),
+        lambda: accy.segment_softmax(x, offsets[:2000], mode="clip"),  # Overlaps multiply the work.
         lambda: accy.top_k(ids[:140_000].reshape(7, -1), 9),
         lambda: accy.unique(ids, return_inverse=True),
         lambda: accy.searchsorted(offsets, ids),
