@@ -19,14 +19,22 @@ def clipped(integers: NDArray[Any], limit: int) -> Any:
     return np.minimum(np.maximum(integers, 0), most).astype(np.intp, copy=False)
 
 
+def _power(x: NDArray[Any], y: NDArray[Any]) -> Any:
+    if y.dtype.kind == "i":  # NumPy raises for a negative one, where a kernel gives some number.
+        y = np.maximum(y, 0)
+    elif y.ndim and y.shape != np.shape(x):  # Along long rows, NumPy would take 0.5 for a root.
+        y = np.broadcast_arrays(x, y)[1].copy()
+    return np.power(x, y)
+
+
 _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "clip": clipped,
+    "power_by_number": lambda x, y: np.asarray(x) ** y.item(),
     "fraction": lambda x: np.frexp(x)[0],
     "exponent": lambda x: np.frexp(x)[1],
     "product_error": lambda x, y, xy: np.nan_to_num(np.float32(np.longdouble(x) * y / xy - 1)),
-    # NumPy raises for a negative power of an integer, where a kernel gives some number.
-    "power": lambda x, y: np.power(x, np.maximum(y, 0) if y.dtype.kind == "i" else y),
+    "power": _power,
 }
 
 

@@ -10,7 +10,7 @@ from accy.errors import DeviceLimitExceeded
 
 T = TypeVar("T")
 
-_TRANSCENDENTAL = ("exp", "log", "log1p", "logaddexp", "tanh", "sqrt")
+_TRANSCENDENTAL = ("exp", "log", "log1p", "logaddexp", "tanh", "sqrt", "power_by_number")
 _HARD_FOR_FLOATS = ("power", "floor_divide", "remainder")
 _TRANSCENDENTAL_STEPS = 50
 
@@ -31,6 +31,7 @@ class Step(NamedTuple):
     | clip                 | an integer, its limit |                                      |
     | fraction, exponent   | a float               | (the two results of numpy.frexp)     |
     | product_error        | x, y and x * y        | (what it lost in rounding, over it)  |
+    | power_by_number      | a float, one exponent | (with NumPy's shortcuts for it)      |
     | of_words, word       | two words; a value    | nothing; which word                  |
     | record, field        | the fields; a record  | nothing; which field                 |
     """

@@ -114,3 +114,5 @@ inline float32 op_remainder(float32 a, float32 b) { return floored_remainder(a, 
 inline float64 op_remainder(float64 a, float64 b) { return floored_remainder(a, b); }
 inline float32 op_floor_divide(float32 a, float32 b) { return floored_quotient(a, b); }
 inline float64 op_floor_divide(float64 a, float64 b) { return floored_quotient(a, b); }
+
+#include "cpp/powers.h"

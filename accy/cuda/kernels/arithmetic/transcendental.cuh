@@ -36,3 +36,5 @@ __device__ inline float32 op_floor_divide(float32 a, float32 b) {
     return is_tiny(b) ? float32(floored_quotient<float64>(a, b)) : floored_quotient(a, b);
 }
 __device__ inline float64 op_floor_divide(float64 a, float64 b) { return floored_quotient(a, b); }
+
+#include "cpp/powers.h"
