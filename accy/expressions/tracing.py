@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NoReturn, TypeVar
+from functools import partial
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -13,9 +14,8 @@ from numpy.typing import DTypeLike
 from accy.expressions.dtypes import INDEX, as_dtype, extremes, name_of, numpy_dtype
 from accy.expressions.expression import Expression, Step
 
-Node = TypeVar("Node", bound="Value | Number")
-
-_COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
+PYTHON_NUMBERS = (bool, int, float, complex)
+COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.equal: operator.eq,
     np.not_equal: operator.ne,
     np.less: operator.lt,
@@ -32,7 +32,7 @@ UFUNCS = frozenset(
     [
         *(np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power),
         *(np.positive, np.negative, np.absolute, np.invert, np.left_shift, np.right_shift),
-        *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, *_COMPARISONS, *_FUNCTIONS),
+        *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, *COMPARISONS, *_FUNCTIONS),
     ]
 )
 SUPPORTED = (
@@ -41,49 +41,58 @@ SUPPORTED = (
 )
 
 
-def _refuse(what: str, way_out: str = f"write it with {SUPPORTED}") -> NoReturn:
+def refuse(what: str, way_out: str = f"write it with {SUPPORTED}") -> NoReturn:
     raise TypeError(f"{what} cannot be compiled; {way_out}")
 
 
 class Symbol(NDArrayOperatorsMixin):
-    """What a traced function gets in place of an argument."""
+    """It takes the part of NumPy that can be compiled, and refuses the rest."""
 
-    def astype(self, dtype: DTypeLike) -> Value:
+    __slots__ = ()
+
+    def _call(self, function: Callable[..., Any], operands: Sequence[Any]) -> Self:
+        """Of a ufunc, or of `numpy.where`."""
+        raise NotImplementedError
+
+    def _cast(self, dtype: str) -> Self:
+        raise NotImplementedError
+
+    def astype(self, dtype: DTypeLike) -> Self:
         target = as_dtype(dtype)
         if target.kind not in "biufc":
-            _refuse(f"astype({target})", "cast to a type of number")
-        return cast(self, name_of(target))
+            refuse(f"astype({target})", "cast to a type of number")
+        return self._cast(name_of(target))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if not options and method == "__call__" and ufunc in UFUNCS:
+            return self._call(ufunc, inputs)
         name = f"numpy.{ufunc.__name__}"
         if ufunc not in UFUNCS or method != "__call__":
-            _refuse(name if method == "__call__" else f"{name}.{method}")
+            refuse(name if method == "__call__" else f"{name}.{method}")
         if "out" in options:
-            _refuse("a change in place, by out= or by += and its like,", "write x = x + y")
-        if options:
-            _refuse(f"{name}(..., {next(iter(options))}=...)", "use astype and numpy.where")
-        return _apply(ufunc, [*map(_accept, inputs)])
+            refuse("a change in place, by out= or by += and its like,", "write x = x + y")
+        refuse(f"{name}(..., {next(iter(options))}=...)", "use astype and numpy.where")
 
     def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
         if function is np.where:
             if len(given) != 3:
-                _refuse("numpy.where without x and y", "write numpy.where(condition, x, y)")
-            return where(*given)
+                refuse("numpy.where without x and y", "write numpy.where(condition, x, y)")
+            return self._call(np.where, given)
         if function is np.astype:
             return self.astype(given[1])
-        _refuse(f"numpy.{function.__name__}")
+        refuse(f"numpy.{function.__name__}")
 
     def __bool__(self) -> NoReturn:
-        _refuse(
+        refuse(
             "`if` on a value (or and, or, not, min or max)",
             "use numpy.where(condition, x, y), & | ~, numpy.minimum or numpy.maximum",
         )
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        _refuse("making a NumPy array or scalar of a value", "use value.astype(dtype)")
+        refuse("making a NumPy array or scalar of a value", "use value.astype(dtype)")
 
     def __float__(self) -> NoReturn:
-        _refuse(
+        refuse(
             "float(), int(), round() or the math module on a value",
             "use astype and NumPy's functions",
         )
@@ -91,18 +100,23 @@ class Symbol(NDArrayOperatorsMixin):
     __int__ = __index__ = __complex__ = __round__ = __float__
 
     def __getitem__(self, _: object) -> NoReturn:
-        _refuse("indexing or unpacking a value", "it is one element; pass more arrays instead")
+        refuse("indexing or unpacking a value", "it is one element; pass more arrays instead")
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
-        _refuse("a change in place, by assigning to items,", "write x = numpy.where(mask, y, x)")
+        refuse("a change in place, by assigning to items,", "write x = numpy.where(mask, y, x)")
 
     def __len__(self) -> NoReturn:
-        _refuse("len() of a value", "it is one element; pass the length as an argument")
+        refuse("len() of a value", "it is one element; pass the length as an argument")
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(name)
-        _refuse(f"the attribute .{name}")
+
+def _refuse_attribute(name: str, _: Symbol) -> NoReturn:
+    refuse(f"the attribute .{name}")
+
+
+# A `__getattr__` would slow down the reading of every other attribute.
+for _name in dir(np.ndarray):
+    if not (_name.startswith("_") or hasattr(Symbol, _name)):
+        setattr(Symbol, _name, property(partial(_refuse_attribute, _name)))
 
 
 class Value(Symbol):
@@ -115,62 +129,13 @@ class Value(Symbol):
     def dtype(self) -> np.dtype[Any]:
         return numpy_dtype(self.type)
 
+    def _call(self, function: Callable[..., Any], operands: Sequence[Any]) -> Value:
+        if isinstance(function, np.ufunc):
+            return _apply(function, [*map(_accept, operands)])
+        return where(*operands)
 
-class Number(Symbol):
-    """A Python number that is known only at run time.
-
-    As in NumPy, it takes the dtype of the value that it meets. Until then its arithmetic is
-    Python's, and is done on the host: it is a function of the numbers that are given, or if there
-    are none, of a call's arguments. `pass_as` makes it a run-time argument of the kernel.
-    """
-
-    def __init__(
-        self,
-        kind: type,
-        pass_as: Callable[[Number, str], Value],
-        function: Callable[..., Any],
-        *given: Any,
-    ) -> None:
-        self.kind, self.pass_as, self._function, self._given = kind, pass_as, function, given
-        self.operands = tuple(each for each in given if isinstance(each, Number))
-
-    def compute(self, arguments: Sequence[Any]) -> Any:
-        values: dict[int, Any] = {}  # By a number's id.
-        for number in walk([self]) if self.operands else [self]:
-            given = [values.get(id(each), each) for each in number._given]
-            values[id(number)] = number._function(*(given or [arguments]))
-        return values[id(self)]
-
-
-def _on_host(function: Callable[..., Any], *operands: Any) -> Any:
-    """`function` of Python numbers, some of which may be known only at run time."""
-    numbers = [each for each in operands if isinstance(each, Number)]
-    if not numbers:
-        return function(*operands)
-    kind = type(function(*(_kind_of(each)(1) for each in operands)))
-    return Number(kind, numbers[0].pass_as, function, *operands)
-
-
-def _python_operator(name: str, reflected: bool) -> Callable[..., Any]:
-    function = getattr(operator, f"__{name}__")
-    as_numpy = getattr(Symbol, f"__{'r' * reflected}{name}__")
-
-    def method(self: Number, *others: Any) -> Any:
-        if not all(map(_is_weak, others)):
-            return as_numpy(self, *others)
-        return _on_host(function, *((*others, self) if reflected else (self, *others)))
-
-    return method
-
-
-for _name in ("neg", "pos", "abs", "invert", "eq", "ne", "lt", "le", "gt", "ge"):
-    setattr(Number, f"__{_name}__", _python_operator(_name, reflected=False))
-for _name in (
-    *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"),
-    *("and", "or", "xor", "lshift", "rshift"),
-):
-    setattr(Number, f"__{_name}__", _python_operator(_name, reflected=False))
-    setattr(Number, f"__r{_name}__", _python_operator(_name, reflected=True))
+    def _cast(self, dtype: str) -> Value:
+        return cast(self, dtype)
 
 
 def constant(number: Any, dtype: str) -> Value:
@@ -180,22 +145,14 @@ def constant(number: Any, dtype: str) -> Value:
 
 
 def cast(operand: Any, dtype: str) -> Value:
-    if isinstance(operand, Number):
-        return operand.pass_as(operand, dtype)
     if not isinstance(operand, Value):
         return constant(operand, dtype)
     return operand if operand.type == dtype else Value("astype", dtype, operand)
 
 
-def as_value(operand: Any) -> Value:
-    """A Python number gets the dtype that NumPy would give it on its own."""
-    operand = _accept(operand)
-    return cast(operand, _common_type([operand]))
-
-
 def where(condition: Any, x: Any, y: Any) -> Value:
     choices = [_accept(x), _accept(y)]
-    dtype = _common_type(choices)
+    dtype = INDEX if _are_indices(choices) else common_type(map(_kind_of, choices))
     condition = cast(_accept(condition), "bool")
     return Value("where", dtype, condition, *(cast(choice, dtype) for choice in choices))
 
@@ -219,28 +176,17 @@ def freeze(results: Iterable[Value]) -> Expression:
     return Expression(tuple(steps), tuple(positions[id(value)] for value in results))
 
 
-def walk(results: Sequence[Node]) -> Iterator[Node]:
+def walk(results: Sequence[Value]) -> Iterator[Value]:
     """Every value that leads to the results, after those that it uses."""
     seen: set[int] = set()
     # A stack of our own, as a long function would overflow Python's.
-    pending: list[Any] = [*reversed(results)]
+    pending = [*reversed(results)]
     while pending:
         if missing := [each for each in pending[-1].operands if id(each) not in seen]:
             pending += reversed(missing)
         elif id(value := pending.pop()) not in seen:
             seen.add(id(value))
             yield value
-
-
-def check_own(results: Sequence[Value], given: Sequence[Symbol]) -> None:
-    """A parameter that a function kept from an earlier trace would pass for one of this trace's."""
-    own = {*map(id, given)}
-    if any(value.op == "parameter" and id(value) not in own for value in walk(results)):
-        refuse_kept_value()
-
-
-def refuse_kept_value() -> NoReturn:
-    _refuse("a value that was kept from another call", "pass it as an argument")
 
 
 def thaw(step: Step, operands: Sequence[Value]) -> Value:
@@ -256,32 +202,51 @@ def inline(expression: Expression, *arguments: Value) -> list[Value]:
     )
 
 
+def as_scalar(operand: Any) -> np.generic:
+    """An operand that is neither symbolic nor a Python number, with the value that it has now."""
+    if not isinstance(operand, np.generic | np.ndarray | int | float) or np.ndim(operand):
+        kind = type(operand).__name__
+        refuse(f"a captured or returned {kind}", "pass an array as an argument, or use a number")
+    array = np.asarray(operand)
+    if array.dtype.kind not in "biufc":
+        refuse(f"a constant of dtype {array.dtype}", "use a number")
+    scalar: np.generic = array.flat[0]
+    return scalar
+
+
+def common_type(kinds: Iterable[str | type]) -> str:
+    """Each kind is the name of a dtype, or the type of a Python number."""
+    samples = (numpy_dtype(kind) if isinstance(kind, str) else kind(1) for kind in kinds)
+    return name_of(np.result_type(*samples))
+
+
+def loop_types(ufunc: np.ufunc, kinds: Sequence[str | type]) -> list[str]:
+    """The dtypes that NumPy casts such operands to, and then that of the result."""
+    has_dtype = any(isinstance(kind, str) for kind in kinds)
+    given = (k if has_dtype and k in (int, float, complex) else np.dtype(k) for k in kinds)
+    return [name_of(dtype) for dtype in ufunc.resolve_dtypes((*given, None))]
+
+
+def nearest(integer: int, dtype: str) -> int:
+    """Past a dtype's range, an integer compares with every value as it does with the nearest."""
+    least, most = extremes(np.dtype(dtype))
+    return int(min(max(integer, least), most))
+
+
 def _is_weak(operand: Any) -> bool:
-    return type(operand) in (bool, int, float, complex, Number)
+    return type(operand) in PYTHON_NUMBERS
 
 
-def _kind_of(weak: Any) -> type:
-    return weak.kind if isinstance(weak, Number) else type(weak)
+def _kind_of(operand: Any) -> str | type:
+    return name_of(operand.dtype) if isinstance(operand, Value) else type(operand)
 
 
 def _accept(operand: Any) -> Any:
     """A value, or a Python number."""
-    if isinstance(operand, Symbol) or _is_weak(operand):
+    if isinstance(operand, Value) or _is_weak(operand):
         return operand
-    if not isinstance(operand, np.generic | np.ndarray | int | float) or np.ndim(operand):
-        kind = type(operand).__name__
-        _refuse(f"a captured or returned {kind}", "pass an array as an argument, or use a number")
-    dtype = np.asarray(operand).dtype
-    if dtype.kind not in "biufc":
-        _refuse(f"a constant of dtype {dtype}", "use a number")
-    return constant(operand, name_of(dtype))
-
-
-def _common_type(operands: Sequence[Any]) -> str:
-    if _are_indices(operands):
-        return INDEX
-    samples = (each.dtype if isinstance(each, Value) else _kind_of(each)(1) for each in operands)
-    return name_of(np.result_type(*samples))
+    scalar = as_scalar(operand)
+    return constant(scalar, name_of(scalar.dtype))
 
 
 def _are_indices(operands: Sequence[Any]) -> bool:
@@ -290,15 +255,11 @@ def _are_indices(operands: Sequence[Any]) -> bool:
 
 def _apply(ufunc: np.ufunc, operands: list[Any]) -> Value:
     if _are_indices(operands):
-        types = [INDEX] * ufunc.nin + ["bool" if ufunc in _COMPARISONS else INDEX]
+        types = [INDEX] * ufunc.nin + ["bool" if ufunc in COMPARISONS else INDEX]
     else:
-        kinds = [each.dtype if isinstance(each, Value) else _kind_of(each) for each in operands]
-        if all(map(_is_weak, operands)):
-            kinds = [*map(np.dtype, kinds)]
-        given = (np.dtype(bool) if kind is bool else kind for kind in kinds)
-        types = [name_of(dtype) for dtype in ufunc.resolve_dtypes((*given, None))]
+        types = loop_types(ufunc, [*map(_kind_of, operands)])
     *inputs, result = types
-    if ufunc in _COMPARISONS:
+    if ufunc in COMPARISONS:
         return _compare(ufunc, operands, inputs)
     x, *others = map(cast, operands, inputs)
     if ufunc is np.power and type(operands[1]) in (int, float) and operands[1] == 2:
@@ -329,11 +290,8 @@ def _compare(ufunc: np.ufunc, operands: list[Any], types: list[str]) -> Value:
 
 
 def _compare_with_any_integer(ufunc: np.ufunc, operands: list[Any], side: int, dtype: str) -> Value:
-    """Past the dtype's range, a number compares with every value as it does with the nearest."""
-    (least, most), number = extremes(np.dtype(dtype)), operands[side]
-    nearest = _on_host(lambda integer: min(max(integer, least), most), number)
-    within, outside = operands.copy(), [nearest, nearest]
-    within[side], outside[side] = cast(nearest, dtype), number
+    within, outside = operands.copy(), [edge := nearest(operands[side], dtype)] * 2
+    within[side], outside[side] = constant(edge, dtype), operands[side]
     compared = _compare(ufunc, within, [dtype, dtype])
-    fits = nearest == number
-    return compared if fits is True else where(fits, compared, _COMPARISONS[ufunc](*outside))
+    fits = edge == operands[side]
+    return compared if fits else where(fits, compared, COMPARISONS[ufunc](*outside))

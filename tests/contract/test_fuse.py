@@ -1,5 +1,7 @@
 """How a fused function takes its arguments. tests/expressions has its arithmetic."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -33,11 +35,10 @@ def test_arithmetic_among_python_numbers_is_pythons(device):
         assert_same(accy.fuse(mixed)(x, a, n, device=device), mixed(x, a, n))
 
 
-def test_a_power_that_turns_out_to_be_a_float_is_not_truncated():
+def test_a_power_of_python_integers_may_turn_out_to_be_a_float(device):
     scaled = accy.fuse(lambda x, n: x * 2**n)
-    assert_same(scaled(np.array([8]), 2), [32])
-    with pytest.raises(TypeError, match=r"^accy.fuse: .*0.25.*int64.*float"):
-        scaled(np.array([8]), -2)
+    assert_same(scaled(np.array([8]), 2, device=device), [32])
+    assert_same(scaled(np.array([8]), -2, device=device), [2.0])
 
 
 def test_a_python_integer_that_the_dtype_cannot_hold(device):
@@ -54,7 +55,8 @@ def test_a_new_value_or_length_compiles_nothing(gpu, monkeypatch, kind):
         return x * alpha + marker  # No other test has built this kernel.
 
     marker = np.float32(np.random.default_rng([*repr(kind).encode()]).random())
-    fused, seen = accy.fuse(scaled), watch(gpu, monkeypatch)
+    # A partial shares nothing with the other cases, in which the marker has another value.
+    fused, seen = accy.fuse(partial(scaled)), watch(gpu, monkeypatch)
     for length, value in ((100, 2), (100, -3), (5001, 0), (100, 2)):
         x = sample(length, "float32")
         alpha = np.array(value, "float32") if kind == "resident" else kind(value)
@@ -71,17 +73,6 @@ def test_numbers_keep_their_bits(device):
         floats, integers = map(accy.to_numpy, fused(x, a, n))
         assert_same((floats, integers), (np.full(2, a), np.full(2, n, np.uint64)))
         assert np.isnan(a) or np.signbit(floats[0]) == np.signbit(a)
-
-
-def test_it_is_traced_once_for_each_set_of_dtypes(device):
-    traced, captured = [], [2]
-    fused = accy.fuse(lambda x, a: traced.append(x.dtype) or x * a + captured[0])
-    for shape, dtype, a in [(3, "int32", 1), ((2, 4), "int32", 5), (3, "float32", 1)] * 2:
-        expected = np.full(shape, a + 2, dtype)
-        assert_same(fused(np.ones(shape, dtype), a, device=device), expected)
-    captured[0] = 9  # The number was frozen.
-    assert_same(fused(np.ones(1, "int32"), 1), np.int32([3]))
-    assert traced == ["int32", "float32"]
 
 
 SHAPES = [
@@ -181,13 +172,13 @@ def test_bad_arguments(gpu):
     with pytest.raises(ValueError, match=r"^accy.fuse: argument 1 is on cpu.*accy.asarray"):
         fused(accy.asarray(x, gpu), x, 1)
     with pytest.raises(TypeError, match=r"^accy.fuse: alpha must hold numbers"):
+        fused(x, x, alpha=np.array(["2"]), device=gpu)
+    with pytest.raises(TypeError, match=r"^accy.fuse: .*str cannot be compiled.*number"):
         fused(x, x, alpha="2", device=gpu)
     with pytest.raises(TypeError, match=r"^accy.fuse: .*masked"):
         fused(np.ma.array(x), x, 1, device=gpu)
     with pytest.raises(TypeError, match=r"^accy.fuse: .*missing.*alpha"):
         fused(x, x, device=gpu)
-    with pytest.raises(accy.DeviceLimitExceeded, match=r"^accy.fuse: .*resident 0-d arrays"):
-        accy.fuse(lambda x, *numbers: sum(numbers, x))(x, *[1.0] * 40, device=gpu)
 
 
 def test_tuning_is_keyed_by_the_expression(gpu, records):

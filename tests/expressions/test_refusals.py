@@ -67,17 +67,16 @@ def test_a_captured_resident_array(vulkan):
             accy.fuse(function)(table)
 
 
-def test_if_on_a_python_number():
-    with pytest.raises(TypeError, match="`if`"):
-        accy.fuse(lambda x, alpha: x if alpha > 0 else -x)(TABLE, 1.0)
-
-
-@pytest.mark.parametrize("first", [TABLE, 2.0])
-def test_a_value_that_was_kept_from_another_call(first):
+@pytest.mark.parametrize(
+    "use", [lambda x, kept: x + kept, lambda x, kept: np.where(x, 1, -kept), lambda x, kept: kept]
+)
+def test_a_value_that_was_kept_from_another_call(use):
     kept = []
-    accy.fuse(lambda x, y: kept.append(y) or x)(TABLE, first)
+    accy.fuse(lambda x: kept.append(x) or x)(TABLE)
     with pytest.raises(TypeError, match="kept from another call"):
-        accy.fuse(lambda x, y: x + kept[0])(TABLE, 3.0)
+        accy.fuse(lambda x: use(x, kept[0]))(TABLE)
+    with pytest.raises(TypeError, match="kept from another call"):
+        accy.scan(accy.Operator(lambda a, b: use(b, kept[0]), 0), TABLE)
 
 
 def test_what_is_no_function_or_returns_nothing():

@@ -92,10 +92,14 @@ def test_at_and_past_the_limit_on_steps():
         accy.fuse(lambda x: [x := np.tanh(x) for _ in range(241)][-1])(np.ones(2))
 
 
-def test_long_arithmetic_on_python_numbers_neither_recurses_nor_repeats_itself():
-    def function(x, n):
-        for _ in range(5000):
-            n = (n * n + n + 1) % 1009
-        return x + n
+def test_numbers_that_change_do_not_take_a_function_past_the_limit_on_steps():
+    def function(x, first):
+        for _ in range(220):  # These count as 11,000 steps.
+            x = np.tanh(x)
+        for k in range(600):
+            x = x + (first + k + 0.5)
+        return x
 
-    assert accy.fuse(function)(np.arange(2), 7).tolist() == function(np.arange(2), 7).tolist()
+    fused = accy.fuse(function)
+    for first in (0, 7):
+        assert fused(np.zeros(1), first) == function(np.zeros(1), first)

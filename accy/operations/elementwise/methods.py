@@ -1,6 +1,7 @@
 """The methods of a VulkanArray that launch kernels. Importing this gives them to the class."""
 
 import functools
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,8 +13,8 @@ from accy.arguments.call import Call
 from accy.arguments.dtypes import NUMBERS
 from accy.expressions.dtypes import as_dtype
 from accy.expressions.tracing import SUPPORTED, UFUNCS, Symbol
+from accy.operations.elementwise.calling import call_step, take_in
 from accy.operations.elementwise.creation import check_keeps_imaginary_parts
-from accy.operations.elementwise.fusion import Fusion, take_in
 from accy.operations.elementwise.indexing import subscript
 from accy.operations.framework.declaration import public
 from accy.operations.framework.mapping import apply, casting
@@ -26,13 +27,12 @@ _NUMBERS = (int, float, complex, np.number, np.bool_)
 
 
 @functools.cache
-def _on_the_device(ufunc: np.ufunc) -> Callable[..., Any]:
-    fusion = Fusion(ufunc.__name__, ufunc)
-
+def _on_the_device(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def run(*inputs: Any, out: Any) -> Any:
         given = {f"argument {k}": each for k, each in enumerate(inputs)}
         call, arguments = take_in(given, None if out is None else out.device, None)
-        return fusion.run(call, arguments, None if out is None else call.accept_out(out, out.shape))
+        output = None if out is None else call.accept_out(out, out.shape)
+        return call_step(name, function, call, arguments, output)
 
     return remembering(run)
 
@@ -60,7 +60,12 @@ class _Methods:
                 )
         if not isinstance(out, VulkanArray | None):
             raise TypeError("out is on the host; pass a VulkanArray, or use accy.to_numpy(x)")
-        return _on_the_device(ufunc)(*inputs, out=out)
+        return _on_the_device(ufunc.__name__, ufunc)(*inputs, out=out)
+
+    @staticmethod
+    @partial(public, name="VulkanArray")
+    def power(x: VulkanArray, exponent: float, out: VulkanArray | None) -> Any:
+        return _on_the_device("power", operator.pow)(x, exponent, out=out)
 
     @staticmethod
     @partial(public, name="VulkanArray.astype")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from accy.arguments.broadcasting import Shape, labels_of, name_axes
+from accy.arguments.broadcasting import NamedAxes, Shape, labels_of, name_axes
 from accy.arguments.call import Call
 from accy.arguments.dtypes import Dtype, check_computable, part_of
 from accy.arguments.out import Out
@@ -16,8 +16,10 @@ from accy.expressions.expression import Expression
 from accy.expressions.tracing import Value, cast, freeze, inline, parameter, parameters
 from accy.operations.framework import parts
 from accy.primitives.map.map import Map
-from accy.primitives.primitive import Sizes
+from accy.primitives.primitive import HostArrays, Sizes
 from accy.runtime.execution import Layout
+
+_ON_HOST = np.generic | np.ndarray
 
 
 class Mapping(NamedTuple):
@@ -27,6 +29,7 @@ class Mapping(NamedTuple):
     # The arguments that it takes a part at a time. It is then written for their parts' dtypes, and
     # gives a complex result's parts. A real number counts as complex there.
     by_parts: tuple[int, ...] = ()
+    digest: str = ""  # What tuning records know it by, if not by its expression's.
 
 
 class _Input(NamedTuple):
@@ -41,17 +44,18 @@ def prepare(
     arrays = {
         k: each for k, each in enumerate(arguments) if each is not None and not _is_number(each)
     }
-    labels = [labels_of(array.shape, shape) for array in arrays.values()]
-    extents, named = name_axes(dict(enumerate(shape)), labels)
+    extents, named = _axes_of(shape, *[array.shape for array in arrays.values()])
     axes = dict(zip(arrays, named, strict=True))
     inputs = tuple(
         None if a is None else _Input(a.dtype, axes.get(k)) for k, a in enumerate(arguments)
     )
     sizes: dict[str, Any] = extents | parts.SIZES
     for k, each in enumerate(arguments):
-        if _is_number(each) and k in mapping.by_parts:
+        if each is None or k in arrays:
+            continue
+        if k in mapping.by_parts:
             sizes |= parts.scalars_of(f"x{k}", each[()])
-        elif _is_number(each):
+        else:
             sizes |= number_scalars(f"x{k}", each[()], name_of(each.dtype))
     operands = {f"x{k}": array for k, array in arrays.items()}
     return _primitive(mapping, inputs, tuple(extents), call.on_cpu), sizes, operands
@@ -64,11 +68,14 @@ def apply(
     shape: Shape,
     scalars: Sizes | None = None,
     out: Out | None = None,
+    arrays: HostArrays | None = None,
 ) -> list[Any]:
-    """As the call's main job. `scalars` are those that the expression itself names."""
+    """As the call's main job. `scalars` and `arrays` are those that the expression itself names."""
     primitive, sizes, operands = prepare(call, mapping, arguments, shape)
     layouts = [Layout(shape, dtype) for dtype in mapping.results]
-    return call.finish(primitive, {**sizes, **(scalars or {})}, operands, layouts, "given", out)
+    sizes |= scalars or {}
+    operands |= arrays or {}
+    return call.finish(primitive, sizes, operands, layouts, "given", out)
 
 
 @functools.lru_cache(256)
@@ -99,8 +106,13 @@ def _copied(call: Call, array: Any, dtype: Dtype, shape: Shape) -> Any:
     return call.step(*job, [Layout(shape, dtype)])[0]
 
 
+@functools.lru_cache(256)
+def _axes_of(whole: Shape, *shapes: Shape) -> NamedAxes:
+    return name_axes(dict(enumerate(whole)), [labels_of(shape, whole) for shape in shapes])
+
+
 def _is_number(argument: Any) -> bool:
-    return isinstance(argument, np.generic | np.ndarray) and not argument.ndim
+    return isinstance(argument, _ON_HOST) and not argument.ndim
 
 
 @functools.lru_cache(1024)
@@ -124,7 +136,7 @@ def _primitive(
     everything = axes + parts.PARTS * by_parts
     rows = axes[:-1] or axes
     space = Space(rows, everything[len(rows) :])
-    return Map(mapping.name, mapping.expression.digest, space, load, store)
+    return Map(mapping.name, mapping.digest or mapping.expression.digest, space, load, store)
 
 
 def _read(name: str, given: _Input, by_parts: bool) -> Value:

@@ -1,7 +1,8 @@
 """A user's own operator."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,28 @@ import numpy as np
 from accy.arguments.fill import accept_number
 from accy.expressions.folds import Accumulation, carried_as
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, as_value, check_own
+from accy.expressions.powers import of_any_exponent
+from accy.expressions.recording import Lazy, Recorder, bits_of
+from accy.expressions.tracing import Value
+from accy.expressions.translation import Number, Recording, translate
+from accy.operations.framework.repeats import Watched, depend_on
 
 MOST_FIELDS = 4
 _MOST_STEPS = 500  # A kernel holds dozens of copies of `combine`.
+_KEPT = 64
+
+_Combine = Callable[[list[Value], list[Value]], Sequence[Value]]
 
 
-class Operator:
+class Operator(Watched):
     """An associative way to combine two elements, for `scan`, `segment_scan` and `segment_reduce`.
 
     Parameters
     ----------
     combine
         `combine(earlier, later)`, in the NumPy arithmetic that `fuse` takes. If an element has
-        several fields, each argument and the result are tuples. It is called with symbolic values,
-        once for each set of dtypes.
+        several fields, each argument and the result are tuples. It is called with symbolic values
+        on every call, so it sees what it captures as that is then.
     identity
         A number, or a tuple of up to four, that leaves an element unchanged from either side.
     commutative
@@ -52,7 +60,7 @@ class Operator:
                 f"numbers, not {identity!r}"
             )
         self._combine, self._commutative = combine, bool(commutative)
-        self._traced: dict[tuple[str, ...], Accumulation] = {}
+        self._built: dict[Hashable, Accumulation] = {}
 
     def __repr__(self) -> str:
         name = getattr(self._combine, "__name__", type(self._combine).__name__)
@@ -77,32 +85,63 @@ class Operator:
         return tuple(fields) if self._has_fields else fields[0]
 
     def _accumulation(self, dtypes: tuple[str, ...]) -> Accumulation:
-        if dtypes not in self._traced:
-            pairs = zip(self._identity, map(np.dtype, dtypes), strict=True)
-            identity = [accept_number(*pair, "the operator's identity") for pair in pairs]
-            fields, commutative = [*map(carried_as, dtypes)], self._commutative
-            monoid = Monoid.trace("own", fields, self._combined, identity, commutative=commutative)
-            monoid.combine.check_steps(
-                _MOST_STEPS, "the operator's combine", "do the work on single elements by accy.fuse"
-            )
-            self._traced[dtypes] = Accumulation.by_casting(monoid, dtypes)
-        return self._traced[dtypes]
+        """What `combine` does now."""
+        return depend_on(partial(self._trace, dtypes, tuple(map(carried_as, dtypes)) * 2))
 
-    def _combined(self, earlier: list[Value], later: list[Value]) -> list[Value]:
-        returned = self._combine(self._pack(earlier), self._pack(later))
+    def _trace(self, dtypes: tuple[str, ...], both: tuple[str, ...]) -> Accumulation:
+        """`both` has the types of the earlier element's fields, and then of the later one's."""
+        recorder = Recorder(both)
+        if self._has_fields:
+            given = tuple([Lazy(recorder, place, dtype) for place, dtype in enumerate(both)])
+            returned = self._combine(given[: len(dtypes)], given[len(dtypes) :])
+        else:
+            returned = self._combine(Lazy(recorder, 0, both[0]), Lazy(recorder, 1, both[1]))
+        is_one = type(returned) is Lazy and not self._has_fields
+        recording = recorder.finish((returned,) if is_one else self._fields_of(returned))
+        key = dtypes, recording, bits_of(recorder.numbers)
+        return self._built.get(key) or self._build(
+            key, dtypes, partial(_replayed, recording, recorder.numbers)
+        )
+
+    def _fields_of(self, returned: object) -> Sequence[object]:
         count = len(returned) if isinstance(returned, tuple | list) else None
-        if count != (len(earlier) if self._has_fields else None):
-            form = f"a tuple of {len(earlier)}" if self._has_fields else "one value"
+        if count != (len(self._identity) if self._has_fields else None):
+            form = f"a tuple of {len(self._identity)}" if self._has_fields else "one value"
             raise TypeError(f"the operator's combine must return {form}, as its identity is")
-        results = [*map(as_value, returned if self._has_fields else [returned])]
-        check_own(results, earlier + later)
-        for result, field in zip(results, earlier, strict=True):
-            if not keeps_its_kind(result.dtype, field.dtype):
-                raise TypeError(
-                    f"the operator's combine gives {result.dtype} for a field of {field.dtype}; "
-                    f"convert x with x.astype(np.{result.dtype}), or cast inside combine"
-                )
-        return results
+        return returned if isinstance(returned, tuple | list) else [returned]
+
+    def _build(self, key: Hashable, dtypes: tuple[str, ...], combine: _Combine) -> Accumulation:
+        pairs = zip(self._identity, map(np.dtype, dtypes), strict=True)
+        identity = [accept_number(*pair, "the operator's identity") for pair in pairs]
+        fields, commutative = [*map(carried_as, dtypes)], self._commutative
+        monoid = Monoid.trace("own", fields, combine, identity, commutative=commutative)
+        monoid.combine.check_steps(
+            _MOST_STEPS, "the operator's combine", "do the work on single elements by accy.fuse"
+        )
+        if len(self._built) >= _KEPT:
+            self._built.clear()
+        return self._built.setdefault(key, Accumulation.by_casting(monoid, dtypes))
+
+
+class FixedOperator(Operator):
+    """One of accy's making, with fields. It captures nothing that changes, and takes `Value`s."""
+
+    def _accumulation(self, dtypes: tuple[str, ...]) -> Accumulation:
+        return self._built.get(dtypes) or self._build(dtypes, dtypes, self._combine)
+
+
+def _replayed(
+    recording: Recording, numbers: Sequence[Number], earlier: list[Value], later: list[Value]
+) -> list[Value]:
+    values = translate(recording, lambda use: use.as_constant(numbers), of_any_exponent)
+    results = [values[place] for place in recording[1]]
+    for result, field in zip(results, earlier, strict=True):
+        if not keeps_its_kind(result.dtype, field.dtype):
+            raise TypeError(
+                f"the operator's combine gives {result.dtype} for a field of {field.dtype}; "
+                f"convert x with x.astype(np.{result.dtype}), or cast inside combine"
+            )
+    return results
 
 
 def keeps_its_kind(source: np.dtype[Any], target: np.dtype[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter, itemgetter
 from types import NoneType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -13,7 +13,6 @@ from accy.arguments.segments import Held
 from accy.cuda.backend import is_cupy_array
 from accy.model.device import Device, Gpu
 from accy.model.schedule import Schedule
-from accy.operations.framework.operator import Operator
 from accy.runtime.execution import WATCHER, Job, Launcher, launcher_for, run, watching
 from accy.tuning.records import RECORDS
 from accy.vulkan.array import VulkanArray
@@ -23,13 +22,21 @@ R = TypeVar("R")
 
 _KEPT = 1024
 
+
+class Watched:
+    """An argument that is known by its identity, as a call reads its state through `depend_on`."""
+
+
 # Two equal values of one of these types mean the same.
-_PLAIN = (NoneType, int, str, type, np.dtype, np.integer, Device, Schedule, Operator)
+_PLAIN = (NoneType, int, str, type, np.dtype, np.integer, Device, Schedule, Watched)
+_PLAIN_OPTIONS = (NoneType, str, Schedule, Device)
 _OF_NUMPY = attrgetter("shape", "dtype", "strides", "flags.writeable")
 _OF_CUPY = attrgetter("shape", "dtype", "strides", "device.id")
 _OF_VULKAN = attrgetter("_shape", "_dtype", "_writeable", "_lease.backend.device.index")
+_OF_KIND = {np.ndarray: _OF_NUMPY, VulkanArray: _OF_VULKAN}
 
 _Getter = Callable[[list[Any]], Any]  # Finds an array among a call's arguments.
+_Condition = tuple[Callable[[], object], object]  # A way to read something, and what it gave.
 
 
 class _Repeat(NamedTuple):
@@ -39,6 +46,21 @@ class _Repeat(NamedTuple):
     gives_tuple: bool
     # If one array was passed twice, there is no telling which place each use of it came from.
     same: list[tuple[_Getter, _Getter]]
+    conditions: list[_Condition]
+
+    def run(self, arguments: list[Any]) -> Any:
+        """None, if the call is not like the first after all."""
+        jobs, gives_tuple, same, conditions = self
+        for a, b in same:
+            if a(arguments) is not b(arguments):
+                return None
+        for read, value in conditions:
+            if read() is not value:
+                return None
+        for launcher, operands, out in jobs:
+            arrays = [get(arguments) for get in operands]
+            arguments += (results := launcher.run(arrays, out and out(arguments)))
+        return tuple(results) if gives_tuple else results[0]
 
 
 _repeats: dict[tuple[object, ...], _Repeat] = {}
@@ -56,21 +78,57 @@ def remembering(function: Callable[P, R]) -> Callable[P, R]:
             traits[position] = describe(traits[position])
         default = is_resident or os.environ.get("ACCY_DEVICE")
         key = function, kinds, default, RECORDS.revision, *kwargs, *traits
-        if repeat := _repeats.get(key):
-            jobs, gives_tuple, same = repeat
-            if not same or all(a(arguments) is b(arguments) for a, b in same):
-                for launcher, operands, out in jobs:
-                    arrays = [get(arguments) for get in operands]
-                    arguments += (results := launcher.run(arrays, out and out(arguments)))
-                return tuple(results) if gives_tuple else results[0]
-        returned = watching(recorder := _Recorder(), function, *args, **kwargs)
-        if repeat := recorder.as_repeat(arguments, [each for each, _ in describers], returned):
-            if len(_repeats) >= _KEPT:
-                _repeats.clear()
-            _repeats[key] = repeat
-        return returned
+        if (repeat := _repeats.get(key)) and (returned := repeat.run(arguments)) is not None:
+            return returned
+        places = [each for each, _ in describers]
+        return _record(key, arguments, places, functools.partial(function, *args, **kwargs))
 
     return call
+
+
+def remembered(
+    rest: Hashable,
+    arrays: list[Any],
+    device: object,
+    schedule: object,
+    function: Callable[..., R],
+    *args: object,
+) -> R:
+    """`function(*args)`, where `rest` stands for all that it depends on but the next three.
+
+    The arrays are NumPy's, CuPy's or Vulkan's. This is quicker than `remembering`.
+    """
+    has_plain_options = isinstance(device, _PLAIN_OPTIONS) and isinstance(schedule, _PLAIN_OPTIONS)
+    if not has_plain_options or WATCHER.get() is not None:
+        return function(*args)
+    default = type(arrays[0]) is not np.ndarray or os.environ.get("ACCY_DEVICE")
+    key: tuple[object, ...] = rest, device, schedule, default, RECORDS.revision
+    for each in arrays:
+        kind = type(each)
+        key += kind, _OF_KIND.get(kind, _OF_CUPY)(each)
+    returned: R
+    if (repeat := _repeats.get(key)) and (returned := repeat.run(arrays)) is not None:
+        return returned
+    return _record(key, arrays, range(len(arrays)), functools.partial(function, *args))
+
+
+def _record(
+    key: tuple[object, ...], arguments: list[Any], places: Iterable[int], call: Callable[[], R]
+) -> R:
+    returned = watching(recorder := _Recorder(), call)
+    if repeat := recorder.as_repeat(arguments, places, returned):
+        if len(_repeats) >= _KEPT:
+            _repeats.clear()
+        _repeats[key] = repeat
+    return returned
+
+
+def depend_on(read: Callable[[], R]) -> R:
+    """Reads what may change while a call's arguments do not. A repeat needs the same object."""
+    value = read()
+    if isinstance(recorder := WATCHER.get(), _Recorder):
+        recorder.conditions.append((read, value))
+    return value
 
 
 class _Recorder:
@@ -79,6 +137,7 @@ class _Recorder:
     def __init__(self) -> None:
         self._jobs: list[tuple[Launcher, list[Any], Any, list[Any]]] = []
         self._can_repeat = True
+        self.conditions: list[_Condition] = []
 
     def execute(self, job: Job) -> list[Any]:
         if not self._can_repeat or (job.download and isinstance(job.device, Gpu)):
@@ -93,7 +152,9 @@ class _Recorder:
         self._can_repeat = False
         return read()
 
-    def as_repeat(self, arguments: list[Any], places: list[int], returned: Any) -> _Repeat | None:
+    def as_repeat(
+        self, arguments: list[Any], places: Iterable[int], returned: Any
+    ) -> _Repeat | None:
         """Only a call that was jobs on its own arguments, and returned the last job's results."""
         given = returned if type(returned) is tuple else (returned,)
         if not (self._can_repeat and self._jobs):
@@ -116,7 +177,7 @@ class _Recorder:
                 return None
             for result in results:
                 getters[id(result)], position = itemgetter(position), position + 1
-        return _Repeat(jobs, given is returned, same)
+        return _Repeat(jobs, given is returned, same, self.conditions)
 
 
 def _arrays(arguments: list[Any], position: int) -> list[tuple[int, _Getter]]:
