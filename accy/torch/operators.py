@@ -19,7 +19,7 @@ from accy.expressions.evaluation import evaluate
 from accy.expressions.text import as_text, from_text
 from accy.expressions.tracing import Value, constant, freeze, inline, parameter, parameters
 from accy.operations.framework.mapping import Mapping, apply
-from accy.operations.framework.operator import Operator
+from accy.operations.framework.operator import FixedOperator, Operator
 from accy.operations.scans import folds
 from accy.operations.segments import reductions, scans
 from accy.torch.arguments import Axis, accept, along, axis_of, either, exact_number, resized
@@ -171,7 +171,7 @@ def _text_of(operator: Operator, dtypes: tuple[torch.dtype, ...]) -> str:
     return as_text(monoid.combine, monoid.identity, commutative)
 
 
-class _Own(Operator):
+class _Own(FixedOperator):
     """One of accy's making, which may have any number of fields."""
 
     def __init__(self, combine: Any, identity: Sequence[Any], commutative: bool = False) -> None:

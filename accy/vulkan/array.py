@@ -28,6 +28,7 @@ class Methods(Protocol):
     """The methods that launch kernels. A back end knows no operation, so those supply them."""
 
     def apply(self, ufunc: np.ufunc, method: str, inputs: Any, options: Any) -> VulkanArray: ...
+    def power(self, x: VulkanArray, exponent: float, out: VulkanArray | None) -> VulkanArray: ...
     def astype(self, x: VulkanArray, dtype: DTypeLike) -> VulkanArray: ...
     def copy(self, x: VulkanArray) -> VulkanArray: ...
     def transpose(self, x: VulkanArray) -> VulkanArray: ...
@@ -168,6 +169,16 @@ class VulkanArray(NDArrayOperatorsMixin):
 
     def __complex__(self) -> complex:
         return complex(self.item())
+
+    def __pow__(self, exponent: Any) -> Any:
+        if type(exponent) in (int, float):  # For these, NumPy's `**` is not quite `numpy.power`.
+            return self._methods.power(self, exponent, None)
+        return super().__pow__(exponent)
+
+    def __ipow__(self, exponent: Any) -> Any:
+        if type(exponent) in (int, float):
+            return self._methods.power(self, exponent, self)
+        return super().__ipow__(exponent)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return self._methods.apply(ufunc, method, inputs, options)

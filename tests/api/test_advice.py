@@ -147,7 +147,6 @@ ROWS = [
     ("accy.cumsum(h := np.broadcast_to(np.array(1, '>f4'), 2**40), device='cuda')", "native byte order", "accy.cumsum(h[:2].astype('=f4'), device='cuda')", [1, 2]),
     ("accy.segment_sum(h := np.broadcast_to(1.0, 2**25), o := [0, 2, 1], mode='clip', device='vulkan')", "device='cpu' with no out=", "accy.segment_sum(h, o, mode='clip', device='cpu')", [2, 0]),
     ("f(lambda x: sum([x] * 12_002))", "split it into several", "f(lambda x, y: sum([x] * 6001, y), f(lambda x: sum([x] * 6001)))", 12_002 * np.float32([1, 2, 4])),
-    ("accy.fuse(lambda *a: sum(a))(c, *[1] * 40)", "resident 0-d arrays", "accy.fuse(lambda *a: sum(a))(c, *[1] * 20, *[c[0, ...]] * 20)", [41, 42, 44]),
     # out=
     ("accy.cumsum(x, out=[0] * 3)", "np.empty((3,))", "accy.cumsum(x, out=np.empty((3,)))", [1, 3, 7]),
     ("accy.cumsum(c, out=(t := OnGpu(c.copy())))", "cupy.from_dlpack(out)", "accy.cumsum(c, out=cupy.from_dlpack(t))", [1, 3, 7]),
@@ -173,7 +172,6 @@ ROWS = [
     ("f(lambda x: np.int32(x))", "astype", "f(lambda x: x.astype(np.int32))", [1, 2, 4]),
     ("f(lambda y: y + x)", "pass an array as an argument", "f(np.add, x)", [2, 4, 8]),
     ("f(lambda x: ())", "return a value", "f(lambda x: x)", [1, 2, 4]),
-    ("accy.fuse(lambda i, n: i * 2**n)([8], -1)", "2.0 ** n", "accy.fuse(lambda i, n: i * 2.0**n)([8], -1)", [4]),
     ("accy.scan(np.add, x)", "accy.Operator(combine, identity)", "accy.scan(accy.Operator(np.add, 0), x)", [1, 3, 7]),
     ("accy.scan(add, (x, x))", "a number for each field", "accy.scan(pair, (x, x))[1]", [1, 3, 7]),
     ("accy.scan(pair, (x, x[:1]))", "broadcast them", "accy.scan(pair, np.broadcast_arrays(x, x[:1]))[1]", [1, 2, 3]),

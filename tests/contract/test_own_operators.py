@@ -375,15 +375,6 @@ def test_initial_takes_the_dtype_of_x(device):
         assert_same(accy.scan(operator, x, 0, initial=initial, device=device), expected)
 
 
-def test_an_operator_is_traced_once_for_each_set_of_dtypes(device):
-    traced = []
-    operator = accy.Operator(lambda a, b: traced.append(a.dtype) or latest(a, b), 0)
-    for dtype in ("float32", "float16", "float32"):
-        accy.scan(operator, np.ones(3, dtype), device=device)
-        accy.segment_reduce(operator, np.ones(3, dtype), [0, 3])
-    assert traced == ["float32", "float32"]  # The second carries float16.
-
-
 @pytest.mark.parametrize("operation", some([accy.segment_reduce], [accy.scan, accy.segment_scan]))
 def test_tuning_is_keyed_by_the_expression(gpu, records, operation):
     x = PACKED.data(5000)

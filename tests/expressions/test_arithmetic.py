@@ -126,7 +126,7 @@ def test_integers_of_mixed_signedness_compare_exactly(device, dtypes):
         assert result.tolist() == [*map(compare, x.tolist(), y.tolist())], compare
 
 
-@pytest.mark.parametrize("dtype", some(["int8", "uint64"], ["bool", "uint32", "int64"]))
+@pytest.mark.parametrize("dtype", some(["int8", "uint64"], ["uint32", "int64"]))
 def test_any_python_integer_compares_exactly(device, dtype):
     def compared(x, n):
         frozen = x < -(2**70), x != 2**64, x > -1

@@ -32,7 +32,7 @@ def operation(
     """The names of the function's parameters tell the command what arguments to make for it."""
 
     def declare(function: Callable[P, R]) -> Callable[P, R]:
-        declared = public(inspectable(function))
+        declared = public(inspectable(functools.wraps(function)(remembering(function))))
         OPERATIONS[function.__name__] = Operation(declared, answer, rounds, exports)
         return declared
 
@@ -40,10 +40,9 @@ def operation(
 
 
 def inspectable(function: Callable[P, R]) -> Callable[P, R]:
-    """A function whose only work is the jobs that it executes. It can be explained, or repeated."""
-    wrapped = functools.wraps(function)(remembering(function))
-    vars(wrapped)["_is_inspectable"] = True
-    return wrapped
+    """Marks a function whose only work is the jobs that it executes, so it can be explained."""
+    vars(function)["_is_inspectable"] = True
+    return function
 
 
 def public(function: Callable[P, R], name: str = "") -> Callable[P, R]:

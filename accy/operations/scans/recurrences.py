@@ -19,7 +19,7 @@ from accy.expressions.scaled import recurrence
 from accy.expressions.statistics import sum_of_exponentials
 from accy.model.schedule import Schedule
 from accy.operations.chunks.streaming import streams
-from accy.operations.elementwise.fusion import take_in
+from accy.operations.elementwise.calling import take_in
 from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_accumulation
 from accy.operations.framework.declaration import operation
