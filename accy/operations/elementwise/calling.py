@@ -74,20 +74,8 @@ def traced_on_each_call(function: Callable[..., object], owner: object) -> Calla
         if call:
             results = program.run(call, given, numbers)
         elif arrays:
-            rest = program, bits_of(numbers)
-            results = remembered(
-                rest,
-                arrays,
-                device,
-                schedule,
-                _run,
-                program,
-                numbers,
-                given,
-                named,
-                device,
-                schedule,
-            )
+            work = program, numbers, given, named
+            results = remembered((program, bits_of(numbers)), arrays, device, schedule, _run, work)
         else:
             results = _run(program, numbers, given, named, device, schedule)
         return results[0] if is_one else _filled(returned, results)

@@ -92,15 +92,15 @@ def remembered(
     device: object,
     schedule: object,
     function: Callable[..., R],
-    *args: object,
+    args: tuple[object, ...],
 ) -> R:
-    """`function(*args)`, where `rest` stands for all that it depends on but the next three.
+    """`function(*args, device, schedule)`, where `rest` stands for all in `args` but the arrays.
 
-    The arrays are NumPy's, CuPy's or Vulkan's. This is quicker than `remembering`.
+    Those are NumPy's, CuPy's or Vulkan's. This is quicker than `remembering`.
     """
     has_plain_options = isinstance(device, _PLAIN_OPTIONS) and isinstance(schedule, _PLAIN_OPTIONS)
     if not has_plain_options or WATCHER.get() is not None:
-        return function(*args)
+        return function(*args, device, schedule)
     default = type(arrays[0]) is not np.ndarray or os.environ.get("ACCY_DEVICE")
     key: tuple[object, ...] = rest, device, schedule, default, RECORDS.revision
     for each in arrays:
@@ -109,7 +109,8 @@ def remembered(
     returned: R
     if (repeat := _repeats.get(key)) and (returned := repeat.run(arrays)) is not None:
         return returned
-    return _record(key, arrays, range(len(arrays)), functools.partial(function, *args))
+    call = functools.partial(function, *args, device, schedule)
+    return _record(key, arrays, range(len(arrays)), call)
 
 
 def _record(
