@@ -28,7 +28,8 @@ RESULTS := $(or $(OUT),.benchmarks)
 
 demo: setup
 	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)") \
-		$(if $(filter-out 0,$(SOURCE_FIRST)),--source-first)
+		$(if $(filter-out 0,$(SOURCE_FIRST)),--source-first) \
+		$(if $(filter-out 0,$(TARGET_FIRST)),--target-first)
 
 test: setup
 	$(BIN)/pytest -q $(WORKERS)

@@ -1,71 +1,29 @@
 """PageRank that never leaves the device: it uploads the graph, iterates, and downloads the ranks.
 
-    python examples/pagerank.py [EDGES] [--source-first] [--device DEVICE]
+    python examples/pagerank.py [EDGES] [--source-first | --target-first] [--device DEVICE]
 
-EDGES is a UTF-8 text file with a citation on each line: two integer ids, apart by a comma, a
-semicolon, a tab or spaces. The cited paper comes first, as in the Cora data set. SNAP's files and
-most others list the source first, and need --source-first. There may be a header row, quotes, and
-comments that start with # or %. With no file, it makes a power-law graph.
+EDGES is a UTF-8 text file, or a .gz of one, with an edge on each line: two integer ids, apart by a
+comma, a semicolon, a tab or spaces. The source, which is the citing paper, comes first, as in
+SNAP's files. In a .cites file, such as Cora's, the target does. A header such as `target,source`
+overrides that, and the two flags override both. There may be a title, quotes, comments that start
+with # or %, and other columns, such as weights, which are not used. With no file, it makes a
+power-law graph.
 """
 
 import argparse
-import csv
-import re
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from edge_list import read_edges
 
 import accy
 
 DAMPING = 0.85
 ITERATIONS = 30
 TOLERANCE = 1e-4  # Relative, for every rank, after all the iterations in float32.
-
-ID = re.compile(r"[+-]?[0-9]+")
-COMMENT = re.compile(r"(^|\s)(%|#(?!N/A|[A-Z/0]+[!?])).*")  # But not a spreadsheet's #REF!
-
-
-def rows_of(path):
-    """The number and the fields of each line that has any."""
-    text = path.read_text("utf-8-sig", errors="replace")  # Only the ids have to be legible.
-    lines = [COMMENT.sub("", line).replace("\t", " ").strip() for line in text.split("\n")]
-    last = next(filter(None, reversed(lines)), "")
-    delimiter = next((each for each in ";," if each in last), " ")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for row in reader:
-            while row and not row[-1].strip():  # Spreadsheets pad their rows.
-                row.pop()
-            if row:
-                yield reader.line_num, [field.strip() for field in row]
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}: a quote is amiss ({error})") from None
-
-
-def fault_in(row):
-    if "\0" in row[0]:
-        return "it is not UTF-8 text; save the file as that"
-    if len(row) != 2:
-        return f"two ids are needed, and it has {len(row)}: {row!s:.60}"
-    for field in row:
-        if not (ID.fullmatch(field) and len(field) < 21 and -(2**63) <= int(field) < 2**63):
-            return f"the id {field[:30]!r} is not an integer of up to 64 bits"
-    return None
-
-
-def read_citations(path):
-    citations = []
-    for position, (line, row) in enumerate(rows_of(path)):
-        if position == 0 and not any(ID.match(field) or "\0" in field for field in row):
-            continue  # A header.
-        if fault := fault_in(row):
-            raise ValueError(f"{path}, line {line}: {fault}")
-        citations.append((int(row[0]), int(row[1])))
-    if not citations:
-        raise ValueError(f"{path}: there are no citations in it")
-    return np.array(citations)
 
 
 def power_law_citations(papers=300_000, count=3_000_000):
@@ -156,19 +114,21 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("edges", nargs="?", type=Path, help="the file of citations")
-    parser.add_argument(
-        "--source-first", action="store_true", help="each line is the citing paper, then the cited"
-    )
+    order = parser.add_mutually_exclusive_group()
+    flag = partial(order.add_argument, dest="source_first", action="store_const")
+    flag("--source-first", const=True, help="each line is the citing paper, then the cited")
+    flag("--target-first", const=False, help="each line is the cited paper, then the citing")
     parser.add_argument("--device", help="default: each usable one")
     given = parser.parse_args()
     try:
-        citations = read_citations(given.edges) if given.edges else power_law_citations()
-        if given.edges and given.source_first:
-            citations = citations[:, ::-1]
-            print("edges   read as source, then target: citing, then cited")
-        elif given.edges:
-            print("edges   read as target, then source: cited, then citing")
-            print("        for the other way, pass --source-first, or to make, SOURCE_FIRST=1")
+        if given.edges:
+            edges, reading = read_edges(given.edges, given.source_first)
+            citations = edges[:, ::-1]
+            print(f"edges   {reading}")
+            print("        to choose: --source-first or --target-first", end=" ")
+            print("(make: SOURCE_FIRST=1 or TARGET_FIRST=1)")
+        else:
+            citations = power_law_citations()
         rank(citations, [given.device] if given.device else accy.devices())
     except (accy.AccyError, OSError, ValueError) as error:
         sys.exit(f"pagerank: {error}")

@@ -1,3 +1,4 @@
+import gzip
 import re
 import runpy
 import sys
@@ -12,60 +13,117 @@ from tests.support import ROOT, run_cleanly, run_python
 PAGERANK = ROOT / "examples" / "pagerank.py"
 
 
-@pytest.fixture(scope="module")
-def read_citations():
-    return runpy.run_path(str(PAGERANK))["read_citations"]
+read_edges = runpy.run_path(str(ROOT / "examples" / "edge_list.py"))["read_edges"]
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "70\t5\n70\t900\n",
-        "\ufeff# cited, citing\r\n70 5\r\n\r\n  70 \t 900 # the last",
-        "% sym unweighted\n%2 edges\n#from to\n70 5\r70 900\r",
+        "5\t70\n900\t70\n",
+        "\ufeff# A graph\r\n5 70\r\n\r\n  900 \t 70 # the last",
+        "% sym unweighted\n%2 edges\n#from to\n5 70\r900 70\r",
+        "# Nodes: 3 Edges: 2\n# ToNodeId\tFromNodeId\n70\t5\n70\t900\n",
+        "ToNodeId\t# FromNodeId\n70\t5\n70\t900\n",
         "cited,citing\n70,5\n70, 900\n,\n",
+        "cited paper citing paper\n70 5\n70 900\n",
+        "paper,cited_by\n70,5\n70,900\n",
+        "paper,cites\n5,70\n900,70\n",
         '"cited paper";"citing";\n"70";"5";\n"70";"900";\n',
-        '"cited"\t"citing"\n"70"\t"5"\n"70"\t"900"\n',
+        "A graph, with 3 papers\nNodes: 3 Edges: 2\n\nu,v\n5.0,70.0\n900.0,70.0\n",
+        "Target,Source\n(id),(id)\n70,5\n70,900\n",
+        "sep=;\n5,0;70,0\n900,0;70,0\n",
+        "5.000000000000000000e+00 7.000000000000000000e+01\n9e+02 70\n",
+        ",u,v\n8,5,70\n3,900,70\n",
+        "\t0\t1\n0\t5\t70\n1\t900\t70\n",
+        "u,v,weight\n5,70,2\n900,70,3\n",
+        ",0,1\n0,5,70\n1,900,70\n",
+        "\tdst\tsrc\n0\t70\t5\n1\t70\t900\n",
+        '"V1" "V2"\n"1" 5 70\n"2" 900 70\n',
+        "edge weight\ttarget\tsource\n3\t70\t5\n4\t70\t900\n",
+        "5 70 0.5\n900 70 2\n",
+        "5 70 {}\n900 70 {}\n",
+        "source,target\n5,70\nsource,target\n900,70\n",
     ],
 )
-def test_edge_lists_as_people_save_them(read_citations, tmp_path, text):
+def test_edge_lists_as_people_save_them(tmp_path, text):
     (tmp_path / "edges").write_bytes(text.encode())
-    assert read_citations(tmp_path / "edges").tolist() == [[70, 5], [70, 900]]
+    (tmp_path / "edges.gz").write_bytes(gzip.compress(text.encode()))
+    for name in ("edges", "edges.gz"):
+        assert read_edges(tmp_path / name)[0].tolist() == [[5, 70], [900, 70]]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{k},{source},{target}"),
+        ("", "{source},{target},{k}"),
+        ("0,1", "{source},{target}"),
+        ("0,1,2", "{source},{target},{k}"),
+        ("id,u,v", "{k},{source},{target}"),
+    ],
+)
+def test_a_long_edge_list_needs_no_telling_names(tmp_path, header, row):
+    edges = np.random.default_rng(0).integers(1000, 1100, (200, 2)).tolist()
+    rows = [row.format(k=k, source=s, target=t) for k, (s, t) in enumerate(edges)]
+    (tmp_path / "edges").write_text("\n".join([header, *rows]))
+    assert read_edges(tmp_path / "edges")[0].tolist() == edges
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "source_first", "edge"),
+    [
+        ("a.txt", "", None, [0, 1]),
+        ("a.cites", "", None, [1, 0]),
+        ("a.cites", "source,target", None, [0, 1]),
+        ("a.cites", "", True, [0, 1]),
+        ("a.txt", "", False, [1, 0]),
+        ("a.txt", "target,source", True, [0, 1]),
+    ],
+)
+def test_the_flag_decides_then_the_header_then_the_name(tmp_path, name, header, source_first, edge):
+    (tmp_path / name).write_text(f"{header}\n0,1\n")
+    assert read_edges(tmp_path / name, source_first)[0].tolist() == [edge]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "no citations"),
-        (b"1\n2\n", "line 1: two ids are needed, and it has 1"),
-        (b"# x\n1 2\n1 2 3\n", "line 3: two ids are needed, and it has 3"),
-        (b"1,2\n1,,2\n", "line 2: two ids are needed, and it has 3"),
+        (b"", "no line has two ids"),
+        (b"1\n2\n", "no line has two ids"),
+        (b"\t2\n1\t2\n", "line 1 has 1 fields where 2"),
+        (b"# x\n1 2\n1 2\n1 2 3\n", "line 4 has 3 fields where 2"),
+        (b"1,2\n1,,2\n1,2\n", "line 2 has 3 fields where 2"),
         (b"1 2\n#REF! 3\n", "line 2: the id '#REF!' is not an integer"),
         (b"a 2\n1 2\n", "line 1: the id 'a'"),
         (b"1 2\na b\n", "line 2: the id 'a'"),
         (b"1 2\n1.5 2\n", "line 2: the id '1.5'"),
+        (b"1 1.15E+06\n", "line 1: .*in full"),
+        (b"1 9007199254740992.0\n", "line 1: .*in full"),
         (b"1 9223372036854775808\n", "line 1: .*64 bits"),
-        (b'1,2\n"1,2\n', "line [23]: a quote"),
-        ("1 2\n".encode("utf-16"), "line 1: it is not UTF-8"),
+        (b"0 5 70\n1 900 5\n", "give it a header"),
+        (b"source,from,to\n1,2,3\n", "name one column source"),
+        (b"%%MatrixMarket matrix\n2 2 1\n1 2 1\n", "Matrix Market"),
+        (b'1,2\n"1,2\n', "line 2: a quote"),
+        ("1 2\n".encode("utf-16"), "line 1 is not UTF-8"),
     ],
 )
-def test_a_bad_edge_list_names_the_line_and_the_cause(read_citations, tmp_path, content, message):
+def test_a_bad_edge_list_names_the_line_and_the_cause(tmp_path, content, message):
     (tmp_path / "edges").write_bytes(content)
     with pytest.raises(ValueError, match=message):
-        read_citations(tmp_path / "edges")
+        read_edges(tmp_path / "edges")
 
 
 @pytest.mark.parametrize(
     ("text", "options", "direction"),
     [
-        ("70\t5\n70\t900\n5\t70\n", ["--device=vulkan"], "target, then source"),
-        ("5\t70\n900\t70\n70\t5\n", ["--device=cpu", "--source-first"], "source, then target"),
+        ("70\t5\n70\t900\n5\t70\n", ["--device=vulkan", "--target-first"], "column 2"),
+        ("5\t70\n900\t70\n70\t5\n", ["--device=cpu"], "column 1"),
     ],
 )
 def test_pagerank_on_a_file(tmp_path, text, options, direction):
     (tmp_path / "edges").write_text(text)
     output = run_cleanly(PAGERANK, tmp_path / "edges", *options)
-    assert f"read as {direction}" in output
+    assert f"{direction} is the source" in output
     assert "3 papers, 3 citations" in output
     papers, ranks = np.array(re.findall(r"^ +(\d+)  (0\.\d+)", output, re.MULTILINE), float).T
     assert papers.tolist() == [70, 5, 900]
@@ -118,7 +176,8 @@ def run_example(name, device, monkeypatch):
     return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
 
 
-def test_pagerank_uploads_the_graph_once_and_downloads_only_the_ranks(gpu, transfers):
+def test_pagerank_uploads_the_graph_once_and_downloads_only_the_ranks(gpu, transfers, monkeypatch):
+    monkeypatch.syspath_prepend(PAGERANK.parent)
     program = runpy.run_path(str(PAGERANK))
     cited, citing = program["power_law_citations"](900, 5000).T
     graph = program["Graph"](cited, citing, 900, gpu)
