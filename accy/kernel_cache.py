@@ -5,7 +5,8 @@ A loader or a driver may crash on a damaged kernel, so a file counts only with i
 
 import hashlib
 import os
-import tempfile
+import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,12 +31,28 @@ def read(path: Path) -> bytes | None:
 
 
 def write(path: Path, content: bytes) -> None:
-    """The file is replaced and never rewritten, as another process may have it mapped."""
     _make_room(path.parent)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(content)
-    path.with_suffix(".sha256").write_text(digest(content))
-    os.replace(draft.name, path)
+    replace({path.with_suffix(".sha256"): digest(content).encode(), path: content}, mode=0o600)
+
+
+def replace(files: Mapping[Path, bytes], mode: int = 0o666) -> None:
+    """Changes no file until all are written, so that a full disk leaves things as they were.
+
+    None is rewritten in place, as another process may be reading it, or have it mapped.
+    """
+    drafts = {path: path.with_name(f"{uuid.uuid4().hex}.draft") for path in files}
+    try:
+        for path, draft in drafts.items():
+            draft.touch(mode)
+            draft.write_bytes(files[path])
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
 
 
 def _make_room(folder: Path) -> None:

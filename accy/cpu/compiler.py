@@ -2,9 +2,12 @@
 
 import _ctypes
 import ctypes
+import errno
 import functools
 import os
 import platform
+import re
+import signal
 import subprocess
 import tempfile
 import weakref
@@ -24,6 +27,9 @@ _OPTIONS = (
     *(("-march=native", "-mprefer-vector-width=512") if _IS_X86 else ("-mcpu=native",)),
 )
 _GET_ONE = "set CXX to a C++17 compiler, or run: sudo apt-get install g++"
+_NO_ROOM = "No space left on device|Dis[ck] quota exceeded|File too large|File size limit exceeded"
+_NO_MEMORY = "out of memory|virtual memory exhausted|Cannot allocate memory|Killed"
+_MAKE_ROOM = "free some space, or set TMPDIR to a folder that has room"
 
 Command = tuple[str, ...]
 
@@ -54,7 +60,7 @@ def load(compiler: Command, text: str) -> Library:
     except OSError as error:
         raise DeviceUnavailable(
             f"compiled code cannot be stored or loaded ({error}); set ACCY_CACHE_DIR to a folder "
-            "of your own that programs may run from"
+            "of your own that has room, and that programs may run from"
         ) from error
 
 
@@ -69,15 +75,25 @@ def _own_folder() -> Path:
 
 
 def _compile(compiler: Command, text: str) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "kernel.so")
-        done = _run(compiler, text, "-shared", "-o", str(output))
-        if done.returncode:
-            raise InvalidArtifact(
-                f"{compiler[0]} does not compile a kernel; set CXX to GCC or Clang, for C++17. It "
-                f"says:\n{done.stderr[:2000]}"
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder, "kernel.so")
+            # The compiler's own temporary files then go with the folder, even if it is killed.
+            done = _run(compiler, text, "-shared", "-o", str(output), TMPDIR=folder)
+            if not done.returncode:
+                return output.read_bytes()
+    except OSError as error:
+        raise DeviceUnavailable(f"a kernel cannot be compiled ({error}); {_MAKE_ROOM}") from error
+    said = f"{done.stderr}{signal.strsignal(-done.returncode) if done.returncode < 0 else ''}"
+    for causes, way_out in ((_NO_ROOM, _MAKE_ROOM), (_NO_MEMORY, "free some memory")):
+        if cause := re.search(causes, said):
+            raise DeviceUnavailable(
+                f"a kernel cannot be compiled in {tempfile.gettempdir()} ({cause[0]}); {way_out}"
             )
-        return output.read_bytes()
+    raise InvalidArtifact(
+        f"{compiler[0]} does not compile a kernel; set CXX to GCC or Clang, for C++17. It "
+        f"says:\n{said[:2000]}"
+    )
 
 
 @functools.cache
@@ -98,9 +114,18 @@ def _command(compiler: Command) -> list[str]:
     return [*program, *_OPTIONS, *compiler[len(program) :]]
 
 
-def _run(compiler: Command, text: str, *options: str) -> subprocess.CompletedProcess[str]:
+def _run(
+    compiler: Command, text: str, *options: str, **environment: str
+) -> subprocess.CompletedProcess[str]:
+    command = [*_command(compiler), "-xc++", "-", *options]
+    environment = os.environ | environment | {"LC_ALL": "C"}  # Its errors are read in English.
     try:
-        command = [*_command(compiler), "-xc++", "-", *options]
-        return subprocess.run(command, input=text, capture_output=True, text=True, errors="replace")
+        return subprocess.run(
+            command, input=text, capture_output=True, text=True, errors="replace", env=environment
+        )
     except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise DeviceUnavailable(
+                f"the compiler cannot be started ({error}); free some memory, processes or files"
+            ) from error
         raise DeviceUnavailable(f"there is no compiler ({error}); {_GET_ONE}") from error

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from accy.errors import InvalidArtifact
 from accy.export import artifacts, manifest
-from accy.kernel_cache import digest
+from accy.kernel_cache import digest, replace
 from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Pipeline
 from accy.model.schedule import Schedule
@@ -27,7 +28,7 @@ def write(
     format: ArtifactFormat,
     folder: Path,
 ) -> list[Path]:
-    """Returns the files. Nothing is written unless everything compiles."""
+    """Returns the files. Nothing is written unless everything compiles, and there is room."""
     # MSL is made from the Vulkan kernels.
     language = ArtifactFormat.VULKAN_SPIRV if format is ArtifactFormat.METAL_MSL else format
     files, kernels = {}, []
@@ -47,9 +48,15 @@ def write(
         "kernels": kernels,
     }
     files[MANIFEST] = json.dumps(fields | {"sha256": checksum(fields)}, indent=2).encode() + b"\n"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
+    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        replace({folder / name: content for name, content in files.items()})
+    except OSError:
+        for each in new_folders:
+            with suppress(OSError):
+                each.rmdir()
+        raise
     return [folder / name for name in files]
 
 

@@ -71,7 +71,7 @@ class Records:
         except OSError as error:
             warnings.warn(
                 f"accy: the tuning record cannot be stored ({error}); set ACCY_CACHE_DIR to a "
-                "folder that can be written",
+                "folder that can be written, and has room",
                 NotStoredWarning,
                 stacklevel=1,
             )

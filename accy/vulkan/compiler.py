@@ -1,9 +1,8 @@
 """GLSL to SPIR-V through glslang, cached on disk."""
 
 import subprocess
-import tempfile
+import sys
 from contextlib import suppress
-from pathlib import Path
 
 from accy import kernel_cache
 from accy.errors import DeviceUnavailable, InvalidArtifact
@@ -14,6 +13,7 @@ from accy.vulkan.source import source
 GLSLANG = "glslangValidator"
 GLSLANG_MISSING = f"{GLSLANG} is not on PATH; run: sudo apt-get install glslang-tools"
 TARGET = "vulkan1.1"
+_MAGIC = 0x07230203.to_bytes(4, sys.byteorder)  # SPIR-V starts with this word.
 
 
 def spirv(kernel: Kernel) -> bytes:
@@ -32,13 +32,14 @@ def spirv(kernel: Kernel) -> bytes:
 
 
 def _compile(kernel: Kernel, text: str) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "shader.spv")
-        command = [GLSLANG, "--stdin", "-S", "comp", "--target-env", TARGET, "-o", str(output)]
-        try:
-            done = subprocess.run(command, input=text, capture_output=True, text=True)
-        except FileNotFoundError as error:
-            raise DeviceUnavailable(GLSLANG_MISSING) from error
-        if done.returncode:
-            raise InvalidArtifact(f"{kernel.target} does not compile:\n{done.stdout}{done.stderr}")
-        return output.read_bytes()
+    """It writes to a pipe, as glslang takes a file that a full disk has cut short for a success."""
+    command = [GLSLANG, "--stdin", "-S", "comp", "--target-env", TARGET, "-o", "/dev/stderr"]
+    try:
+        done = subprocess.run(command, input=text.encode(), capture_output=True)
+    except FileNotFoundError as error:
+        raise DeviceUnavailable(GLSLANG_MISSING) from error
+    start = done.stderr.find(_MAGIC)  # The system's loader may have printed a warning before it.
+    if done.returncode or start < 0:
+        said = (done.stdout + done.stderr).decode(errors="replace")
+        raise InvalidArtifact(f"{kernel.target} does not compile:\n{said}")
+    return done.stderr[start:]
