@@ -21,7 +21,10 @@ def broadcast_shape(shapes: Mapping[str, Shape]) -> Shape:
         return np.broadcast_shapes(*distinct)
     except ValueError:
         listed = ", ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
-        raise ValueError(f"the arrays do not broadcast together: {listed}; reshape one") from None
+        raise ValueError(
+            f"the arrays do not broadcast together: {listed}; transpose one, or give it axes of "
+            "extent 1, as by [:, None]"
+        ) from None
 
 
 def labels_of(shape: Shape, whole: Shape) -> list[int]:

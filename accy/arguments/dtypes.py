@@ -14,6 +14,11 @@ Dtype = np.dtype[Any]
 NUMBERS = "biufc"
 LONG_DOUBLES = "gG"
 
+_NUMBER_THEM = (
+    "number them, with np.unique(segment_ids, return_inverse=True)[1], which gives a segment for "
+    "each distinct id, in order"
+)
+
 
 def check_numeric(dtype: Dtype, argument: str = "x") -> None:
     if dtype.kind not in NUMBERS:
@@ -25,7 +30,9 @@ def check_numeric(dtype: Dtype, argument: str = "x") -> None:
 def check_real(dtype: Dtype) -> None:
     check_numeric(dtype)
     if dtype.kind == "c":
-        raise TypeError(f"x must be real, not {dtype}; pass x.real or abs(x)")
+        raise TypeError(
+            f"x must be real, not {dtype}; pass whichever of x.real, x.imag and abs(x) is meant"
+        )
 
 
 def float_for(dtype: Dtype) -> Dtype:
@@ -44,23 +51,39 @@ def check_held(dtype: Dtype, argument: str = "x") -> None:
 def check_integers(dtype: Dtype, argument: str) -> None:
     if dtype.kind in "iu":
         return
-    way_out = f"if they are whole numbers, pass accy.asarray({argument}).astype(np.int64)"
+    whole = f"accy.to_numpy({argument}).astype(np.int64)"
+    way_out = f"only if every one is a whole number, and none is NaN, pass {whole}"
     if dtype.kind == "b" and argument == "indices":
         way_out = "for a mask, pass accy.flatnonzero(indices)"
+    elif dtype.kind == "f" and argument == "segment_ids":
+        way_out += (
+            ". To leave out the rows of NaN too, pass np.nan_to_num(accy.to_numpy(segment_ids), "
+            f"nan=-1).astype(np.int64) with mode='drop'. If any is a fraction, {_NUMBER_THEM}"
+        )
     elif dtype.kind not in NUMBERS and argument == "segment_ids":
-        way_out = "number them, with np.unique(segment_ids, return_inverse=True)[1]"
-    elif dtype.kind not in NUMBERS:
-        way_out = f"pass np.asarray({argument}).astype(np.int64)"
+        way_out = _NUMBER_THEM
     raise TypeError(f"{argument} must be integers, not {dtype}; {way_out}")
 
 
 def _to_numbers(dtype: Dtype, argument: str) -> str:
-    if dtype.kind in "mM":  # No float holds every nanosecond.
-        return f"count its units, with np.asarray({argument}).astype(np.int64)"
+    array = f"np.asarray({argument})"
+    if dtype.kind in "mM":  # NaT is the least int64, and no float holds every nanosecond.
+        unit = dtype.name.partition("[")[2].rstrip("]") or "s"
+        since = f"({array} - np.datetime64(0, {unit!r}))" if dtype.kind == "M" else array
+        return (
+            f"if it has a NaT, pass {since} / np.timedelta64(1, {unit!r}), in which that is NaN. "
+            f"Only if it has none, count its units exactly, with {array}.astype(np.int64). Any "
+            "other times in the call need the same unit"
+        )
     if dtype.names:
         return f"pass one field, such as {argument}[{dtype.names[0]!r}]"
-    target = "complex128" if dtype.kind == "c" else "float64"
-    return f"convert it, with np.asarray({argument}).astype(np.{target})"
+    if dtype.kind in NUMBERS:
+        target = "complex128" if dtype.kind == "c" else "float64"
+        return f"round it, with {array}.astype(np.{target})"
+    return (
+        f"convert integers with {array}.astype(np.int64), as a float would round large ones, and "
+        f"other numbers with {array}.astype(np.float64)"
+    )
 
 
 def moved_as(dtype: Dtype, on_cpu: bool) -> tuple[str, str]:

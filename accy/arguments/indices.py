@@ -70,7 +70,9 @@ def _in_range(indices: NDArray[Any], sources: int, clipping: bool) -> NDArray[An
         position = np.argwhere(np.atleast_1d((indices < -sources) | (indices >= sources)))[0]
         raise IndexError(
             f"indices{position.tolist()} is {np.atleast_1d(indices)[*position]}, which is out of "
-            f"range for an axis of {sources:,}; to take the nearest instead, pass mode='clip'"
+            f"range for an axis of {sources:,}; to take the nearest instead, pass "
+            f"np.clip(accy.to_numpy(indices), {-sources if least < 0 else 0}, {sources - 1}), "
+            "or if none counts from the end, mode='clip'"
         )
     return np.asarray(indices.astype(np.intp) % sources)
 

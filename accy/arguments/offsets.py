@@ -102,6 +102,16 @@ def _ways_out(offsets: NDArray[Any], rows: int) -> list[str]:
     """One for each thing that such numbers could be meant as."""
     first, last, ways = int(offsets[0]), int(offsets[-1]), []
     in_order, as_list = not (offsets[1:] < offsets[:-1]).any(), "accy.to_numpy(offsets).tolist()"
+    if in_order and first > 0 and rows in (last - first, last):
+        ways.append(
+            f"If x holds only the rows from {first} on, as flatten() gives of a slice of an Arrow "
+            f"list array, pass accy.to_numpy(offsets) - {first}."
+        )
+    elif in_order and last > rows:
+        ways.append(
+            "If x is flatten() of an Arrow list array, whose null lists may span rows, pass "
+            "accy.cumulative_sum(lists.value_lengths().fill_null(0), include_initial=True)."
+        )
     if in_order and first == 0 and last < rows:
         ways.append(f"If they are only the segments' starts, pass [*{as_list}, {rows}].")
     if in_order and first > 0 and last == rows:
@@ -109,4 +119,10 @@ def _ways_out(offsets: NDArray[Any], rows: int) -> list[str]:
     if offsets.min() >= 0 and offsets.sum() == rows:
         ways.append("If they are lengths, pass accy.cumulative_sum(offsets, include_initial=True).")
     ways.append("If they are ids, one for each row, they belong in segment_ids=.")
-    return [*ways, "Only to leave out the rows in no segment, pass mode='clip'."]
+    if in_order and first >= 0 and last <= rows:  # Clipping any others would change segments.
+        ways.append(
+            "Only if x has rows that are in no segment, pass mode='clip' to leave them out."
+        )
+    elif not in_order:
+        ways.append("Only if the segments are meant to overlap, reduce them with mode='clip'.")
+    return ways

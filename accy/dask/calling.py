@@ -53,7 +53,11 @@ def _structure_in(given: dict[str, Any]) -> Structure:
     offsets, ids, mode = given["offsets"], given.get("segment_ids"), given["mode"]
     check_one_way(offsets, ids, given.get("num_segments"))
     if isinstance(offsets, Segments):
-        raise TypeError("offsets must be an array here; pass the Segments' offsets or ids")
+        raise TypeError(
+            "offsets must be an array here; pass segment_ids=offsets.ids, "
+            "num_segments=len(offsets), mode='drop'. Their .offsets serve only if the rows are "
+            "sorted by segment"
+        )
     if ids is None:
         given["offsets"] = [0, 1]
         if not isinstance(offsets, da.Array):

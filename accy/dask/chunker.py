@@ -267,5 +267,5 @@ def _check_start(own: tuple[int, ...], shape: tuple[int, ...]) -> None:
     if broadcast_shape({"initial": own, "x less its axis": shape}) != shape:
         raise ValueError(
             f"initial has shape {own}, and must broadcast to that of x less its axis, {shape}; "
-            "reshape it"
+            "transpose it, or add or drop axes of extent 1"
         )

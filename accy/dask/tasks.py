@@ -72,7 +72,10 @@ def cut(offsets: Any, bounds: list[int], mode: str) -> list[NDArray[Any]]:
     for _, check in grouping.checks:
         check(grouping.offsets)
     if not grouping.ordered and decreases(grouping.offsets, rows):
-        raise ValueError("offsets that decrease cannot be taken in chunks; sort them")
+        raise ValueError(
+            "offsets that decrease cannot be taken in chunks; compute the arrays, and call the "
+            "function of this name in accy itself"
+        )
     ends = grouping.offsets[1:].clip(0, min(rows, np.iinfo(grouping.offsets.dtype).max))
     ended = [0, *np.searchsorted(ends, bounds[1:-1], "right").tolist(), ends.size]
     pairs = zip(pairwise(bounds), pairwise(ended), strict=True)

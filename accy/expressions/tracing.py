@@ -76,7 +76,7 @@ class Symbol(NDArrayOperatorsMixin):
     def __bool__(self) -> NoReturn:
         _refuse(
             "`if` on a value (or and, or, not, min or max)",
-            "use numpy.where(condition, x, y), & | ~, numpy.minimum or numpy.maximum",
+            "use numpy.where(condition, x, y), & | ~ on bools, numpy.minimum or numpy.maximum",
         )
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
@@ -85,7 +85,7 @@ class Symbol(NDArrayOperatorsMixin):
     def __float__(self) -> NoReturn:
         _refuse(
             "float(), int(), round() or the math module on a value",
-            "use astype and NumPy's functions",
+            "use NumPy's functions, or astype, which truncates as int() does and never rounds",
         )
 
     __int__ = __index__ = __complex__ = __round__ = __float__

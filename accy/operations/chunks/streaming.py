@@ -173,7 +173,7 @@ class _Stream:
         if not (grouping.ordered or self._work.walk) and decreases(offsets, rows.count):
             raise TooLarge(
                 f"x is too large for {self._call.device} at once, and offsets that decrease cannot "
-                "be taken in chunks; sort them, or use device='cpu' with no out="
+                "be taken in chunks; use device='cpu' with no out="
             )
         blocks, height = self._cut(rows.count + grouping.segments)
         windows = [*_along_the_merge_path(offsets, rows.count, height)]

@@ -20,7 +20,10 @@ def subscript(x: VulkanArray, key: Any) -> Any:
     items = [*map(_accept_item, key if isinstance(key, tuple) else (key,))]
     arrays = [k for k, item in enumerate(items) if hasattr(item, "dtype")]
     if len(arrays) > 1:
-        raise IndexError("only one array can index at a time; index again, or use accy.take")
+        raise IndexError(
+            "only one array can index at a time; for the elements that NumPy would pair, pass "
+            "accy.take(x, np.ravel_multi_index((rows, columns), x.shape))"
+        )
     named, ellipses = sum(map(_axes_taken, items)), sum(item is ... for item in items)
     if named > x.ndim or ellipses > 1:
         raise IndexError(f"there are too many indices for an array of {x.ndim} axes")

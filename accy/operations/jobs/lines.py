@@ -44,11 +44,14 @@ def accept_initial(
         return accept_number(value, dtype, argument)
     check_numeric(array.dtype, argument)
     if not keeps_its_kind(array.dtype, dtype):
-        raise TypeError(f"{argument} is {array.dtype}, and x is {dtype}; convert one with astype")
+        raise TypeError(
+            f"{argument} is {array.dtype}, and the scan works in {dtype}; convert x with "
+            f"astype(np.{np.result_type(array.dtype, dtype)}), and make any dtype= the same"
+        )
     if broadcast_shape({argument: array.shape, "x less its axis": shape}) != shape:
         raise ValueError(
             f"{argument} has shape {array.shape}, and must broadcast to that of x less its axis, "
-            f"{shape}; reshape it"
+            f"{shape}; transpose it, or add or drop axes of extent 1"
         )
     return broadcast_to(call, array, shape)
 

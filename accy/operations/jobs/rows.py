@@ -163,7 +163,8 @@ class Rows:
         if shape != (self.count, *self._features[: len(shape) - 1]):
             raise ValueError(
                 f"weights must have a value for each of the {self.count:,} rows, or also the "
-                f"leading axes of a row, {self._features}, not shape {weights.shape}; reshape it"
+                f"leading axes of a row, {self._features}, not shape {weights.shape}; put the "
+                "rows' axis first, by a transpose or by dropping axes of extent 1"
             )
         if not call.on_cpu:
             check_computable(name_of(part_of(weights.dtype)))

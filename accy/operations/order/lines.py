@@ -44,13 +44,13 @@ class Keys(NamedTuple):
 
 def check_ordered(call: Call, x: Any, argument: str = "x") -> None:
     if x.dtype.kind not in "biuf":
-        key = f"{argument}.real" if x.dtype.kind == "c" else f"{argument}.astype(np.int64)"
-        if x.dtype.kind not in "cmM":
-            key = f"np.unique({argument}, return_inverse=True)[1]"
-        raise TypeError(
-            f"{argument} must hold real numbers or bools, not {x.dtype}; pass a real key, such as "
-            f"{key}"
-        )
+        key = "x.real" if x.dtype.kind == "c" else "np.unique(x, return_inverse=True)[1]"
+        way_out = f"order it by a real key, such as {key}"
+        if argument != "x":  # Keys that are made for a and for v apart would not compare.
+            way_out = "use np.searchsorted"
+        elif x.dtype.kind in "mM":
+            way_out = "accy.argsort orders times, with descending=True for the latest first"
+        raise TypeError(f"{argument} must hold real numbers or bools, not {x.dtype}; {way_out}")
     if not call.on_cpu:
         check_held(x.dtype, argument)
 

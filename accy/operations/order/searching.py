@@ -59,7 +59,10 @@ def searchsorted(
     check_ordered(call, a, "a")
     check_ordered(call, v, "v")
     if a.ndim != 1:
-        raise ValueError(f"a must be 1-D, not of shape {a.shape}; use a.reshape(-1)")
+        raise ValueError(
+            f"a must be 1-D, not of shape {a.shape}; search each row on its own, or all of them as "
+            "accy.sort(a.reshape(-1))"
+        )
     if not isinstance(side, str) or side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     primitive = search(name_of(a.dtype), name_of(v.dtype), side, a.size)

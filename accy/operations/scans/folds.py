@@ -304,7 +304,7 @@ def _fold(
     elif walk.exclusive and spoils_identity(fold, result, dtype_of(output)):
         raise TypeError(
             f"an exclusive scan starts from the identity of {result}, which out cannot hold; make "
-            f"out {result}, or cast x first"
+            f"out {result}"
         )
     arithmetic, arrays = of_fold(call, fold, x.dtype, result, output), [x]
     if monotone and result.kind != "f":

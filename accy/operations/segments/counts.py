@@ -80,17 +80,22 @@ def bincount(
         if values.dtype.kind == "c" or values.shape != x.shape:
             raise (TypeError if values.shape == x.shape else ValueError)(
                 f"weights must be real, with the shape of x, {x.shape}, and are {values.dtype} of "
-                f"shape {values.shape}; reshape them, or count weights.real"
+                f"shape {values.shape}; flatten them as x was, or count weights.real and "
+                "weights.imag apart"
             )
     ids = call.place(_as_counts(call, x, "x"))
     # The CPU chooses its algorithm by the number of counts, so there a dry run must read it too.
     assumed = None if call.on_cpu else x.size
     most = decide(partial(greatest, ids, call.device, _magnitude), assumed) if x.size else -1
     if most >= 2**63:
-        raise ValueError("x holds a negative number; count x - x.min(), or x[x >= 0]")
+        raise ValueError(
+            "x holds a negative number; to count from the least, pass x.astype(np.int64) - "
+            "accy.min(x), or to leave them out, x[x >= 0], with the same rows of any weights"
+        )
     if max(most + 1, fewest) > MAX_LENGTH:
         raise DeviceLimitExceeded(
-            f"there would be over {MAX_LENGTH:,} counts; use accy.unique(x, return_counts=True)"
+            f"there would be over {MAX_LENGTH:,} counts; count the distinct values, by "
+            "accy.bincount(accy.unique(x, return_inverse=True)[1], weights)"
         )
     arithmetic = _counting(ids.dtype, call.on_cpu, ids.size >= 2**32)
     if values is not None:
