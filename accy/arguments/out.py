@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from accy.arguments.arrow import is_arrow
+from accy.arguments.libraries import is_arrow
 from accy.arguments.placement import as_array
 from accy.model.device import Device
 from accy.runtime.devices import gpu_of
@@ -24,7 +24,10 @@ def accept_out(value: Any, shape: tuple[int, ...], device: Device, from_host: bo
     if value is None:
         return None
     if gpu_of(value) is None and (is_arrow(value) or not hasattr(value, "__dlpack__")):
-        raise TypeError(f"out must be an array, not {type(value).__name__}; try np.empty({shape})")
+        raise TypeError(
+            f"out must be an array, not {type(value).__name__}; leave out= out, or pass "
+            f"np.empty({shape}, dtype), with the dtype that the result is to have"
+        )
     array, gpu = as_array(value, "out", written=True)
     if gpu is not None and array is not value:
         raise TypeError(

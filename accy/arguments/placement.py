@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from accy.arguments import arrow, dlpack
+from accy.arguments import dlpack, exact
 from accy.arguments.bfloat16 import Bfloat16
+from accy.arguments.libraries import is_arrow
 from accy.errors import TooLarge
 from accy.model.device import Device, Gpu
 from accy.model.resolver import check_buffer
@@ -44,7 +45,7 @@ def ready_for(device: Device, array: Any, argument: str) -> Any:
 
 def on_host(value: Any, argument: str) -> Any:
     """A single number may be another library's array, or resident. Then this reads it."""
-    if isinstance(value, np.ndarray) or not (gpu_of(value) or hasattr(value, "__dlpack__")):
+    if type(value) is np.ndarray or not (gpu_of(value) or hasattr(value, "__dlpack__")):
         return value
     array, gpu = accept(value, argument)
     if array.ndim:
@@ -65,30 +66,13 @@ def as_array(value: Any, argument: str, *, written: bool = False) -> tuple[Any, 
                 f"{argument} is byte-swapped, which a GPU does not read; pass {argument}.get()"
             )
         return value, gpu
-    if isinstance(value, np.ma.MaskedArray):
-        raise TypeError(
-            f"{argument} is a masked array, whose mask would be ignored; "
-            f"pass {argument}.filled(0) or {argument}.compressed()"
-        )
-    if arrow.is_arrow(value):  # NumPy reads it with no copy too, and also unpacks its bools.
-        arrow.check_no_nulls(value, argument)
-    elif hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
+    # NumPy reads Arrow's arrays with no copy too, and also unpacks their bools.
+    if hasattr(value, "__dlpack_device__") and not (
+        isinstance(value, np.ndarray) or is_arrow(value)
+    ):
         array = dlpack.view(value, argument, written=written)
         return array, gpu_of(array)
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(
-            f"{argument} is not an array ({error}); pass ragged data as one flat array, "
-            "with offsets"
-        ) from error
-    if array.dtype == object and array.ndim == 0 and not isinstance(value, np.ndarray):
-        kind = type(value).__name__  # NumPy has only wrapped it.
-        raise TypeError(
-            f"{argument} must hold numbers, and NumPy reads none from this {kind}; pass an array "
-            "or a list, such as a sparse matrix's .data or .toarray()"
-        )
-    return array, None
+    return exact.read(value, argument), None
 
 
 def choose_device(requested: DeviceLike, gpu: Gpu | None, argument: str = "x") -> Device:

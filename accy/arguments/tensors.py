@@ -3,6 +3,14 @@
 import sys
 from typing import Any
 
+from accy.arguments.advice import Unadvised
+
+# To ask accy.torch would import it, and so register its operators.
+_NOT_IN_ACCY_TORCH = {
+    *("asarray", "bincount", "compress", "flatnonzero", "full", "max", "min", "searchsorted"),
+    *("sum", "to_numpy", "transpose", "unique", "vecdot", "where"),
+}
+
 
 def is_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")  # No one holds a tensor without having imported PyTorch.
@@ -14,14 +22,14 @@ def plain(tensor: Any, argument: str, *, written: bool) -> Any:
     import torch
 
     if torch.jit.is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
-        raise TypeError(
-            f"PyTorch is tracing {argument}, and would record this call's result as a constant; "
-            "use accy.torch, or call accy outside the traced function"
+        raise Unadvised(
+            f"PyTorch is tracing {argument}, and would record this call's result as a constant",
+            lambda name, _: f"{_in_pytorch(name)}, or call accy outside the traced function",
         )
     if tensor.requires_grad or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise TypeError(
-            f"{argument} needs gradients, which only accy.torch carries; use that, or pass "
-            f"{argument}.detach()"
+        raise Unadvised(
+            f"{argument} needs gradients, which this call would lose",
+            lambda name, _: f"{_in_pytorch(name)}, or if none are wanted, pass {argument}.detach()",
         )
     if tensor.layout != torch.strided:
         raise TypeError(f"{argument} is {tensor.layout}; pass {argument}.to_dense()")
@@ -43,6 +51,14 @@ def plain(tensor: Any, argument: str, *, written: bool) -> Any:
             f"{argument} is a {type(tensor).__name__} with no values to read; pass a real tensor"
         )
     return copy
+
+
+def _in_pytorch(operation: str) -> str:
+    if operation == "fuse":
+        return "write the function with PyTorch's operations, which torch.compile fuses"
+    if operation in _NOT_IN_ACCY_TORCH or "." in operation:
+        return "use PyTorch's own operations"
+    return f"use accy.torch.{operation}"
 
 
 def mark_written(tensor: Any) -> None:

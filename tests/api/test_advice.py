@@ -9,13 +9,17 @@ import traceback
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
+import xarray as xr
 
 import accy
 from accy import pipelines
+from accy.arguments import tensors
 from accy.cli import main
+from accy.operations.framework.declaration import OPERATIONS
 from tests.api.test_dlpack import OnGpu, OnHost
 from tests.emulator import cupy
 from tests.support import ROOT
@@ -25,6 +29,7 @@ x, m, z = np.float32([1, 2, 4]), np.float32([[1, 2], [4, 8]]), np.complex64([2 +
 v, vm, vz = (accy.asarray(each, "vulkan") for each in (x, m, z))
 c = accy.asarray(x, "cuda")
 days = np.array([2**53, 2**53 + 1], "datetime64[ns]")
+gaps, sliced = np.array([0, "NaT", 2], "timedelta64[D]"), pa.array([[1.0, 2], [], [4], [8]])[2:]
 add, pair = accy.Operator(np.add, 0), accy.Operator(lambda a, b: (a[0] + b[0], a[1] + b[1]), (0, 0))
 sums = lambda offsets, **more: accy.segment_sum(x, offsets, **more)
 by = lambda ids, **more: accy.segment_sum(x, segment_ids=ids, **more)
@@ -59,6 +64,8 @@ def summing(in_place=False):
 ROWS = [
     # Other libraries' arrays.
     ("accy.cumsum(t := torch.ones(2, requires_grad=True))", "x.detach()", "accy.cumsum(t.detach())", [1, 2]),
+    ("accy.fuse(lambda t: 2 * t)(t := torch.ones(2, requires_grad=True))", "with PyTorch's operations", "torch.autograd.grad((2 * t).sum(), t)[0]", [2, 2]),
+    ("accy.cummax(t := torch.ones(1, requires_grad=True))", "use accy.torch.cummax", "torch.autograd.grad(accy.torch.cummax(t, 0).sum(), t)[0]", [1]),
     ("accy.cumsum(t := torch.ones(2).bfloat16())", "convert it to float32", "accy.cumsum(t.float())", [1, 2]),
     ("accy.cumsum(t := torch.ones(2).to_sparse())", "x.to_dense()", "accy.cumsum(t.to_dense())", [1, 2]),
     ("accy.cumsum(z, out=torch.tensor(z).conj())", "torch.empty((2,), dtype=torch.complex64)", "accy.cumsum(z, out=torch.empty((2,), dtype=torch.complex64))", [2 + 1j, 3 + 1j]),
@@ -68,21 +75,30 @@ ROWS = [
     ("accy.cumsum(OnHost(x, __dlpack_device__=lambda: (8, 0)))", "copy it to the CPU", "accy.cumsum(OnHost(x))", [1, 3, 7]),
     ("accy.cumsum(a := pa.array([1, None]))", "x.fill_null(0)", "accy.cumsum(a.fill_null(0))", [1, 1]),
     ("accy.cumsum(a := pa.array([True, None]))", "x.fill_null(False)", "accy.cumsum(a.fill_null(False))", [1, 1]),
-    ("accy.cumsum(a := np.ma.array(x, mask=[0, 1, 0]))", "x.filled(0) or x.compressed()", "[*accy.cumsum(a.filled(0)), *accy.cumsum(a.compressed())]", [1, 1, 5, 1, 5]),
+    ("accy.cumsum(a := np.ma.array(x, mask=[0, 1, 0]))", "x.filled(0.0)", "accy.cumsum(a.filled(0.0))", [1, 1, 5]),
     ("accy.cumsum([[1], [2, 4]])", "one flat array, with offsets", "accy.segment_cumsum([1, 2, 4], [0, 1, 3])", [1, 2, 6]),
     ("accy.cumsum(s := {5})", "an array or a list", "accy.cumsum(list(s))", [5]),
+    ("accy.cummax(s := [2**53 + 1, 0.5])", "np.asarray(x).astype(np.float64)", "accy.cummax(np.asarray(s).astype(np.float64))", [2**53, 2**53]),
+    ("accy.vecdot(p := pd.Series([1, 2]), q := pd.Series([10, 1], [1, 0]))", "y.loc[x.index]", "accy.vecdot(p, q.loc[p.index])", 21),
+    ("accy.fuse(np.subtract)(p := xr.DataArray(m), p.T)", "xarray.broadcast", "accy.fuse(np.subtract)(*xr.broadcast(p, p.T))", [[0, 0], [0, 0]]),
     ("accy.cumsum(s := accy.asarray(x.byteswap(), 'cuda').view('>f4'))", "x.get()", "accy.cumsum(s.get())", [1, 3, 7]),
     # Dtypes.
     ("accy.cummax(days)", "np.asarray(x).astype(np.int64)", "accy.cummax(np.asarray(days).astype(np.int64))", [2**53, 2**53 + 1]),
-    ("accy.transpose(days, device='vulkan')", "device='cpu', or count its units", "accy.transpose(days.astype(np.int64), device='vulkan')", [2**53, 2**53 + 1]),
+    ("accy.segment_mean(gaps, [0, 3])", "if it has a NaT, pass np.asarray(x) / np.timedelta64(1, 'D')", "accy.segment_mean(np.asarray(gaps) / np.timedelta64(1, 'D'), [0, 3])", [np.nan]),
+    ("accy.min(d := np.datetime64('1970-01-02') + gaps)", "(np.asarray(x) - np.datetime64(0, 'D')) / np.timedelta64(1, 'D')", "accy.cummin((np.asarray(d) - np.datetime64(0, 'D')) / np.timedelta64(1, 'D'))", [1, np.nan, np.nan]),
+    ("accy.max(s := np.array([2**53 + 1], object))", "integers with np.asarray(x).astype(np.int64)", "accy.max(np.asarray(s).astype(np.int64))", 2**53 + 1),
+    ("accy.transpose(days, device='vulkan')", "Only if it has none, count its units", "accy.transpose(days.astype(np.int64), device='vulkan')", [2**53, 2**53 + 1]),
     ("accy.cumsum(s := ['1', '2.5'])", "np.asarray(x).astype(np.float64)", "accy.cumsum(np.asarray(s).astype(np.float64))", [1, 3.5]),
     ("accy.cumsum(s := np.ones(2, 'i4,i4'))", "x['f0']", "accy.cumsum(s['f0'])", [1, 2]),
-    ("sums(o := [0.0, 3.0])", "accy.asarray(offsets).astype(np.int64)", "sums(accy.asarray(o).astype(np.int64))", [7]),
-    ("accy.take(v, v)", "accy.asarray(indices).astype(np.int64)", "accy.take(v, accy.asarray(v).astype(np.int64), mode='clip')", [2, 4, 4]),
+    ("sums(o := [0.0, 3.0])", "accy.to_numpy(offsets).astype(np.int64)", "sums(accy.to_numpy(o).astype(np.int64))", [7]),
+    ("accy.take(v, v)", "accy.to_numpy(indices).astype(np.int64)", "accy.take(v, accy.to_numpy(v).astype(np.int64), mode='clip')", [2, 4, 4]),
     ("accy.take(x, x > 1)", "accy.flatnonzero(indices)", "accy.take(x, accy.flatnonzero(x > 1))", [2, 4]),
     ("by(s := ['b', 'a', 'b'])", "np.unique(segment_ids, return_inverse=True)[1]", "by(np.unique(s, return_inverse=True)[1])", [2, 5]),
+    ("by(i := [0, np.nan, 1])", "np.nan_to_num(accy.to_numpy(segment_ids), nan=-1).astype(np.int64) with mode='drop'", "by(np.nan_to_num(accy.to_numpy(i), nan=-1).astype(np.int64), mode='drop')", [1, 4]),
+    ("by(i := [0.25, 0.5, 0.25])", "a fraction, number them, with np.unique(", "by(np.unique(i, return_inverse=True)[1])", [5, 2]),
     ("accy.flatnonzero(vz)", "accy.to_numpy(mask)", "accy.flatnonzero(accy.to_numpy(vz))", [0, 1]),
-    ("accy.top_k(days, 1)", "x.astype(np.int64)", "accy.top_k(days.astype(np.int64), 1)[1]", [1]),
+    ("accy.top_k(gaps, 1, largest=False)", "accy.argsort orders times", "accy.argsort(gaps)[:1]", [0]),
+    ("accy.searchsorted(s := ['a', 'c'], ['b'])", "np.searchsorted", "np.searchsorted(s, ['b'])", [1]),
     ("accy.argsort(s := ['b', 'a'])", "np.unique(x, return_inverse=True)[1]", "accy.argsort(np.unique(s, return_inverse=True)[1])", [1, 0]),
     ("accy.segment_var(z, [0, 2])", "x.real", "accy.segment_var(z.real, [0, 2])", [0.25]),
     ("accy.bincount([1, 1], z)", "weights.real", "accy.bincount([1, 1], z.real)", [0, 3]),
@@ -104,7 +120,11 @@ ROWS = [
     ("sums(o := np.uint64([1, 3]))", "[0, *accy.to_numpy(offsets).tolist()]", "sums([0, *accy.to_numpy(o).tolist()])", [1, 6]),
     ("sums([2, 1])", "accy.cumulative_sum(offsets, include_initial=True)", "sums(accy.cumulative_sum([2, 1], include_initial=True))", [3, 4]),
     ("sums([1, 0, 1])", "segment_ids=", "by([1, 0, 1])", [2, 5]),
-    ("sums([1, 9])", "leave out the rows in no segment, pass mode='clip'", "sums([1, 9], mode='clip')", [6]),
+    ("sums([1, 2])", "rows that are in no segment, pass mode='clip'", "sums([1, 2], mode='clip')", [2]),
+    ("accy.segment_sum(sliced.flatten(), sliced.offsets)", "accy.to_numpy(offsets) - 2", "accy.segment_sum(sliced.flatten(), accy.to_numpy(sliced.offsets) - 2)", [4, 8]),
+    ("accy.segments(sliced.offsets)", "accy.to_numpy(offsets) - 2", "accy.segment_sum(sliced.flatten(), accy.segments(accy.to_numpy(sliced.offsets) - 2))", [4, 8]),
+    ("accy.segment_sum((n := pa.ListArray.from_arrays([0, 1, 2, 3], x, mask=pa.array([True, False, False]))).flatten(), n.offsets)", "lists.value_lengths().fill_null(0)", "accy.segment_sum(n.flatten(), accy.cumulative_sum(n.value_lengths().fill_null(0), include_initial=True))", [0, 2, 4]),
+    ("sums(o := pa.array([0, None, 2, 3]))", "the value of the next offset", "sums([0, 2, 2, 3])", [3, 0, 4]),
     ("accy.segment_sum(x[:0], [])", "[0] gives no segments", "accy.segment_sum(x[:0], [0])", []),
     ("by([0, 3])", "offsets=", "sums(offsets=[0, 3])", [7]),
     ("by([0, -1, 0])", "mode='drop'", "by([0, -1, 0], mode='drop')", [5]),
@@ -113,10 +133,10 @@ ROWS = [
     ("sums([0, 3], num_segments=1)", "leave it out", "sums([0, 3])", [7]),
     ("sums(accy.segments([0, 2]))", "make them again", "sums(accy.segments([0, 3]))", [7]),
     ("accy.segments(segment_ids=(i := np.eye(2, dtype=int)))", "reshape(-1)", "accy.segments(segment_ids=i.reshape(-1)).counts", [2, 2]),
-    ("accy.take(x, [5])", "mode='clip'", "accy.take(x, [5], mode='clip')", [4]),
+    ("accy.take(x, i := [-1, 5])", "np.clip(accy.to_numpy(indices), -3, 2)", "accy.take(x, np.clip(accy.to_numpy(i), -3, 2))", [4, 4]),
     ("accy.take(x[:0], [0])", "empty indices", "accy.take(x[:0], [])", []),
     ("sums([0, 2], indices=(i := np.int32([[2, 2]])))", "indices.reshape(-1)", "sums([0, 2], indices=i.reshape(-1))", [8]),
-    ("sums([0, 3], weights=x[None])", "reshape it", "sums([0, 3], weights=x[None].reshape(3))", [21]),
+    ("accy.segment_sum(np.ones((3, 2)), [0, 3], weights=(w := np.float32([x, 0 * x])))", "by a transpose", "accy.segment_sum(np.ones((3, 2)), [0, 3], weights=w.T)", [[7, 0]]),
     # Shapes and axes.
     ("accy.segment_sum(x[0], [0, 1])", "x.reshape(1)", "accy.segment_sum(x[0].reshape(1), [0, 1])", [1]),
     ("accy.sum(m, (0, -2))", "name each once", "accy.sum(m, (0,))", [5, 10]),
@@ -124,16 +144,16 @@ ROWS = [
     ("accy.vecdot(m[:, :1], m)", "check axis=", "accy.vecdot(m[:, :1], m, axis=0)", [17, 34]),
     ("accy.cumulative_sum(m)", "accy.cumsum flattens", "accy.cumsum(m)", [1, 3, 7, 15]),
     ("accy.compress(m > 2, m)", "mask.reshape(-1)", "accy.compress((m > 2).reshape(-1), m)", [4, 8]),
-    ("accy.searchsorted(m, 3)", "a.reshape(-1)", "accy.searchsorted(m.reshape(-1), 3)", 2),
+    ("accy.searchsorted(m.T, 3)", "accy.sort(a.reshape(-1))", "accy.searchsorted(accy.sort(m.T.reshape(-1)), 3)", 2),
     ("accy.bincount(i := np.int8(m))", "x.reshape(-1)", "accy.bincount(i.reshape(-1))[:3]", [0, 1, 1]),
     ("accy.top_k(x, 5)", "max(0, min(k, 3))", "accy.top_k(x, max(0, min(5, 3)))[0]", [4, 2, 1]),
     ("accy.repeat(m, [0, 1])", "check axis=", "accy.repeat(m, [0, 1], axis=0)", [[4, 8]]),
     ("accy.repeat(x, r := [-1, 1, 2])", "np.maximum(repeats, 0)", "accy.repeat(x, np.maximum(r, 0))", [2, 4, 4]),
-    ("accy.bincount(i := np.int8([-1, 1]))", "x - x.min(), or x[x >= 0]", "[*accy.bincount(i - i.min()), *accy.bincount(i[i >= 0])]", [1, 0, 1, 0, 1]),
-    ("accy.bincount(i := [2**40])", "accy.unique(x, return_counts=True)", "accy.unique(i, return_counts=True)[1]", [1]),
-    ("f(np.add, x[:2])", "reshape one", "f(np.add, x[:2].reshape(2, 1))", [[2, 3, 5], [3, 4, 6]]),
-    ("accy.cumsum(m, 0, initial=m[:, :1])", "reshape it", "accy.cumsum(m, 0, initial=m[:, :1].reshape(2))", [[2, 6], [6, 14]]),
-    ("accy.cumsum(np.int8(m), 0, initial=m[0])", "astype", "accy.cumsum(np.int8(m), 0, initial=m[0].astype(int))", [[2, 4], [6, 12]]),
+    ("accy.bincount(i := np.int8([-128, 127]))", "x.astype(np.int64) - accy.min(x)", "accy.flatnonzero(accy.bincount(i.astype(np.int64) - accy.min(i)))", [0, 255]),
+    ("accy.bincount(i := [2**40, 1, 2**40], x)", "accy.bincount(accy.unique(x, return_inverse=True)[1], weights)", "accy.bincount(accy.unique(i, return_inverse=True)[1], x)", [2, 5]),
+    ("f(np.add, x[:2])", "[:, None]", "f(np.add, x[:2][:, None])", [[2, 3, 5], [3, 4, 6]]),
+    ("accy.cumsum(m, 0, initial=m[:, :1])", "drop axes of extent 1", "accy.cumsum(m, 0, initial=m[:, :1].reshape(2))", [[2, 6], [6, 14]]),
+    ("accy.cumsum(np.int8(m), 0, initial=m[0] / 2)", "x with astype(np.float64)", "accy.cumsum(np.int8(m).astype(np.float64), 0, initial=m[0] / 2)", [[1.5, 3], [5.5, 11]]),
     # Places and limits.
     ("accy.cumsum(v, device='cpu')", "accy.asarray(x, device=...)", "accy.cumsum(accy.asarray(v, device='cpu'), device='cpu')", [1, 3, 7]),
     ("sums(o := on([0, 3]))", "accy.asarray(..., device=...)", "accy.segment_sum(on(x), o)", [7]),
@@ -149,7 +169,7 @@ ROWS = [
     ("f(lambda x: sum([x] * 12_002))", "split it into several", "f(lambda x, y: sum([x] * 6001, y), f(lambda x: sum([x] * 6001)))", 12_002 * np.float32([1, 2, 4])),
     ("accy.fuse(lambda *a: sum(a))(c, *[1] * 40)", "resident 0-d arrays", "accy.fuse(lambda *a: sum(a))(c, *[1] * 20, *[c[0, ...]] * 20)", [41, 42, 44]),
     # out=
-    ("accy.cumsum(x, out=[0] * 3)", "np.empty((3,))", "accy.cumsum(x, out=np.empty((3,)))", [1, 3, 7]),
+    ("accy.cumsum(i := [2**53, 1], out=[0] * 2)", "np.empty((2,), dtype)", "accy.cumsum(i, out=np.empty((2,), int))", [2**53, 2**53 + 1]),
     ("accy.cumsum(c, out=(t := OnGpu(c.copy())))", "cupy.from_dlpack(out)", "accy.cumsum(c, out=cupy.from_dlpack(t))", [1, 3, 7]),
     ("accy.cumsum(v, out=x)", "accy.asarray(..., device=...)", "accy.cumsum(v, out=on(x))", [1, 3, 7]),
     ("accy.cumsum(x, out=np.broadcast_to(x, 3))", "leave out= out", "accy.cumsum(x)", [1, 3, 7]),
@@ -161,7 +181,7 @@ ROWS = [
     ("np.sign(v)", "accy.to_numpy(x)", "np.sign(accy.to_numpy(v))", [1, 1, 1]),
     ("(i := on([1])).__iadd__(0.5)", "x = x + y", "i + 0.5", [1.5]),
     ("v.__setitem__(0, 9)", "accy.where", "accy.where([True, False, False], 9, v)", [9, 2, 4]),
-    ("vm[[1], [0]]", "index again", "vm[[1]][:, [0]]", [[4]]),
+    ("vm[[1, 0], [0, 1]]", "np.ravel_multi_index((rows, columns), x.shape)", "accy.take(vm, np.ravel_multi_index(([1, 0], [0, 1]), vm.shape))", [4, 2]),
     ("float(v)", "accy.max", "float(accy.max(v))", 4),
     ("np.asarray(v, copy=False)", "drop copy=False", "np.asarray(v)", [1, 2, 4]),
     ("(b := on(np.ones((2, 2), 'u1'))).view('u4')", "reshape it", "b.reshape(4).view('u4')", [0x01010101]),
@@ -197,7 +217,7 @@ NOT_THE_CALLERS_FAULT = "please report"
 def session(emulator, vulkan, records, registry_restored, tmp_path):
     names = {"np": np, "pa": pa, "torch": torch, "cupy": cupy, "pickle": pickle, "__name__": "user"}
     names |= {"accy": accy, "pipelines": pipelines, "OnGpu": OnGpu, "OnHost": OnHost}
-    names |= {"main": main, "folder": tmp_path}
+    names |= {"main": main, "folder": tmp_path, "pd": pd, "xr": xr}
     exec(SETTING, names)
     return names
 
@@ -216,6 +236,16 @@ def error_of(mistake, session):
 def test_following_it_gives_the_right_result(session, mistake, advice, mended, right):
     assert advice in str(error_of(mistake, session))
     np.testing.assert_array_equal(accy.to_numpy(eval(mended, session)), right)
+
+
+@pytest.mark.parametrize("offsets", ["sliced.offsets", "[0, 1, 9]", "[-1, 2]"])
+def test_clipping_is_not_offered_where_it_would_change_a_segment(session, offsets):
+    assert "clip" not in str(error_of(f"accy.segment_sum(sliced.flatten(), {offsets})", session))
+
+
+def test_tensors_are_sent_only_to_functions_that_accy_torch_has():
+    taking_arrays = {*OPERATIONS, "asarray", "segments", "to_numpy"} - {"arange", "zeros"}
+    assert taking_arrays - {*dir(accy.torch)} == tensors._NOT_IN_ACCY_TORCH
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")

@@ -20,7 +20,7 @@ BAD_X = [
     ([2**70], TypeError, "x must hold numbers"),
     (np.array([1], "timedelta64[s]"), TypeError, "x must hold numbers"),
     ([[1], [2, 3]], ValueError, "x is not an array"),
-    (np.ma.masked_array(X), TypeError, r"x.filled\(0\)"),
+    (np.ma.masked_array(X), TypeError, "x is a masked array"),
 ]
 BAD_OPTIONS = [
     ({"dtype": "U3"}, TypeError, "dtype must be"),

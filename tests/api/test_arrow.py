@@ -23,7 +23,7 @@ def test_values_are_taken_and_nulls_are_not(form, dtype):
     np.testing.assert_array_equal(
         accy.cumsum(FORMS[form](values, kind)), host.cumsum(), strict=True
     )
-    with pytest.raises(TypeError, match=r"^accy.cumsum: x has nulls"):
+    with pytest.raises(TypeError, match=r"^accy.cumsum: x\S* has nulls"):
         accy.cumsum(FORMS[form]([*values, None], kind))
 
 

@@ -1,0 +1,163 @@
+"""Refuses a call that would pair elements by position, where their labels say otherwise.
+
+pandas labels an axis with an index, and xarray with a name and perhaps an index. Each axis of each
+argument has a **place** in the call, and the labels in one place must agree.
+"""
+
+import functools
+import sys
+from collections.abc import Hashable, Iterator, Mapping
+from typing import NamedTuple, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from accy.arguments.advice import Given
+from accy.arguments.libraries import Foreign, is_instance
+from accy.arguments.segments import Held
+
+_BROADCAST = ("x", "y", "a", "b", "condition")
+_BY_ROW = ("segment_ids", "indices", "weights", "mask", "repeats")
+_ALONG = "the axis that the operation works along"
+
+
+class _Axis(NamedTuple):
+    """The strings are source text for a message."""
+
+    dim: Hashable  # None, except in xarray.
+    labels: Foreign | None
+    source: str  # It gives the labels.
+    selecting: str  # It takes this array at the labels that replace {}.
+
+
+_ids_of: WeakKeyDictionary[Held, _Axis] = WeakKeyDictionary()
+
+
+def may_be_among(args: tuple[object, ...], kwargs: Mapping[str, object]) -> bool:
+    """Every call asks, so this is quick. xarray imports pandas."""
+    return "pandas" in sys.modules and _may_be_in((*map(type, (*args, *kwargs.values())),))
+
+
+@functools.lru_cache(256)
+def _may_be_in(kinds: tuple[type, ...]) -> bool:
+    return any(issubclass(kind, tuple | list) or _has_labels(kind) for kind in kinds)
+
+
+def _has_labels(kind: type) -> bool:
+    classes = ("pandas", "Series"), ("pandas", "DataFrame"), ("xarray", "DataArray")
+    return any(issubclass(kind, getattr(sys.modules.get(m), name, ())) for m, name in classes)
+
+
+def are_in(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_has_labels, {*map(type, value)}))
+    return _has_labels(type(value))
+
+
+def check(operation: str, given: Given) -> None:
+    named: dict[Hashable, tuple[str, _Axis]] = {}
+    indexed: dict[Hashable, tuple[str, _Axis]] = {}
+    # Segments come last, so that the advice is to make them again, and not to reorder x.
+    for parameter in sorted(given, key=lambda name: name == "offsets"):
+        for name, axes in _labelled(parameter, given[parameter]):
+            for from_end, axis in enumerate(axes, -len(axes)):
+                place = _place(operation, given, parameter, from_end)
+                if axis.dim is not None:
+                    _check_dims(*named.setdefault(place, (name, axis)), name, axis)
+                if axis.labels is not None:
+                    _check_labels(*indexed.setdefault(place, (name, axis)), name, axis)
+
+
+def remember(result: object, given: Given) -> None:
+    """Segments stand for the ids that they were made from, so they keep those ids' labels."""
+    if isinstance(result, Held):
+        for _, (axis,) in _labelled("ids", given.get("segment_ids")):
+            _ids_of[result] = axis._replace(
+                selecting=f"accy.segments(segment_ids={axis.selecting})"
+            )
+
+
+def _labelled(name: str, value: object) -> Iterator[tuple[str, list[_Axis]]]:
+    array = cast(Foreign, value)
+    if isinstance(value, Held) and value in _ids_of:
+        yield name, [_ids_of[value]]
+    elif isinstance(value, tuple | list) and are_in(value):  # Fields, or rows to be stacked.
+        for k, each in enumerate(value):
+            yield from _labelled(f"{name}[{k}]", each)
+    elif is_instance(value, "xarray", "DataArray"):
+        indexes = array.indexes
+        yield (
+            name,
+            [
+                _Axis(d, indexes.get(d), f"{name}.indexes[{d!r}]", f"{name}.loc[{':, ' * k}{{}}]")
+                for k, d in enumerate(array.dims)
+            ],
+        )
+    elif are_in(value):
+        yield (
+            name,
+            [
+                _Axis(None, getattr(array, each), f"{name}.{each}", f"{name}.loc[{':, ' * k}{{}}]")
+                for k, each in enumerate(("index", "columns")[: array.ndim])
+            ],
+        )
+
+
+def _place(operation: str, given: Given, parameter: str, from_end: int) -> Hashable:
+    """Where an axis is. A number counts back through the axes of x, less the one worked along."""
+    if operation == "fuse" or parameter == "initial":
+        return from_end
+    if parameter in _BROADCAST:
+        # The vectors of `vecdot` are found in each array before the rest are broadcast.
+        ndim = _ndim(given, parameter) if operation == "vecdot" else _ndim(given, *_BROADCAST)
+        along = _axis_from_end(given, ndim)
+        return _ALONG if from_end == along else from_end + (along is not None and from_end < along)
+    position = from_end + _ndim(given, parameter)
+    # Segments stand for ids. Plain offsets are the edges between rows, and are paired with none.
+    if position == 0 and (parameter in _BY_ROW or isinstance(given[parameter], Held)):
+        return "the rows that are gathered" if "indices" in given else _ALONG
+    if parameter == "weights" and np.shape(cast(ArrayLike, given[parameter]))[position] != 1:
+        return position - _ndim(given, "x")
+    return parameter, from_end
+
+
+def _ndim(given: Given, *parameters: str) -> int:
+    """The most axes that one of these arguments has."""
+    has_fields = getattr(given.get("operator"), "_has_fields", False)
+    return max(_depth(given.get(name)) - (has_fields and name == "x") for name in parameters)
+
+
+def _depth(value: object) -> int:
+    """As `numpy.ndim`, but it reads no list to its end, and takes Segments for their ids."""
+    if isinstance(value, tuple | list) and value:
+        return 1 + _depth(value[0])
+    return 1 if isinstance(value, Held) else np.ndim(cast(ArrayLike, value))
+
+
+def _axis_from_end(given: Given, ndim: int) -> int | None:
+    """None if x is flattened, or if the operation is about to refuse its axis."""
+    axis = given.get("axis", 0 if ndim == 1 else None)
+    if not isinstance(axis, int | np.integer) or not -ndim <= axis < ndim:
+        return None
+    return int(axis) % ndim - ndim
+
+
+def _check_dims(first_name: str, first: _Axis, name: str, axis: _Axis) -> None:
+    if axis.dim != first.dim:
+        raise ValueError(
+            f"the dimension {axis.dim!r} of {name} would be paired with {first.dim!r} of "
+            f"{first_name}; line them up by name, with .transpose(...) or xarray.broadcast, and "
+            f"check any axis=. To pair them by position, pass accy.to_numpy({name})"
+        )
+
+
+def _check_labels(first_name: str, first: _Axis, name: str, axis: _Axis) -> None:
+    assert axis.labels is not None
+    if axis is not first and not axis.labels.equals(first.labels):
+        as_given = "accy.to_numpy(ids)" if name == "offsets" else f"accy.to_numpy({name})"
+        raise ValueError(
+            f"the labels of {name} differ from those of {first_name}, in {first.source}; to pair "
+            f"them by label, pass {axis.selecting.replace('{}', first.source)}, or by position, "
+            f"use {as_given}"
+        )
