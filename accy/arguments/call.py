@@ -149,12 +149,14 @@ class Call:
         samples: Samples,
         out: Out | None = None,
         checks: Sequence[tuple[str, Check]] = (),
+        range_safe: Primitive | None = None,
     ) -> list[Array]:
         """The main job. Its results are `out`, or else go where the arguments came from."""
         download = self.from_host and not (out and out.is_resident)
         target = out.array if out else None
         job = Job(primitive, sizes, operands, self.device, layouts, self.schedule, download, target)
         job.checks, job.samples = checks, samples if self.is_main else None
+        job.range_safe = range_safe
         results = self._execute(job, self.is_last)
         if out and tensors.is_tensor(out.given) and not is_inspected():
             tensors.mark_written(out.given)

@@ -12,6 +12,7 @@ from accy.arguments.dtypes import check_integers
 from accy.arguments.greatest import greatest, read_out
 from accy.arguments.offsets import Grouping
 from accy.arguments.placement import on_host
+from accy.arguments.results import Array
 from accy.errors import DeviceLimitExceeded
 from accy.expressions.dtypes import name_of
 from accy.expressions.tracing import Value, cast
@@ -19,7 +20,7 @@ from accy.model.device import Gpu
 from accy.primitives.primitive import MAX_LENGTH, Sizes
 from accy.primitives.segment.ids import STRAY, UNSORTED, FillEnds, FindEnds, GroupIds
 from accy.primitives.segment.ids_on_cpu import Decreases, SortIds
-from accy.runtime.devices import backend_of
+from accy.runtime.devices import backend_of, gpu_of
 from accy.runtime.execution import Layout, decide
 from accy.runtime.planner import is_small
 
@@ -89,7 +90,7 @@ def accept_ids(call: Call, value: Any, rows: int, num_segments: Any, mode: objec
         return Ids(ids, segments, mode == "drop")
     if call.on_cpu and rows:
         if mode == "raise":
-            decide(partial(_check_on_cpu, call, ids, segments), assumed=True)
+            check_range(call, ids, segments)
         return Ids(ids, segments, mode == "drop")
     if mode == "raise":
         _check_range(ids, segments)
@@ -99,12 +100,26 @@ def accept_ids(call: Call, value: Any, rows: int, num_segments: Any, mode: objec
     return Ids(keys, segments, mode == "drop")
 
 
-def _check_on_cpu(call: Call, ids: NDArray[Any], segments: int) -> bool:
-    if is_small(ids.size) or greatest(ids, call.device, _as_unsigned) >= min(
-        segments, np.iinfo(ids.dtype).max + 1
-    ):
-        _check_range(ids, segments)
-    return True
+def check_range(call: Call, ids: Array, segments: int) -> None:
+    def check() -> bool:
+        if not are_in_range(call, ids, segments):
+            gpu = gpu_of(ids)
+            _check_range(
+                np.asarray(ids) if gpu is None else backend_of(gpu).download(ids), segments
+            )
+        return True
+
+    decide(check, assumed=True)
+
+
+def are_in_range(call: Call, integers: Array, limit: int) -> bool:
+    """Whether all are at least 0 and less than `limit`. It waits for a device that holds them."""
+    if not integers.size:
+        return True
+    if isinstance(integers, np.ndarray) and (is_small(integers.size) or not call.on_cpu):
+        return bool(integers.min() >= 0 and integers.max() < limit)
+    limit = min(limit, np.iinfo(integers.dtype).max + 1)
+    return greatest(integers, call.device, _as_unsigned) < limit
 
 
 def _as_unsigned(id: Value) -> Value:

@@ -19,7 +19,7 @@ from accy.model.kernel import Kernel
 from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
 
 _KEPT_KERNELS = 1024
-_Launch = ctypes.CFUNCTYPE(None, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
+_Launch = ctypes.CFUNCTYPE(ctypes.c_bool, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
 
 
 class _Prepared(NamedTuple):
@@ -75,7 +75,22 @@ class CpuBackend:
     ) -> list[Any]:
         """Only a kernel writes to `out`, and only if it is contiguous and overlaps no operand."""
         if type(plan) is NumPyPlan:
-            return plan.function(*operands)
+            return _in_silence(plan, operands)
+        return self._run_kernels(plan, operands, out)[0]
+
+    def run_within_range(
+        self, plan: Plan, operands: Sequence[Any], out: Any = None
+    ) -> list[Any] | None:
+        """As `run`; but None if any of its arithmetic overflowed or underflowed."""
+        if type(plan) is not NumPyPlan:
+            results, left_the_range = self._run_kernels(plan, operands, out)
+            return None if left_the_range else results
+        errors: dict[str, int] = {}
+        with np.errstate(all="ignore", over="call", under="call", call=errors.__setitem__):
+            results = plan.function(*operands)
+        return None if errors else results
+
+    def _run_kernels(self, plan: Plan, operands: Sequence[Any], out: Any) -> tuple[list[Any], bool]:
         stages = self._stages.get(plan) or self._prepare(plan)
         arrays = [*map(_dense, operands)]
         is_direct = out is not None and out.flags.carray
@@ -85,8 +100,8 @@ class CpuBackend:
         arrays += map(_allocate, plan.intermediates)
         pointers = (ctypes.c_void_p * len(arrays))(*[each.ctypes.data for each in arrays])
         # ctypes releases the GIL.
-        self._launch(stages.address, len(plan.stages), pointers, RESOURCES.get().most_threads())
-        return results
+        threads = RESOURCES.get().most_threads()
+        return results, self._launch(stages.address, len(plan.stages), pointers, threads)
 
     def time(self, plan: Plan, operands: Sequence[Any]) -> float:
         start = time.perf_counter()
@@ -113,6 +128,11 @@ class CpuBackend:
 
     def _build(self, kernel: Kernel) -> Library:
         return load(self.device.compiler, source(kernel))
+
+
+@np.errstate(all="ignore")  # A kernel gives infinities and NaNs in silence too.
+def _in_silence(plan: NumPyPlan, operands: Sequence[Any]) -> list[Any]:
+    return plan.function(*operands)
 
 
 def _dense(array: NDArray[Any]) -> NDArray[Any]:

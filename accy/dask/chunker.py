@@ -173,10 +173,12 @@ class _Grid:
             summaries = [
                 graph.add("summary", *self._task(Work.summary, line, k, edges[k])) for k in steps
             ]
-            carries = graph.prefixes(work.joined, start, summaries)
-            for k, carry in zip(steps, carries, strict=True):
-                method = tasks.only_result if is_single else Work.result
-                task: Any = *self._task(method, line, k, edges[k]), carry, not k
+            carries = graph.prefixes(partial(tasks.joined, work), start, summaries)
+            for turn, k in enumerate(steps):
+                method = tasks.only_result if is_single else tasks.results
+                task: Any = *self._task(method, line, k, edges[k]), carries[turn], not k
+                if work.walk and work.arithmetic.float_sums and k != steps[-1]:
+                    task += summaries[turn], carries[turn + 1]
                 blocks[self._at(line, k)] = task if is_single else graph.add("fields", *task)
 
         along = None

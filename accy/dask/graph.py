@@ -43,14 +43,21 @@ class Graph:
         return keys[0]
 
     def prefixes(self, function: Callable[..., Any], start: Key, keys: list[Key]) -> list[Key]:
-        """What `start` and all before each key join to: by Blelloch's sweeps, up and then down."""
-        if len(keys) == 1:
-            return [start]
-        pairs = [keys[k : k + 2] for k in range(0, len(keys), 2)]
-        totals = [self.add("join", function, *pair) if pair[1:] else pair[0] for pair in pairs]
-        found = []
-        for before, pair in zip(self.prefixes(function, start, totals), pairs, strict=True):
-            found += [before, self.add("join", function, before, pair[0])] if pair[1:] else [before]
+        """What `start` and all before each key join to. The function joins a list from its end.
+
+        Each prefix is one fixed binary tree, less the leaves from its own on (Fenwick). In that
+        order, a sum of weights never falls.
+        """
+        totals: dict[int, Key] = {}  # Of the largest subtree that ends before each key.
+        found = [start]
+        for end in range(1, len(keys)):
+            height = (end & -end).bit_length() - 1
+            halves = [totals[end - (1 << level)] for level in reversed(range(height))]
+            last = keys[end - 1]
+            totals[end] = self.add("join", function, [*halves, last]) if halves else last
+            ends = (end >> level << level for level in reversed(range(end.bit_length())))
+            subtrees = [totals[each] for each in dict.fromkeys(ends)]
+            found.append(self.add("join", function, [start, *subtrees]))
         return found
 
     def array(self, field: int, blocks: dict[Key, Any], chunks: Chunks, meta: Any) -> da.Array:

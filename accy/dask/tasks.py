@@ -13,7 +13,7 @@ from accy.arguments.call import Call
 from accy.arguments.offsets import decreases, group_by_offsets
 from accy.arguments.placement import named_device
 from accy.cpu.probe import CPU
-from accy.operations.chunks.work import Chunk, Fields, Summary, Work, edges_of
+from accy.operations.chunks.work import Chunk, Fields, Summary, Surroundings, Work, edges_of
 from accy.operations.framework.declaration import public
 from accy.operations.scans.folds import check_exact_sums_rise
 from accy.operations.segments import counts
@@ -48,8 +48,16 @@ class OnChunk:
             raise
 
 
-def only_result(work: Work, call: Call, chunk: Chunk, carry: Summary, is_first: bool) -> Any:
-    return work.result(call, chunk, carry, is_first)[0]
+def results(work: Work, call: Call, chunk: Chunk, *surroundings: Any) -> list[Any]:
+    return work.result(call, chunk, Surroundings(*surroundings))
+
+
+def only_result(work: Work, call: Call, chunk: Chunk, *surroundings: Any) -> Any:
+    return results(work, call, chunk, *surroundings)[0]
+
+
+def joined(work: Work, summaries: list[Summary]) -> Summary:
+    return reduce(lambda later, earlier: work.joined(earlier, later), reversed(summaries))
 
 
 def start(work: Work, shape: tuple[int, ...], starts: list[Any]) -> Summary:

@@ -22,6 +22,7 @@ def clipped(integers: NDArray[Any], limit: int) -> Any:
 _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "clip": clipped,
+    "reaches_end": lambda x, local, total, end: (local == total) | (local < total) & (end < x),
     "fraction": lambda x: np.frexp(x)[0],
     "exponent": lambda x: np.frexp(x)[1],
     "product_error": lambda x, y, xy: np.nan_to_num(np.float32(np.longdouble(x) * y / xy - 1)),

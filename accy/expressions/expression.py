@@ -31,6 +31,7 @@ class Step(NamedTuple):
     | clip                 | an integer, its limit |                                      |
     | fraction, exponent   | a float               | (the two results of numpy.frexp)     |
     | product_error        | x, y and x * y        | (what it lost in rounding, over it)  |
+    | reaches_end          | see `Monoid.settle`   |                                      |
     | of_words, word       | two words; a value    | nothing; which word                  |
     | record, field        | the fields; a record  | nothing; which field                 |
     """

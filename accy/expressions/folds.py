@@ -13,7 +13,7 @@ from accy.expressions.tracing import Value, cast, constant, freeze, parameter, p
 
 Dtype = np.dtype[Any]
 
-_ROW_BITS = 48  # No segment has 2 ** 48 rows.
+ROW_BITS = 48  # No segment has 2 ** 48 rows.
 FARTHEST = 1 << 29  # Where a product's exponent stops, so that two can be added.
 
 
@@ -34,7 +34,12 @@ def carried_as(dtype: str) -> str:
     return "float32" if dtype == "float16" else dtype
 
 
-def _scaled_product(dtype: str) -> Accumulation:
+def accumulated_in(dtype: str, on_cpu: bool) -> str:
+    """For floats. The CPU combines in long chains, which would drift in float32."""
+    return name_of(np.promote_types(dtype, np.float64)) if on_cpu else carried_as(dtype)
+
+
+def _scaled_product(dtype: str, field: str) -> Accumulation:
     """A product is fraction * (1 + error) * 2 ** exponent.
 
     The exponent is apart because a tile's own product may overflow where no prefix does. The error
@@ -48,7 +53,7 @@ def _scaled_product(dtype: str) -> Accumulation:
         exponent = np.minimum(np.maximum(a[2] + b[2] - is_low, -FARTHEST), FARTHEST)
         return [where(is_low, fraction + fraction, fraction), error, exponent]
 
-    fields = carried_as(dtype), "float32", "int32"
+    fields = field, "float32", "int32"
     x, (fraction, error, exponent) = cast(parameter(dtype), fields[0]), parameters(fields)
     entered = Value("fraction", x.type, x), constant(0, "float32"), Value("exponent", "int32", x)
     is_ordinary = np.isfinite(fraction) & (fraction != 0)
@@ -60,12 +65,22 @@ def _scaled_product(dtype: str) -> Accumulation:
     )
 
 
-def _mean(dtype: str, field: str, may_overflow: bool) -> Accumulation:
-    """It leaves with one more parameter: the number of rows.
+def _guarded_sum(dtype: str, field: str) -> Accumulation:
+    """The rows are also summed on a smaller scale, on which no order of adding can overflow.
 
-    If their sum may overflow, the rows are also summed on a smaller scale. That sum alone would
-    lose the tiniest numbers, so it is used only where the plain one is not finite.
+    That sum alone would lose the tiniest numbers, so it is used only where the plain one is not
+    finite.
     """
+    x, (total, scaled) = cast(parameter(dtype), field), parameters([field] * 2)
+    return Accumulation(
+        Monoid.of_ufunc("sum", np.add, field, 0, fields=2),
+        enter=freeze([x, x * 2.0**-ROW_BITS]),
+        leave=freeze([where(np.isfinite(total), total, scaled * 2.0**ROW_BITS)]),
+    )
+
+
+def _mean(dtype: str, field: str, may_overflow: bool) -> Accumulation:
+    """It leaves with one more parameter: the number of rows."""
     fields, x = [field] * (1 + may_overflow), cast(parameter(dtype), field)
     operator = Monoid.of_ufunc("mean", np.add, field, 0, len(fields))
     totals, count = parameters(fields), cast(parameter(INDEX, len(fields)), field)
@@ -74,9 +89,9 @@ def _mean(dtype: str, field: str, may_overflow: bool) -> Accumulation:
     (total, scaled), most = totals, np.finfo(field).max
     is_plain = np.isfinite(total)
     mean = where(is_plain, total, scaled) / count
-    rescaled = np.minimum(np.maximum(mean * 2.0**_ROW_BITS, -most), most)  # It may have rounded up.
+    rescaled = np.minimum(np.maximum(mean * 2.0**ROW_BITS, -most), most)  # It may have rounded up.
     result = where(is_plain | ~np.isfinite(scaled), mean, rescaled)
-    return Accumulation(operator, freeze([x, x * 2.0**-_ROW_BITS]), freeze([result]))
+    return Accumulation(operator, _guarded_sum(dtype, field).enter, freeze([result]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,25 +104,33 @@ class Fold:
     selects: bool = False  # Whether its result is one of the elements, and so is never rounded.
     is_linear: bool = False  # Whether it applies to a complex number's parts one at a time.
     averages: bool = False  # Whether its total is divided by the number of rows.
-    for_floats_on_a_gpu: Callable[[str], Accumulation] | None = None
 
     def accumulation(self, dtype: Dtype, on_cpu: bool, source: Dtype | None = None) -> Accumulation:
-        """In `dtype`, of elements that were cast to it from `source`."""
-        name, rounds = name_of(dtype), dtype.kind in "fc" and not self.selects
-        if rounds and not on_cpu and self.for_floats_on_a_gpu:
-            return self.for_floats_on_a_gpu(name)
-        # The CPU combines in long chains, which would drift past the promised accuracy in float32.
-        field = (
-            name_of(np.promote_types(dtype, np.float64)) if rounds and on_cpu else carried_as(name)
-        )
+        """In the real `dtype`, of elements that were cast to it from `source`."""
+        name, rounds = name_of(dtype), dtype.kind == "f" and not self.selects
+        field = accumulated_in(name, on_cpu) if rounds else carried_as(name)
+        is_product = rounds and self.ufunc is np.multiply
+        if is_product and not on_cpu:
+            return _scaled_product(name, field)
         if self.averages:
-            bits = min(
-                _magnitude_bits(each) for each in (dtype, dtype if source is None else source)
-            )
-            return _mean(name, field, bits + _ROW_BITS > np.finfo(field).maxexp)
+            return _mean(name, field, _may_overflow(field, dtype, source))
         operator = Monoid.of_ufunc(self.name, self.ufunc, field, self.identity(dtype))
-        in_sequence = rounds and self.for_floats_on_a_gpu is not None
-        return Accumulation.by_casting(replace(operator, in_sequence=in_sequence), (name,))
+        return Accumulation.by_casting(replace(operator, in_sequence=is_product), (name,))
+
+    def range_safe(self, dtype: Dtype, source: Dtype) -> Accumulation | None:
+        """If a part of the CPU's `accumulation` may leave the range: one of which no part can."""
+        if dtype.kind != "f" or self.selects or self.averages:
+            return None
+        name, field = name_of(dtype), accumulated_in(name_of(dtype), on_cpu=True)
+        if self.ufunc is np.multiply:
+            return _scaled_product(name, field)
+        return _guarded_sum(name, field) if _may_overflow(field, dtype, source) else None
+
+
+def _may_overflow(field: str, dtype: Dtype, source: Dtype | None) -> bool:
+    """Whether a sum in `field` may, of elements that were cast from `source` to `dtype`."""
+    bits = min(map(_magnitude_bits, (dtype, dtype if source is None else source)))
+    return bits + ROW_BITS > int(np.finfo(field).maxexp)
 
 
 def _magnitude_bits(dtype: Dtype) -> int:
@@ -116,6 +139,6 @@ def _magnitude_bits(dtype: Dtype) -> int:
 
 SUM = Fold("sum", np.add, lambda _: 0, "terms", is_linear=True)
 MEAN = replace(SUM, name="mean", averages=True)
-PROD = Fold("prod", np.multiply, lambda _: 1, "factors", for_floats_on_a_gpu=_scaled_product)
+PROD = Fold("prod", np.multiply, lambda _: 1, "factors")
 MIN = Fold("min", np.minimum, lambda dtype: extremes(dtype)[1], "any", selects=True)
 MAX = Fold("max", np.maximum, lambda dtype: extremes(dtype)[0], "any", selects=True)

@@ -10,7 +10,7 @@ import numpy as np
 from accy.expressions.dtypes import record_bytes, words_in
 from accy.expressions.evaluation import evaluate
 from accy.expressions.expression import Expression
-from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters
+from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters, where
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,9 @@ class Monoid:
     identity: Expression
     commutative: bool
     ufunc: np.ufunc | None = None  # The same for each field. NumPy scans and reduces it faster.
-    # Whether a scan must take its elements one by one, as a part may overflow where no prefix does.
+    # Whether a scan takes its elements one by one. Products near 1 drift further in a tree.
     in_sequence: bool = False
+    is_monotone: bool = False  # Whether a scan must keep its float sums from falling; see `settle`.
 
     @classmethod
     def trace(
@@ -67,6 +68,45 @@ class Monoid:
     def neutral(self) -> list[Any]:
         """The identity's fields, as NumPy scalars."""
         return evaluate(self.identity)
+
+    @cached_property
+    def field_ufuncs(self) -> list[str | None]:
+        """For each field, the name of the ufunc that combines it, if that is all that does."""
+        steps, count = self.combine.steps, len(self.fields)
+
+        def ufunc_of(k: int, position: int) -> str | None:
+            operands = {(steps[each].op, steps[each].detail) for each in steps[position].operands}
+            is_plain = operands == {("parameter", k), ("parameter", count + k)}
+            return steps[position].op if is_plain else None
+
+        return [ufunc_of(*each) for each in enumerate(self.combine.results)]
+
+    @cached_property
+    def float_sums(self) -> list[int]:
+        """The positions of the fields that are sums of floats."""
+        pairs = enumerate(zip(self.field_ufuncs, self.fields, strict=True))
+        return [k for k, (ufunc, dtype) in pairs if ufunc == "add" and dtype.startswith("float")]
+
+    @cached_property
+    def settle(self) -> Expression:
+        """`settle(prefix, local, total, end)` keeps a parallel sum of weights from falling.
+
+        A scan cuts its elements into parts, and finds the prefix at each part's `end` in another
+        order than the prefixes within it, so they may disagree by a rounding. `local` is the
+        part's own prefix at this element, and `total` its last one. If those are equal, only zeros
+        follow, and the prefix becomes `end`. If `total` is greater, the prefix is held to `end`.
+        For any other operator than a monotone one, this gives `prefix` as it is.
+        """
+        count = len(self.fields)
+        given = parameters(self.fields * 4)
+        settled = given[:count]
+        for k in self.float_sums if self.is_monotone else []:
+            prefix, local, total, end = given[k::count]
+            settled[k] = where(Value("reaches_end", "bool", prefix, local, total, end), end, prefix)
+        return freeze(settled)
+
+    def for_scans(self) -> Self:
+        return replace(self, is_monotone=True) if self.float_sums else self
 
     def mirrored(self) -> Self:
         """With its arguments swapped."""

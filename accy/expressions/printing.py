@@ -16,7 +16,7 @@ from accy.expressions.routines import Parameter, Routine
 # These give a narrow result that needs no wrapping or rounding.
 _CLOSED = (
     *("minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor", "right_shift"),
-    *("equal", "not_equal", "less", "less_equal", "isnan", "isfinite"),
+    *("equal", "not_equal", "less", "less_equal", "isnan", "isfinite", "reaches_end"),
 )
 
 

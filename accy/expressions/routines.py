@@ -72,11 +72,16 @@ _ROW, _COLUMN, _LANE, _COUNT = (Parameter(n, INDEX) for n in ("row", "column", "
 
 
 def operator_routines(monoid: Monoid) -> list[Routine]:
-    pair, result = (Parameter("a", RECORD), Parameter("b", RECORD)), Parameter("", RECORD)
-    fields = [field for each in pair for field in fields_of(*each.values(), dtypes=monoid.fields)]
+    def routine(name: str, expression: Expression, *names: str) -> Routine:
+        inputs = tuple(Parameter(each, RECORD) for each in names)
+        fields = [f for each in inputs for f in fields_of(*each.values(), dtypes=monoid.fields)]
+        body = freeze([record(inline(expression, *fields))])
+        return Routine(name, inputs, Parameter("", RECORD), body)
+
     return [
-        Routine("identity", (), result, freeze([record(inline(monoid.identity))])),
-        Routine("combine", pair, result, freeze([record(inline(monoid.combine, *fields))])),
+        routine("identity", monoid.identity),
+        routine("combine", monoid.combine, "a", "b"),
+        routine("settle", monoid.settle, "prefix", "local", "total", "end"),
     ]
 
 

@@ -3,13 +3,13 @@ no prefix does. A number here is a list of its parts: one if it is real, and two
 """
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
+from accy.expressions.dtypes import name_of
 from accy.expressions.folds import FARTHEST, Accumulation, carried_as
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, cast, freeze, parameters
+from accy.expressions.tracing import Value, cast, freeze, parameters, where
 
 Number = list[Value]
 
@@ -20,45 +20,97 @@ def multiply(a: Number, b: Number) -> Number:
     return [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]]
 
 
-def complex_product(part: str) -> Accumulation:
+def complex_product(part: str, field: str) -> Accumulation:
     """Its fields are a fraction's two parts, and an exponent."""
-    fields = [part, part, "int32"]
+    fields = [field, field, "int32"]
     *fraction, exponent = parameters(fields)
     return Accumulation(
         Monoid.trace("prod", fields, _times, (1, 0, 0), commutative=True),
-        enter=freeze(_split(parameters([part] * 2))),
+        enter=freeze(_split([cast(each, field) for each in parameters([part] * 2)])),
         leave=freeze(_scale(fraction, exponent)),
     )
 
 
-def recurrence(part: str, parts: int) -> Accumulation:
+def recurrence(dtype: np.dtype[np.generic]) -> Accumulation:
     """Composes the steps h -> a * h + b. It enters with a and b, and leaves with h."""
-    field, is_scaled = carried_as(part), np.dtype(part).kind == "f"
-    factor = parts + is_scaled  # The fields of a. Integers wrap, and so need no exponent.
+    if dtype.kind == "f":
+        return _real_recurrence(name_of(dtype))
+    if dtype.kind == "c":
+        return _complex_recurrence(name_of(np.finfo(dtype.name).dtype))
 
-    def combine(earlier: list[Value], later: list[Value]) -> list[Any]:
-        carried = multiply(later[:parts], earlier[factor:])
-        if is_scaled:
-            a, carried = _times(earlier[:factor], later[:factor]), _scale(carried, later[parts])
-        else:
-            a = multiply(earlier[:factor], later[:factor])
-        return [*a, *map(np.add, carried, later[factor:])]
+    def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
+        return [later[0] * earlier[0], later[0] * earlier[1] + later[1]]
 
-    fields = [*[field] * parts, *["int32"] * is_scaled, *[field] * parts]
-    given = [cast(each, field) for each in parameters([part] * 2 * parts)]
-    identity = [1] + [0] * (len(fields) - 1)
+    fields = [name_of(dtype)] * 2  # Integers wrap, and so need no exponent.
+    operator = Monoid.trace("recurrence", fields, combine, (1, 0), commutative=False)
+    return Accumulation(operator, freeze(parameters(fields)), freeze(parameters(fields)[1:]))
+
+
+def _real_recurrence(dtype: str) -> Accumulation:
+    """Finite steps compose to h -> fraction * 2 ** exponent * h + term.
+
+    Once the plain loop's h is infinite, later steps can only flip it or make it NaN. So from the
+    first step that is not finite, the composition is *frozen*: its exponent stays, and no more is
+    added to its term. `special` then follows what an infinite `b` or a NaN has become. An infinite
+    `a` multiplies all that has been composed, which the lowest bit of `twice_exponent` notes.
+    """
+    field = carried_as(dtype)
+
+    def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
+        (fraction, twice_exponent, term, special), factor = earlier, later[0]
+        is_frozen = cast(twice_exponent & 1, "bool") | cast(special, "bool")
+        product = fraction * factor
+        is_low = abs(product) < 0.5
+        doublings = cast(is_low, "int32")
+        total = _bounded(twice_exponent + later[1] - 2 * doublings)
+        (carried,) = _scale([factor * term], where(is_frozen, doublings, later[1] >> 1))
+        return [
+            where(is_low, product + product, product),
+            where(is_frozen, twice_exponent, total | later[1] & 1),
+            # A term that has overflowed stays so, though the later one may have overflowed too.
+            where(~is_frozen & np.isfinite(carried), carried + later[2], carried),
+            factor * special + later[3],
+        ]
+
+    fields = field, "int32", field, field
+    a, b = (cast(each, field) for each in parameters([dtype] * 2))
+    (fraction, exponent), is_infinite = _split([a]), ~np.isfinite(a) & ~np.isnan(a)
+    entered = [
+        where(is_infinite, cast(where(a < 0, -0.5, 0.5), field), fraction),
+        2 * exponent + cast(is_infinite, "int32"),
+        where(np.isfinite(b) & ~is_infinite, b, 0),
+        where(np.isfinite(b), 0, b),
+    ]
+    _, twice_exponent, term, special = parameters(fields)
+    unless_infinite = where(cast(special, "bool"), special, term)
+    h = where(cast(twice_exponent & 1, "bool"), term * np.inf + special, unless_infinite)
+    operator = Monoid.trace("recurrence", fields, combine, (0.5, 2, 0, 0), commutative=False)
+    return Accumulation(operator, freeze(entered), freeze([h]))
+
+
+def _complex_recurrence(part: str) -> Accumulation:
+    """Its fields are the two parts of a's fraction, its exponent, and the two parts of b."""
+
+    def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
+        carried = _scale(multiply(later[:2], earlier[3:]), later[2])
+        return [*_times(earlier[:3], later[:3]), carried[0] + later[3], carried[1] + later[4]]
+
+    fields, given = [part, part, "int32", part, part], parameters([part] * 4)
     return Accumulation(
-        Monoid.trace("recurrence", fields, combine, identity, commutative=False),
-        enter=freeze([*_split(given[:parts]), *given[parts:]] if is_scaled else given),
-        leave=freeze(parameters(fields)[factor:]),
+        Monoid.trace("recurrence", fields, combine, (1, 0, 0, 0, 0), commutative=False),
+        enter=freeze([*_split(given[:2]), *given[2:]]),
+        leave=freeze(parameters(fields)[3:]),
     )
 
 
 def _times(a: list[Value], b: list[Value]) -> list[Value]:
     """Of two fractions, each followed by its exponent."""
     *fraction, exponent = _split(multiply(a[:-1], b[:-1]))
-    total: Any = np.minimum(np.maximum(a[-1] + b[-1] + exponent, -FARTHEST), FARTHEST)
-    return [*fraction, total]
+    return [*fraction, _bounded(a[-1] + b[-1] + exponent)]
+
+
+def _bounded(exponent: Value) -> Value:
+    return cast(np.minimum(np.maximum(exponent, -FARTHEST), FARTHEST), "int32")
 
 
 def _split(number: Number) -> list[Value]:

@@ -1,67 +1,114 @@
 """Operators of several fields for statistics: sums of exponentials, variances, and best rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from accy.expressions.access import number
-from accy.expressions.dtypes import INDEX, extremes, name_of
-from accy.expressions.folds import Accumulation, carried_as
+from accy.expressions.dtypes import INDEX, extremes
+from accy.expressions.folds import ROW_BITS, Accumulation, accumulated_in, carried_as
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, constant, freeze, parameter, parameters, where
 
 
-def _summed_in(dtype: str, on_cpu: bool) -> str:
-    """The CPU combines in long chains, which would drift in float32."""
-    return name_of(np.promote_types(dtype, np.float64)) if on_cpu else carried_as(dtype)
+def is_rounded_by_float64(dtype: str) -> bool:
+    """Such integers are subtracted before they become floats, or near ones would be equal."""
+    return dtype in ("int64", "uint64")
+
+
+def distance_below(greater: Value, lesser: Value) -> Value:
+    """`greater - lesser`, as a float. It is exact for 64-bit integers until it is rounded."""
+    if is_rounded_by_float64(greater.type):
+        return cast(cast(greater, "uint64") - cast(lesser, "uint64"), "float64")
+    difference: Value = greater - lesser
+    return difference
 
 
 def sum_of_exponentials(dtype: str, on_cpu: bool) -> Accumulation:
-    """Its fields are the greatest element, and the sum of exp(element - greatest)."""
+    """Its fields are the greatest element, and the sum of exp(element - greatest) of the others.
 
-    def combine(a: list[Value], b: list[Value]) -> list[Any]:
-        gap = where(a[0] == b[0], 0, abs(a[0] - b[0]))  # Equal infinities must not be subtracted.
+    The greatest's own 1 is left out, as it would round away a small sum of the others.
+    """
+
+    def combine(a: list[Value], b: list[Value]) -> list[Value]:
         is_later = a[0] < b[0]
-        greater, lesser = where(is_later, b[1], a[1]), where(is_later, a[1], b[1])
-        # A NaN need not become the greatest, as its gap makes the sum NaN.
-        return [where(is_later, b[0], a[0]), greater + lesser * np.exp(-gap)]
+        greater, lesser = ([*map(partial(where, is_later), *pair)] for pair in ((b, a), (a, b)))
+        # Equal infinities must not be subtracted. A NaN's gap makes the sum NaN.
+        gap = where(a[0] == b[0], 0, distance_below(greater[0], lesser[0]))
+        return [greater[0], greater[1] + (1 + lesser[1]) * np.exp(-gap)]
 
-    fields = carried_as(dtype), _summed_in(dtype, on_cpu)
-    greatest, total = parameters(fields)
+    real = "float64" if is_rounded_by_float64(dtype) else carried_as(dtype)
+    fields = carried_as(dtype), accumulated_in(real, on_cpu)
+    (greatest, others), least = parameters(fields), extremes(np.dtype(dtype))[0]
     return Accumulation(
-        Monoid.trace("logsumexp", fields, combine, (-np.inf, 0), commutative=True),
-        enter=freeze([cast(parameter(dtype), fields[0]), constant(1, fields[1])]),
-        leave=freeze([greatest + np.log(cast(total, fields[0]))]),
+        Monoid.trace("logsumexp", fields, combine, (least, -1), commutative=True),
+        enter=freeze([cast(parameter(dtype), fields[0]), constant(0, fields[1])]),
+        leave=freeze([greatest + np.log1p(cast(others, real))]),
     )
 
 
 def variance(dtype: str, on_cpu: bool) -> Accumulation:
     """Counts, means and squared deviations, merged as by Chan, Golub and LeVeque.
 
-    A mean far from zero would round away the deviations. So unless the fields are wider than the
-    data, it is kept as its distance from a fourth field, which is one of the elements. It leaves
-    with the number of rows, and the run-time number `ddof`.
+    It leaves with the number of rows, and the run-time number `ddof`.
     """
-    field = _summed_in(dtype, on_cpu)
-    is_shifted = field == dtype
+    field = "float64" if is_rounded_by_float64(dtype) else accumulated_in(dtype, on_cpu)
+    if field == dtype or is_rounded_by_float64(dtype):
+        return _shifted_variance(dtype, field)
 
     def combine(a: list[Value], b: list[Value]) -> list[Value]:
-        count, gap, origins = a[0] + b[0], b[1] - a[1], []
-        if is_shifted:
-            origins = [where(a[0] > 0, a[3], b[3])]
-            gap = (b[3] - origins[0]) + gap
+        count, gap = a[0] + b[0], b[1] - a[1]
         step = gap * (b[0] / np.maximum(count, 1))
-        return [count, a[1] + step, a[2] + b[2] + gap * (step * a[0]), *origins]
+        return [count, a[1] + step, a[2] + b[2] + gap * (step * a[0])]
 
-    fields, x = [field] * (3 + is_shifted), cast(parameter(dtype), field)
-    one, zero = constant(1, field), x - x  # As in NumPy, an infinity has no variance.
-    rows = cast(parameter(INDEX, len(fields)), field)
-    spread = parameter(field, 2) / np.maximum(rows - cast(number("ddof", "float32"), field), 0)
+    x = cast(parameter(dtype), field)
     return Accumulation(
-        Monoid.trace("var", fields, combine, [0] * len(fields), commutative=True),
-        enter=freeze([one, zero, zero, x] if is_shifted else [one, x, zero]),
-        leave=freeze([where(rows == 0, np.nan, spread)]),
+        Monoid.trace("var", [field] * 3, combine, [0] * 3, commutative=True),
+        enter=freeze([constant(1, field), x, x - x]),  # As in NumPy, an infinity has no variance.
+        leave=freeze([_over_freedom(parameter(field, 2), parameter(INDEX, 3))]),
     )
+
+
+def _shifted_variance(dtype: str, field: str) -> Accumulation:
+    """For fields that are no wider than the data.
+
+    A mean far from zero would round away the deviations, so it is kept as its distance from an
+    origin, which is one of the elements. The squares may overflow where the variance does not, so
+    they are also summed on a smaller scale.
+    """
+
+    def combine(a: list[Value], b: list[Value]) -> list[Value]:
+        count, origin = a[0] + b[0], where(cast(a[0], "bool"), a[4], b[4])
+        gap = (b[4] - origin) + (b[1] - a[1])
+        step = gap * (b[0] / np.maximum(count, 1))
+        pull = step * a[0]
+        squares, scaled = a[2] + b[2] + gap * pull, a[3] + b[3] + gap * 2.0**-ROW_BITS * pull
+        return [count, a[1] + step, squares, scaled, origin]
+
+    x, zero = parameter(dtype), constant(0, field)
+    if is_rounded_by_float64(dtype):
+        low = where(abs(cast(x, field)) < 2**53, 0, x & 2047)  # The bits that a float64 may lack.
+        entered = [constant(1, field), cast(low, field), zero, zero, cast(x - low, field)]
+    else:  # As in NumPy, an infinity has no variance. Its count is NaN, which marks that.
+        entered = [1 + (x - x), zero, zero, zero, x]
+    count, _, squares, scaled, _, rows = parameters([*[field] * 5, INDEX])
+    # A gap that overflows leaves NaNs, and the variance is then far past the range.
+    large = where(np.isnan(count), np.nan, where(np.isnan(scaled), np.inf, scaled))
+    is_plain = np.isfinite(squares)
+    result = _over_freedom(where(is_plain & ~np.isnan(count), squares, large), rows)
+    return Accumulation(
+        Monoid.trace("var", [field] * 5, combine, [0] * 5, commutative=True),
+        enter=freeze(entered),
+        leave=freeze([where(is_plain, result, result * 2.0**ROW_BITS)]),
+    )
+
+
+def _over_freedom(squares: Value, rows: Value) -> Value:
+    """Divides by the degrees of freedom. An empty segment gives NaN."""
+    count = cast(rows, squares.type)
+    freedom = np.maximum(count - cast(number("ddof", "float64"), squares.type), 0)
+    return where(rows == 0, np.nan, squares / freedom)
 
 
 def best_row_in_one_word(dtype: str, is_greatest: bool) -> Accumulation:

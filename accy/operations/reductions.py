@@ -188,9 +188,11 @@ def _reduce(
     length, segments = (math.prod(sizes[axis] for axis in each) for each in (along, leading))
     sizes |= {"length": length, "segments": segments, **parts.SIZES}
     inputs = tuple((array.dtype, own) for array, own in zip(arrays, axes, strict=True))
-    primitive = _primitive(name, arithmetic, inputs, (*leading, *along), columns)
-    operands, layouts = arithmetic.operands(arrays), arithmetic.layouts(shape)
-    (result,) = call.finish(primitive, sizes, operands, layouts, arithmetic.samples)
+    form = inputs, (*leading, *along), columns
+    primitive = _primitive(name, arithmetic, *form)
+    range_safe = _primitive(name, arithmetic.range_safe, *form) if arithmetic.range_safe else None
+    job = primitive, sizes, arithmetic.operands(arrays), arithmetic.layouts(shape)
+    (result,) = call.finish(*job, arithmetic.samples, range_safe=range_safe)
     reduction: Array = as_numpy_gives_it(result)
     return reduction
 

@@ -178,7 +178,7 @@ class Stages:
         """Launches the kernel `name`, which is given as folder/file.entry.
 
         Besides `buffers` and `scalars`, it gets the scalar `groups`, and what its `functions` use.
-        An `operator` gives it `combine`, `identity` and its accumulator's `fields`.
+        An `operator` gives it `combine`, `identity`, `settle` and its accumulator's `fields`.
         """
         buffers, scalars = dict(buffers), {"groups": groups, **scalars}
         for routine, arrays, sizes in functions:
@@ -189,7 +189,8 @@ class Stages:
                 buffers[array.name] = argument.written() if is_written else argument
         if operator:
             fields, arithmetic = operator.fields, [*operator_routines(operator), *arithmetic]
-            constants = {**constants, "COMMUTATIVE": int(operator.commutative)}
+            traits = {"COMMUTATIVE": operator.commutative, "MONOTONE": operator.is_monotone}
+            constants = {**constants, **{name: int(has) for name, has in traits.items()}}
         constants = {**constants, **{f"NATIVE_{each}": 1 for each in sorted(self._native_types)}}
         if operator and shared_bytes and self.fewest_lanes:
             words = word_routines(operator)

@@ -110,11 +110,15 @@ def backend_of(target: Target) -> Backend:
     return _backends.get(target) or _open(target)
 
 
-def cpu_obstacle(processor: Processor) -> str | None:
-    """Why the CPU has only NumPy, if it has."""
+def cpu_backend(processor: Target) -> CpuBackend:
     backend = backend_of(processor)
     assert isinstance(backend, CpuBackend)
-    return backend.obstacle()
+    return backend
+
+
+def cpu_obstacle(processor: Processor) -> str | None:
+    """Why the CPU has only NumPy, if it has."""
+    return cpu_backend(processor).obstacle()
 
 
 def _open(gpu: Target) -> Backend:

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from accy.model.plan import Plan
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import Primitive, Sizes
 from accy.runtime import planner
-from accy.runtime.devices import backend_of, target_of
+from accy.runtime.devices import backend_of, cpu_backend, target_of
 from accy.runtime.samples import Samples
 
 T = TypeVar("T")
@@ -51,6 +52,8 @@ class Job:
     # Only a call's main job has these. It is the one that `schedule=` and tuning apply to.
     samples: Samples | None = None
     chunks: int = 0  # How many the call is cut into, if this is for one of them.
+    # The CPU runs this in the primitive's place, if that has overflowed or underflowed.
+    range_safe: Primitive | None = None
 
     def __post_init__(self) -> None:
         if self.layouts and 0 in self.layouts[0].shape and isinstance(self.device, Gpu):
@@ -169,13 +172,21 @@ class GpuLauncher(Launcher):
 class CpuLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.layouts, self.launch = job.layouts, backend_of(self.target).run
+        self.layouts, self.backend = job.layouts, cpu_backend(self.target)
+        self.plan_range_safe = job.range_safe and partial(
+            planner.plan, job.range_safe, job.sizes, self.target, self.plan.schedule
+        )
 
     def run(self, arrays: list[Any], out: Any) -> list[Any]:
         for position, check in self.checks:
             check(arrays[position])
-        fits = out is not None and out.dtype == self.layouts[0].dtype
-        results = self.launch(self.plan, arrays, out=out if fits else None)
+        target = out if out is not None and out.dtype == self.layouts[0].dtype else None
+        if not self.plan_range_safe:
+            results = self.backend.run(self.plan, arrays, out=target)
+        elif within_range := self.backend.run_within_range(self.plan, arrays, target):
+            results = within_range
+        else:
+            results = self.backend.run(self.plan_range_safe(), arrays, out=target)
         if results[0] is out:
             return results
         for k, layout in enumerate(self.layouts):

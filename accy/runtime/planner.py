@@ -10,8 +10,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from accy.errors import DeviceLimitExceeded, TooLarge
 from accy.model.derivation import Calculator
 from accy.model.device import Gpu, Processor, Target
@@ -187,8 +185,7 @@ class _CpuPlanner(_Planner):
         if schedule != NUMPY:
             return super().planned(scalars, schedule, tuned)
         primitive, format = self._primitive, self._target.format
-        # A kernel gives infinities and NaNs in silence too.
-        function = np.errstate(all="ignore")(primitive.numpy_function(self.checked_sizes(scalars)))
+        function = primitive.numpy_function(self.checked_sizes(scalars))
         return NumPyPlan(
             primitive.operation, format, (), (), (), (), NUMPY, tuned, function=function
         )

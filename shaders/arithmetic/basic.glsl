@@ -10,3 +10,15 @@
 #include "arithmetic/conversions.glsl"
 
 #define op_not_equal(a, b) (op_equal(a, b) ^ 1u)
+
+// The test of `Monoid.settle`. If any of these is NaN then so is `end`, which a whole part shares.
+// So one test of its bits makes the device's own comparisons safe.
+uint32 op_reaches_end(float32 prefix, float32 local, float32 total, float32 end) {
+    bool is_equal = local == total, is_short = local < total, is_past = end < prefix;
+    return uint32(!float_is_nan(end)) & (uint32(is_equal) | uint32(is_short) & uint32(is_past));
+}
+uint32 op_reaches_end(float64 prefix, float64 local, float64 total, float64 end) {
+    bool is_equal = local.bits == total.bits;
+    bool is_short = totally_less(local, total), is_past = totally_less(end, prefix);
+    return uint32(!float_is_nan(end)) & (uint32(is_equal) | uint32(is_short) & uint32(is_past));
+}

@@ -13,7 +13,11 @@ void main() {
     keep_rows_that_carry(begin, end);
 #endif
     load_tile(origin, begin, end, first_column);
-    uint heads = heads_from(origin + first_own_row());
+    uint first_row = origin + first_own_row(), heads = heads_from(first_row);
+#if MONOTONE && !REVERSE
+    // A head after the last row keeps the rubbish there out of what the rows are settled against.
+    heads |= rows - first_row < ITEMS ? 1u << rows - first_row : 0u;
+#endif
     barrier();
 
 #ifdef REDUCE_TILES
@@ -22,12 +26,13 @@ void main() {
     if (THREAD < COLUMNS && column < width) aggregates[tile * width + column] = whole.aggregate;
     if (THREAD == 0u && column == 0u) tile_heads[tile] = uint(whole.has_head);
 #else
-    Acc prefix = identity();
+    Acc tile_start = identity(), tile_end = identity();
 #ifdef prefixes_get
     uint previous = REVERSE != 0 ? tile + 1u : tile - 1u;
-    if (previous < tiles && column < width) prefix = prefixes[previous * width + column];
+    if (previous < tiles && column < width) tile_start = prefixes[previous * width + column];
+    if (column < width) tile_end = prefixes[tile * width + column];
 #endif
-    scan_tile(heads, prefix, exclusive != 0u);
+    scan_tile(heads, tile_start, tiles > 1u, tile_end, exclusive != 0u);
     // TILE_ROWS is a multiple of four, so a flat tile starts at a vector, and only the last
     // overhangs.
     for (uint cell = THREAD * STORED; cell < (end - origin) * PITCH; cell += THREADS * STORED) {

@@ -4,6 +4,13 @@
 #include "scan/head_flags.glsl"
 #include "shared/patch.glsl"
 
+#if MONOTONE && defined(prefixes_get)
+#define SETTLES
+#endif
+
+// Where a tile's accumulator for the column `c` lies.
+#define AT(tile) ((tile) * WIDTH + min(column + c, WIDTH - 1u))
+
 void main() {
     uint across = ceil_div(WIDTH, COLUMNS), tiles = ceil_div(rows, ITEMS);
     uint index = GROUP * THREADS + THREAD, tile = index / across;
@@ -12,18 +19,26 @@ void main() {
     uint begin = tile * ITEMS, end = min(begin + ITEMS, rows);
 #ifdef REDUCE_TILES
     keep_rows_that_carry(begin, end);
-    begin -= begin % PATCH_ROWS;
+    begin -= (begin - tile * ITEMS) % 32u;  // Its chunks must be those of the scan.
 #endif
 
     // Each chunk of 32 rows is combined apart, which keeps a float sum accurate.
     Acc prefix[COLUMNS], part[COLUMNS];
-    EACH_COLUMN {
-        prefix[c] = identity();
+    EACH_COLUMN prefix[c] = identity();
 #ifdef prefixes_get
-        uint previous = REVERSE != 0 ? tile + 1u : tile - 1u;
-        if (previous < tiles) prefix[c] = prefixes[previous * WIDTH + min(column + c, WIDTH - 1u)];
+    uint previous = REVERSE != 0 ? tile + 1u : tile - 1u;
+    EACH_COLUMN if (previous < tiles) prefix[c] = prefixes[AT(previous)];
 #endif
+#ifdef SETTLES
+    // The next tile starts from `tile_end`, unless this one has a head.
+    bool is_followed = tile_heads[tile] == 0u;
+    Acc local[COLUMNS], tile_total[COLUMNS], tile_end[COLUMNS];
+    EACH_COLUMN {
+        local[c] = identity();
+        tile_total[c] = aggregates[AT(tile)];
+        tile_end[c] = prefixes[AT(tile)];
     }
+#endif
     bool has_head = false;
     uint chunks = ceil_div(end - begin, 32u);
     for (uint i = 0u; i < chunks; i++) {
@@ -43,7 +58,13 @@ void main() {
                     part[c] = combine(before, cells[r * COLUMNS + c]);
                     prefix[c] = head ? identity() : prefix[c];
 #ifdef SCAN_TILES
-                    cells[r * COLUMNS + c] = combine(prefix[c], exclusive != 0u ? before : part[c]);
+                    Acc in_chunk = exclusive != 0u ? before : part[c];
+                    Acc result = combine(prefix[c], in_chunk);
+#ifdef SETTLES
+                    Acc in_tile = combine(local[c], in_chunk);
+                    if (is_followed) result = settle(result, in_tile, tile_total[c], tile_end[c]);
+#endif
+                    cells[r * COLUMNS + c] = result;
 #endif
                 }
             }
@@ -52,10 +73,14 @@ void main() {
 #endif
         }
         EACH_COLUMN prefix[c] = combine(prefix[c], part[c]);
+#ifdef SETTLES
+        EACH_COLUMN local[c] = combine(local[c], part[c]);
+#endif
     }
 
 #ifdef REDUCE_TILES
     EACH_COLUMN if (column + c < WIDTH) aggregates[tile * WIDTH + column + c] = prefix[c];
-    if (column == 0u) tile_heads[tile] = uint(has_head);
+    // The last tile may have added rubbish, which a head keeps from the others.
+    if (column == 0u) tile_heads[tile] = uint(has_head || tile == IN_ORDER(tiles - 1u, tiles));
 #endif
 }

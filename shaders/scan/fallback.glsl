@@ -86,8 +86,9 @@ uint find_carry(uint tile, out Carry carry) {
     return 0u;
 }
 
-// The whole group calls this. It publishes the tile's aggregate, and returns its prefix.
-Acc prefix_of(uint tile, Acc aggregate) {
+// The whole group calls this. It publishes the tile's aggregate, and returns the tile as a part of
+// the scan.
+Part look_back(uint tile, Acc aggregate) {
     if (THREAD == 0u) publish(tile, AGGREGATE, aggregate);
     Carry carry;
     for (uint first = find_carry(tile, carry); first < tile; first += WINDOW) {
@@ -111,12 +112,13 @@ Acc prefix_of(uint tile, Acc aggregate) {
         barrier();
         for (uint k = 0u; k < taken; k++) carry = past(carry, first + k, window[k]);
     }
+    Carry next = past(carry, tile, aggregate);
     if (THREAD == 0u) {
-        Carry next = past(carry, tile, aggregate);
         publish(tile, RUNS, next.runs);
         publish(tile, SINCE, next.since);
     }
     // A driver may swap an operation's operands in one place and not in another. Which of two NaNs
     // survives would then depend on which group worked out the carry.
-    return with_one_nan(combine(carry.runs, carry.since));
+    Acc start = with_one_nan(combine(carry.runs, carry.since));
+    return Part(start, aggregate, combine(next.runs, next.since));
 }

@@ -1,17 +1,20 @@
-// Scans of four neighbouring elements. A prefix never depends on what comes after it, so the
-// rubbish that is loaded past the end reaches only the padding, and the unused last aggregate.
+// What the scans of a flat array share. They move four neighbouring elements at once.
 
-void load_prefixes(uint first, out Acc quad[4]) {
-    load_patch(first, 0u, quad);
-    UNROLL for (uint k = 1u; k < 4u; k++) quad[k] = combine(quad[k - 1u], quad[k]);
-}
+#include "shared/part.glsl"
 
-#if !defined(REDUCE_TILES) && !defined(ADD_PREFIXES)
-// `before` is the prefix of all that comes before the quad.
+#ifndef REDUCE_TILES
+// `before` is the prefix of all that comes before the quad, and `quad` holds inclusive prefixes.
 void store_prefixes(uint first, Acc before, Acc quad[4]) {
-    Acc a = combine(before, quad[0]), b = combine(before, quad[1]);
-    Acc c = combine(before, quad[2]), d = combine(before, quad[3]);
     bool shift = exclusive != 0u;
-    store_patch(first, 0u, Acc[4](shift ? before : a, shift ? a : b, shift ? b : c, shift ? c : d));
+    store_patch(first, 0u, Acc[4](shift ? before : quad[0], shift ? quad[0] : quad[1],
+                                  shift ? quad[1] : quad[2], shift ? quad[2] : quad[3]));
+}
+#endif
+
+#ifdef prefixes_get
+// `prefixes` is the inclusive scan of the tiles' aggregates.
+Part among_tiles(uint tile, Acc total) {
+    Acc previous = prefixes[max(tile, 1u) - 1u];
+    return Part(tile > 0u ? previous : identity(), total, prefixes[tile]);
 }
 #endif

@@ -8,42 +8,54 @@
 
 uint first_of(uint tile, uint r) { return tile * TILE + slot_of(r) * 4u; }
 
-// Past the end, this loads the last quad again: a GPU waits for each load that is inside a branch.
+// Loads a quad as its own prefixes. Past the end, it loads the last quad again: a GPU waits for each
+// load that is inside a branch. That rubbish reaches only the padding and the last aggregate. But
+// a monotone scan settles its prefixes against later ones, and so must clear it.
 void load_quad(uint tile, uint r, out Acc quad[4]) {
-    load_prefixes(min(first_of(tile, r), count - 1u & ~3u), quad);
+    uint first = first_of(tile, r);
+    load_patch(min(first, count - 1u & ~3u), 0u, quad);
+#if MONOTONE
+    UNROLL for (uint k = 0u; k < 4u; k++) quad[k] = first + k < count ? quad[k] : identity();
+#endif
+    UNROLL for (uint k = 1u; k < 4u; k++) quad[k] = combine(quad[k - 1u], quad[k]);
 }
 
-// A thread's part of a tile: each quad's own prefixes, and the prefix of the quads before it.
-struct Part { Acc quads[ROUNDS][4], before[ROUNDS]; };
+// A thread's share of a tile: each quad's own prefixes, and the tile's before and after it.
+struct Share { Acc quads[ROUNDS][4], starts[ROUNDS], ends[ROUNDS]; };
 
 // Returns the tile's aggregate.
-Acc load_tile(uint tile, out Part part) {
+Acc load_tile(uint tile, out Share share) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        load_quad(tile, r, part.quads[r]);
-        part.before[r] = part.quads[r][3];
+        load_quad(tile, r, share.quads[r]);
+        share.starts[r] = share.quads[r][3];
     }
-    return scan_rounds(part.before);
+    return scan_rounds(share.starts, share.ends);
 }
 
 Acc aggregate_of(uint tile) {
-    Part unused;
+    Share unused;
     return load_tile(tile, unused);
 }
 
-#if !defined(REDUCE_TILES) && !defined(ADD_PREFIXES)
-void store_tile(uint tile, Acc prefix, Part part) {
+#ifndef REDUCE_TILES
+void store_tile(uint tile, Part whole, Share share) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
         if (first_of(tile, r) < count) {
-            store_prefixes(first_of(tile, r), combine(prefix, part.before[r]), part.quads[r]);
+            Acc quad[4] = share.quads[r];
+            Part part =
+                Part(prefix_at(whole, share.starts[r]), quad[3], prefix_at(whole, share.ends[r]));
+            UNROLL for (uint k = 0u; k < 4u; k++) quad[k] = prefix_at(part, quad[k]);
+            store_prefixes(first_of(tile, r), part.start, quad);
         }
     }
 }
 
-Acc scan_tile(uint tile, Acc prefix) {
-    Part part;
-    Acc aggregate = load_tile(tile, part);
-    store_tile(tile, prefix, part);
-    return aggregate;
+// Returns the tile's end.
+Acc scan_tile(uint tile, Acc start) {
+    Share share;
+    Part whole = following(start, load_tile(tile, share));
+    store_tile(tile, whole, share);
+    return whole.end;
 }
 #endif
 
@@ -53,25 +65,23 @@ Acc scan_tile(uint tile, Acc prefix) {
 void main() {
     uint tile = take_ticket();
     if (tile >= groups) return;
-    Part part;
-    Acc aggregate = load_tile(tile, part);
-    store_tile(tile, prefix_of(tile, aggregate), part);
+    Share share;
+    Acc aggregate = load_tile(tile, share);
+    store_tile(tile, look_back(tile, aggregate), share);
 }
 #endif
 
 #ifdef SCAN_BLOCK
 void main() {
     Acc prefix = identity();
-    for (uint tile = 0u; tile < ceil_div(count, TILE); tile++) {
-        prefix = combine(prefix, scan_tile(tile, prefix));
-    }
+    for (uint tile = 0u; tile < ceil_div(count, TILE); tile++) prefix = scan_tile(tile, prefix);
 }
 #endif
 
 #ifdef REDUCE_TILES
 void main() {
     if (GROUP >= groups) return;
-#if COMMUTATIVE
+#if COMMUTATIVE && !MONOTONE
     // A thread's quads are not neighbours, but here it may combine them first, which is cheaper.
     Acc own = identity(), quad[4], unused;
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
@@ -89,7 +99,9 @@ void main() {
 #ifdef SCAN_FROM_PREFIXES
 void main() {
     if (GROUP >= groups) return;
-    scan_tile(GROUP, prefixes[GROUP]);
+    Share share;
+    Acc aggregate = load_tile(GROUP, share);
+    store_tile(GROUP, among_tiles(GROUP, aggregate), share);
 }
 #endif
 
@@ -104,12 +116,13 @@ void main() {
 #ifdef ADD_PREFIXES
 void main() {
     if (GROUP >= groups) return;
-    Acc prefix = prefixes[GROUP], quad[4];
+    Part whole = among_tiles(GROUP, aggregates[GROUP]);
+    Acc quad[4];
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
         uint first = first_of(GROUP, r);
         if (first < count) {
             load_patch(first, 0u, quad);
-            UNROLL for (uint k = 0u; k < 4u; k++) quad[k] = combine(prefix, quad[k]);
+            UNROLL for (uint k = 0u; k < 4u; k++) quad[k] = prefix_at(whole, quad[k]);
             store_patch(first, 0u, quad);
         }
     }

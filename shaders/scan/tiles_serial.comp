@@ -4,25 +4,35 @@
 #include "scan/quad.glsl"
 
 void main() {
-    uint tile = GROUP * THREADS + THREAD;
-    if (tile >= ceil_div(count, ITEMS)) return;
+    uint tile = GROUP * THREADS + THREAD, tiles = ceil_div(count, ITEMS);
+    if (tile >= tiles) return;
     uint end = min(count, (tile + 1u) * ITEMS);
 #ifdef SCAN_FROM_PREFIXES
-    Acc prefix = prefixes[tile];
+    Part whole = among_tiles(tile, aggregates[tile]);
+    Acc before = whole.start;
 #endif
     Acc aggregate = identity();
     for (uint chunk = tile * ITEMS; chunk < end; chunk += 16u) {
-        Acc quads[4][4], part = identity();
-        UNROLL for (uint q = 0u; q < 4u; q++) load_prefixes(chunk + 4u * q, quads[q]);
+        Acc quads[4][4], in_chunk;
+        UNROLL for (uint q = 0u; q < 4u; q++) load_patch(chunk + 4u * q, 0u, quads[q]);
         UNROLL for (uint q = 0u; q < 4u; q++) {
-#ifdef SCAN_FROM_PREFIXES
-            store_prefixes(chunk + 4u * q, combine(prefix, combine(aggregate, part)), quads[q]);
+            UNROLL for (uint k = 0u; k < 4u; k++) {
+                in_chunk = q + k == 0u ? quads[q][k] : combine(in_chunk, quads[q][k]);
+#if defined(SCAN_FROM_PREFIXES) && MONOTONE
+                quads[q][k] = prefix_at(whole, combine(aggregate, in_chunk));
+#elif defined(SCAN_FROM_PREFIXES)
+                quads[q][k] = combine(combine(whole.start, aggregate), in_chunk);
 #endif
-            part = combine(part, quads[q][3]);
+            }
+#ifdef SCAN_FROM_PREFIXES
+            store_prefixes(chunk + 4u * q, before, quads[q]);
+            before = quads[q][3];
+#endif
         }
-        aggregate = combine(aggregate, part);
+        aggregate = combine(aggregate, in_chunk);
     }
 #ifdef REDUCE_TILES
-    aggregates[tile] = aggregate;
+    // The last tile has added the rubbish past the end, and no tile needs its aggregate.
+    aggregates[tile] = tile + 1u < tiles ? aggregate : identity();
 #endif
 }

@@ -25,7 +25,8 @@ void main() {
     }
     barrier();
     uint word = first_own_row() / 32u, bit = first_own_row() % 32u;
-    scan_tile(head_flags[word] >> bit | head_flags[word + 1u] << 1 << 31u - bit, identity(), false);
+    uint heads = head_flags[word] >> bit | head_flags[word + 1u] << 1 << 31u - bit;
+    scan_tile(heads, identity(), false, identity(), false);
 
     const uint VECTORS = COLUMNS / STORED;  // In a row of the tile.
     uint across_tile = THREAD % VECTORS * STORED, column = first_column + across_tile;

@@ -64,16 +64,26 @@ Segmented reduce_own_rows(uint heads) {
     return own;
 }
 
-// Replaces each cell with its prefix, starting from the tile's.
-void scan_tile(uint heads, Acc tile_prefix, bool is_exclusive) {
-    Segmented earlier;
-    scan_threads(reduce_own_rows(heads), earlier);
-    Acc prefix = combine(Segmented(false, tile_prefix), earlier).aggregate;
+// Replaces each cell with its prefix, starting from the tile's. If the tile `is_followed`, the next
+// one starts from `tile_end`.
+void scan_tile(uint heads, Acc tile_start, bool is_followed, Acc tile_end, bool is_exclusive) {
+    Segmented own = reduce_own_rows(heads), earlier, through;
+    Segmented whole = scan_threads(own, earlier, through);
+    Acc start = combine(Segmented(false, tile_start), earlier).aggregate;
+    Acc end = combine(Segmented(false, tile_start), through).aggregate;
+    if (is_followed && !whole.has_head) {
+        start = settle(start, earlier.aggregate, whole.aggregate, tile_end);
+        end = settle(end, through.aggregate, whole.aggregate, tile_end);
+    }
     if (OWN_COLUMN < PITCH) {
+        Acc running = start, prefix = start, local = identity();
         for (uint item = 0u; item < ITEMS; item++) {
             uint k = IN_ORDER(item, ITEMS);
-            Acc before = (heads >> k & 1u) != 0u ? identity() : prefix;
-            prefix = combine(before, CELL(first_own_row() + k, OWN_COLUMN));
+            bool is_head = (heads >> k & 1u) != 0u;
+            Acc cell = CELL(first_own_row() + k, OWN_COLUMN), before = is_head ? identity() : prefix;
+            running = combine(is_head ? identity() : running, cell);
+            local = combine(local, cell);
+            prefix = own.has_head ? running : settle(running, local, own.aggregate, end);
             CELL(first_own_row() + k, OWN_COLUMN) = is_exclusive ? before : prefix;
         }
     }

@@ -1,12 +1,16 @@
 // Scans across a group: through subgroups if the device has them, and else through shared memory.
 // They scan accumulators, unless the includer names another type as `Item`, with its identity.
 //
-// Item scan_threads(Item own, out Item prefix)
-//     Returns the group's aggregate, and in `prefix` that of the earlier threads. A barrier must
-//     come between two calls.
-// Item scan_rounds(inout Item items[ROUNDS])
-//     Replaces every item with its exclusive prefix, and returns the group's aggregate. The items
-//     lie in the order of `slot_of`, so in each round neighbouring threads hold neighbours.
+// Item scan_threads(Item own, out Item prefix, out Item end)
+//     Returns the group's aggregate, in `prefix` that of the earlier threads, and in `end` that of
+//     this one too. A barrier must come between two calls.
+// Item scan_rounds(inout Item items[ROUNDS], out Item ends[ROUNDS])
+//     Replaces every item with its exclusive prefix, puts its inclusive one in `ends`, and returns
+//     the group's aggregate. The items lie in the order of `slot_of`, so in each round neighbouring
+//     threads hold neighbours.
+//
+// Each step across threads adds the last prefix in the first half of a stretch to all of its second
+// half (Sklansky). In that order, a sum of weights never falls.
 
 #ifndef Item
 #define Item Acc
@@ -18,8 +22,24 @@
 #define SCAN_STRIDE 1u
 #endif
 
+// The last place in the half before this one's, among those of the same scan.
+#define BEFORE_HALF(place, half_width) \
+    (((place) & ~((half_width) - 1u)) - SCAN_STRIDE + (place) % SCAN_STRIDE)
+
 #ifdef FEWEST_LANES
 #include "shared/scan_by_subgroups.glsl"
 #else
 #include "shared/scan_by_steps.glsl"
+#endif
+
+Item scan_threads(Item own, out Item prefix) {
+    Item unused;
+    return scan_threads(own, prefix, unused);
+}
+
+#ifdef ROUNDS
+Item scan_rounds(inout Item items[ROUNDS]) {
+    Item unused[ROUNDS];
+    return scan_rounds(items, unused);
+}
 #endif

@@ -3,16 +3,19 @@
 // Each step of the scan reads one half of this, and writes the other.
 shared Item scan_steps[2 * THREADS];
 
-Item scan_threads(Item own, out Item prefix) {
+Item scan_threads(Item own, out Item prefix, out Item end) {
     uint side = 0u;
     scan_steps[THREAD] = own;
     barrier();
-    UNROLL for (uint reach = SCAN_STRIDE; reach < THREADS; reach *= 2u) {
-        if (THREAD >= reach) own = combine(scan_steps[side + THREAD - reach], own);
+    UNROLL for (uint half_width = SCAN_STRIDE; half_width < THREADS; half_width *= 2u) {
+        if ((THREAD & half_width) != 0u) {
+            own = combine(scan_steps[side + BEFORE_HALF(THREAD, half_width)], own);
+        }
         side = THREADS - side;
         scan_steps[side + THREAD] = own;
         barrier();
     }
+    end = own;
     prefix = ITEM_IDENTITY;
     if (THREAD >= SCAN_STRIDE) prefix = scan_steps[side + THREAD - SCAN_STRIDE];
     return scan_steps[side + THREADS - SCAN_STRIDE + THREAD % SCAN_STRIDE];
@@ -23,19 +26,28 @@ shared Item staged[ROUNDS * THREADS];
 
 uint slot_of(uint r) { return r * THREADS + THREAD; }
 
-Item scan_rounds(inout Item items[ROUNDS]) {
+Item scan_rounds(inout Item items[ROUNDS], out Item ends[ROUNDS]) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) staged[slot_of(r)] = items[r];
     barrier();
-    Item own = ITEM_IDENTITY, prefix;
+    Item own = ITEM_IDENTITY, local = own, prefix, end;
     UNROLL for (uint r = 0u; r < ROUNDS; r++) own = combine(own, staged[THREAD * ROUNDS + r]);
-    Item aggregate = scan_threads(own, prefix);
+    Item aggregate = scan_threads(own, prefix, end);
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
         Item item = staged[THREAD * ROUNDS + r];
+#if MONOTONE
+        staged[THREAD * ROUNDS + r] = settle(prefix, local, own, end);
+        local = combine(local, item);
+#else
         staged[THREAD * ROUNDS + r] = prefix;
+#endif
         prefix = combine(prefix, item);
     }
     barrier();
-    UNROLL for (uint r = 0u; r < ROUNDS; r++) items[r] = staged[slot_of(r)];
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        uint next = slot_of(r) + 1u;
+        items[r] = staged[slot_of(r)];
+        ends[r] = next < ROUNDS * THREADS ? staged[min(next, ROUNDS * THREADS - 1u)] : aggregate;
+    }
     return aggregate;
 }
 #endif

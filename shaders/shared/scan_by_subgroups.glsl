@@ -21,6 +21,12 @@ Item from_earlier(Item own, uint reach) {
     return LANE >= reach ? earlier : ITEM_IDENTITY;
 }
 
+Item join_halves(Item own, uint half_width) {
+    bool is_second = (LANE & half_width) != 0u;
+    Item earlier = shuffle(own, is_second ? BEFORE_HALF(LANE, half_width) : LANE);
+    return combine(is_second ? earlier : ITEM_IDENTITY, own);
+}
+
 // A span is a subgroup, or as many of them as it takes to have a thread of each scan.
 shared Item span_aggregates[THREADS * min(SCAN_STRIDE, FEWEST_LANES) / FEWEST_LANES];
 
@@ -38,11 +44,12 @@ Item scan_spans(Item own, out Item prefix) {
     return whole;
 }
 
-Item scan_threads(Item own, out Item prefix) {
-    for (uint reach = SCAN_STRIDE; reach < SUBGROUP_WIDTH; reach *= 2u) {
-        own = combine(from_earlier(own, reach), own);
+Item scan_threads(Item own, out Item prefix, out Item end) {
+    for (uint half_width = SCAN_STRIDE; half_width < SUBGROUP_WIDTH; half_width *= 2u) {
+        own = join_halves(own, half_width);
     }
     Item earlier_lanes = from_earlier(own, SCAN_STRIDE), whole = scan_spans(own, prefix);
+    end = combine(prefix, own);
     prefix = combine(prefix, earlier_lanes);
     return whole;
 }
@@ -51,21 +58,23 @@ Item scan_threads(Item own, out Item prefix) {
 // A subgroup takes a stretch of the tile.
 uint slot_of(uint r) { return (gl_SubgroupID * ROUNDS + r) * SUBGROUP_WIDTH + LANE; }
 
-Item scan_rounds(inout Item items[ROUNDS]) {
-    for (uint reach = 1u; reach < SUBGROUP_WIDTH; reach *= 2u) {
-        UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-            items[r] = combine(from_earlier(items[r], reach), items[r]);
-        }
+Item scan_rounds(inout Item items[ROUNDS], out Item ends[ROUNDS]) {
+    for (uint half_width = 1u; half_width < SUBGROUP_WIDTH; half_width *= 2u) {
+        UNROLL for (uint r = 0u; r < ROUNDS; r++) items[r] = join_halves(items[r], half_width);
     }
     Item carry = ITEM_IDENTITY, prefix;
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
         Item last = shuffle(items[r], SUBGROUP_WIDTH - 1u);
+        ends[r] = combine(carry, items[r]);
         items[r] = combine(carry, from_earlier(items[r], 1u));
         carry = combine(carry, last);
     }
     barrier();  // An earlier call may still be reading.
     Item whole = scan_spans(carry, prefix);
-    UNROLL for (uint r = 0u; r < ROUNDS; r++) items[r] = combine(prefix, items[r]);
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        items[r] = combine(prefix, items[r]);
+        ends[r] = combine(prefix, ends[r]);
+    }
     return whole;
 }
 #endif

@@ -22,3 +22,9 @@ template <class T>
 __device__ inline T op_minimum(T a, T b) { return a != a || op_less(a, b) ? a : b; }
 template <class T>
 __device__ inline T op_maximum(T a, T b) { return a != a || op_less(b, a) ? a : b; }
+
+// The test of `Monoid.settle`.
+template <class Float>
+__device__ inline uint32 op_reaches_end(Float prefix, Float local, Float total, Float end) {
+    return op_equal(local, total) | (op_less(local, total) & op_less(end, prefix));
+}

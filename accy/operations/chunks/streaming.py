@@ -19,7 +19,8 @@ from accy.arguments.out import Out
 from accy.arguments.placement import named_device
 from accy.errors import TooLarge
 from accy.model.device import Device, Gpu
-from accy.operations.chunks.work import Chunk, Summary, Work, edges_of
+from accy.operations.chunks.interrupts import run_to_its_end
+from accy.operations.chunks.work import Chunk, Summary, Surroundings, Work, edges_of
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.operations.jobs.lines import Walk, result_shape
 from accy.operations.jobs.rows import Rows
@@ -150,15 +151,22 @@ class _Stream:
         first = [*itertools.islice(parts, 1)]
         is_direct = out is not None and not self._would_overwrite_input(out.array)
         results = [out.array] if out and is_direct else [np.empty(self._shape, d) for d in dtypes]
-        with np.errstate(all="ignore"):
-            if out and tensors.is_tensor(out.given):
-                tensors.mark_written(out.given)
+
+        @np.errstate(all="ignore")
+        def write() -> None:
             for block, places, values in itertools.chain(first, parts):
                 first.clear()
                 for result, each in zip(results, values, strict=True):
                     result[self._at(block, places)] = each
             if out and not is_direct:
                 np.copyto(out.array, results[0], casting="unsafe")
+
+        if out and tensors.is_tensor(out.given):
+            tensors.mark_written(out.given)
+        if any(np.may_share_memory(results[0], each) for each in self._arrays):
+            run_to_its_end(write)  # Part of the way through, the input would be lost.
+        else:
+            write()
         return [out.given] if out else results
 
     def by_rows(self) -> Written:
@@ -220,9 +228,10 @@ class _Stream:
                 summary = work.summary(call, chunk) if k + 1 < len(windows) else Summary()
                 if is_longer:
                     places = slice(span.start + bool(k), span.stop + 1)
-                values = work.result(call, chunk, carry, not k)
+                around = Surroundings(carry, not k, summary, work.joined(carry, summary))
+                values = work.result(call, chunk, around)
                 yield block, places if work.walk else _slice(ending), values
-                carry = work.joined(carry, summary)
+                carry = around.next_carry
 
     def _reader(self, block: Block, rows: Rows | None) -> Callable[[range, Any], Chunk]:
         arrays = [each[self._at(block, slice(None))] for each in self._arrays]

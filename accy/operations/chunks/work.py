@@ -16,15 +16,18 @@ from numpy.typing import NDArray
 
 from accy.arguments.call import Call
 from accy.arguments.dtypes import check_computable, part_of
-from accy.arguments.ids import accept_ids
+from accy.arguments.ids import Ids, accept_ids
 from accy.arguments.offsets import Grouping
 from accy.cpu.probe import CPU
 from accy.expressions.access import Space, number_scalars
 from accy.expressions.dtypes import name_of
+from accy.expressions.evaluation import evaluate
 from accy.expressions.tracing import freeze, parameters
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.operations.framework.mapping import broadcast_to
+from accy.operations.framework.settling import NEVER
+from accy.operations.jobs.dropping import without_stray_indices
 from accy.operations.jobs.lines import Walk, job_for
 from accy.operations.jobs.reducing import reduce_rows, store_for
 from accy.operations.jobs.rows import Reading, Rows
@@ -48,6 +51,17 @@ class Summary(NamedTuple):
     fields: Fields | None = None  # None if it has no rows.
     rows: int = 0
     is_cut_off: bool = False  # Whether a segment has ended, so that nothing earlier counts.
+    last_weights: Sequence[NDArray[np.int64]] = ()  # In one chunk of a scan; see settling.py.
+
+
+class Surroundings(NamedTuple):
+    """What a chunk's result needs to know of the others."""
+
+    carry: Summary
+    is_first: bool
+    # The chunk's own summary, and the next chunk's carry. The last chunk needs neither.
+    own: Summary = Summary()
+    next_carry: Summary = Summary()
 
 
 def edges_of(offsets: NDArray[Any], rows: range, segments: range) -> NDArray[Any]:
@@ -100,13 +114,17 @@ class Work:
         rows = self._rows(call, chunk)
         edges = np.array([0, rows.count]) if chunk.edges is None else chunk.edges
         passed = edges[:2] if self.is_reversed else edges[-2:]
-        count, fields = int(passed[1] - passed[0]), None
-        if count:
-            grouping = Grouping(_for(call, passed), covers=False)
-            fields = self._totals(
-                call, chunk, rows, grouping, self.arithmetic.partial(self.is_reversed)
-            )
-        return Summary(fields, count, edges.size > 2)
+        count, is_cut_off = int(passed[1] - passed[0]), edges.size > 2
+        if not count:
+            return Summary(None, 0, is_cut_off)
+        grouping, arithmetic = Grouping(_for(call, passed), covers=False), self.arithmetic
+        if self.walk:  # Its ranks count from the chunk's own first row.
+            chunk, partial = chunk._replace(first_row=0), arithmetic.summarising(self.is_reversed)
+        else:
+            partial = arithmetic.partial(is_reversed=False)
+        totals = self._totals(call, chunk, rows, grouping, partial)
+        fields = len(arithmetic.operator.fields)
+        return Summary(totals[:fields], count, is_cut_off, totals[fields:])
 
     def joined(self, earlier: Summary, later: Summary) -> Summary:
         if later.is_cut_off or earlier.fields is None:
@@ -116,10 +134,10 @@ class Work:
         fields = self.merged(earlier.fields, later.fields)
         return Summary(fields, earlier.rows + later.rows, earlier.is_cut_off)
 
-    def result(self, call: Call, chunk: Chunk, carry: Summary, is_first: bool) -> list[Any]:
+    def result(self, call: Call, chunk: Chunk, around: Surroundings) -> list[Any]:
         """The chunk's prefixes, or the segments that end in it."""
         arithmetic, rows = self.arithmetic.carried(), self._rows(call, chunk)
-        shape = rows.shape(1) + (2,) * arithmetic.by_parts
+        carry, shape = around.carry, rows.shape(1) + (2,) * arithmetic.by_parts
         fields = carry.fields or arithmetic.operator.neutral
         extras = self._scalars(chunk) | number_scalars("carried", np.int64(carry.rows), "int64")
         extras |= arithmetic.operands(
@@ -128,20 +146,27 @@ class Work:
         if self.walk is None:
             grouping = Grouping(_for(call, chunk.edges[:-1]), covers=False)
             return reduce_rows(self.name, call, arithmetic, rows, grouping, None, self.fill, extras)
+        extras |= self._bounds(around, shape)
         if chunk.edges is None:
-            walk = self.walk._replace(include_initial=self.walk.include_initial and is_first)
+            is_longer = self.walk.include_initial and around.is_first
+            walk = self.walk._replace(include_initial=is_longer)
             primitive, sizes, operands, layouts = job_for(
                 self.name, arithmetic, chunk.arrays, self.axis, walk
             )
             return call.finish(primitive, sizes | extras, operands | extras, layouts, "given")
-        reached = chunk.edges[-2:] if self.is_reversed else chunk.edges[:2]
-        extras |= dict(zip(("carry_start", "carry_stop"), reached.tolist(), strict=True))
+        # The rows that the carry reaches, and those whose total is passed on.
+        reached, passed = (chunk.edges[:2], chunk.edges[-2:])[:: -1 if self.is_reversed else 1]
+        names = "reached_start", "reached_stop", "passed_start", "passed_stop"
+        extras |= dict(zip(names, [*reached.tolist(), *passed.tolist()], strict=True))
         grouping = Grouping(_for(call, chunk.edges), covers=self.covers)
         return scan_rows(self.name, call, arithmetic, rows, grouping, self.walk, None, extras)
 
     def table(self, call: Call, chunk: Chunk, segments: int, mode: str) -> Fields:
         rows = self._rows(call, chunk)
-        ids = accept_ids(call, chunk.ids, rows.count, segments, mode)
+        ids: Grouping | Ids = accept_ids(call, chunk.ids, rows.count, segments, mode)
+        if chunk.indices is not None and self.clips_indices:  # With ids, that is mode="drop".
+            indices = call.accept(chunk.indices, "indices")
+            ids = without_stray_indices(call, ids, indices, chunk.arrays[0].shape[self.axis])
         return self._totals(call, chunk, rows, ids, self.arithmetic.partial(False, self._counts))
 
     @np.errstate(all="ignore")  # A kernel gives infinities and NaNs in silence too.
@@ -168,6 +193,22 @@ class Work:
         """Whether a result depends on the number of its segment's rows."""
         read = self.arithmetic.accumulation.leave.details("parameter")
         return self.fill is not None or len(self.arithmetic.operator.fields) in read
+
+    @np.errstate(all="ignore")
+    def _bounds(self, around: Surroundings, shape: tuple[int, ...]) -> dict[str, NDArray[Any]]:
+        """The operands of `Arithmetic.before_next_chunk`."""
+        arithmetic, sums = self.arithmetic, self.arithmetic.float_sums
+        if not sums:
+            return {}
+        fields = around.next_carry.fields or arithmetic.operator.neutral
+        ends = evaluate(arithmetic.accumulation.leave, *fields)
+        last_weights = around.own.last_weights or [np.full(shape, NEVER)] * len(sums)
+        ceilings = [
+            np.where(last == NEVER, np.inf, ends[k])
+            for k, last in zip(sums, last_weights, strict=True)
+        ]
+        named = arithmetic.operands(ceilings, "ceiling")
+        return named | arithmetic.operands(last_weights, "last_weight")
 
     def _rows(self, call: Call, chunk: Chunk) -> Rows:
         gathering = chunk.indices, chunk.weights

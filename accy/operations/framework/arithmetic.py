@@ -8,18 +8,20 @@ from typing import Any, Literal
 import numpy as np
 
 from accy.arguments.call import Call
-from accy.arguments.dtypes import LONG_DOUBLES, Dtype, check_computable, check_numeric, part_of
+from accy.arguments.dtypes import Dtype, check_computable, check_numeric, part_of
 from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
-from accy.expressions.access import NamedArray, number
+from accy.expressions.access import NamedArray, number, size
 from accy.expressions.dtypes import name_of
 from accy.expressions.expression import Expression
-from accy.expressions.folds import PROD, Accumulation, Fold, carried_as
+from accy.expressions.folds import PROD, Accumulation, Fold, accumulated_in, carried_as
+from accy.expressions.identities import apart_from_its_identity
 from accy.expressions.operators import Monoid
 from accy.expressions.scaled import complex_product
 from accy.expressions.tracing import Value, cast, freeze, inline, parameters, where
 from accy.operations.framework import parts
 from accy.operations.framework.operator import Operator, digest
+from accy.operations.framework.settling import rank_of, settled, with_last_weights
 from accy.primitives.tiles import tag
 from accy.runtime.execution import Layout
 from accy.runtime.samples import Samples
@@ -45,6 +47,9 @@ class Arithmetic:
     # In a chunk, it leaves with its fields as they are, perhaps with the rows' count; or it takes
     # in a carry from earlier chunks.
     role: Literal["whole", "partial", "counted", "carried"] = "whole"
+    marks_negatives: bool = False  # Whether a negative element is read as NaN.
+    # A slower arithmetic, with which the CPU starts again if this one overflows or underflows.
+    range_safe: "Arithmetic | None" = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _kept, tuple(vars(self).values())
@@ -54,11 +59,26 @@ class Arithmetic:
         accumulation = self.accumulation._replace(operator=operator)
         return self._in_chunks("counted" if counts else "partial", accumulation=accumulation)
 
+    def summarising(self, is_reversed: bool) -> "Arithmetic":
+        """`partial` for a chunk of a scan. Its last fields are those of `with_last_weights`."""
+        partial = self.partial(is_reversed)
+        if not self.float_sums:
+            return partial
+        tracking = with_last_weights(
+            partial.accumulation, self.float_sums, len(self.results), is_reversed
+        )
+        return _kept(*(vars(partial) | {"accumulation": tracking}).values())
+
     def carried(self) -> "Arithmetic":
         return self._in_chunks("carried")
 
     def reading(self, sources: tuple[Dtype, ...]) -> "Arithmetic":
-        return _kept(*(vars(self) | {"sources": sources}).values())
+        """For an `initial` of these dtypes."""
+        return _kept(*(vars(self) | {"sources": sources, "marks_negatives": False}).values())
+
+    def of_weights(self) -> "Arithmetic":
+        range_safe = self.range_safe and self.range_safe.of_weights()
+        return _kept(*(vars(self) | {"marks_negatives": True, "range_safe": range_safe}).values())
 
     def field_arrays(
         self, name: str, axes: tuple[str, ...], dtypes: Sequence[str]
@@ -73,6 +93,24 @@ class Arithmetic:
         )
         joined, applies = inline(self.operator.combine, *carry, *totals), reaches & (CARRIED != 0)
         return [where(applies, *pair) for pair in zip(joined, totals, strict=True)]
+
+    def before_next_chunk(
+        self, results: list[Value], axes: tuple[str, ...], row: Value, reverse: bool
+    ) -> list[Value]:
+        """A chunk's prefixes, settled against the total from which the next chunk starts."""
+        rank = rank_of(row, reverse) - cast(size("exclusive"), "int64")
+        dtypes = [results[k].type for k in self.float_sums]
+        ceilings = self.field_arrays("ceiling", axes, dtypes)
+        last_weights = self.field_arrays("last_weight", axes, ["int64"] * len(dtypes))
+        results = results.copy()
+        for k, ceiling, last_weight in zip(self.float_sums, ceilings, last_weights, strict=True):
+            results[k] = settled(results[k], rank, ceiling.read(), last_weight.read())
+        return results
+
+    @property
+    def float_sums(self) -> tuple[int, ...]:
+        """The positions of the results that are sums of floats."""
+        return tuple(k for k in self.operator.float_sums if k < len(self.results))
 
     @property
     def operator(self) -> Monoid:
@@ -91,6 +129,8 @@ class Arithmetic:
         for k, (name, dtype) in enumerate(self.operands(self.sources).items()):
             own = tuple(axis for axis in axes if not self.lacks or axis not in self.lacks[k])
             values += self.read_one(name, dtype, own, **at)
+        if self.marks_negatives:
+            return [where(x < 0, np.nan, cast(x, name_of(self.results[0]))) for x in values]
         return values
 
     def read_one(self, name: str, dtype: Dtype, axes: tuple[str, ...], **at: Value) -> list[Value]:
@@ -173,9 +213,9 @@ def of_fold(
     call: Call, fold: Fold, source: Dtype, result: Dtype, out: Out | None = None
 ) -> Arithmetic:
     output = out.array.dtype if out and out.is_resident else result
-    # The CPU multiplies in sequence. A chunk's own product may overflow where no prefix does.
-    is_scaled = call.chunker and fold is PROD and result.char not in LONG_DOUBLES
-    return _of_fold(fold, source, result, output, call.on_cpu and not is_scaled)
+    arithmetic = _of_fold(fold, source, result, output, call.on_cpu)
+    # Chunks pass their accumulators on, so one of them cannot change its arithmetic alone.
+    return (call.chunker and arithmetic.range_safe) or arithmetic
 
 
 def of_operator(
@@ -203,8 +243,9 @@ def of_operator(
 
 @functools.lru_cache(1024)
 def _of_fold(fold: Fold, source: Dtype, result: Dtype, output: Dtype, on_cpu: bool) -> Arithmetic:
-    if result.kind == "c" and fold is PROD and not on_cpu:
-        product = complex_product(name_of(part_of(result)))
+    if result.kind == "c" and fold is PROD:
+        part = name_of(part_of(result))
+        product = complex_product(part, accumulated_in(part, on_cpu))
         multiplying = of_accumulation(product, (source,), result, (result,), on_cpu)
         return replace(multiplying, outputs=(output,), samples="factors")
     by_parts = result.kind == "c" and fold.is_linear
@@ -215,8 +256,10 @@ def _of_fold(fold: Fold, source: Dtype, result: Dtype, output: Dtype, on_cpu: bo
     narrows = (fold.selects or result.char in "?e") and not np.can_cast(source, result)
     is_cast = source.kind != "c" if result.kind == "c" else narrows
     types = tag(name_of(working if is_cast else part_of(source)), name_of(working))
+    form = (source,), (result,), (output,), by_parts, types, fold.exact_on
+    range_safe = fold.range_safe(working, source) if on_cpu else None
     accumulation = fold.accumulation(working, on_cpu, source)
-    return Arithmetic(accumulation, (source,), (result,), (output,), by_parts, types, fold.exact_on)
+    return Arithmetic(accumulation, *form, range_safe=range_safe and Arithmetic(range_safe, *form))
 
 
 @functools.lru_cache(1024)
@@ -224,7 +267,8 @@ def _of_users(accumulation: Accumulation, dtypes: tuple[Dtype, ...], on_cpu: boo
     if not on_cpu:
         check_computable(*(step.dtype for step in accumulation.operator.combine.steps))
     types = f"{tag(*map(name_of, dtypes))}_{digest(accumulation.operator)}"
-    return Arithmetic(accumulation, dtypes, dtypes, dtypes, False, types, "given")
+    apart = apart_from_its_identity(accumulation)
+    return Arithmetic(apart, dtypes, dtypes, dtypes, False, types, "given")
 
 
 def _numbered(name: str, field: int) -> str:

@@ -16,7 +16,7 @@ from accy.arguments.fill import accept_number
 from accy.arguments.out import Out
 from accy.expressions.access import Space, index, number, number_scalars, size
 from accy.expressions.dtypes import name_of
-from accy.expressions.tracing import Value, freeze, inline, where
+from accy.expressions.tracing import Value, cast, freeze, inline, where
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.operations.framework.mapping import broadcast_to
@@ -78,11 +78,11 @@ def scan_lines(
 ) -> list[Any]:
     if call.chunker:
         return call.chunker.scan_lines(name, call, arithmetic, arrays, axis, walk, starts, out)
-    primitive, sizes, operands, layouts = job_for(
-        name, arithmetic, arrays, axis, walk, starts, shape
-    )
+    given = arrays, axis, walk, starts, shape
+    primitive, sizes, operands, layouts = job_for(name, arithmetic, *given)
+    range_safe = job_for(name, arithmetic.range_safe, *given)[0] if arithmetic.range_safe else None
     check_room(call, operands, layouts, out)
-    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out)
+    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, (), range_safe)
 
 
 def job_for(
@@ -128,7 +128,7 @@ def _primitive(
     include_initial: bool,
     is_one_line: bool,
 ) -> FlatScan | AxisScan:
-    operator, totals = arithmetic.operator, arithmetic.totals()
+    operator, totals = arithmetic.operator.for_scans(), arithmetic.totals()
     outer = () if is_one_line else ("outer",)  # One line needs no division to find its place.
     along = "count" if is_flat else "period" if include_initial else "length"
     rows, columns = ((along,), ()) if is_flat else ((*outer, along), ("inner",))
@@ -146,8 +146,12 @@ def _primitive(
         fields = [*map(partial(where, is_first), inline(operator.combine, *start, *fields), fields)]
         totals = [*map(partial(where, is_first & (size("exclusive") == 1)), start, totals)]
     if arithmetic.role == "carried":
-        totals = arithmetic.after_carry(totals, rows[:-1] + columns, True)
-    store = arithmetic.write(arithmetic.leave(totals), rows + columns)
+        across_lines, row = rows[:-1] + columns, cast(index(along), "int64") - int(include_initial)
+        results = arithmetic.leave(arithmetic.after_carry(totals, across_lines, True))
+        results = arithmetic.before_next_chunk(results, across_lines, row, reverse)
+    else:
+        results = arithmetic.leave(totals)
+    store = arithmetic.write(results, rows + columns)
     given = name, arithmetic.types, Space(rows, columns + arithmetic.columns), freeze(fields), store
     if is_flat:
         return FlatScan(*given, operator)

@@ -1,7 +1,7 @@
 """The job for a segment reduction, with any arithmetic."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ from accy.expressions.expression import Expression
 from accy.expressions.tracing import Value, cast, freeze, parameter, where
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import CARRIED, Arithmetic
+from accy.operations.jobs.dropping import without_stray_indices
 from accy.operations.jobs.room import check_room
 from accy.operations.jobs.rows import Reading, Rows, structure_of
 from accy.primitives.segment.ids_on_cpu import TableReduce
@@ -46,8 +47,12 @@ def accept_rows(
     """Takes in the arguments that the named reductions share."""
     check_one_way(offsets, segment_ids, num_segments)
     call, x = Call.on(x, device, schedule)
+    indices = None if indices is None else call.accept(indices, "indices")
     rows = Rows(name, call, [x], axis, indices, weights, clipping=mode != "raise")
-    return call, rows, accept_segments(call, rows.count, mode, offsets, segment_ids, num_segments)
+    grouping = accept_segments(call, rows.count, mode, offsets, segment_ids, num_segments)
+    if indices is not None and mode == "drop":
+        grouping = without_stray_indices(call, grouping, indices, x.shape[rows.axis])
+    return call, rows, grouping
 
 
 def reduce_rows(
@@ -67,20 +72,19 @@ def reduce_rows(
     check_room(call, operands | {"segments": grouping[0]}, layouts, out)
     if isinstance(grouping, Ids) and not _suits_tables(call, arithmetic, rows, grouping):
         grouping = group_by_ids(call, grouping)
-    form = name, arithmetic, rows.reading, fill is not None
-    primitive: SegmentReduce | TableReduce
+    form: tuple[Hashable, ...] = rows.reading, fill is not None
+    build: Callable[..., SegmentReduce | TableReduce]
     if isinstance(grouping, Ids):
-        primitive, operands["ids"] = (
-            _by_tables(*form, name_of(grouping.array.dtype)),
-            grouping.array,
-        )
+        build, form = _by_tables, (*form, name_of(grouping.array.dtype))
+        operands["ids"] = grouping.array
     else:
-        primitive = _by_offsets(*form, *structure_of(grouping), grouping.ordered)
+        build, form = _by_offsets, (*form, *structure_of(grouping), grouping.ordered)
         operands |= {"offsets": grouping.offsets, "order": grouping.order}
         checks = [*grouping.checks, *checks]
     sizes = rows.sizes(grouping.segments) | ({} if fill is None else parts.scalars_of("fill", fill))
-    sizes |= extras
-    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, checks)
+    job = build(name, arithmetic, *form), {**sizes, **extras}, operands, layouts
+    range_safe = build(name, arithmetic.range_safe, *form) if arithmetic.range_safe else None
+    return call.finish(*job, arithmetic.samples, out, checks, range_safe)
 
 
 def _suits_tables(call: Call, arithmetic: Arithmetic, rows: Rows, ids: Ids) -> bool:

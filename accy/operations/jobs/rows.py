@@ -51,9 +51,7 @@ class Reading(NamedTuple):
         is_whole = not (arithmetic.by_parts or arithmetic.in_pairs)
         x = parts.array_of("x", self.x, axes, not is_whole)
         weights = parts.array_of("weights", self.weights, ("rows", *self.weighted), not is_whole)
-        if is_whole and arithmetic.results[0].kind == "c":  # NumPy multiplies these itself.
-            return freeze(arithmetic.enter([x.read(**source) * weights.read(**at)], place))
-        dtype = carried_as(name_of(part_of(arithmetic.sources[0])))
+        dtype = _multiplied_in(part_of(arithmetic.sources[0]), part_of(arithmetic.results[0]))
         if arithmetic.in_pairs:
             factors = parts.pair(x, **source), parts.pair(weights, **at)
             return freeze(
@@ -63,6 +61,13 @@ class Reading(NamedTuple):
         if arithmetic.by_parts and not (parts.is_complex(x) or parts.is_complex(weights)):
             row = parts.as_part(row)
         return freeze(arithmetic.enter([row], place, unrounded=True))
+
+
+def _multiplied_in(factors: Dtype, result: Dtype) -> str:
+    """A row and its weight are never multiplied in a narrower dtype than the result's."""
+    if factors.kind in "iu" and result.kind in "iu":  # Both wrap, so only their widths matter.
+        return name_of(result if result.itemsize > factors.itemsize else factors)
+    return carried_as(name_of(np.result_type(factors, result) if result.kind == "f" else factors))
 
 
 def through(order: str | None, axis: str = "rows") -> dict[str, Value]:

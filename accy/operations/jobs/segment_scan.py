@@ -30,14 +30,15 @@ def scan_rows(
 ) -> list[Array]:
     if call.chunker:
         return call.chunker.scan_rows(name, call, arithmetic, rows, grouping, walk, out)
-    structure = *structure_of(grouping), grouping.covers
-    primitive = _primitive(name, arithmetic, rows.reading, *structure, bool(walk.reverse))
+    form = rows.reading, *structure_of(grouping), grouping.covers, bool(walk.reverse)
+    primitive = _primitive(name, arithmetic, *form)
+    range_safe = _primitive(name, arithmetic.range_safe, *form) if arithmetic.range_safe else None
     sizes = rows.sizes(grouping.segments) | {"exclusive": int(bool(walk.exclusive)), **extras}
     operands = rows.operands(arithmetic) | {"offsets": grouping.offsets, "order": grouping.order}
     layouts = arithmetic.layouts(rows.shape(rows.count))
     check_room(call, operands, layouts, out)
     job = primitive, sizes, {**operands, **extras}, layouts
-    return call.finish(*job, arithmetic.samples, out, grouping.checks)
+    return call.finish(*job, arithmetic.samples, out, grouping.checks, range_safe)
 
 
 @functools.lru_cache(1024)
@@ -53,10 +54,17 @@ def _primitive(
     if not reading.before + reading.after:  # An export takes any width, even if it is made for 1.
         reading = reading._replace(after=("width",))
     totals, row = arithmetic.totals(), index("rows")
+    offsets, features = offsets_array(offsets_dtype), reading.before + reading.after
     if arithmetic.role == "carried":
-        reaches = (row >= size("carry_start")) & (row < size("carry_stop"))
-        totals = arithmetic.after_carry(totals, reading.before + reading.after, reaches)
-    offsets, results = offsets_array(offsets_dtype), arithmetic.leave(totals)
+        is_reached, is_passed = (
+            (row >= size(f"{each}_start")) & (row < size(f"{each}_stop"))
+            for each in ("reached", "passed")
+        )
+        results = arithmetic.leave(arithmetic.after_carry(totals, features, is_reached))
+        settled = arithmetic.before_next_chunk(results, features, row, reverse)
+        results = [where(is_passed, *pair) for pair in zip(settled, results, strict=True)]
+    else:
+        results = arithmetic.leave(totals)
     if not covers:
         is_kept = is_in_a_segment(offsets_dtype)
         results = [where(is_kept, each, constant(0, each.type)) for each in results]
@@ -66,7 +74,7 @@ def _primitive(
         reading.space(arithmetic),
         reading.load(arithmetic, order),
         arithmetic.write(results, reading.axes("rows"), **through(order)),
-        arithmetic.operator,
+        arithmetic.operator.for_scans(),
         offsets,
         reverse,
     )

@@ -120,11 +120,21 @@ def unique(
     layouts = [Layout((starts.size,), each) for each in dtypes]
     values, *others = last.finish(primitive, sizes, operands, layouts, "given")
     if return_inverse:
-        numbering = _numbering("uint32" if x.size < 2**32 else "uint64")
+        numbering = _numbering(x.size >= 2**32)
         (inverse,) = last.finish(numbering, sizes, operands, [Layout(x.shape, INT64)], "given")
         others.insert(bool(return_index), inverse)
     distinct: Array = keys.restore(values)
     return (distinct, *others) if others else distinct
+
+
+def ranks_of(call: Call, x: Array) -> Array:
+    """The inverse that `unique` gives for a 1-D array, as a step. No device has to wait for it."""
+    ordered = sort_lines(call.part(), "unique", x, Keys(), "both", (1, x.size))
+    operands = dict(zip(("x", "order"), ordered, strict=True))
+    sizes = {"count": x.size, "exclusive": 0}
+    (operands["heads"],) = call.step(_heads(name_of(x.dtype)), sizes, operands)
+    ranks: Array = call.step(_numbering(x.size >= 2**32), sizes, operands)[0]
+    return ranks
 
 
 @functools.cache
@@ -151,8 +161,9 @@ def _of_each_run(dtype: str, gives_index: bool, gives_counts: bool) -> Map:
 
 
 @functools.cache
-def _numbering(counter: str) -> FlatScan:
+def _numbering(is_long: bool) -> FlatScan:
     """Counts the heads so far, and stores that where the element came from."""
+    counter = "uint64" if is_long else "uint32"
     (heads,), y = parameters([counter]), NamedArray("y", "int64", ("count",))
     load, store = freeze([cast(_HEADS.read(), counter)]), y.write(heads - 1, count=_ORDER.read())
     adding = Monoid.of_ufunc("sum", np.add, counter, 0)

@@ -1,7 +1,5 @@
 """Scans by a named fold, or by a user's operator."""
 
-import functools
-from dataclasses import replace
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -14,13 +12,12 @@ from accy.arguments.greatest import greatest
 from accy.arguments.out import dtype_of
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
-from accy.expressions.dtypes import name_of
-from accy.expressions.folds import MAX, MIN, PROD, SUM, Accumulation, Fold
-from accy.expressions.tracing import Value, cast, freeze, parameters, where
+from accy.expressions.folds import MAX, MIN, PROD, SUM, Fold
+from accy.expressions.tracing import Value, cast
 from accy.model.schedule import Schedule
 from accy.operations.chunks.streaming import streams
 from accy.operations.framework import answers
-from accy.operations.framework.arithmetic import Arithmetic, of_fold, of_operator
+from accy.operations.framework.arithmetic import of_fold, of_operator
 from accy.operations.framework.declaration import operation
 from accy.operations.framework.operator import Operator
 from accy.operations.jobs.lines import Walk, accept_initial, across, result_shape, scan_lines
@@ -44,6 +41,8 @@ def cumsum(
 ) -> Array:
     """The prefix sums of `x`, as `numpy.cumsum`.
 
+    If no element is negative they never fall, and a zero leaves them exactly as they were.
+
     Parameters
     ----------
     x
@@ -62,8 +61,8 @@ def cumsum(
         What goes before the first element, in the result's dtype. It broadcasts against `x` less
         its axis.
     monotone
-        For weights that will be sampled from. The result never decreases, and a zero leaves it
-        exactly as it was. A negative float makes the rest of its line NaN. It takes two passes.
+        Check that no element is negative. One that is makes the rest of its line NaN, or raises
+        if the result is an integer.
     device
         Where to run, if `x` is on the host.
     schedule
@@ -253,11 +252,13 @@ def scan(
 
     Examples
     --------
-    The recurrence h[t] = a[t] * h[t - 1] + b[t]:
+    The greatest so far, and how often it has occurred:
 
-    >>> affine = accy.Operator(lambda l, r: (l[0] * r[0], l[1] * r[0] + r[1]), identity=(1, 0))
-    >>> accy.scan(affine, ([2, 2, 2], [1, 1, 1]))[1]
-    array([1, 3, 7])
+    >>> def ties(a, b):
+    ...     best = np.maximum(a[0], b[0])
+    ...     return best, a[1] * (a[0] == best) + b[1] * (b[0] == best)
+    >>> accy.scan(accy.Operator(ties, identity=(0, 0)), ([3, 3, 5, 1], [1, 1, 1, 1]))
+    (array([3, 3, 5, 5]), array([1, 2, 1, 1]))
     """
     call, arrays, arithmetic = of_operator(operator, x, device, schedule)
     shape = arrays[0].shape
@@ -306,33 +307,13 @@ def _fold(
             f"an exclusive scan starts from the identity of {result}, which out cannot hold; make "
             f"out {result}"
         )
-    arithmetic, arrays = of_fold(call, fold, x.dtype, result, output), [x]
-    if monotone and result.kind != "f":
-        check_exact_sums_rise(call, x, result)
+    arithmetic = of_fold(call, fold, x.dtype, result, output)
+    if monotone and result.kind == "f":
+        arithmetic = arithmetic.of_weights()
     elif monotone:
-        x, starts = call.place(x), [call.place(each) for each in starts]
-        summing, inclusive = of_fold(call, SUM, x.dtype, result), walk._replace(exclusive=False)
-        arrays = [x, *scan_lines(name, call.part(), summing, [x], axis, inclusive, starts)]
-        name, arithmetic = "monotone_cumsum", _peak_of_sums(arithmetic)
-        starts = [result.type(1), *(starts or [result.type(0)])]  # As if a weight had led to it.
-    y: Array = scan_lines(name, call, arithmetic, arrays, axis, walk, starts, output)[0]
+        check_exact_sums_rise(call, x, result)
+    y: Array = scan_lines(name, call, arithmetic, [x], axis, walk, starts, output)[0]
     return y
-
-
-@functools.lru_cache(64)
-def _peak_of_sums(summing: Arithmetic) -> Arithmetic:
-    """The running maximum of the sums at positive weights. That of all would rise at zeros."""
-    (result,), operator = summing.results, MAX.accumulation(summing.results[0], False).operator
-    weight, total = parameters([name_of(result)] * 2)
-    peak = where(weight > 0, total, where(weight == 0, -np.inf, cast(np.nan, total.type)))
-    enter, leave = freeze([cast(peak, *operator.fields)]), freeze(parameters(operator.fields))
-    return replace(
-        summing,
-        accumulation=Accumulation(operator, enter, leave),
-        sources=(*summing.sources, result),
-        results=(result, result),
-        samples="given",
-    )
 
 
 def check_exact_sums_rise(call: Call, x: Any, result: np.dtype[Any]) -> None:

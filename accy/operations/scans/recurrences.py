@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from accy.arguments.axis import axis_or_none, one_axis
 from accy.arguments.broadcasting import Shape, broadcast_shape
 from accy.arguments.call import Call
-from accy.arguments.dtypes import Dtype, check_real, float_for, part_of
+from accy.arguments.dtypes import Dtype, check_real, float_for
 from accy.arguments.fill import accept_number
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
@@ -154,5 +154,5 @@ def _log_of_sums(source: Dtype, on_cpu: bool) -> Arithmetic:
 def _steps(
     sources: tuple[Dtype, ...], result: Dtype, lacks: tuple[tuple[str, ...], ...], on_cpu: bool
 ) -> Arithmetic:
-    accumulation = recurrence(name_of(part_of(result)), 1 + (result.kind == "c"))
+    accumulation = recurrence(result)
     return replace(of_accumulation(accumulation, sources, result, (result,), on_cpu), lacks=lacks)

@@ -56,18 +56,22 @@ class Segments(Held):
 
     @property
     @public
-    def order(self) -> Array | None:
-        """The stable order of the rows, with those in no segment last; None if that is theirs."""
-        order = self._grouping.order
-        return None if order is None else _copy(self._call, order, "int64")
+    def order(self) -> Array:
+        """The stable order of the rows by their segments."""
+        if self._grouping.order is not None:
+            return _copy(self._call, self._grouping.order, "int64")
+        in_place: Array = self._step(_rows_in_place(), self._count_rows())
+        return in_place
 
     @property
     @public
     def ids(self) -> Array:
         """Each row's segment, or -1 if it is in none."""
-        rows = _end_of(self._grouping.offsets) if self._rows is None else self._rows
-        ids: Array = self._step(_ids(*structure_of(self._grouping)), rows)
+        ids: Array = self._step(_ids(*structure_of(self._grouping)), self._count_rows())
         return ids
+
+    def _count_rows(self) -> int:
+        return _end_of(self._grouping.offsets) if self._rows is None else self._rows
 
     @property
     def _call(self) -> Call:
@@ -155,6 +159,11 @@ def _copy(call: Call, integers: Any, dtype: str) -> Array:
 def _clipping(source: str, target: str) -> Map:
     value = clip(NamedArray("x", source, ("count",)).read(), cast(MAX_LENGTH, INDEX))
     return filling("segments", Space(("count",)), {NamedArray("y", target, ("count",)): value})
+
+
+@functools.cache
+def _rows_in_place() -> Map:
+    return filling("order", Space(("rows",)), {NamedArray("y", "int64", ("rows",)): index("rows")})
 
 
 @functools.cache

@@ -63,8 +63,8 @@ def segment_sum(
     out
         An array of the result's shape to fill and return.
     mode
-        "raise" checks offsets, ids and indices. "clip" clips offsets, and "drop" leaves out a row
-        whose id is out of range. Those two clip indices, and do not wait for a CUDA device.
+        "raise" checks offsets, ids and indices. "clip" clips offsets and indices, and "drop" leaves
+        out a row whose id or index is out of range. Those two do not wait for a CUDA device.
     device
         Where to run, if `x` is on the host.
     schedule
@@ -274,13 +274,9 @@ def _fold(
     name = f"segment_{fold.name}"
     call, rows, grouping = accept_rows(name, **given)
     output = call.accept_out(out, rows.shape(grouping.segments))
-    result, source = result_dtype(fold, rows.dtype, dtype, dtype_of(output)), rows.dtype
-    if (
-        given["weights"] is not None and dtype is not None
-    ):  # A wider dtype also widens the products.
-        source = np.result_type(source, result) if np.can_cast(source, result) else source
+    result = result_dtype(fold, rows.dtype, dtype, dtype_of(output))
     if output is not None:
         fill = fill_for_out(fill, fold, result, output.array.dtype)
     fill = None if fill is None else accept_number(fill, result, "fill")
-    arithmetic = of_fold(call, fold, source, result, output)
+    arithmetic = of_fold(call, fold, rows.dtype, result, output)
     return reduce_rows(name, call, arithmetic, rows, grouping, output, fill)[0]

@@ -43,8 +43,7 @@ def segment_cumsum(
     Parameters
     ----------
     x, offsets, axis, mode
-        As for `segment_sum`. A row in no segment gives 0, and offsets that decrease give
-        unspecified values.
+        As for `segment_sum`. A row in no segment gives 0.
     exclusive, reverse, dtype, out, device, schedule
         As for `cumsum`.
 

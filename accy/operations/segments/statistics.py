@@ -2,22 +2,26 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
+from accy.arguments.call import Call
 from accy.arguments.dtypes import Dtype, check_real, float_for
-from accy.arguments.ids import Ids
+from accy.arguments.ids import Ids, check_range
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
 from accy.expressions.access import NamedArray, Space, number_scalars
 from accy.expressions.dtypes import name_of
-from accy.expressions.folds import carried_as
+from accy.expressions.folds import Accumulation, carried_as
 from accy.expressions.statistics import (
     best_row,
     best_row_in_one_word,
+    distance_below,
+    is_rounded_by_float64,
     sum_of_exponentials,
     variance,
 )
@@ -27,12 +31,18 @@ from accy.operations.chunks.streaming import streams
 from accy.operations.framework import answers
 from accy.operations.framework.arithmetic import Arithmetic, of_accumulation
 from accy.operations.framework.declaration import operation
+from accy.operations.jobs.dropping import drop_unless_in_range
 from accy.operations.jobs.reducing import Mode, accept_rows, reduce_rows
 from accy.operations.jobs.rows import Reading, through
+from accy.operations.order.searching import ranks_of
 from accy.operations.segments.spreading import Membership
 from accy.primitives.map.map import Map
 from accy.primitives.segment.spread import Spread
 from accy.runtime.execution import Layout
+
+# Past these, sorting the ids costs less than an accumulator for every segment.
+_MOST_SEGMENTS_A_ROW = 4
+_FEW_SEGMENTS = 2**14
 
 
 def _logsumexp(rows: NDArray[Any], axis: int) -> Any:
@@ -111,7 +121,7 @@ def segment_var(
     given = locals().copy()
     if not isinstance(given.pop("ddof"), Real):
         raise TypeError(f"ddof must be a real number, not {ddof!r}")
-    scalars = number_scalars("ddof", np.float32(ddof), "float32")
+    scalars = number_scalars("ddof", np.float64(ddof), "float64")
     return _statistic("segment_var", _variance, scalars, **given)
 
 
@@ -192,8 +202,7 @@ def segment_softmax(
     Parameters
     ----------
     x, offsets, segment_ids, num_segments, axis, mode, device, schedule
-        As for `segment_sum`. Integers give float64. A row in no segment gives 0, and offsets that
-        decrease give unspecified values.
+        As for `segment_sum`. Integers give float64. A row in no segment gives 0.
 
     Examples
     --------
@@ -204,7 +213,7 @@ def segment_softmax(
     check_real(rows.dtype)
     rows.place(call)
     if isinstance(grouping, Ids):
-        grouping = grouping._replace(array=call.place(grouping.array))
+        grouping = _numbered_densely(call, grouping._replace(array=call.place(grouping.array)))
     else:
         offsets, order = map(call.place, grouping[:2])
         grouping = grouping._replace(offsets=offsets, order=order)
@@ -220,6 +229,17 @@ def segment_softmax(
     return call.part(last=True).finish(primitive, sizes, operands, layouts, "given")[0]
 
 
+def _numbered_densely(call: Call, ids: Ids) -> Ids:
+    """So that one large id does not decide how much memory a result by rows needs."""
+    rows = ids.array.size
+    if ids.segments <= _MOST_SEGMENTS_A_ROW * rows + _FEW_SEGMENTS:
+        return ids
+    if not ids.dropping:
+        check_range(call, ids.array, ids.segments)
+    ranks = Ids(ranks_of(call, ids.array), rows, dropping=True)
+    return drop_unless_in_range(call, ranks, ids.array, ids.segments)
+
+
 def _statistic(
     name: str,
     arithmetic_for: Callable[[Dtype, bool, bool], Arithmetic],
@@ -231,6 +251,9 @@ def _statistic(
     check_real(rows.dtype)
     is_long = rows.count >= 2**32 - 1 or call.chunker is not None
     arithmetic = arithmetic_for(rows.dtype, call.on_cpu, is_long)
+    if rows.weights is not None and arithmetic.outputs[0].kind == "f":
+        # A product of integers might wrap, so it is made in the result's dtype.
+        arithmetic = arithmetic_for(arithmetic.outputs[0], call.on_cpu, is_long)
     return reduce_rows(name, call, arithmetic, rows, grouping, extras=scalars)[0]
 
 
@@ -243,8 +266,19 @@ def _log_of_sum(source: Dtype, on_cpu: bool, _: bool) -> Arithmetic:
 
 @functools.cache
 def _variance(source: Dtype, on_cpu: bool, _: bool) -> Arithmetic:
-    result = float_for(source)
-    return of_accumulation(variance(name_of(result), on_cpu), (source,), result, (result,), on_cpu)
+    return _centring(variance(_centred_in(source), on_cpu), source, (float_for(source),), on_cpu)
+
+
+def _centred_in(source: Dtype) -> str:
+    """The dtype in which a statistic subtracts one element from another."""
+    return name_of(source if is_rounded_by_float64(name_of(source)) else float_for(source))
+
+
+def _centring(
+    accumulation: Accumulation, source: Dtype, yields: tuple[Dtype, ...], on_cpu: bool
+) -> Arithmetic:
+    in_floats = of_accumulation(accumulation, (source,), float_for(source), yields, on_cpu)
+    return replace(in_floats, results=(np.dtype(_centred_in(source)),))
 
 
 @functools.cache
@@ -260,26 +294,28 @@ _greatest_row, _least_row = (functools.partial(_best_row, each) for each in (Tru
 
 @functools.cache
 def _greatest_and_scale(source: Dtype, on_cpu: bool) -> Arithmetic:
-    accumulation = sum_of_exponentials(name_of(result := float_for(source)), on_cpu)
-    greatest, total = parameters(accumulation.operator.fields)
+    accumulation = sum_of_exponentials(_centred_in(source), on_cpu)
+    greatest, others = parameters(accumulation.operator.fields)
+    scale = 1 / cast(1 + others, carried_as(name_of(float_for(source))))
     # As in SciPy and PyTorch, an infinite sum has no shares.
-    scale = where(greatest == np.inf, np.nan, 1 / cast(total, greatest.type))
-    leaving = accumulation._replace(leave=freeze([greatest, scale]))
-    return of_accumulation(leaving, (source,), result, (greatest.dtype,) * 2, on_cpu)
+    leaving = accumulation._replace(
+        leave=freeze([greatest, where(greatest == np.inf, np.nan, scale)])
+    )
+    return _centring(leaving, source, (greatest.dtype, scale.dtype), on_cpu)
 
 
 @functools.lru_cache(256)
 def _normalising(reading: Reading, source: Dtype, membership: Membership) -> Map | Spread:
     result, at = name_of(float_for(source)), through(membership.order)
-    field, space = carried_as(result), Space(("rows",), reading.before + reading.after)
-    x = cast(NamedArray("x", name_of(source), reading.axes("rows")).read(**at), field)
+    x = NamedArray("x", name_of(source), reading.axes("rows")).read(**at)
+    greatest = NamedArray("greatest", carried_as(_centred_in(source)), reading.axes("segments"))
+    scale = NamedArray("scale", carried_as(result), reading.axes("segments"))
 
     def share(segment: Value) -> Any:
-        arrays = (
-            NamedArray(name, field, reading.axes("segments")) for name in ("greatest", "scale")
-        )
-        greatest, scale = (array.read(segments=segment) for array in arrays)
-        return np.exp(x - greatest) * scale
+        gap = distance_below(greatest.read(segments=segment), cast(x, greatest.dtype))
+        return np.exp(-gap) * scale.read(segments=segment)
 
-    y = NamedArray("y", result, reading.axes("rows"))
-    return membership.spreading("softmax", space, y, share)
+    space = Space(("rows",), reading.before + reading.after)
+    return membership.spreading(
+        "softmax", space, NamedArray("y", result, reading.axes("rows")), share
+    )

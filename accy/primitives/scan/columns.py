@@ -100,7 +100,11 @@ class ColumnScan:
             self._add("reduce_tiles", load, None, written, tiles)
             of_tiles = replace(self, rows=tiles, heads="words", head_flags=tile_heads, exclusive=0)
             of_tiles.add_between(aggregates, prefixes)
-            self._add("scan_tiles", load, store, {"prefixes": prefixes}, tiles)
+            read = {"prefixes": prefixes}
+            if operator.is_monotone and is_serial(self.schedule):
+                # A thread stores its first rows before it has seen its last.
+                read |= {"aggregates": aggregates, "tile_heads": tile_heads}
+            self._add("scan_tiles", load, store, read, tiles)
 
     def add_between(self, x: Argument, y: Argument) -> None:
         """From one buffer of accumulators to another."""

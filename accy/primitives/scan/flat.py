@@ -133,8 +133,8 @@ def add_flat_scan(
             last = "scan_from_prefixes"
         of_tiles = load_from(aggregates, operator, tiles), store_to(prefixes, operator, tiles)
         block = _fitted(_OF_AGGREGATES, operator.nbytes)
-        _add(stages, block, operator, "scan_block", *of_tiles, {}, count=tiles, exclusive=1)
-        add(last, load, store, {"prefixes": prefixes})
+        _add(stages, block, operator, "scan_block", *of_tiles, {}, count=tiles, exclusive=0)
+        add(last, load, store, {"prefixes": prefixes, "aggregates": aggregates})
 
 
 @lru_cache(64)

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from accy.expressions.evaluation import Block
+from accy.expressions.evaluation import Block, evaluate
 from accy.expressions.operators import Monoid
 from accy.primitives.primitive import BLOCK, Fused, HostArrays, Sizes, block_shape, spans
 
 Fields = list[NDArray[Any]]
 
 _RUN = 512  # The most floats that are added one after another.
-SHORT = 2048  # So many may be too, if they are all that there is.
+SHORT = 2048  # A whole line of up to this length is also added in one chain.
 
 
 def between_casts(
@@ -49,7 +49,11 @@ def short_scan(
 
 
 def short_segment_scan(scan: Fused, operator: Monoid, sizes: Sizes) -> Callable[..., Fields] | None:
-    """The same within segments that cover the rows. Each step doubles how far back a row sees."""
+    """The same within segments that cover the rows.
+
+    Each step adds the last prefix in the first half of a stretch to all of its second half, and
+    doubles the stretches (Sklansky). In that order, a sum of weights never falls.
+    """
     ufunc, rows, width = operator.ufunc, scan.rows(sizes), scan.width(sizes)
     if not (scan.casts and ufunc and 0 < rows * width <= 4 * SHORT) or sizes["exclusive"]:
         return None
@@ -57,9 +61,12 @@ def short_segment_scan(scan: Fused, operator: Monoid, sizes: Sizes) -> Callable[
     def accumulate(x: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
         starts = offsets.astype(np.intp, copy=False)
         lengths = starts[1:] - starts[:-1]
-        places, x = (np.arange(rows) - starts[:-1].repeat(lengths))[:, None], x.copy()
-        for reach in (1 << step for step in range(int(lengths.max() - 1).bit_length())):
-            np.copyto(x[reach:], ufunc(x[:-reach], x[reach:]), where=places[reach:] >= reach)
+        places, x = np.arange(rows) - starts[:-1].repeat(lengths), x.copy()
+        earlier = np.arange(-1, rows - 1)  # The row before each row's own half.
+        for half in (1 << step for step in range(int(lengths.max() - 1).bit_length())):
+            steps = places & half
+            np.copyto(x, ufunc(x.take(earlier, 0), x), where=steps.astype(bool)[:, None])
+            earlier -= steps
         return x
 
     return between_casts(scan.casts, (rows, width), accumulate)
@@ -133,7 +140,20 @@ def scan_pairwise(operator: Monoid, fields: Fields, heads: NDArray[Any] | None =
         odd = scan_pairwise(operator, pairs, None if heads is None else heads[:-1:2] | heads[1::2])
         for prefix, odds, evens in zip(prefixes, odd, combine(odd, np.s_[2::2]), strict=True):
             prefix[1::2], prefix[2::2] = odds, evens
+        if operator.is_monotone:
+            _settle_pairs(operator, fields, heads, prefixes)
     return prefixes
+
+
+def _settle_pairs(
+    operator: Monoid, fields: Fields, heads: NDArray[np.bool_] | None, prefixes: Fields
+) -> None:
+    """Holds the first prefix of each pair to the second, which was added in another order."""
+    firsts = [prefix[:-1:2] for prefix in prefixes]
+    seconds = [each[1::2] for each in (*fields, *prefixes)]
+    settled = evaluate(operator.settle, *firsts, *operator.neutral, *seconds)
+    for first, values in zip(firsts, settled, strict=True):
+        np.copyto(first, values, where=True if heads is None else ~heads[1::2])
 
 
 def _select(flags: NDArray[Any], if_set: Fields, if_clear: Fields) -> Fields:
@@ -149,7 +169,7 @@ def _shifted(operator: Monoid, prefixes: Fields, carry: Fields | None) -> Fields
 
 
 def _continue_scan(operator: Monoid, fields: Fields, carry: Fields | None) -> Fields:
-    if operator.ufunc is None:
+    if operator.ufunc is None or len(fields) > 1:
         prefixes = scan_pairwise(operator, fields)
         if carry:
             for prefix, joined in zip(
@@ -161,7 +181,7 @@ def _continue_scan(operator: Monoid, fields: Fields, carry: Fields | None) -> Fi
     if operator.ufunc is np.add and values.dtype.kind == "f":
         sums = _sum_in_runs(values)
         return [np.add(sums, carry[0], out=sums) if carry else sums]
-    if carry:  # It goes in first, as a block's own product may overflow where no prefix does.
+    if carry:  # It goes in first, so that a product takes its factors in sequence.
         values = np.array(values)
         values[:1] = operator.ufunc(carry[0], values[:1])
     return [operator.ufunc.accumulate(values, dtype=values.dtype, out=np.empty_like(values))]

@@ -47,13 +47,14 @@ def add_scan(
     stages.add(
         f"scan/{'flat' if is_flat else 'columns'}.scan",
         {name: each if name == "offsets" else each.updated() for name, each in buffers.items()},
-        scalars | {"height": height, "is_chained": at_run_time(int(is_chained))},
+        scalars | {"height": height},
         groups=ceil_div(rows, height) * bands,
         threads=schedule.threads,
         constants={
             "REVERSE": int(reverse),
             "BAND": band,
             "HAS_EDGES": int(not (lines and stages.is_at_most(lines[0], 1))),
+            "IS_CHAINED": int(is_chained),
             "IN_SEQUENCE": int(operator.in_sequence),
         },
         operator=operator,

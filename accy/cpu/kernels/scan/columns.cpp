@@ -14,7 +14,10 @@ KERNEL {
     const Index first = band * BAND, columns = bands == 1 ? width : lesser(width - first, BAND);
     const Tile tile(edges, number, height);
     auto row_of = [=](Index place) { return REVERSE ? rows - 1 - place : place; };
-    Cells<BAND> before, own;
+    // A prefix has up to three parts: from earlier tiles, from earlier runs, and from its own run.
+    // A monotone scan adds them from the inside out, as the tile's aggregate was added.
+    Cells<BAND> start, before, own;
+    constexpr bool IS_NESTED = MONOTONE && IS_CHAINED;
 
     // Takes the rows into `before`, and shows `visit` each prefix.
     auto walk = [&](Index begin, Index end, auto visit) {
@@ -26,7 +29,8 @@ KERNEL {
                 ROLLED for (Index c = 0; c < columns; c++) {
                     Acc earlier = own[c], later = combine(earlier, access.load(row, first + c));
                     own.set(c, later);
-                    visit(row, c, combine(before[c], exclusive ? earlier : later));
+                    const Acc prefix = combine(before[c], exclusive ? earlier : later);
+                    visit(row, c, IS_NESTED ? combine(start[c], prefix) : prefix);
                 }
             }
             for (Index c = 0; c < columns; c++) before.set(c, combine(before[c], own[c]));
@@ -34,18 +38,21 @@ KERNEL {
     };
 
     before.clear(columns);
-    if (is_chained) {
+    if (IS_CHAINED) {
+        start.clear(columns);
         walk(tile.tail, tile.end, [](Index, Index, Acc) {});
         Acc* shared = reinterpret_cast<Acc*>(prefixes) + first;
         wait_for_turn(turns + band, number);
-        for (Index c = 0; c < columns; c++) before.set(c, exchange(shared[c], tile, before[c]));
+        for (Index c = 0; c < columns; c++) start.set(c, exchange(shared[c], tile, before[c]));
         end_turn(turns + band, number);
+        for (Index c = 0; c < columns; c++) before.set(c, IS_NESTED ? identity() : start[c]);
     }
     for (Index begin = tile.begin, edge = tile.edge; begin < tile.end; edge++) {
         Index end = edge <= segments ? clamp(edges[edge], begin, tile.end) : tile.end;
         walk(begin, end,
              [&](Index row, Index c, Acc prefix) { access.store(row, first + c, prefix); });
         before.clear(columns);
+        if (IS_NESTED) start.clear(columns);
         begin = end;
     }
 }

@@ -40,15 +40,24 @@ KERNEL {
     if (turn >= tiles) return;
     uint32 origin = in_order(turn, tiles) * TILE_ROWS, end = lesser(origin + TILE_ROWS, rows);
     const ColumnTile tile{cells.at, origin, end, band * COLUMNS, width};
-    uint32 own_heads = HEADS.from(origin + first_own_row());
+    const uint32 first_row = origin + first_own_row();
+    uint32 own_heads = HEADS.from(first_row);
+    // A head after the last row keeps the rubbish there out of what the rows are settled against.
+    if (MONOTONE && !REVERSE && rows - first_row < ITEMS) own_heads |= 1u << (rows - first_row);
     load_cells(tile, access, rows);
     __syncthreads();
 
-    Segmented before;
-    Segmented whole = reduce_column(tile, own_heads, before);
+    const ColumnPairs pairs = reduce_column(tile, own_heads);
     // Each band of columns has a tree of its own, and they share the buffer equally.
     uint64* tree = tile_status + 1 + band * uint64(tree_slots);
-    Acc prefix = prefix_of<COLUMNS>(tree, turn, tiles, whole);
-    scan_own_rows(tile, own_heads, combine(Segmented{0, prefix}, before).aggregate, exclusive);
+    const Part part = look_back<COLUMNS>(tree, turn, tiles, pairs.whole);
+    // No later tile goes on from the rows that come before a head.
+    auto prefix_at = [&](Segmented local) {
+        if (local.has_head) return local.aggregate;
+        if (MONOTONE && pairs.whole.has_head) return combine(part.start, local.aggregate);
+        return part.prefix_at(local.aggregate);
+    };
+    scan_own_rows(tile, own_heads, pairs.own, prefix_at(pairs.before), prefix_at(pairs.through),
+                  exclusive);
     store_cells(tile, access);
 }

@@ -6,6 +6,7 @@
 // so every run gives the same bits. Rounding errors and waits both grow with the tree's depth,
 // and not with the number of tiles. A node holds a pair for each of a tile's columns.
 
+#include "scan/part.cuh"
 #include "shared/segmented.cuh"
 #include "shared/ticket.cuh"
 
@@ -24,9 +25,11 @@ __device__ inline void publish(volatile uint64* nodes, uint32 at, Segmented pair
     }
 }
 
-// Waits for `count` nodes, at most MOST, that lie STRIDE apart from `first`, and combines them.
-template <int MOST, int STRIDE>
-__device__ inline Segmented await(const volatile uint64* nodes, uint32 first, int count) {
+// Waits for `count` nodes, at most MOST, that lie STRIDE apart from `first`. The rest of `pairs`
+// get the identity.
+template <int STRIDE, int MOST>
+__device__ inline void await(const volatile uint64* nodes, uint32 first, int count,
+                             Segmented (&pairs)[MOST]) {
     for (;; __nanosleep(20)) {
         uint64 slots[MOST * SLOTS], ready = READY;
 #pragma unroll
@@ -36,27 +39,42 @@ __device__ inline Segmented await(const volatile uint64* nodes, uint32 first, in
             ready &= slots[i];
         }
         if (!ready) continue;
-        Segmented total = segmented_identity();
 #pragma unroll
         for (int k = 0; k < MOST; k++) {
             uint32 words[SLOTS];
 #pragma unroll
             for (int i = 0; i < SLOTS; i++) words[i] = static_cast<uint32>(slots[k * SLOTS + i]);
-            Segmented pair;
-            pair.has_head = (slots[k * SLOTS] & HAS_HEAD) != 0;
-            memcpy(&pair.aggregate, words, sizeof pair.aggregate);
-            if (k < count) total = combine(total, pair);
+            pairs[k].has_head = (slots[k * SLOTS] & HAS_HEAD) != 0;
+            memcpy(&pairs[k].aggregate, words, sizeof(Acc));
+            if (k >= count) pairs[k] = segmented_identity();
         }
-        return total;
+        return;
     }
 }
 
+// The whole warp calls this, with EACH siblings in each lane. Its last WIDTH lanes get their total.
+template <int WIDTH, int EACH>
+__device__ inline Segmented total_of(const Segmented (&siblings)[EACH]) {
+    Segmented total = segmented_identity();
+#if MONOTONE
+    // In turn, so that each node starts from the very value in which the one before it ends.
+#pragma unroll
+    for (int i = 0; i < 32 / WIDTH * EACH; i++) {
+        total = combine(total, shuffle(siblings[i % EACH], i / EACH * WIDTH + lane_index() % WIDTH));
+    }
+    return total;
+#else
+#pragma unroll
+    for (int k = 0; k < EACH; k++) total = combine(total, siblings[k]);
+    return scan_lanes<32, WIDTH>(total);
+#endif
+}
+
 // The whole block calls this, and a thread's column is its index modulo WIDTH. It publishes the
-// tile's aggregate, and returns its prefix. Each warp takes a level of the tree, so that the waits
-// overlap, and no wait holds up a node of a lower level.
+// tile's aggregate, and returns the tile as a part of the scan. Each warp takes a level of the tree,
+// so that the waits overlap, and no wait holds up a node of a lower level.
 template <int WIDTH>
-__device__ inline Acc prefix_of(volatile uint64* nodes, uint32 tile, uint32 tiles,
-                                Segmented own) {
+__device__ inline Part look_back(volatile uint64* nodes, uint32 tile, uint32 tiles, Segmented own) {
     constexpr uint32 SIBLINGS = 1 << FAN, LEVELS = ceil_div(28, FAN);
     constexpr int EACH = SIBLINGS * WIDTH / 32;  // The siblings that a lane reads.
     static_assert(EACH >= 1 && THREADS * ITEMS / WIDTH >= 16, "too many tiles for the tree");
@@ -73,24 +91,26 @@ __device__ inline Acc prefix_of(volatile uint64* nodes, uint32 tile, uint32 tile
         uint32 ancestor = tile >> FAN * height, place = ancestor % SIBLINGS;
         uint32 first = lane_index() / WIDTH * EACH, node = level + ancestor - place + first;
         int count = int(place) - int(first);
-        Segmented part = await<EACH, WIDTH>(nodes, node * WIDTH + column, count);
-        Segmented earlier = scan_lanes<32, WIDTH>(part);
+        Segmented siblings[EACH];
+        await<WIDTH>(nodes, node * WIDTH + column, count, siblings);
+        const Segmented earlier = total_of<WIDTH>(siblings);
         if (lane_index() + WIDTH >= 32) {
             earlier_siblings[height][column] = earlier;
             bool last_under_parent = ((tile + 1) & ((SIBLINGS << FAN * height) - 1)) == 0;
             if (last_under_parent) {
-                Segmented last = own;
-                if (height > 0) last = await<1, 1>(nodes, (level + ancestor) * WIDTH + column, 1);
+                Segmented last[1] = {own};
+                if (height > 0) await<1>(nodes, (level + ancestor) * WIDTH + column, 1, last);
                 uint32 parent = level + (tiles >> FAN * height) + ancestor / SIBLINGS;
-                publish(nodes, parent * WIDTH + column, combine(earlier, last));
+                publish(nodes, parent * WIDTH + column, combine(earlier, last[0]));
             }
         }
     }
     __syncthreads();
-    Segmented prefix = segmented_identity();
+    Segmented start = segmented_identity(), end = own;
 #pragma unroll 1
     for (uint32 height = 0; height < levels; height++) {
-        prefix = combine(earlier_siblings[height][column], prefix);
+        start = combine(earlier_siblings[height][column], start);
+        end = combine(earlier_siblings[height][column], end);
     }
-    return prefix.aggregate;
+    return {start.aggregate, own.aggregate, end.aggregate};
 }

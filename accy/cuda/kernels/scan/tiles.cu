@@ -1,5 +1,6 @@
 // Scans in which a block takes a tile. A thread moves vectors of VECTOR_ITEMS elements.
 
+#include "scan/part.cuh"
 #include "shared/group.cuh"
 
 constexpr uint32 TILE = THREADS * ITEMS;
@@ -11,7 +12,7 @@ using Values = Acc[ROUNDS][N];
 __device__ inline Acc scan_tile(Access& access, uint32 origin, uint32 count, bool exclusive,
                                 Values& values) {
     load_tile(access, origin, 0, count, values);
-    Acc before[ROUNDS];
+    Acc totals[ROUNDS], starts[ROUNDS], ends[ROUNDS];
 #pragma unroll
     for (int r = 0; r < ROUNDS; r++) {
         Acc inclusive = values[r][0];
@@ -22,19 +23,20 @@ __device__ inline Acc scan_tile(Access& access, uint32 origin, uint32 count, boo
             inclusive = combine(inclusive, values[r][k]);
             values[r][k] = exclusive ? previous : inclusive;
         }
-        before[r] = inclusive;
+        starts[r] = totals[r] = inclusive;
     }
-    Acc aggregate = scan_rounds(before, identity());
+    Acc aggregate = scan_rounds(starts, ends, identity());
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        values[i / N][i % N] = combine(before[i / N], values[i / N][i % N]);
+        Acc& value = values[i / N][i % N];
+        value = Part{starts[i / N], totals[i / N], ends[i / N]}.prefix_at(value);
     }
     return aggregate;
 }
 
 #ifndef REDUCE_TILES
-// Stores each value combined with the tile's prefix.
-__device__ inline void store_tile(Access& access, uint32 origin, uint32 count, Acc prefix,
+// Stores the scan's prefixes, from the tile's own.
+__device__ inline void store_tile(Access& access, uint32 origin, uint32 count, Part tile,
                                   const Values& values) {
     uint32 first = origin + slot_of<ROUNDS, N>(0);
     if (access.store_patch_is_aligned() && first + (ROUNDS - 1) * 32 * N + N <= count) {
@@ -42,18 +44,27 @@ __device__ inline void store_tile(Access& access, uint32 origin, uint32 count, A
         for (int r = 0; r < ROUNDS; r++) {
             Acc vector[N];
 #pragma unroll
-            for (int k = 0; k < N; k++) vector[k] = combine(prefix, values[r][k]);
+            for (int k = 0; k < N; k++) vector[k] = tile.prefix_at(values[r][k]);
             access.store_patch(first + r * 32 * N, 0, vector);
         }
     } else {
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
             uint32 at = first + i / N * 32 * N + i % N;
-            if (at < count) access.store(at, 0, combine(prefix, values[i / N][i % N]));
+            if (at < count) access.store(at, 0, tile.prefix_at(values[i / N][i % N]));
         }
     }
 }
 #endif
+
+__device__ inline Part following(Acc start, Acc total) {
+    return {start, total, combine(start, total)};
+}
+
+// `ends` is the inclusive scan of the tiles' aggregates.
+__device__ inline Part among(const Acc* ends, uint32 tile, Acc total) {
+    return {tile > 0 ? ends[tile - 1] : identity(), total, ends[tile]};
+}
 
 #ifdef SCAN_BLOCK
 KERNEL {
@@ -63,8 +74,9 @@ KERNEL {
 #pragma unroll 1
     for (uint32 origin = 0; origin < count; origin += TILE) {
         Acc aggregate = scan_tile(access, origin, count, exclusive, values);
-        store_tile(access, origin, count, prefix, values);
-        prefix = combine(prefix, aggregate);
+        const Part tile = following(prefix, aggregate);
+        store_tile(access, origin, count, tile, values);
+        prefix = tile.end;
         __syncthreads();  // The next tile's scan reuses this one's shared memory.
     }
 }
@@ -79,8 +91,8 @@ KERNEL {
     if (tile >= groups) return;
     Values values;
     Acc aggregate = scan_tile(access, tile * TILE, count, exclusive, values);
-    Acc prefix = prefix_of<1>(tile_status + 1, tile, groups, {0, aggregate});
-    store_tile(access, tile * TILE, count, prefix, values);
+    const Part part = look_back<1>(tile_status + 1, tile, groups, {0, aggregate});
+    store_tile(access, tile * TILE, count, part, values);
 }
 #endif
 
@@ -90,7 +102,7 @@ KERNEL {
     uint32 tile = block_index();
     if (tile >= groups) return;
     Values values;
-#if COMMUTATIVE
+#if COMMUTATIVE && !MONOTONE
     // A thread's vectors are not neighbours, but here it may combine them first, which is cheaper.
     load_tile(access, tile * TILE, 0, count, values);
     Acc own[1] = {identity()};
@@ -110,8 +122,8 @@ KERNEL {
     uint32 tile = block_index();
     if (tile >= groups) return;
     Values values;
-    scan_tile(access, tile * TILE, count, exclusive, values);
-    store_tile(access, tile * TILE, count, prefixes[tile], values);
+    Acc aggregate = scan_tile(access, tile * TILE, count, exclusive, values);
+    store_tile(access, tile * TILE, count, among(prefixes, tile, aggregate), values);
 }
 #endif
 
@@ -122,7 +134,7 @@ KERNEL {
     if (tile >= groups) return;
     Values values;
     Acc aggregate = scan_tile(access, tile * TILE, count, exclusive, values);
-    store_tile(access, tile * TILE, count, identity(), values);
+    store_tile(access, tile * TILE, count, following(identity(), aggregate), values);
     if (threadIdx.x == 0) aggregates[tile] = aggregate;
 }
 #endif
@@ -134,6 +146,6 @@ KERNEL {
     if (tile >= groups) return;
     Values values;
     load_tile(access, tile * TILE, 0, count, values);
-    store_tile(access, tile * TILE, count, prefixes[tile], values);
+    store_tile(access, tile * TILE, count, among(prefixes, tile, aggregates[tile]), values);
 }
 #endif

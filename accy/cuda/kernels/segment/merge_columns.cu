@@ -30,9 +30,8 @@ KERNEL {
     __syncthreads();
     uint32 word = first_own_row() / 32, bit = first_own_row() % 32;
     uint32 own_heads = (uint64(head_flags[word + 1]) << 32 | head_flags[word]) >> bit;
-    Segmented before;
-    reduce_column(tile, own_heads, before);
-    scan_own_rows(tile, own_heads, before.aggregate, false);
+    const auto [before, own_rows, through, whole] = reduce_column(tile, own_heads);
+    scan_own_rows(tile, own_heads, own_rows, before.aggregate, through.aggregate, false);
 
     constexpr uint32 VECTORS = COLUMNS / STORED;  // In a row of the tile.
     uint32 across_tile = threadIdx.x % VECTORS * STORED, column = tile.first_column + across_tile;

@@ -81,9 +81,13 @@ __device__ inline void load_cells(const ColumnTile& tile, Access& access, uint32
     }
 }
 
-// Returns the pair of the thread's whole column, and in `before` that of the rows before its own.
-// `heads` has a flag for each of its own rows.
-__device__ inline Segmented reduce_column(const ColumnTile& tile, uint32 heads, Segmented& before) {
+// A column's pairs: of the rows before a thread's own, of its own, of both, and of the whole tile.
+struct ColumnPairs {
+    Segmented before, own, through, whole;
+};
+
+// `heads` has a flag for each of the thread's own rows.
+__device__ inline ColumnPairs reduce_column(const ColumnTile& tile, uint32 heads) {
     __shared__ Segmented warp_aggregates[WARPS][COLUMNS];
     Segmented own = {heads & ((1u << ITEMS) - 1), identity()};
 #pragma unroll
@@ -92,31 +96,33 @@ __device__ inline Segmented reduce_column(const ColumnTile& tile, uint32 heads, 
         Acc cell = tile.at(first_own_row() + k, own_column());
         own.aggregate = heads >> k & 1 ? cell : combine(own.aggregate, cell);
     }
-    own = scan_lanes<32, COLUMNS>(own);
-    Segmented earlier_lanes = shuffle(own, lane_index() - COLUMNS);
-    if (lane_index() + COLUMNS >= 32) warp_aggregates[warp_index()][own_column()] = own;
+    const Segmented in_warp = scan_lanes<32, COLUMNS>(own);
+    const Segmented earlier_lanes = shuffle(in_warp, lane_index() - COLUMNS);
+    if (lane_index() + COLUMNS >= 32) warp_aggregates[warp_index()][own_column()] = in_warp;
     __syncthreads();
-    Segmented whole = segmented_identity();
-    before = whole;
+    Segmented whole = segmented_identity(), earlier_warps = whole;
 #pragma unroll
     for (uint32 warp = 0; warp < WARPS; warp++) {
-        if (warp == warp_index()) before = whole;
+        if (warp == warp_index()) earlier_warps = whole;
         whole = combine(whole, warp_aggregates[warp][own_column()]);
     }
-    if (lane_index() >= COLUMNS) before = combine(before, earlier_lanes);
-    return whole;
+    return {lane_index() >= COLUMNS ? combine(earlier_warps, earlier_lanes) : earlier_warps, own,
+            combine(earlier_warps, in_warp), whole};
 }
 
-// Replaces each cell of the thread's own rows with its prefix, starting from `prefix`.
-__device__ inline void scan_own_rows(const ColumnTile& tile, uint32 heads, Acc prefix,
-                                     bool exclusive) {
+// Replaces each cell of the thread's own rows with its prefix, which goes from `start` to `end`.
+__device__ inline void scan_own_rows(const ColumnTile& tile, uint32 heads, Segmented own, Acc start,
+                                     Acc end, bool exclusive) {
+    Acc running = start, prefix = start, local = identity();
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         if (own_column() >= tile.pitch()) break;  // Those cells are the next row's.
         uint32 k = in_order(item, ITEMS);
         Acc& cell = tile.at(first_own_row() + k, own_column());
-        Acc before = heads >> k & 1 ? identity() : prefix;
-        prefix = combine(before, cell);
+        if (heads >> k & 1) running = prefix = identity();
+        const Acc before = prefix;
+        running = combine(running, cell), local = combine(local, cell);
+        prefix = own.has_head ? running : settle(running, local, own.aggregate, end);
         cell = exclusive ? before : prefix;
     }
     __syncthreads();

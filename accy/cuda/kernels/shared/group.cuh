@@ -20,12 +20,15 @@ __device__ inline Acc shuffle(Acc value, uint32 from_lane) {
 }
 
 // Inclusive, among lanes that are a multiple of STRIDE apart, and right in the first WIDTH lanes.
+// Each step adds the last prefix in the first half of a stretch to all of its second half
+// (Sklansky). In that order, a sum of weights never falls.
 template <int WIDTH = 32, int STRIDE = 1, class Item>
 __device__ inline Item scan_lanes(Item item) {
 #pragma unroll
-    for (uint32 reach = STRIDE; reach < WIDTH; reach *= 2) {
-        Item earlier = shuffle(item, lane_index() - reach);
-        if (lane_index() >= reach) item = combine(earlier, item);
+    for (uint32 half_width = STRIDE; half_width < WIDTH; half_width *= 2) {
+        const uint32 own_half = lane_index() & ~(half_width - 1);
+        Item earlier = shuffle(item, own_half - STRIDE + lane_index() % STRIDE);
+        if (lane_index() & half_width) item = combine(earlier, item);
     }
     return item;
 }
@@ -56,10 +59,11 @@ __device__ inline void load_tile(Access& access, uint32 origin, uint32 begin, ui
     }
 }
 
-// Items lie in the order of `slot_of`. This replaces each with its exclusive prefix, and returns
-// the block's aggregate. A barrier must come between two calls.
+// Items lie in the order of `slot_of`. This replaces each with its exclusive prefix, puts its
+// inclusive one in `ends`, and returns the block's aggregate. A barrier must come between two calls.
 template <int ROUNDS, class Item>
-__device__ inline Item scan_rounds(Item (&items)[ROUNDS], Item item_identity) {
+__device__ inline Item scan_rounds(Item (&items)[ROUNDS], Item (&ends)[ROUNDS],
+                                   Item item_identity) {
     __shared__ Item warp_aggregates[WARPS];
     Item carry = item_identity;
 #pragma unroll
@@ -67,15 +71,35 @@ __device__ inline Item scan_rounds(Item (&items)[ROUNDS], Item item_identity) {
         Item inclusive = scan_lanes(items[r]);
         Item before = shuffle(inclusive, lane_index() - 1);
         items[r] = lane_index() > 0 ? combine(carry, before) : carry;
+        ends[r] = combine(carry, inclusive);
         carry = combine(carry, shuffle(inclusive, 31));
     }
     if (lane_index() == 0) warp_aggregates[warp_index()] = carry;
     __syncthreads();
+#if MONOTONE
+    // In turn, so that each warp starts from the very value in which the one before it ends.
+    Item earlier_warps = item_identity, whole = item_identity;
+#pragma unroll
+    for (uint32 warp = 0; warp < WARPS; warp++) {
+        if (warp == warp_index()) earlier_warps = whole;
+        whole = combine(whole, warp_aggregates[warp]);
+    }
+#else
     Item warps = scan_lanes<WARPS>(warp_aggregates[lane_index() % WARPS]);
-    Item earlier_warps = shuffle(warps, warp_index() - 1);
+    Item earlier_warps = shuffle(warps, warp_index() - 1), whole = shuffle(warps, WARPS - 1);
+#endif
     if (warp_index() > 0) {
 #pragma unroll
-        for (int r = 0; r < ROUNDS; r++) items[r] = combine(earlier_warps, items[r]);
+        for (int r = 0; r < ROUNDS; r++) {
+            items[r] = combine(earlier_warps, items[r]);
+            ends[r] = combine(earlier_warps, ends[r]);
+        }
     }
-    return shuffle(warps, WARPS - 1);
+    return whole;
+}
+
+template <int ROUNDS, class Item>
+__device__ inline Item scan_rounds(Item (&items)[ROUNDS], Item item_identity) {
+    Item unused[ROUNDS];
+    return scan_rounds(items, unused, item_identity);
 }

@@ -1,0 +1,43 @@
+"""Keeps a user's identity out of their arithmetic.
+
+Kernels start from an identity, and pad their tiles with it. A user's may not leave every element
+unchanged: 0 times an infinity is NaN, and the maximum of 0 and a negative number is 0.
+"""
+
+import numpy as np
+
+from accy.expressions.dtypes import extremes
+from accy.expressions.folds import Accumulation
+from accy.expressions.operators import Monoid
+from accy.expressions.tracing import Value, constant, freeze, inline, thaw, where
+
+
+def apart_from_its_identity(accumulation: Accumulation) -> Accumulation:
+    """It gains a last field, which is set if it holds any element. If not, it is never combined."""
+    operator = accumulation.operator
+    if all(map(_is_true_identity, operator.field_ufuncs, operator.neutral)):
+        return accumulation
+
+    def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
+        (*a, has_a), (*b, has_b) = earlier, later
+        triples = zip(inline(operator.combine, *a, *b), a, b, strict=True)
+        return [*(where(has_b, where(has_a, c, q), p) for c, p, q in triples), has_a | has_b]
+
+    fields, identity = [*operator.fields, "bool"], [*operator.neutral, False]
+    flagged = Monoid.trace(
+        operator.name, fields, combine, identity, commutative=operator.commutative
+    )
+    entered = freeze([*accumulation.enter.interpret(thaw), constant(True, "bool")])
+    return Accumulation(flagged, entered, accumulation.leave)
+
+
+def _is_true_identity(ufunc: str | None, identity: np.generic) -> bool:
+    """Whether the ufunc is known to leave every element as it is, when it combines it with this."""
+    match ufunc:
+        case "add" | "bitwise_or" | "bitwise_xor":
+            return bool(identity == 0)
+        case "multiply":
+            return bool(identity == 1) and identity.dtype.kind != "c"
+        case "minimum" | "maximum":
+            return bool(identity == extremes(identity.dtype)[ufunc == "minimum"])
+    return False

@@ -1,0 +1,54 @@
+"""Keeps a sum of weights from falling between one chunk and the next.
+
+The next chunk starts from a total that was added in another order than this chunk's prefixes, so
+the two may disagree by a rounding. If this chunk has no negative element, its prefixes are held to
+that total, and from its last positive element on they are that total. An element's *rank* is its
+place in the scan's order.
+"""
+
+import functools
+
+import numpy as np
+
+from accy.expressions.folds import Accumulation
+from accy.expressions.operators import Monoid
+from accy.expressions.tracing import Value, cast, freeze, inline, parameter, thaw, where
+
+BEFORE_ALL, NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+
+
+def rank_of(row: Value, is_reversed: bool) -> Value:
+    rank: Value = -cast(row, "int64") if is_reversed else cast(row, "int64")
+    return rank
+
+
+@functools.lru_cache(256)
+def with_last_weights(
+    accumulation: Accumulation, sums: tuple[int, ...], elements: int, is_reversed: bool
+) -> Accumulation:
+    """A further field for each of the fields `sums`: the rank of its last positive element.
+
+    That is BEFORE_ALL if there are only zeros, and NEVER if any is negative or NaN. It enters with
+    so many `elements`, and then their row.
+    """
+    operator, count = accumulation.operator, len(accumulation.operator.fields)
+
+    def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
+        totals = inline(operator.combine, *earlier[:count], *later[:count])
+        ranks = map(np.maximum, earlier[count:], later[count:])
+        return [*totals, *(cast(each, "int64") for each in ranks)]
+
+    fields = [*operator.fields, *["int64"] * len(sums)]
+    identity = [*operator.neutral, *[BEFORE_ALL] * len(sums)]
+    tracking = Monoid.trace(
+        operator.name, fields, combine, identity, commutative=operator.commutative
+    )
+    entered = accumulation.enter.interpret(thaw)
+    rank = rank_of(parameter("int64", elements), is_reversed)
+    ranks = (where(entered[k] > 0, rank, where(entered[k] == 0, BEFORE_ALL, NEVER)) for k in sums)
+    return Accumulation(tracking, freeze([*entered, *ranks]), accumulation.leave)
+
+
+def settled(prefix: Value, rank: Value, ceiling: Value, last_weight: Value) -> Value:
+    """`rank` is that of the last element in the prefix."""
+    return where((rank >= last_weight) | (ceiling < prefix), ceiling, prefix)

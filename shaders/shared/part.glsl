@@ -1,0 +1,10 @@
+// Some neighbouring elements of a scan, such as a quad or a tile: the scan's prefix before them,
+// their own aggregate, and the scan's prefix after them, from which the next part starts.
+struct Part { Acc start, total, end; };
+
+Part following(Acc start, Acc total) { return Part(start, total, combine(start, total)); }
+
+// The scan's prefix at an element, from the part's own prefix there.
+Acc prefix_at(Part part, Acc local) {
+    return settle(combine(part.start, local), local, part.total, part.end);
+}
