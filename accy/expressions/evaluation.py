@@ -31,6 +31,7 @@ _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "clip": clipped,
     "power_by_number": lambda x, y: np.asarray(x) ** y.item(),
+    "reaches_end": lambda x, local, total, end: (local == total) | (local < total) & (end < x),
     "fraction": lambda x: np.frexp(x)[0],
     "exponent": lambda x: np.frexp(x)[1],
     "product_error": lambda x, y, xy: np.nan_to_num(np.float32(np.longdouble(x) * y / xy - 1)),
