@@ -45,7 +45,9 @@ def on_bits(job: Job, *, is_last: bool) -> Job:
     assert isinstance(job.primitive, Fused)
     rounds = is_last and any(each.rounds for each in narrow.values())
     job.primitive = _converting(job.primitive, frozenset(narrow), rounds)
-    job.range_safe = job.range_safe and _converting(job.range_safe, frozenset(narrow), rounds)
+    if job.retry:
+        safe = _converting(job.retry.primitive, frozenset(narrow), rounds)
+        job.retry = job.retry._replace(primitive=safe)
     job.operands = {**job.operands, **{name: each.bits for name, each in narrow.items()}}
     if rounds:
         job.layouts = [

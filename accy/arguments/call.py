@@ -17,7 +17,7 @@ from accy.errors import TooLarge
 from accy.model.device import Device, Gpu
 from accy.primitives.primitive import MAX_LENGTH, Primitive, Sizes
 from accy.runtime.devices import backend_of, gpu_of
-from accy.runtime.execution import Check, Job, Layout, decide, execute, is_inspected
+from accy.runtime.execution import Check, Job, Layout, Retry, decide, execute, is_inspected
 from accy.runtime.samples import Samples
 
 
@@ -149,14 +149,14 @@ class Call:
         samples: Samples,
         out: Out | None = None,
         checks: Sequence[tuple[str, Check]] = (),
-        range_safe: Primitive | None = None,
+        retry: Retry | None = None,
     ) -> list[Array]:
         """The main job. Its results are `out`, or else go where the arguments came from."""
         download = self.from_host and not (out and out.is_resident)
         target = out.array if out else None
         job = Job(primitive, sizes, operands, self.device, layouts, self.schedule, download, target)
         job.checks, job.samples = checks, samples if self.is_main else None
-        job.range_safe = range_safe
+        job.retry = retry
         results = self._execute(job, self.is_last)
         if out and tensors.is_tensor(out.given) and not is_inspected():
             tensors.mark_written(out.given)

@@ -2,9 +2,11 @@
 
 import ctypes
 import functools
+import operator
 import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from enum import IntFlag
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,7 +21,15 @@ from accy.model.kernel import Kernel
 from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
 
 _KEPT_KERNELS = 1024
-_Launch = ctypes.CFUNCTYPE(ctypes.c_bool, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
+_Launch = ctypes.CFUNCTYPE(ctypes.c_int, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
+
+
+class Hazard(IntFlag):
+    """What float arithmetic may meet. These are NumPy's numbers for them, and threads.cpp's."""
+
+    OVERFLOW = 2
+    UNDERFLOW = 4
+    INVALID = 8  # A NaN is made, as from 0 times an infinity.
 
 
 class _Prepared(NamedTuple):
@@ -78,19 +88,18 @@ class CpuBackend:
             return _in_silence(plan, operands)
         return self._run_kernels(plan, operands, out)[0]
 
-    def run_within_range(
-        self, plan: Plan, operands: Sequence[Any], out: Any = None
-    ) -> list[Any] | None:
-        """As `run`; but None if any of its arithmetic overflowed or underflowed."""
+    def run_and_report(
+        self, plan: Plan, operands: Sequence[Any], out: Any
+    ) -> tuple[list[Any], int]:
+        """As `run`, but also gives the bits of each `Hazard` that the arithmetic met."""
         if type(plan) is not NumPyPlan:
-            results, left_the_range = self._run_kernels(plan, operands, out)
-            return None if left_the_range else results
-        errors: dict[str, int] = {}
-        with np.errstate(all="ignore", over="call", under="call", call=errors.__setitem__):
+            return self._run_kernels(plan, operands, out)
+        met: list[int] = []
+        with np.errstate(all="call", call=lambda _, bits: met.append(bits)):
             results = plan.function(*operands)
-        return None if errors else results
+        return results, functools.reduce(operator.or_, met, 0)
 
-    def _run_kernels(self, plan: Plan, operands: Sequence[Any], out: Any) -> tuple[list[Any], bool]:
+    def _run_kernels(self, plan: Plan, operands: Sequence[Any], out: Any) -> tuple[list[Any], int]:
         stages = self._stages.get(plan) or self._prepare(plan)
         arrays = [*map(_dense, operands)]
         is_direct = out is not None and out.flags.carray

@@ -8,6 +8,9 @@ import dask.array as da
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
+from accy.arguments import exact
+from accy.arguments.libraries import library_of
+
 Key = tuple[Any, ...]
 Chunks = tuple[tuple[int, ...], ...]
 
@@ -74,6 +77,8 @@ class Graph:
 
 def as_dask(argument: str, value: Any) -> da.Array:
     """Any other array is one chunk."""
+    if isinstance(value, list | tuple) or library_of(value):  # Dask would round these, or fail.
+        value = exact.read(value, argument)
     array = value if isinstance(value, da.Array) else da.from_array(value, chunks=-1)
     if any(map(math.isnan, array.shape)):
         raise ValueError(

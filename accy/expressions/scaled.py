@@ -6,7 +6,6 @@ from functools import reduce
 
 import numpy as np
 
-from accy.expressions.dtypes import name_of
 from accy.expressions.folds import FARTHEST, Accumulation, carried_as
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, freeze, parameters, where
@@ -31,24 +30,33 @@ def complex_product(part: str, field: str) -> Accumulation:
     )
 
 
-def recurrence(dtype: np.dtype[np.generic]) -> Accumulation:
+def recurrence(part: str, parts: int) -> Accumulation:
     """Composes the steps h -> a * h + b. It enters with a and b, and leaves with h."""
-    if dtype.kind == "f":
-        return _real_recurrence(name_of(dtype))
-    if dtype.kind == "c":
-        return _complex_recurrence(name_of(np.finfo(dtype.name).dtype))
+    field, is_scaled = carried_as(part), np.dtype(part).kind == "f"
+    factor = parts + is_scaled  # The fields of a. Integers wrap, and so need no exponent.
 
     def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
-        return [later[0] * earlier[0], later[0] * earlier[1] + later[1]]
+        carried = multiply(later[:parts], earlier[factor:])
+        if is_scaled:
+            a, carried = _times(earlier[:factor], later[:factor]), _scale(carried, later[parts])
+        else:
+            a = multiply(earlier[:factor], later[:factor])
+        return [*a, *(p + q for p, q in zip(carried, later[factor:], strict=True))]
 
-    fields = [name_of(dtype)] * 2  # Integers wrap, and so need no exponent.
-    operator = Monoid.trace("recurrence", fields, combine, (1, 0), commutative=False)
-    return Accumulation(operator, freeze(parameters(fields)), freeze(parameters(fields)[1:]))
+    fields = [*[field] * parts, *["int32"] * is_scaled, *[field] * parts]
+    given = [cast(each, field) for each in parameters([part] * 2 * parts)]
+    identity = [1] + [0] * (len(fields) - 1)
+    return Accumulation(
+        Monoid.trace("recurrence", fields, combine, identity, commutative=False),
+        enter=freeze([*_split(given[:parts]), *given[parts:]] if is_scaled else given),
+        leave=freeze(parameters(fields)[factor:]),
+    )
 
 
-def _real_recurrence(dtype: str) -> Accumulation:
-    """Finite steps compose to h -> fraction * 2 ** exponent * h + term.
+def recurrence_through_infinities(dtype: str) -> Accumulation:
+    """As `recurrence`, for real floats. That one would make NaNs of infinities, and this does not.
 
+    Finite steps compose to h -> fraction * 2 ** exponent * h + term.
     Once the plain loop's h is infinite, later steps can only flip it or make it NaN. So from the
     first step that is not finite, the composition is *frozen*: its exponent stays, and no more is
     added to its term. `special` then follows what an infinite `b` or a NaN has become. An infinite
@@ -58,7 +66,7 @@ def _real_recurrence(dtype: str) -> Accumulation:
 
     def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
         (fraction, twice_exponent, term, special), factor = earlier, later[0]
-        is_frozen = cast(twice_exponent & 1, "bool") | cast(special, "bool")
+        is_frozen = cast(cast(twice_exponent & 1, field) + special, "bool")
         product = fraction * factor
         is_low = abs(product) < 0.5
         doublings = cast(is_low, "int32")
@@ -83,24 +91,9 @@ def _real_recurrence(dtype: str) -> Accumulation:
     ]
     _, twice_exponent, term, special = parameters(fields)
     unless_infinite = where(cast(special, "bool"), special, term)
-    h = where(cast(twice_exponent & 1, "bool"), term * np.inf + special, unless_infinite)
+    h = where(twice_exponent << 31 < 0, term * np.inf + special, unless_infinite)
     operator = Monoid.trace("recurrence", fields, combine, (0.5, 2, 0, 0), commutative=False)
     return Accumulation(operator, freeze(entered), freeze([h]))
-
-
-def _complex_recurrence(part: str) -> Accumulation:
-    """Its fields are the two parts of a's fraction, its exponent, and the two parts of b."""
-
-    def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
-        carried = _scale(multiply(later[:2], earlier[3:]), later[2])
-        return [*_times(earlier[:3], later[:3]), carried[0] + later[3], carried[1] + later[4]]
-
-    fields, given = [part, part, "int32", part, part], parameters([part] * 4)
-    return Accumulation(
-        Monoid.trace("recurrence", fields, combine, (1, 0, 0, 0, 0), commutative=False),
-        enter=freeze([*_split(given[:2]), *given[2:]]),
-        leave=freeze(parameters(fields)[3:]),
-    )
 
 
 def _times(a: list[Value], b: list[Value]) -> list[Value]:

@@ -190,9 +190,9 @@ def _reduce(
     inputs = tuple((array.dtype, own) for array, own in zip(arrays, axes, strict=True))
     form = inputs, (*leading, *along), columns
     primitive = _primitive(name, arithmetic, *form)
-    range_safe = _primitive(name, arithmetic.range_safe, *form) if arithmetic.range_safe else None
+    retry = arithmetic.retry(lambda safe: _primitive(name, safe, *form))
     job = primitive, sizes, arithmetic.operands(arrays), arithmetic.layouts(shape)
-    (result,) = call.finish(*job, arithmetic.samples, range_safe=range_safe)
+    (result,) = call.finish(*job, arithmetic.samples, retry=retry)
     reduction: Array = as_numpy_gives_it(result)
     return reduction
 

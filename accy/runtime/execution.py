@@ -9,11 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from accy.cpu.backend import Hazard
 from accy.model.device import Device, Gpu, Target
 from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
@@ -38,6 +38,13 @@ class Layout(NamedTuple):
     dtype: np.dtype[Any]
 
 
+class Retry(NamedTuple):
+    """The CPU runs this primitive in a job's place, if the job has met any of the hazards."""
+
+    primitive: Primitive
+    hazards: Hazard
+
+
 @dataclass(slots=True)
 class Job:
     primitive: Primitive
@@ -52,8 +59,7 @@ class Job:
     # Only a call's main job has these. It is the one that `schedule=` and tuning apply to.
     samples: Samples | None = None
     chunks: int = 0  # How many the call is cut into, if this is for one of them.
-    # The CPU runs this in the primitive's place, if that has overflowed or underflowed.
-    range_safe: Primitive | None = None
+    retry: Retry | None = None
 
     def __post_init__(self) -> None:
         if self.layouts and 0 in self.layouts[0].shape and isinstance(self.device, Gpu):
@@ -173,20 +179,21 @@ class CpuLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self.layouts, self.backend = job.layouts, cpu_backend(self.target)
-        self.plan_range_safe = job.range_safe and partial(
-            planner.plan, job.range_safe, job.sizes, self.target, self.plan.schedule
-        )
+        self.retry, self.sizes = job.retry, job.sizes if job.retry else {}
 
     def run(self, arrays: list[Any], out: Any) -> list[Any]:
         for position, check in self.checks:
             check(arrays[position])
         target = out if out is not None and out.dtype == self.layouts[0].dtype else None
-        if not self.plan_range_safe:
+        if not self.retry:
             results = self.backend.run(self.plan, arrays, out=target)
-        elif within_range := self.backend.run_within_range(self.plan, arrays, target):
-            results = within_range
         else:
-            results = self.backend.run(self.plan_range_safe(), arrays, out=target)
+            results, met = self.backend.run_and_report(self.plan, arrays, target)
+            if met and met & self.retry.hazards:
+                plan = planner.plan(
+                    self.retry.primitive, self.sizes, self.target, self.plan.schedule
+                )
+                results = self.backend.run(plan, arrays, out=target)
         if results[0] is out:
             return results
         for k, layout in enumerate(self.layouts):

@@ -63,7 +63,10 @@ def test_a_sum_that_overflows_only_in_another_order(request, name, dtype):
         assert_same(accy.cumsum(np.stack([x, x], 1), 0)[:, 1], np.cumsum(x))
 
 
-@pytest.mark.parametrize(("dtype", "gap"), [("float32", 20), pytest.param("float64", 45, marks=pytest.mark.full("vulkan"))])
+@pytest.mark.parametrize(
+    ("dtype", "gap"),
+    [("float32", 20), pytest.param("float64", 45, marks=pytest.mark.full("vulkan"))],
+)
 def test_a_small_term_beside_the_greatest(device, dtype, gap):
     for length in (2, N):
         x = np.full(length, -gap, dtype)

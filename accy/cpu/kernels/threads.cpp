@@ -8,7 +8,12 @@
 
 using Index = unsigned long long;
 
-constexpr int RANGE_ERRORS = FE_OVERFLOW | FE_UNDERFLOW;
+// What this thread's arithmetic has met since its flags were cleared, as backend.py's `Hazard`.
+static int hazards_met() {
+    const int flags = fetestexcept(FE_ALL_EXCEPT);
+    return (flags & FE_OVERFLOW ? 2 : 0) | (flags & FE_UNDERFLOW ? 4 : 0) |
+           (flags & FE_INVALID ? 8 : 0);
+}
 
 struct Stage {
     void (*kernel)(void* const* buffers, const Index* scalars, Index group, Index worker);
@@ -22,7 +27,7 @@ struct Worker {
     const Stage* stage;
     void* const* buffers;
     Index* ticket;
-    int* range_errors;  // The floating-point flags of every worker, combined.
+    int* hazards;
     Index number, threads;
 };
 
@@ -43,26 +48,26 @@ static void* work(void* given) {
         started += pthread_create(&threads[started], &attributes, work, &children[started]) == 0;
     }
     pthread_attr_destroy(&attributes);
-    feclearexcept(RANGE_ERRORS);
+    feclearexcept(FE_ALL_EXCEPT);
     for (Index group;
          (group = __atomic_fetch_add(self.ticket, 1, __ATOMIC_RELAXED)) < stage.groups;) {
         stage.kernel(self.buffers, stage.scalars, group, self.number);
     }
-    __atomic_fetch_or(self.range_errors, fetestexcept(RANGE_ERRORS), __ATOMIC_RELAXED);
+    __atomic_fetch_or(self.hazards, hazards_met(), __ATOMIC_RELAXED);
     while (started) pthread_join(threads[--started], nullptr);
     return nullptr;
 }
 
-// Returns whether any arithmetic overflowed or underflowed.
-extern "C" bool entry(const Stage* stages, Index count, void* const* buffers, Index most_threads) {
-    int range_errors = 0;
+// Returns the hazards that any thread met.
+extern "C" int entry(const Stage* stages, Index count, void* const* buffers, Index most_threads) {
+    int hazards = 0;
     for (const Stage* stage = stages; stage < stages + count; stage++) {
         void** bound = static_cast<void**>(__builtin_alloca(stage->buffers * sizeof(void*)));
         for (Index k = 0; k < stage->buffers; k++) bound[k] = buffers[stage->positions[k]];
         Index ticket = 0;
         const Index threads = stage->threads < most_threads ? stage->threads : most_threads;
-        Worker first = {stage, bound, &ticket, &range_errors, 0, threads};
+        Worker first = {stage, bound, &ticket, &hazards, 0, threads};
         work(&first);
     }
-    return range_errors;
+    return hazards;
 }

@@ -1,7 +1,7 @@
 """The arithmetic of one scan or reduction: its operator, and the casts on either side of it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from accy.arguments.call import Call
 from accy.arguments.dtypes import Dtype, check_computable, check_numeric, part_of
 from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
+from accy.cpu.backend import Hazard
 from accy.expressions.access import NamedArray, number, size
 from accy.expressions.dtypes import name_of
 from accy.expressions.expression import Expression
@@ -22,8 +23,9 @@ from accy.expressions.tracing import Value, cast, freeze, inline, parameters, wh
 from accy.operations.framework import parts
 from accy.operations.framework.operator import Operator, digest
 from accy.operations.framework.settling import rank_of, settled, with_last_weights
+from accy.primitives.primitive import Primitive
 from accy.primitives.tiles import tag
-from accy.runtime.execution import Layout
+from accy.runtime.execution import Layout, Retry
 from accy.runtime.samples import Samples
 
 CARRIED = number("carried", "int64")  # How many rows a carry is the total of.
@@ -48,8 +50,9 @@ class Arithmetic:
     # in a carry from earlier chunks.
     role: Literal["whole", "partial", "counted", "carried"] = "whole"
     marks_negatives: bool = False  # Whether a negative element is read as NaN.
-    # A slower arithmetic, with which the CPU starts again if this one overflows or underflows.
-    range_safe: "Arithmetic | None" = None
+    # A slower arithmetic, with which the CPU starts again if this one meets any of the hazards.
+    safe: "Arithmetic | None" = None
+    hazards: Hazard = Hazard.OVERFLOW | Hazard.UNDERFLOW
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _kept, tuple(vars(self).values())
@@ -77,8 +80,15 @@ class Arithmetic:
         return _kept(*(vars(self) | {"sources": sources, "marks_negatives": False}).values())
 
     def of_weights(self) -> "Arithmetic":
-        range_safe = self.range_safe and self.range_safe.of_weights()
-        return _kept(*(vars(self) | {"marks_negatives": True, "range_safe": range_safe}).values())
+        safe = self.safe and self.safe.of_weights()
+        return _kept(*(vars(self) | {"marks_negatives": True, "safe": safe}).values())
+
+    def for_call(self, call: Call) -> "Arithmetic":
+        """Chunks pass their accumulators on, so one of them cannot start again with others."""
+        return self.safe if self.safe and call.chunker else self
+
+    def retry(self, build: Callable[["Arithmetic"], Primitive]) -> Retry | None:
+        return Retry(build(self.safe), self.hazards) if self.safe else None
 
     def field_arrays(
         self, name: str, axes: tuple[str, ...], dtypes: Sequence[str]
@@ -213,9 +223,7 @@ def of_fold(
     call: Call, fold: Fold, source: Dtype, result: Dtype, out: Out | None = None
 ) -> Arithmetic:
     output = out.array.dtype if out and out.is_resident else result
-    arithmetic = _of_fold(fold, source, result, output, call.on_cpu)
-    # Chunks pass their accumulators on, so one of them cannot change its arithmetic alone.
-    return (call.chunker and arithmetic.range_safe) or arithmetic
+    return _of_fold(fold, source, result, output, call.on_cpu).for_call(call)
 
 
 def of_operator(
@@ -257,9 +265,9 @@ def _of_fold(fold: Fold, source: Dtype, result: Dtype, output: Dtype, on_cpu: bo
     is_cast = source.kind != "c" if result.kind == "c" else narrows
     types = tag(name_of(working if is_cast else part_of(source)), name_of(working))
     form = (source,), (result,), (output,), by_parts, types, fold.exact_on
-    range_safe = fold.range_safe(working, source) if on_cpu else None
+    safe = fold.range_safe(working, source) if on_cpu else None
     accumulation = fold.accumulation(working, on_cpu, source)
-    return Arithmetic(accumulation, *form, range_safe=range_safe and Arithmetic(range_safe, *form))
+    return Arithmetic(accumulation, *form, safe=Arithmetic(safe, *form) if safe else None)
 
 
 @functools.lru_cache(1024)

@@ -80,9 +80,9 @@ def scan_lines(
         return call.chunker.scan_lines(name, call, arithmetic, arrays, axis, walk, starts, out)
     given = arrays, axis, walk, starts, shape
     primitive, sizes, operands, layouts = job_for(name, arithmetic, *given)
-    range_safe = job_for(name, arithmetic.range_safe, *given)[0] if arithmetic.range_safe else None
+    retry = arithmetic.retry(lambda safe: job_for(name, safe, *given)[0])
     check_room(call, operands, layouts, out)
-    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, (), range_safe)
+    return call.finish(primitive, sizes, operands, layouts, arithmetic.samples, out, retry=retry)
 
 
 def job_for(

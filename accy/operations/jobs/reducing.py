@@ -83,8 +83,8 @@ def reduce_rows(
         checks = [*grouping.checks, *checks]
     sizes = rows.sizes(grouping.segments) | ({} if fill is None else parts.scalars_of("fill", fill))
     job = build(name, arithmetic, *form), {**sizes, **extras}, operands, layouts
-    range_safe = build(name, arithmetic.range_safe, *form) if arithmetic.range_safe else None
-    return call.finish(*job, arithmetic.samples, out, checks, range_safe)
+    retry = arithmetic.retry(lambda safe: build(name, safe, *form))
+    return call.finish(*job, arithmetic.samples, out, checks, retry)
 
 
 def _suits_tables(call: Call, arithmetic: Arithmetic, rows: Rows, ids: Ids) -> bool:

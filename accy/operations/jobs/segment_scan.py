@@ -32,13 +32,13 @@ def scan_rows(
         return call.chunker.scan_rows(name, call, arithmetic, rows, grouping, walk, out)
     form = rows.reading, *structure_of(grouping), grouping.covers, bool(walk.reverse)
     primitive = _primitive(name, arithmetic, *form)
-    range_safe = _primitive(name, arithmetic.range_safe, *form) if arithmetic.range_safe else None
+    retry = arithmetic.retry(lambda safe: _primitive(name, safe, *form))
     sizes = rows.sizes(grouping.segments) | {"exclusive": int(bool(walk.exclusive)), **extras}
     operands = rows.operands(arithmetic) | {"offsets": grouping.offsets, "order": grouping.order}
     layouts = arithmetic.layouts(rows.shape(rows.count))
     check_room(call, operands, layouts, out)
     job = primitive, sizes, {**operands, **extras}, layouts
-    return call.finish(*job, arithmetic.samples, out, grouping.checks, range_safe)
+    return call.finish(*job, arithmetic.samples, out, grouping.checks, retry)
 
 
 @functools.lru_cache(1024)

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from accy.arguments.axis import axis_or_none, one_axis
 from accy.arguments.broadcasting import Shape, broadcast_shape
 from accy.arguments.call import Call
-from accy.arguments.dtypes import Dtype, check_real, float_for
+from accy.arguments.dtypes import Dtype, check_real, float_for, part_of
 from accy.arguments.fill import accept_number
 from accy.arguments.placement import DeviceLike
 from accy.arguments.results import Array
+from accy.cpu.backend import Hazard
 from accy.expressions.dtypes import name_of
-from accy.expressions.scaled import recurrence
+from accy.expressions.folds import Accumulation
+from accy.expressions.scaled import recurrence, recurrence_through_infinities
 from accy.expressions.statistics import sum_of_exponentials
 from accy.model.schedule import Schedule
 from accy.operations.chunks.streaming import streams
@@ -123,7 +125,7 @@ def linear_scan(
         for array, lacked in zip(arrays, lacks, strict=True)
     ]
     sources, lacked = tuple(array.dtype for array in arrays), tuple(each or () for each in lacks)
-    arithmetic = _steps(sources, dtype, lacked, call.on_cpu)
+    arithmetic = _steps(sources, dtype, lacked, call.on_cpu).for_call(call)
     walk = Walk(reverse=reverse)
     y: Array = scan_lines("linear_scan", call, arithmetic, arrays, axis, walk, starts, None, shape)[
         0
@@ -154,5 +156,13 @@ def _log_of_sums(source: Dtype, on_cpu: bool) -> Arithmetic:
 def _steps(
     sources: tuple[Dtype, ...], result: Dtype, lacks: tuple[tuple[str, ...], ...], on_cpu: bool
 ) -> Arithmetic:
-    accumulation = recurrence(result)
-    return replace(of_accumulation(accumulation, sources, result, (result,), on_cpu), lacks=lacks)
+    def arithmetic(accumulation: Accumulation) -> Arithmetic:
+        return replace(
+            of_accumulation(accumulation, sources, result, (result,), on_cpu), lacks=lacks
+        )
+
+    quick = arithmetic(recurrence(name_of(part_of(result)), 1 + (result.kind == "c")))
+    if result.kind != "f":
+        return quick
+    safe = arithmetic(recurrence_through_infinities(name_of(result)))
+    return replace(quick, safe=safe, hazards=Hazard.INVALID) if on_cpu else safe

@@ -7,8 +7,10 @@ from accy.model.derivation import Derivation, ceil_div, maximum, minimum
 from accy.model.schedule import Schedule
 from accy.primitives.on_cpu import at_run_time
 from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
+from accy.tuning.key import bucket
 
 _BAND = 512  # The most columns in a tile.
+_HELD_BYTES = 2**17
 _FEWEST_ROWS = 256  # In a tile that hands a prefix on, so that the prefix is small beside it.
 _LONGEST_WIDE_LINE = 4096  # A wide tile does not fit the cache, so it pays to hold a whole line.
 
@@ -44,13 +46,19 @@ def add_scan(
     bands = ceil_div(width, band)
     buffers["prefixes"] = stages.accumulators(operator, width if is_chained else 0, zeroed=True)
     buffers["turns"] = stages.scratch(bands, "uint64", zeroed=True)
+    kernel, threads, constants = "flat" if is_flat else "columns", schedule.threads, {}
+    if is_flat and operator.is_monotone:
+        # It holds a tile's own prefixes on the stack. Too few rows would not pay for a thread.
+        height = constants["HEIGHT"] = min(schedule.items, _HELD_BYTES // bucket(operator.nbytes))
+        kernel, threads = "sums", 1 if stages.is_at_most(rows, schedule.items) else threads
     stages.add(
-        f"scan/{'flat' if is_flat else 'columns'}.scan",
+        f"scan/{kernel}.scan",
         {name: each if name == "offsets" else each.updated() for name, each in buffers.items()},
         scalars | {"height": height},
         groups=ceil_div(rows, height) * bands,
-        threads=schedule.threads,
-        constants={
+        threads=threads,
+        constants=constants
+        | {
             "REVERSE": int(reverse),
             "BAND": band,
             "HAS_EDGES": int(not (lines and stages.is_at_most(lines[0], 1))),

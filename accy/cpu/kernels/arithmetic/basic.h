@@ -60,14 +60,15 @@ inline Float frexp(Float a, int32* exponent) {
     constexpr int DIGITS = IS_WIDE ? 52 : 23, BIAS = IS_WIDE ? 1023 : 127;
     constexpr Float LEAST_NORMAL = IS_WIDE ? 0x1p-1022 : 0x1p-126;
     const bool is_tiny = fabs(a) < LEAST_NORMAL, is_ordinary = (a != 0) & (a - a == 0);
-    const auto bits = as_word(a * (is_tiny ? Float(0x1p64) : Float(1)));
+    const auto bits = as_word(a * op_where<Float>(is_tiny, 0x1p64, 1));
     const auto power = (bits >> DIGITS & (2 * BIAS + 1)) - (BIAS - 1);
-    *exponent = is_ordinary ? int32(power) - (is_tiny ? 64 : 0) : 0;
-    return is_ordinary ? with_bits<Float>(bits - (power << DIGITS)) : a;
+    *exponent = op_where(is_ordinary, int32(power) - 64 * is_tiny, 0);
+    return op_where(is_ordinary, with_bits<Float>(bits - (power << DIGITS)), a);
 }
 
 inline int32 within(int32 exponent, int32 most) {
-    return exponent < -most ? -most : exponent > most ? most : exponent;
+    const int32 at_least = exponent < -most ? -most : exponent;
+    return at_least > most ? most : at_least;
 }
 inline float64 power_of_two(int32 exponent) {
     return with_bits<float64>(uint64(exponent + 1023) << 52);

@@ -75,9 +75,8 @@ KERNEL {
             held.set(0, carry);
             VECTORISED for (Index i = 0; i < count; i++) held.set(i + 1, row_at(row + i));
             auto keep = [&](Index i, Acc, Acc prefix) { held.set(i + 1, prefix); };
-            auto after_carry = [&](Acc own) { return combine(carry, own); };
-            auto held_row = [&](Index i) { return held[i + 1]; };
-            run.scan(count, carry, after_carry, held_row, keep);
+            run.scan(
+                count, carry, [&](Index i) { return held[i + 1]; }, keep);
             finish(segment, held[length]);
             held.set(0, identity());
             for (Index k = 1; k < ended; k++) {

@@ -22,13 +22,14 @@ struct Cells {
 // not vectorise.
 using Mask = int32;
 
-template <class T>
-inline T select_bits(Mask mask, T a, T b) {
+template <class AnyMask, class T>
+inline T select_bits(AnyMask mask, T a, T b) {
     using Word = decltype(as_word(a));
     return with_bits<T>((as_word(a) & Word(mask)) | (as_word(b) & ~Word(mask)));
 }
 
-inline Acc select(Mask mask, Acc a, Acc b) {
+template <class AnyMask>
+inline Acc select(AnyMask mask, Acc a, Acc b) {
 #define SELECT(name, type) select_bits(mask, a.name, b.name),
     return {FIELDS(SELECT)};
 }

@@ -2,14 +2,13 @@
 //
 // A scan combines neighbours in fours, then those in pairs, and those pairs in pairs. On the way
 // back, it gives each the prefix before it (Brent and Kung). Every step is a loop that vectorises,
-// for any operator, and the order of combining is the same on every processor. Each prefix that the
-// way back works out is settled against the next one, so a sum of weights never falls.
+// for any operator, and the order of combining is the same on every processor.
 
 #include "shared/cells.h"
 
 constexpr Index RUN = 2048;
-// Rows are fetched this early, as the processor's own prefetching stops at each page's end.
-constexpr Index AHEAD = 1024;
+constexpr Index AHEAD =
+    1024;  // Rows are fetched so early, as the processor stops at each page's end.
 
 #define EACH_OF_FOUR(k) _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++)
 
@@ -17,45 +16,27 @@ template <bool HAS_HEADS>
 class Run {
   public:
     void clear_heads() { __builtin_memset(heads, 0, sizeof heads); }
-    // The row may be the one just past the run.
+    // It may be RUN too.
     void set_head(Index i) { reinterpret_cast<uint8*>(heads)[i] = 0xff; }
 
-    // The last prefix that `scan` would find from the identity. Only whole quads count.
-    template <class RowAt>
-    Acc total(Index count, RowAt row_at) {
-        fill(count / 4, row_at);
-        sweep_up();
-        return cells[TOP_AT + TOP - 1];
-    }
-
     // Shows `visit` each row's place, and its exclusive and inclusive prefix. Returns the last.
-    // `start` is the prefix before the run, and `after_start` puts it before the run's own prefix.
-    template <class AfterStart, class RowAt, class Visit>
-    Acc scan(Index count, Acc start, AfterStart after_start, RowAt row_at, Visit visit) {
+    template <class RowAt, class Visit>
+    Acc scan(Index count, Acc carry, RowAt row_at, Visit visit) {
         const Index quads = count / 4;
         fill(quads, row_at);
-        sweep_up();
-        sweep_down(start, after_start);
+        sweep_down(sweep_up(), carry);
+        auto step = [&](Index i, Mask is_head, Acc earlier) {
+            Acc own = row_at(i), later = select(is_head, own, combine(earlier, own));
+            visit(i, select(is_head, identity(), earlier), later);
+            return later;
+        };
         VECTORISED for (Index q = 0; q < quads; q++) {
-            Acc own[4], prefixes[5];
-            EACH_OF_FOUR(k) own[k] = row_at(4 * q + k);
-            prefixes[0] = cells[GAP + q - 1];
-            EACH_OF_FOUR(k) {
-                prefixes[k + 1] = select(is_head(q, k), own[k], combine(prefixes[k], own[k]));
-            }
-            prefixes[4] = cells[GAP + q];
-            _Pragma("GCC unroll 3") for (int k = 3; k > 0; k--) {
-                prefixes[k] = settled(prefixes[k], is_head(q, k), own[k], prefixes[k + 1]);
-            }
-            EACH_OF_FOUR(k) {
-                visit(4 * q + k, select(is_head(q, k), identity(), prefixes[k]), prefixes[k + 1]);
-            }
+            Acc prefix = cells[GAP + q - 1];
+            EACH_OF_FOUR(k) prefix = step(4 * q + k, is_head(q, k), prefix);
         }
-        Acc carry = cells[GAP + quads - 1];
+        carry = cells[GAP + quads - 1];
         NOT_UNROLLED for (Index i = 4 * quads; i < count; i++) {
-            const Mask has_head = is_head(quads, i % 4);
-            const Acc own = row_at(i), earlier = select(has_head, identity(), carry);
-            visit(i, earlier, carry = select(has_head, own, combine(carry, own)));
+            carry = step(i, is_head(quads, i % 4), carry);
         }
         return carry;
     }
@@ -73,9 +54,11 @@ class Run {
             } else if constexpr (COMMUTATIVE) {
                 part = reduce_in_lanes(count, own_row, [&](Index i) { fetch(begin + i); });
             } else {
-                count -= count % 4;
                 Run<false> run;
-                part = run.total(count, own_row);
+                count -= count % 4;
+                run.fill(count / 4, own_row);
+                const Index top = run.sweep_up();
+                for (Index i = 0; i < TOP; i++) part = combine(part, run.cells[top + i]);
             }
             total = combine(total, part);
         }
@@ -86,21 +69,18 @@ class Run {
     static constexpr Index SHORTEST = COMMUTATIVE ? LANES : RUN / 8;  // That vectors reduce faster.
 
   private:
+    template <bool>
+    friend class Run;
+
     // The levels follow one another, down to TOP cells. A gap before each holds the carry.
     static constexpr Index QUADS = RUN / 4, TOP = 16, GAP = 16, ROOM = 2 * QUADS + 8 * GAP;
-    static constexpr Index TOP_AT = 2 * (QUADS - TOP) + GAP * __builtin_ctz(2 * QUADS / TOP);
     Cells<ROOM> cells;
-    Cells<ROOM - QUADS> firsts, seconds;  // Of each pair. Only `settled` reads the second.
-    alignas(64) Mask flags[ROOM], first_flags[ROOM - QUADS], second_flags[ROOM - QUADS];
+    Cells<ROOM - QUADS> firsts;  // Of each pair.
+    alignas(64) Mask flags[ROOM], first_flags[ROOM - QUADS];
     alignas(64) uint32 heads[QUADS + 1];  // A byte for each row.
 
     Mask is_head(Index quad, int k) const {
         return HAS_HEADS ? Mask(heads[quad] << 8 * (3 - k)) >> 31 : 0;
-    }
-
-    // The prefix before some rows, held to the prefix after them unless they have a head.
-    static Acc settled(Acc prefix, Mask has_head, Acc rows, Acc end) {
-        return MONOTONE ? select(has_head, prefix, settle(prefix, identity(), rows, end)) : prefix;
     }
 
     template <class RowAt>
@@ -117,8 +97,8 @@ class Run {
         for (Index q = 0; HAS_HEADS && q < QUADS; q++) flags[GAP + q] = heads[q] ? -1 : 0;
     }
 
-    // It leaves the run's own prefixes in the top level.
-    void sweep_up() {
+    // Returns where the top level is.
+    Index sweep_up() {
         Index at = GAP;
         NOT_UNROLLED for (Index pairs = QUADS / 2; pairs >= TOP; pairs /= 2) {
             const Index above = at + 2 * pairs + GAP;
@@ -130,41 +110,35 @@ class Run {
                 cells.set(above + i, select(second_flag, second, combine(first, second)));
                 if (HAS_HEADS) first_flags[above - QUADS + i] = first_flag;
                 if (HAS_HEADS) flags[above + i] = first_flag | second_flag;
-                if (MONOTONE) seconds.set(above - QUADS + i, second);
-                if (MONOTONE && HAS_HEADS) second_flags[above - QUADS + i] = second_flag;
             }
             at = above;
         }
-        NOT_UNROLLED for (Index i = at + 1; i < at + TOP; i++) {
-            const Mask has_head = HAS_HEADS ? flags[i] : 0;
-            cells.set(i, select(has_head, cells[i], combine(cells[i - 1], cells[i])));
-        }
+        return at;
     }
 
-    // The start joins each prefix just once, so a sum's rounding errors do not pile up.
-    template <class AfterStart>
-    void sweep_down(Acc start, AfterStart after_start) {
-        Index at = TOP_AT;
+    void sweep_down(Index at, Acc carry) {
+        // The carry joins each prefix just once, so a sum's rounding errors do not pile up.
+        Acc own = cells[at];
         Mask is_cut = 0;
-        NOT_UNROLLED for (Index i = at; i < at + TOP; i++) {
-            is_cut |= HAS_HEADS ? flags[i] : 0;
-            cells.set(i, select(is_cut, cells[i], after_start(cells[i])));
+        NOT_UNROLLED for (Index i = 0; i < TOP; i++) {
+            const Mask has_head = HAS_HEADS ? flags[at + i] : 0;
+            if (i) own = select(has_head, cells[at + i], combine(own, cells[at + i]));
+            is_cut |= has_head;
+            cells.set(at + i, select(is_cut, own, combine(carry, own)));
         }
         NOT_UNROLLED for (Index pairs = TOP; pairs < QUADS; pairs *= 2) {
             const Index below = at - 2 * pairs - GAP;
-            cells.set(at - 1, start);
+            cells.set(at - 1, carry);
             VECTORISED for (Index i = 0; i < (pairs & -TOP); i++) {
-                const Index pair = below + 2 * i;
-                const Acc first = firsts[at - QUADS + i], end = cells[at + i];
-                const Mask first_flag = HAS_HEADS ? first_flags[at - QUADS + i] : 0;
-                const Acc middle = select(first_flag, first, combine(cells[at + i - 1], first));
-                const Mask second_flag = HAS_HEADS ? second_flags[at - QUADS + i] : 0;
-                cells.set(pair, settled(middle, second_flag, seconds[at - QUADS + i], end));
-                cells.set(pair + 1, end);
+                Acc first = firsts[at - QUADS + i], joined = combine(cells[at + i - 1], first);
+                Acc second = cells[at + i];
+                cells.set(below + 2 * i,
+                          select(HAS_HEADS ? first_flags[at - QUADS + i] : 0, first, joined));
+                cells.set(below + 2 * i + 1, second);
             }
             at = below;
         }
-        cells.set(GAP - 1, start);
+        cells.set(GAP - 1, carry);
     }
 
     // The last turn goes back over some rows to stay within them, and leaves those out.

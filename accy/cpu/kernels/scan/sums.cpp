@@ -1,0 +1,113 @@
+// Sums of floats down one column, which start afresh at each edge.
+//
+// Each part is scanned alone, and then all of it gets the very value in which the parts before it
+// end: eight rows make an octet, eight octets a block, and the blocks a tile. Rounding is monotone,
+// so a sum of weights never falls, and a zero leaves it as it was.
+
+#include "scan/chain.h"
+#include "shared/cells.h"
+
+#define EACH_OF_EIGHT(k) _Pragma("GCC unroll 8") for (Index k = 0; k < 8; k++)
+
+// The mask is as wide as a sum, so that vectors of both have the same lanes.
+inline Acc unless(int64 is_cut, Acc value) { return select(is_cut, identity(), value); }
+
+// Scans of eight neighbours at a time. Vectors run across the eights.
+template <Index EIGHTS>
+struct Level {
+    Cells<EIGHTS + 8> prefixes[8];  // The padding keeps them in different sets of the cache.
+    alignas(64) uint64 heads[EIGHTS];  // A byte for each element.
+
+    uint8* head_bytes() { return reinterpret_cast<uint8*>(heads); }
+    // Whether one of the first `count` elements of an eight is a head; and whether element k is.
+    int64 has_head(Index eight, Index count) const {
+        return HAS_EDGES && count ? -int64(heads[eight] << 8 * (8 - count) != 0) : 0;
+    }
+    int64 is_head(Index eight, Index k) const {
+        return HAS_EDGES ? -int64((heads[eight] & 0xffull << 8 * k) != 0) : 0;
+    }
+
+    template <class Element>
+    void scan(Index eight, Element element) {
+        Acc prefix = {};
+        EACH_OF_EIGHT(k) {
+            const Acc own = element(k);
+            prefix = k ? combine(unless(is_head(eight, k), prefix), own) : own;
+            prefixes[k].set(eight, prefix);
+        }
+    }
+};
+
+KERNEL {
+    Access access = ACCESS;
+    const Edges edges = EDGES;
+    const Tile tile(edges, group, HEIGHT);
+    const Index count = tile.end - tile.begin, whole_octets = count / 8;
+    const Index blocks = ceil_div(count, 64);
+    auto row_of = [&](Index o, Index k) {
+        return REVERSE ? rows - 1 - tile.begin - 8 * o - k : tile.begin + 8 * o + k;
+    };
+    Level<HEIGHT / 8> in_octet;
+    Level<HEIGHT / 64> in_block;
+
+    Index first_head = count;
+    if (HAS_EDGES) {
+        __builtin_memset(in_octet.heads, 0, 64 * blocks);
+        if (tile.has_head) first_head = lesser(edges[tile.edge] - tile.begin, count);
+        for (Index edge = tile.edge, i; edge <= segments && (i = edges[edge] - tile.begin) < count;
+             edge++) {
+            in_octet.head_bytes()[i] = 0xff;
+        }
+        for (Index o = 0; o < 8 * blocks; o++) in_block.head_bytes()[o] = in_octet.has_head(o, 8);
+    }
+
+    VECTORISED for (Index o = 0; o < whole_octets; o++) {
+        in_octet.scan(o, [&](Index k) { return access.load(row_of(o, k), 0); });
+    }
+    // The last block is filled up with the identity.
+    NOT_UNROLLED for (Index o = whole_octets; o < 8 * blocks; o++) {
+        in_octet.scan(o, [&](Index k) {
+            return 8 * o + k < count ? access.load(row_of(o, k), 0) : identity();
+        });
+    }
+    VECTORISED for (Index b = 0; b < blocks; b++) {
+        in_block.scan(b, [&](Index k) { return in_octet.prefixes[7][8 * b + k]; });
+    }
+    Cells<HEIGHT / 64> before_block;
+    Acc aggregate = identity();
+    for (Index b = 0; b < blocks; b++) {
+        before_block.set(b, aggregate);
+        aggregate = combine(unless(in_block.has_head(b, 8), aggregate), in_block.prefixes[7][b]);
+    }
+
+    wait_for_turn(turns, group);
+    const Acc before_tile = exchange(*reinterpret_cast<Acc*>(prefixes), tile, aggregate);
+    end_turn(turns, group);
+
+    // For each octet, what comes before it in its block, and before that block in the tile.
+    Cells<HEIGHT / 8> earlier_octets, earlier_blocks;
+    VECTORISED for (Index b = 0; b < blocks; b++) {
+        EACH_OF_EIGHT(k) {
+            earlier_octets.set(8 * b + k, k ? in_block.prefixes[k - 1][b] : identity());
+            earlier_blocks.set(8 * b + k, unless(in_block.has_head(b, k), before_block[b]));
+        }
+    }
+    // The prefix of the first `taken` rows of an octet.
+    auto prefix_after = [&](Index o, Index taken) {
+        const Acc own = taken ? in_octet.prefixes[taken - 1][o] : identity();
+        const int64 is_past_a_head = HAS_EDGES ? int64(first_head - 8 * o) >> 63 : 0;
+        const Acc in_tile = combine(earlier_blocks[o], combine(earlier_octets[o], own));
+        const Acc whole = combine(unless(is_past_a_head, before_tile), in_tile);
+        return select(in_octet.has_head(o, taken), own, whole);
+    };
+    auto result_at = [&](Index o, Index k) {
+        if (exclusive) return unless(in_octet.is_head(o, k), prefix_after(o, k));
+        return prefix_after(o, k + 1);
+    };
+    VECTORISED for (Index o = 0; o < whole_octets; o++) {
+        EACH_OF_EIGHT(k) access.store(row_of(o, k), 0, result_at(o, k));
+    }
+    NOT_UNROLLED for (Index k = 0; k < count % 8; k++) {
+        access.store(row_of(whole_octets, k), 0, result_at(whole_octets, k));
+    }
+}
