@@ -9,6 +9,7 @@ from accy import kernel_cache
 from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 from accy.model.kernel import Kernel
+from accy.vulkan.float_controls import with_float_controls
 from accy.vulkan.source import source
 
 GLSLANG = "glslangValidator"
@@ -24,7 +25,7 @@ def spirv(kernel: Kernel) -> bytes:
     path = cache_folder() / "shaders" / f"{name}.spv"
     if binary := kernel_cache.read(path):
         return binary
-    binary = _compile(kernel, text)
+    binary = with_float_controls(_compile(kernel, text), kernel)
     with suppress(OSError):  # A cache that cannot be written only costs time.
         path.parent.mkdir(parents=True, exist_ok=True)
         kernel_cache.write(path, binary)

@@ -65,7 +65,11 @@ float32 op_maximum(float32 a, float32 b) {
 
 float32 op_negative(float32 a) { return uintBitsToFloat(floatBitsToUint(a) ^ SIGN_BIT); }
 float32 op_absolute(float32 a) { return uintBitsToFloat(magnitude_bits(a)); }
-float32 op_floor(float32 a) { return float_is_ordinary(a) ? floor(a) : a; }
+// A device may take a subnormal for zero, so the least normal number stands in for it.
+float32 op_floor(float32 a) {
+    float32 normal = uintBitsToFloat(max(magnitude_bits(a), 0x800000u) | sign_bit_of(a));
+    return float_is_ordinary(a) ? floor(normal) : a;
+}
 
 float32 op_add(float32 a, float32 b) {
     precise float32 sum = a + b;

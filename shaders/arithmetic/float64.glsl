@@ -6,12 +6,6 @@
 #include "arithmetic/integers.glsl"
 #include "arithmetic/rounding.glsl"
 
-#ifdef NATIVE_subnormal_float64
-#extension GL_EXT_spirv_intrinsics : require
-// The capability and the mode are DenormPreserve, which GLSL has no name for.
-spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4464], 4459, 64);
-#endif
-
 #define FLOAT64_INFINITY_BITS uvec2(0u, 0x7ff00000u)
 #define FLOAT64_INFINITY Double(FLOAT64_INFINITY_BITS)
 #define FLOAT64_NAN Double(uvec2(0u, 0x7ff80000u))

@@ -87,6 +87,24 @@ def test_a_feature_is_used_where_the_device_has_it(feature, call, capability):
     assert f"OpCapability {capability}\n" in tool("spirv-dis", binary=compiler.spirv(kernels[-1]))
 
 
+FLOAT_CONTROLS = {
+    "subnormal_float32": "DenormPreserve 32",
+    "subnormal_float64": "DenormPreserve 64",
+    "special_float32": "SignedZeroInfNanPreserve 32",
+    "special_float64": "SignedZeroInfNanPreserve 64",
+}
+
+
+@pytest.mark.parametrize("features", [[], *([each] for each in FLOAT_CONTROLS), [*FLOAT_CONTROLS]])
+def test_a_shader_asks_for_each_float_control_that_the_device_has(features):
+    gpu = replace(VULKAN_GPU, features=frozenset(["float64", *features]))
+    (stage,) = Described(accy.cumsum, blank(9), dtype="float64").plan(gpu).stages
+    binary = compiler.spirv(stage.kernel)
+    tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
+    modes = re.findall(r"OpExecutionMode %main (\w+Preserve \d+)", tool("spirv-dis", binary=binary))
+    assert sorted(modes) == sorted(FLOAT_CONTROLS[each] for each in features)
+
+
 @pytest.mark.parametrize("name", fused_calls())
 def test_fused_loads_and_stores(name, full):
     for gpu in (SOFTWARE, SMALLEST):

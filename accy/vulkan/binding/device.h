@@ -65,9 +65,12 @@ struct Features {
         take("VK_KHR_portability_subset");  // A portability driver requires it.
         if ((core.shaderInt64 = gpu.getFeatures().shaderInt64)) names.insert("int64");
         if ((core.shaderFloat64 = gpu.getFeatures().shaderFloat64)) names.insert("float64");
-        if (take("VK_KHR_shader_float_controls") &&
-            ask<vk::PhysicalDeviceFloatControlsProperties>().shaderDenormPreserveFloat64) {
-            names.insert("subnormal_float64");
+        if (take("VK_KHR_shader_float_controls")) {
+            const auto controls = ask<vk::PhysicalDeviceFloatControlsProperties>();
+            if (controls.shaderDenormPreserveFloat32) names.insert("subnormal_float32");
+            if (controls.shaderDenormPreserveFloat64) names.insert("subnormal_float64");
+            if (controls.shaderSignedZeroInfNanPreserveFloat32) names.insert("special_float32");
+            if (controls.shaderSignedZeroInfNanPreserveFloat64) names.insert("special_float64");
         }
         if (take("VK_KHR_8bit_storage") && has(bytes).storageBuffer8BitAccess &&
             has(halves).storageBuffer16BitAccess) {

@@ -1,0 +1,53 @@
+"""Asks a driver for IEEE 754's subnormals, signed zeros, infinities and NaNs, where it has them.
+
+GLSL has no names for these execution modes, and through GL_EXT_spirv_intrinsics glslang keeps
+only one width for each. So they are added to the SPIR-V.
+"""
+
+from array import array
+
+from accy.model.kernel import Kernel
+
+_HEADER_WORDS = 5
+_EXTENSION, _ENTRY_POINT, _EXECUTION_MODE, _CAPABILITY = 10, 15, 16, 17
+_EXTENSION_NAME = array("I", b"SPV_KHR_float_controls\0\0")
+# The capability and the mode of DenormPreserve, and of SignedZeroInfNanPreserve.
+_CONTROLS = {"subnormal": (4464, 4459), "special": (4466, 4461)}
+
+
+def with_float_controls(binary: bytes, kernel: Kernel) -> bytes:
+    """With a mode for each of the kernel's constants such as NATIVE_subnormal_float32."""
+    constants = dict(kernel.constants)
+    wanted = [
+        (capability, mode, bits)
+        for name, (capability, mode) in _CONTROLS.items()
+        for bits in (32, 64)
+        if f"NATIVE_{name}_float{bits}" in constants
+    ]
+    if not wanted:
+        return binary
+    words = array("I", binary)
+    # SPIR-V starts with its capabilities and then its extensions, and has modes after the entry.
+    entry = _first(words, _ENTRY_POINT)
+    after_entry, function = entry + (words[entry] >> 16), words[entry + 2]
+    for _, mode, bits in wanted:
+        _insert(words, after_entry, _EXECUTION_MODE, function, mode, bits)
+    after_capabilities = _HEADER_WORDS
+    while words[after_capabilities] & 0xFFFF == _CAPABILITY:
+        after_capabilities += 2
+    _insert(words, after_capabilities, _EXTENSION, *_EXTENSION_NAME)
+    for capability in sorted({capability for capability, _, _ in wanted}):
+        _insert(words, after_capabilities, _CAPABILITY, capability)
+    return words.tobytes()
+
+
+def _first(words: "array[int]", opcode: int) -> int:
+    """An instruction's first word has its length in the high half, and its opcode in the low."""
+    at = _HEADER_WORDS
+    while words[at] & 0xFFFF != opcode:
+        at += words[at] >> 16
+    return at
+
+
+def _insert(words: "array[int]", at: int, opcode: int, *operands: int) -> None:
+    words[at:at] = array("I", [(1 + len(operands)) << 16 | opcode, *operands])
