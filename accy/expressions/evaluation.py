@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray, Space, ravel, unravel
+from accy.expressions.casts import cast_array
 from accy.expressions.dtypes import CARRIERS, numpy_dtype
 from accy.expressions.expression import Expression, Step
+from accy.expressions.extremes import Extreme
 
 
 def clipped(integers: NDArray[Any], limit: int) -> Any:
@@ -42,12 +44,14 @@ def _compute(step: Step, operands: list[Any], arguments: Sequence[Any]) -> Any:
         case "constant":
             return np.frombuffer(step.detail, numpy_dtype(step.dtype))[0]
         case "astype":
-            return np.asarray(operands[0]).astype(numpy_dtype(step.dtype), copy=False)
+            return cast_array(np.asarray(operands[0]), numpy_dtype(step.dtype))
         case "word":
             return np.asarray(operands[0])[..., None].view(np.uint32)[..., step.detail]
         case "of_words":
             words = np.stack(operands, -1).astype(np.uint32, copy=False)
             return words.view(CARRIERS[step.dtype])[..., 0].astype(step.dtype)[()]
+        case "minimum" | "maximum" if "float" in step.dtype:
+            return Extreme(getattr(np, step.op))(*map(np.asarray, operands))
     return (_NOT_UFUNCS.get(step.op) or getattr(np, step.op))(*operands)
 
 

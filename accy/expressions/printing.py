@@ -18,6 +18,8 @@ _CLOSED = (
     *("minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor", "right_shift"),
     *("equal", "not_equal", "less", "less_equal", "isnan", "isfinite"),
 )
+# These give what was read from memory, or a sum with such a term.
+_UNFORESEEN = ("parameter", "field", "load", "lane", "add", "subtract")
 
 
 def library_for(routines: Sequence[Routine]) -> str:
@@ -31,11 +33,18 @@ def scalar_name(name: str) -> str:
     return f"given_{name}"
 
 
+def _hidden(source: Step, name: str) -> str:
+    is_foreseeable = "float" in source.dtype and source.op not in _UNFORESEEN
+    return f"unforeseen({name})" if is_foreseeable else name
+
+
 class Printer(ABC):
     """`fields` are those of the kernel's accumulator. One field alone is not put in a struct."""
 
     index_carrier = CARRIERS[INDEX]
     choice = "{} != 0u ? {} : {}"
+    # The steps that a compiler gets wrong if it knows a float to be zero. See `unforeseen`.
+    misjudged: tuple[str, ...] = ()
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields, self.is_bare = fields, len(fields) == 1
@@ -58,6 +67,9 @@ class Printer(ABC):
             if step.op == "parameter":
                 return str(step.detail)
             name = f"t{len(lines)}"
+            if step.op in self.misjudged and "float" in step.dtype:
+                sources = (routine.body.steps[position] for position in step.operands)
+                operands = [*map(_hidden, sources, operands)]
             if step.op == "store":
                 wanted, at, *values = operands
                 array, lanes = step.detail
@@ -140,6 +152,8 @@ class Printer(ABC):
 class Glsl(Printer):
     """It reaches a buffer through the accessors that storage.glsl describes."""
 
+    misjudged = ("add", "subtract")
+
     def function(self, signature: str, body: str) -> str:
         return f"{signature} {{\n{body}}}"
 
@@ -175,6 +189,8 @@ class Glsl(Printer):
 
 class Cpp(Printer):
     """It reaches a buffer through the functions of storage.cuh."""
+
+    misjudged: tuple[str, ...] = ("where",)
 
     def access(self, routines: Sequence[Routine]) -> str:
         """A kernel's buffers are its parameters, so the routines that use them are in a struct."""
@@ -228,6 +244,7 @@ class CppForCpu(Cpp):
 
     index_carrier = "uint64"
     choice = "op_where({}, {}, {})"
+    misjudged = ()
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields, self.is_bare = fields, False

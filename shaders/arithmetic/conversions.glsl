@@ -1,4 +1,5 @@
 // `to_<dtype>(value)` converts as NumPy's `astype` does, and returns that dtype's carrier.
+// accy/expressions/casts.py has the rule for a float that an integer cannot hold.
 
 #include "arithmetic/types.glsl"
 #include "arithmetic/integers.glsl"
@@ -27,32 +28,66 @@ uint32 to_bool(int64 a) { return uint32(a != int64(0)); }
 uint32 to_bool(float32 a) { return uint32(!float_is_zero(a)); }
 uint32 to_bool(float64 a) { return uint32(!float_is_zero(a)); }
 
-// Rounds digits x 2^exponent towards zero, gives it the sign, and wraps it to 64 bits.
-uint64 truncate_to_uint64(uvec2 digits, int exponent, uint sign_bit) {
-    uint64 whole = exponent < 0    ? shift_right64(digits, min(-exponent, 63))
-                   : exponent < 64 ? shift_left64(digits, exponent)
-                                   : uint64(0u);
-    return sign_bit != 0u ? negate64(whole) : whole;
-}
-
 uint64 to_uint64(uint32 a) { return uint64(a, 0u); }
 uint64 to_uint64(int32 a) { return uint64(a, a >> 31); }
 uint64 to_uint64(uint64 a) { return a; }
 uint64 to_uint64(int64 a) { return uint64(a); }
-uint64 to_uint64(float32 a) {
-    return truncate_to_uint64(uvec2(significand_of(a), 0u), last_place_of(a), sign_bit_of(a));
+
+// An integer wraps. The compiler drops the work on the high word where only the low one is used.
+#define DEFINE_WRAPPING(Integer)                                                             \
+    int64 to_int64(Integer a) { return int64(to_uint64(a)); }                                \
+    uint32 to_uint32(Integer a) { return to_uint64(a).x; }                                   \
+    int32 to_int32(Integer a) { return int32(to_uint32(a)); }
+DEFINE_WRAPPING(uint32)
+DEFINE_WRAPPING(int32)
+DEFINE_WRAPPING(uint64)
+DEFINE_WRAPPING(int64)
+
+// These round a magnitude towards zero, and wrap it to 64 bits. An infinity or a NaN gives 0.
+uint64 whole_part(uvec2 digits, int exponent) {
+    return exponent < 0    ? shift_right64(digits, min(-exponent, 63))
+           : exponent < 64 ? shift_left64(digits, exponent)
+                           : uint64(0u);
 }
-uint64 to_uint64(float64 a) {
-    return truncate_to_uint64(significand_of(a), last_place_of(a), sign_bit_of(a));
+uint64 whole_part(float32 a) { return whole_part(uvec2(significand_of(a), 0u), last_place_of(a)); }
+uint64 whole_part(float64 a) { return whole_part(significand_of(a), last_place_of(a)); }
+
+// Whether a magnitude is at least 2^exponent. That of a NaN is not.
+bool reaches(float32 a, int exponent) {
+    return last_place_of(a) + 23 >= exponent && !float_is_nan(a);
+}
+bool reaches(float64 a, int exponent) {
+    return last_place_of(a) + 52 >= exponent && !float_is_nan(a);
 }
 
-// The compiler drops the work on the high word where only the low one is used.
-#define to_int64(a) int64(to_uint64(a))
-#define to_uint32(a) (to_uint64(a).x)
-#define to_int32(a) int32(to_uint32(a))
-#define to_uint16(a) (to_uint32(a) & 0xffffu)
+// A float out of range gives the nearer limit, and NaN gives 0.
+#define DEFINE_SATURATING(Float)                                                             \
+    uint64 to_uint64(Float a) {                                                              \
+        uint64 magnitude = reaches(a, 64) ? uint64(~0u) : whole_part(a);                     \
+        return sign_bit_of(a) != 0u ? uint64(0u) : magnitude;                                \
+    }                                                                                        \
+    uint32 to_uint32(Float a) {                                                              \
+        uint32 magnitude = reaches(a, 32) ? ~0u : whole_part(a).x;                           \
+        return sign_bit_of(a) != 0u ? 0u : magnitude;                                        \
+    }                                                                                        \
+    int64 to_int64(Float a) {                                                                \
+        uint64 whole = whole_part(a), most = uint64(~0u, ~SIGN_BIT);                         \
+        uint64 positive = reaches(a, 63) ? most : whole;                                     \
+        uint64 negative = reaches(a, 63) ? ~most : negate64(whole);                          \
+        return int64(sign_bit_of(a) != 0u ? negative : positive);                            \
+    }                                                                                        \
+    int32 to_int32(Float a) {                                                                \
+        uint32 whole = whole_part(a).x, most = ~SIGN_BIT;                                    \
+        uint32 positive = reaches(a, 31) ? most : whole;                                     \
+        uint32 negative = reaches(a, 31) ? ~most : 0u - whole;                               \
+        return int32(sign_bit_of(a) != 0u ? negative : positive);                            \
+    }
+DEFINE_SATURATING(float32)
+DEFINE_SATURATING(float64)
+
+#define to_uint16(a) (uint32(to_int32(a)) & 0xffffu)
 #define to_int16(a) bitfieldExtract(to_int32(a), 0, 16)
-#define to_uint8(a) (to_uint32(a) & 0xffu)
+#define to_uint8(a) (uint32(to_int32(a)) & 0xffu)
 #define to_int8(a) bitfieldExtract(to_int32(a), 0, 8)
 
 // Gives the bits of digits x 2^exponent as a float64. One word of digits needs no rounding.

@@ -123,7 +123,7 @@ float64 power_of_positive(float64 base, float64 exponent) {
         if (op_equal(op_floor(exponent), exponent) == 0u) {                                  \
             return float_is_ordinary(base) ? to_float(FLOAT32_NAN) : result;                 \
         }                                                                                    \
-        return with_sign_bit(result, to_uint32(exponent) << 31);                             \
+        return with_sign_bit(result, whole_part(exponent).x << 31);                          \
     }
 DEFINE_POWER(float32, to_float32)
 DEFINE_POWER(float64, to_float64)

@@ -1,8 +1,9 @@
-"""NVRTC builds the very source that RawModule gets, with no GPU."""
+"""NVRTC builds the very source that CuPy gets, with no GPU."""
 
 import functools
 import re
 
+import numpy as np
 import pytest
 
 import accy
@@ -103,12 +104,39 @@ def test_look_backs_slots_are_whole_volatile_words():
     assert {(kind, shape[1:]) for kind, shape in accesses} == {("ld", "64"), ("st", "64")}
 
 
-def test_a_maximum_is_chosen_by_comparing_integers():
-    """CuPy compiles with subnormals flushed, which the emulator cannot show."""
-    (stage,) = Described(accy.cummax, blank(100)).plan(H100).stages
-    ptx = build(stage.kernel, "sm_90")[0]
-    assert "setp.lt.s32" in ptx
-    assert not re.findall(r"(?:min|max|setp\.[lg]t)\.ftz\.f32", ptx)
+def float32_instructions(function):
+    """Those that compute, in a fused function's kernel."""
+    (stage,) = Described(accy.fuse(function), blank(9), blank(9)).plan(H100).stages
+    found = re.findall(r"^\s*([a-z][\w.]*\.f32\b[\w.]*)", build(stage.kernel, "sm_90")[0], re.M)
+    return {each for each in found if not each.startswith(("ld.", "st.", "mov.", "selp."))}
+
+
+@pytest.mark.parametrize(
+    ("function", "instruction"),
+    [
+        (np.add, "add.rn.f32"),
+        (np.subtract, "sub.rn.f32"),
+        (np.multiply, "mul.rn.f32"),
+        (np.divide, "div.rn.f32"),
+        (np.less, "setp.lt.f32"),
+        (np.equal, "setp.eq.f32"),
+        (lambda x, y: np.sqrt(x), "sqrt.rn.f32"),
+        (lambda x, y: np.floor(x), "cvt.rmi.f32.f32"),
+        (lambda x, y: x.astype("float64"), "cvt.f64.f32"),
+        (lambda x, y: x + 0.0, "add.rn.f32"),
+    ],
+)
+def test_an_operation_is_one_instruction_that_keeps_subnormals(function, instruction):
+    """One that flushes them has .ftz in its name."""
+    assert float32_instructions(function) == {instruction}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_choice_is_not_taken_for_a_minimum_or_a_maximum(dtype):
+    """Those tell -0 from 0, and a comparison does not."""
+    choose = accy.fuse(lambda x: (np.where(x < 0, x, 0), np.where(x > -0.0, x, -0.0)))
+    (stage,) = Described(choose, blank(9, dtype)).plan(H100).stages
+    assert not re.findall(r"\b(?:min|max)[\w.]*\.f\d+", build(stage.kernel, "sm_90")[0])
 
 
 def test_merge_path_loads_its_rows_in_vectors():

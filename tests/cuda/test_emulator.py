@@ -65,3 +65,9 @@ def test_faults_are_reported(plant_fault, old, new, start, report):
     plant_fault("look_back", old, new)
     with pytest.raises(KernelFault, match=report):
         scan(start)
+
+
+def test_a_cast_that_cpp_leaves_undefined_is_reported(plant_fault):
+    plant_fault("map", "(a > Float(LEAST)) & (a < BEYOND) ? a : 0", "a")
+    with pytest.raises(KernelFault, match="cast out of range"):
+        accy.fuse(lambda x: x.astype("int32"))([1e30], device="cuda")

@@ -13,7 +13,7 @@ _KERNEL_FLAGS = [
     "-O1",
     "-fno-strict-aliasing",
     "-fno-gnu-unique",  # Or all modules would share one copy of a template's __shared__ array.
-    "-fsanitize=alignment,bounds",
+    "-fsanitize=alignment,bounds,float-cast-overflow",
     "-nodefaultlibs",  # So the sanitizer reports to the scheduler's own handlers.
 ]
 

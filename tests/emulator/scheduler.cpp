@@ -249,9 +249,10 @@ void emulator_sleep() {
 
 void emulator_yield() { give_way(); }
 
-// g++ calls these for -fsanitize=alignment and -fsanitize=bounds.
+// g++ calls these for -fsanitize=alignment,bounds,float-cast-overflow.
 void __ubsan_handle_type_mismatch_v1(void*, void*) { fail("misaligned access"); }
 void __ubsan_handle_out_of_bounds(void*, void*) { fail("an array's index is out of bounds"); }
+void __ubsan_handle_float_cast_overflow(void*, void*) { fail("a float is cast out of range"); }
 
 float emulator_from_half(unsigned short bits) {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;

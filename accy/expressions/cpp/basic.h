@@ -16,9 +16,3 @@ template <class T>
 __device__ inline uint32 op_less(T a, T b) { return a < b; }
 template <class T>
 __device__ inline uint32 op_less_equal(T a, T b) { return a <= b; }
-
-// A NaN wins on either side: `a` by its own test, and `b` because every comparison with it fails.
-template <class T>
-__device__ inline T op_minimum(T a, T b) { return a != a || op_less(a, b) ? a : b; }
-template <class T>
-__device__ inline T op_maximum(T a, T b) { return a != a || op_less(b, a) ? a : b; }

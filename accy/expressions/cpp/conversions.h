@@ -1,4 +1,5 @@
 // `to_<dtype>(value)` converts as NumPy's `astype` does, and returns that dtype's carrier.
+// accy/expressions/casts.py has the rule for a float that an integer cannot hold.
 
 #include "cpp/types.h"
 #include "cpp/floats.h"
@@ -20,26 +21,40 @@ __device__ inline float64 float64_of_words(uint32 low, uint32 high) {
 template <class T>
 __device__ inline uint32 to_bool(T a) { return a != 0; }
 
-// Every integer is reached through 64 bits, so that it wraps. A GPU's own conversion saturates.
+// An integer wraps.
+template <class Integer, class T>
+__device__ inline Integer to_integer(T a) { return Integer(a); }
+
+// A float out of range gives the nearer limit, and NaN gives 0. C++ leaves both undefined.
+template <class Integer, class Float>
+__device__ inline Integer saturated(Float a) {
+    constexpr bool IS_SIGNED = Integer(-1) < Integer(1);
+    constexpr Integer MOST = ~0ull >> (64 - 8 * sizeof(Integer) + IS_SIGNED), LEAST = ~MOST;
+    constexpr Float BEYOND = 2 * Float(MOST / 2 + 1);
+    const Integer whole = Integer((a > Float(LEAST)) & (a < BEYOND) ? a : 0);
+    return whole | (a <= Float(LEAST) ? LEAST : 0) | (a >= BEYOND ? MOST : 0);
+}
 template <class Integer>
-__device__ inline uint64 to_uint64(Integer a) { return a; }
-__device__ inline uint64 to_uint64(float32 a) { return a < 0 ? uint64(int64(a)) : uint64(a); }
-__device__ inline uint64 to_uint64(float64 a) { return a < 0 ? uint64(int64(a)) : uint64(a); }
+__device__ inline Integer to_integer(float32 a) { return saturated<Integer>(a); }
+template <class Integer>
+__device__ inline Integer to_integer(float64 a) { return saturated<Integer>(a); }
 
 template <class T>
-__device__ inline int64 to_int64(T a) { return int64(to_uint64(a)); }
+__device__ inline uint64 to_uint64(T a) { return to_integer<uint64>(a); }
 template <class T>
-__device__ inline uint32 to_uint32(T a) { return uint32(to_uint64(a)); }
+__device__ inline int64 to_int64(T a) { return to_integer<int64>(a); }
 template <class T>
-__device__ inline int32 to_int32(T a) { return int32(to_uint64(a)); }
+__device__ inline uint32 to_uint32(T a) { return to_integer<uint32>(a); }
 template <class T>
-__device__ inline uint32 to_uint16(T a) { return uint16(to_uint64(a)); }
+__device__ inline int32 to_int32(T a) { return to_integer<int32>(a); }
 template <class T>
-__device__ inline int32 to_int16(T a) { return int16(to_uint64(a)); }
+__device__ inline uint32 to_uint16(T a) { return uint16(to_int32(a)); }
 template <class T>
-__device__ inline uint32 to_uint8(T a) { return uint8(to_uint64(a)); }
+__device__ inline int32 to_int16(T a) { return int16(to_int32(a)); }
 template <class T>
-__device__ inline int32 to_int8(T a) { return int8(to_uint64(a)); }
+__device__ inline uint32 to_uint8(T a) { return uint8(to_int32(a)); }
+template <class T>
+__device__ inline int32 to_int8(T a) { return int8(to_int32(a)); }
 
 template <class T>
 __device__ inline float64 to_float64(T a) { return float64(a); }

@@ -1,4 +1,4 @@
-// NumPy's float32 and float64 arithmetic. Each back end has its own sums and products.
+// NumPy's float32 and float64 arithmetic. Each back end has its own sums, products and extremes.
 
 #include "cpp/types.h"
 

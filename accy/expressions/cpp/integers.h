@@ -29,6 +29,11 @@ template <class Integer>
 __device__ inline Integer op_absolute(Integer a) { return is_below_zero(a) ? op_negative(a) : a; }
 
 template <class Integer>
+__device__ inline Integer op_minimum(Integer a, Integer b) { return a < b ? a : b; }
+template <class Integer>
+__device__ inline Integer op_maximum(Integer a, Integer b) { return b < a ? a : b; }
+
+template <class Integer>
 __device__ inline Integer op_bitwise_and(Integer a, Integer b) { return a & b; }
 template <class Integer>
 __device__ inline Integer op_bitwise_or(Integer a, Integer b) { return a | b; }

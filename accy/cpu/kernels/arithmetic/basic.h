@@ -17,6 +17,23 @@ inline float32 op_product_error(float64 a, float64 b, float64 product) {
     return error == error ? error : 0;
 }
 
+// A NaN wins on either side: `a` by its own test, and `b` because every comparison with it fails.
+// A tie gives `b`, and then the sign of `a` puts -0 below 0. It changes no other number.
+template <class Float>
+inline Float least_float(Float a, Float b) {
+    const auto sign = as_word(-Float(0));
+    return with_bits<Float>(as_word(a != a || a < b ? a : b) | (as_word(a) & sign));
+}
+template <class Float>
+inline Float greatest_float(Float a, Float b) {
+    const auto sign = as_word(-Float(0));
+    return with_bits<Float>(as_word(a != a || b < a ? a : b) & (as_word(a) | ~sign));
+}
+inline float32 op_minimum(float32 a, float32 b) { return least_float(a, b); }
+inline float64 op_minimum(float64 a, float64 b) { return least_float(a, b); }
+inline float32 op_maximum(float32 a, float32 b) { return greatest_float(a, b); }
+inline float64 op_maximum(float64 a, float64 b) { return greatest_float(a, b); }
+
 // A compiler may make branches of choices by `?:`, and then not vectorise.
 template <class T>
 inline T op_where(uint32 condition, T a, T b) {

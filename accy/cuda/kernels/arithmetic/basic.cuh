@@ -18,29 +18,31 @@ __device__ inline float32 op_product_error(Float a, Float b, Float product) {
     return error == error ? error : 0;
 }
 
-// CuPy compiles with subnormal float32 flushed, so that a comparison takes them for zero. These
-// integers are in the same order as the numbers, and both zeros give the same one.
-__device__ inline int32 ordinal_of(float32 a) {
-    int32 magnitude = __float_as_uint(a) & 0x7fffffffu;
-    return int32(__float_as_uint(a)) < 0 ? -magnitude : magnitude;
+__device__ inline uint32 bits_of(float32 a) { return __float_as_uint(a); }
+__device__ inline uint64 bits_of(float64 a) { return __double_as_longlong(a); }
+__device__ inline float32 float_of(uint32 bits) { return __uint_as_float(bits); }
+__device__ inline float64 float_of(uint64 bits) { return __longlong_as_double(bits); }
+
+// A NaN wins on either side: `a` by its own test, and `b` because every comparison with it fails.
+// Equal numbers differ at most in the sign of a zero, and their bits put -0 below 0. The CPU's way
+// to do that takes more registers here.
+template <class Float>
+__device__ inline Float least_float(Float a, Float b) {
+    return a == b ? float_of(bits_of(a) | bits_of(b)) : a != a || a < b ? a : b;
 }
-__device__ inline uint32 op_equal(float32 a, float32 b) {
-    return a == b && ordinal_of(a) == ordinal_of(b);
+template <class Float>
+__device__ inline Float greatest_float(Float a, Float b) {
+    return a == b ? float_of(bits_of(a) & bits_of(b)) : a != a || b < a ? a : b;
 }
-__device__ inline uint32 op_not_equal(float32 a, float32 b) { return !op_equal(a, b); }
-__device__ inline uint32 op_less(float32 a, float32 b) {
-    return a <= b && ordinal_of(a) < ordinal_of(b);
-}
-__device__ inline uint32 op_less_equal(float32 a, float32 b) {
-    return a <= b && ordinal_of(a) <= ordinal_of(b);
-}
-__device__ inline uint32 to_bool(float32 a) { return ordinal_of(a) != 0; }
-// A conversion, as before a comparison with a float64, would flush them too.
-__device__ inline float64 to_float64(float32 a) {
-    int32 ordinal = ordinal_of(a);
-    bool is_subnormal = ordinal != 0 && -0x800000 < ordinal && ordinal < 0x800000;
-    return is_subnormal ? ordinal * 0x1p-149 : float64(a);
-}
+__device__ inline float32 op_minimum(float32 a, float32 b) { return least_float(a, b); }
+__device__ inline float64 op_minimum(float64 a, float64 b) { return least_float(a, b); }
+__device__ inline float32 op_maximum(float32 a, float32 b) { return greatest_float(a, b); }
+__device__ inline float64 op_maximum(float64 a, float64 b) { return greatest_float(a, b); }
+
+// NVRTC takes `x < 0 ? x : 0` for a minimum if it knows the zero, though that gives -0 for -0.
+// No compiler knows that a grid has only two axes.
+template <class Float>
+__device__ inline Float unforeseen(Float a) { return float_of(bits_of(a) | blockIdx.z); }
 
 struct Words {
     uint32 bits;

@@ -17,22 +17,13 @@ __device__ inline Float op_tanh(Float a) { return tanh(a); }
 template <class Float>
 __device__ inline Float op_logaddexp(Float a, Float b) {
     Float gap = a == b ? 0 : fabs(a - b);  // Subtracting equal infinities would give NaN.
-    // CuPy has subnormal float32 flushed, and so small a term may still count beside a tiny sum.
-    if (sizeof a == 4 && gap > 87) return Float(float64(op_maximum(a, b)) + exp(-float64(gap)));
     return op_add(op_maximum(a, b), log1p(exp(-gap)));
 }
-
-// What so small a divisor leaves may be subnormal, and would be flushed in float32.
-__device__ inline bool is_tiny(float32 divisor) { return fabs(divisor) < 0x1p-100f; }
 
 // These are overloads, because the templates with the same names are for integers.
 __device__ inline float32 op_power(float32 a, float32 b) { return pow(a, b); }
 __device__ inline float64 op_power(float64 a, float64 b) { return pow(a, b); }
-__device__ inline float32 op_remainder(float32 a, float32 b) {
-    return is_tiny(b) ? float32(floored_remainder<float64>(a, b)) : floored_remainder(a, b);
-}
+__device__ inline float32 op_remainder(float32 a, float32 b) { return floored_remainder(a, b); }
 __device__ inline float64 op_remainder(float64 a, float64 b) { return floored_remainder(a, b); }
-__device__ inline float32 op_floor_divide(float32 a, float32 b) {
-    return is_tiny(b) ? float32(floored_quotient<float64>(a, b)) : floored_quotient(a, b);
-}
+__device__ inline float32 op_floor_divide(float32 a, float32 b) { return floored_quotient(a, b); }
 __device__ inline float64 op_floor_divide(float64 a, float64 b) { return floored_quotient(a, b); }
