@@ -10,6 +10,7 @@ import numpy as np
 from accy.expressions.dtypes import record_bytes, words_in
 from accy.expressions.evaluation import evaluate
 from accy.expressions.expression import Expression
+from accy.expressions.extremes import Extreme, as_in_kernels
 from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters
 
 
@@ -19,7 +20,8 @@ class Monoid:
     combine: Expression  # From the earlier fields, and then the later ones.
     identity: Expression
     commutative: bool
-    ufunc: np.ufunc | None = None  # The same for each field. NumPy scans and reduces it faster.
+    # The same for each field. NumPy scans and reduces it faster.
+    ufunc: np.ufunc | Extreme | None = None
     # Whether a scan must take its elements one by one, as a part may overflow where no prefix does.
     in_sequence: bool = False
 
@@ -37,7 +39,8 @@ class Monoid:
         both = parameters([*fields, *fields])
         combined = map(cast, combine(both[: len(fields)], both[len(fields) :]), fields)
         neutral = map(constant, identity, fields)
-        return cls(name, freeze(combined), freeze(neutral), commutative, ufunc)
+        on_host = as_in_kernels(ufunc, fields[0]) if ufunc else None
+        return cls(name, freeze(combined), freeze(neutral), commutative, on_host)
 
     @classmethod
     def of_ufunc(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from accy.expressions.casts import castable
 from accy.model.device import Device, Gpu, Target
 from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
@@ -190,5 +191,5 @@ def _viewed(result: Any, layout: Layout) -> Any:
 
 @np.errstate(all="ignore")  # A warning that was made an error would leave it half written.
 def _cast_into(out: Any, result: Any) -> list[Any]:
-    np.copyto(out, result, casting="unsafe")
+    np.copyto(out, castable(result, out.dtype), casting="unsafe")
     return [out]

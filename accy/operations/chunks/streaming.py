@@ -18,6 +18,7 @@ from accy.arguments.offsets import Grouping, decreases
 from accy.arguments.out import Out
 from accy.arguments.placement import named_device
 from accy.errors import TooLarge
+from accy.expressions.casts import castable
 from accy.model.device import Device, Gpu
 from accy.operations.chunks.work import Chunk, Summary, Work, edges_of
 from accy.operations.framework.arithmetic import Arithmetic
@@ -156,9 +157,9 @@ class _Stream:
             for block, places, values in itertools.chain(first, parts):
                 first.clear()
                 for result, each in zip(results, values, strict=True):
-                    result[self._at(block, places)] = each
+                    result[self._at(block, places)] = castable(each, result.dtype)
             if out and not is_direct:
-                np.copyto(out.array, results[0], casting="unsafe")
+                np.copyto(out.array, castable(results[0], out.array.dtype), casting="unsafe")
         return [out.given] if out else results
 
     def by_rows(self) -> Written:

@@ -14,6 +14,7 @@ from accy.arguments.dtypes import NUMBERS, Dtype, check_numeric, part_of
 from accy.arguments.placement import DeviceLike, named_device
 from accy.arguments.results import Array
 from accy.expressions.access import index
+from accy.expressions.casts import cast_array
 from accy.expressions.dtypes import as_dtype, name_of
 from accy.expressions.tracing import cast, constant, freeze
 from accy.model.schedule import Schedule
@@ -86,7 +87,7 @@ def full(
         raise ValueError(f"value has shape {array.shape}, which does not broadcast to {extents}")
     if call.from_host:
         with np.errstate(all="ignore"):
-            array = array.astype(result, copy=False)
+            array = cast_array(array, result)
     call.from_host = False
     filled: Array = apply(call, casting(array.dtype, result), [array], extents)[0]
     return filled

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from accy.expressions.casts import castable
 from accy.expressions.evaluation import Block
 from accy.expressions.operators import Monoid
 from accy.primitives.primitive import BLOCK, Fused, HostArrays, Sizes, block_shape, spans
@@ -28,10 +29,10 @@ def between_casts(
     def run(x: NDArray[Any], *others: NDArray[Any]) -> Fields:
         x = x.reshape(shape)
         for dtype in loaded:
-            x = x.astype(dtype)
+            x = castable(x, dtype).astype(dtype)
         x = function(x, *others)
         for dtype in stored:
-            x = x.astype(dtype)
+            x = castable(x, dtype).astype(dtype)
         return [np.ascontiguousarray(x)]
 
     return run
