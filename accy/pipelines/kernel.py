@@ -15,6 +15,7 @@ from accy.model.launch import Launch
 from accy.model.registry import Registry
 from accy.model.validation import validate_kernel
 from accy.operations.framework.declaration import public_in_pipelines
+from accy.pipelines.names import with_legal_names
 
 _registered = Registry()
 
@@ -86,5 +87,7 @@ def register_kernel(
     )
     for kernel in kernels:
         validate_kernel(kernel)
+    kernels = tuple(map(with_legal_names, kernels))
+    for kernel in kernels:
         _registered.add(kernel)
     return RegisteredKernel(kernels)
