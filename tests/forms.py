@@ -18,7 +18,12 @@ from collections import defaultdict
 import pytest
 
 # Most tests reach the CPU's kernels through its schedules. These give them their small inputs too.
-_COMPILED_IN_THE_QUICK_FORM = ("test_arithmetic", "test_extremes", "test_table")
+_COMPILED_IN_THE_QUICK_FORM = (
+    "test_arithmetic",
+    "test_extremes",
+    "test_special_values",
+    "test_table",
+)
 # These reach every kernel's form without subgroups, and the arithmetic that is done in software.
 _PLAIN_IN_THE_QUICK_FORM = re.compile(
     r"test_exact_operations.*(64|int8|float16)|(test_division_and_sqrt|test_astype).*float64|test_columns.*(3|32)-int8"

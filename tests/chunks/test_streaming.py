@@ -178,3 +178,10 @@ assert (x[::4099] == np.arange(1, 2**30 + 1, 4099)).all()
 print(max(peaks) // 1024)
 """
     assert int(run_cleanly("-c", program)) < 512
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_floats_are_cast_into_out_by_the_usual_rule(cramped, in_place):
+    x = np.float32([-np.inf, 1.5, 3e9, np.nan]).repeat(100)
+    out = x.view(np.int32) if in_place else np.ones(400, np.int32)
+    assert accy.cummax(x, out=out)[::100].tolist() == [-(2**31), 1, 2**31 - 1, 0]

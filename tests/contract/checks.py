@@ -28,6 +28,15 @@ def assert_same(result, expected, note=""):
         np.testing.assert_array_equal(got, wanted, err_msg=str(note), strict=True)
 
 
+def assert_same_with_signs(result, expected, note=""):
+    """Also the sign of each zero. That of a NaN is not promised."""
+    assert_same(result, expected, note)
+    for got, wanted in zip(fields_of(result), fields_of(expected), strict=True):
+        is_zero = np.asarray(wanted) == 0
+        signs = (np.signbit(accy.to_numpy(each)) & is_zero for each in (got, np.asarray(wanted)))
+        assert_same(*signs, f"the signs of zeros in {note}")
+
+
 def assert_resident(result, device):
     for each in fields_of(result):
         assert (gpu_of(each) or accy.devices()[0]) == device

@@ -50,8 +50,6 @@ def integers(dtype):
 )
 def test_a_cast_is_numpys(device, x, dtype):
     with np.errstate(all="ignore"):
-        if "float32" in (dtype, x.dtype):  # A GPU may flush its subnormals.
-            x = np.where(np.abs(x) < np.finfo("float32").tiny, 0, x)
         expected = x.astype(dtype)
     result = accy.segment_sum(x, np.arange(x.size + 1), dtype=dtype, device=device)
     np.testing.assert_array_equal(result, expected, strict=True)

@@ -1,13 +1,15 @@
 """Each operator and function of `fuse` gives what NumPy gives, alone and in random expressions."""
 
 import operator
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pytest
 
 import accy
-from tests.contract.checks import assert_same, some
+from tests.contract.checks import assert_same, assert_same_with_signs, some
+from tests.special import around_integer_limits, cast, extreme, special_values
 from tests.support import REAL_DTYPES, sample
 
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
@@ -27,24 +29,9 @@ def _numpy_is_quiet():
         yield
 
 
-def edges(dtype):
-    dtype = np.dtype(dtype)
-    if dtype.kind == "b":
-        return np.array([False, True])
-    if dtype.kind == "f":
-        limits = np.finfo(dtype)
-        ordinary = [0, 0.1, 0.5, 1, 1 + limits.eps, 2, 2.5, 3, 41, 127, 1000]
-        positive = np.array([*ordinary, limits.smallest_normal, limits.max, np.inf], dtype)
-        return np.concatenate([positive, -positive, np.array([np.nan], dtype)])
-    least, most, bits = np.iinfo(dtype).min, np.iinfo(dtype).max, 8 * dtype.itemsize
-    wanted = {least, least + 1, -7, -2, -1, 0, 1, 2, 3, 7, bits - 1, bits, bits + 1, 32, 64}
-    wanted |= {2**31, 2**32 - 1, 2**32, 2**53 + 1, most // 2, most // 2 + 1, most - 1, most}
-    return np.array(sorted(each for each in wanted if least <= each <= most), dtype)
-
-
 def pairs(left, right):
-    """Every pair of edge values, and some random pairs."""
-    grids = np.meshgrid(edges(left), edges(right))
+    """Every pair of special values, and some random pairs."""
+    grids = np.meshgrid(special_values(left), special_values(right))
     return [np.append(grid, sample(300, grid.dtype, seed)) for seed, grid in enumerate(grids)]
 
 
@@ -54,22 +41,6 @@ def takes(function, *operands):
     except (TypeError, OverflowError):
         return False
     return True
-
-
-def is_subnormal(x):
-    """A GPU may flush these. Those of float16 are ordinary numbers in float32."""
-    if x.dtype.char not in "fd":
-        return np.zeros(x.shape, bool)
-    return (x != 0) & (abs(x) < np.finfo(x.dtype).smallest_normal)
-
-
-def assert_same_with_signs(result, expected, note):
-    promised = ~is_subnormal(expected)
-    assert result.shape == expected.shape, note
-    assert_same(result[promised], expected[promised], note)
-    if expected.dtype.kind == "f":
-        promised &= ~np.isnan(expected)
-        assert_same(np.signbit(result[promised]), np.signbit(expected[promised]), note)
 
 
 @pytest.mark.parametrize("dtype", REAL_DTYPES)
@@ -83,10 +54,8 @@ def test_exact_operations_on_edge_values(device, dtype):
 
     results = accy.fuse(everything)(x, y, device=device)
     for function, result, expected in zip(unary + binary, results, everything(x, y), strict=True):
-        if function in (np.minimum, np.maximum):  # NumPy itself may pick either zero.
-            assert_same(result, expected, function)
-        else:
-            assert_same_with_signs(result, expected, function)
+        wanted = extreme(function, x, y) if function in (np.minimum, np.maximum) else expected
+        assert_same_with_signs(result, wanted, function)
 
 
 @pytest.mark.parametrize("dtype", some(["int8", "uint64"], ["uint16", "int32", "int64"]))
@@ -103,19 +72,27 @@ def test_integer_powers_wrap(device, dtype):
     "dtype", some(CARRIED, [each for each in REAL_DTYPES if each not in CARRIED])
 )
 def test_astype(device, dtype):
-    x = np.append(edges(dtype), sample(300, dtype))
+    special = around_integer_limits if "float" in dtype else special_values
+    x = np.append(special(dtype), sample(300, dtype))
     results = accy.fuse(lambda x: tuple(map(x.astype, REAL_DTYPES)))(x, device=device)
     for target, result in zip(REAL_DTYPES, results, strict=True):
-        promised = fits(x, target)
-        assert_same_with_signs(result[promised], x.astype(target)[promised], target)
+        assert_same_with_signs(result, cast(x, target), target)
 
 
-def fits(x, dtype):
-    """A float that is cast out of an integer's range gives an unspecified value."""
-    if x.dtype.kind != "f" or np.dtype(dtype).kind not in "iu":
-        return np.ones(x.shape, bool)
-    whole, limits = np.trunc(x.astype(np.float64)), np.iinfo(dtype)
-    return (whole >= limits.min) & (whole < float(limits.max + 1))
+@pytest.mark.parametrize("dtype", some(["float32", "float64"], ["float16"]))
+def test_a_constant_changes_no_sign(device, dtype):
+    """Compilers know shortcuts for these, which are wrong for -0, an infinity or a NaN."""
+
+    def shortcuts(x):
+        zero = (x.astype("int32") & 0).astype(dtype)
+        sums = x + 0.0, 0.0 + x, 0.0 - x, x - 0.0, x - -0.0, x + zero, x + (x < x), x - x, x + -x
+        choices = np.where(x < 0, x, 0), np.where(x > 0, x, 0), np.where(x < 0, 0, x)
+        return *sums, *choices, x * 0.0, x * -0.0, x * 1.0, x * zero, 0.0 / x, x / x, x / 0.0
+
+    x = special_values(dtype)
+    expected = shortcuts(x)
+    for k, result in enumerate(accy.fuse(shortcuts)(x, device=device)):
+        assert_same_with_signs(result, expected[k], k)
 
 
 @pytest.mark.parametrize("dtypes", [("int64", "uint64"), ("uint64", "int8"), ("int32", "uint32")])
@@ -132,7 +109,7 @@ def test_any_python_integer_compares_exactly(device, dtype):
         frozen = x < -(2**70), x != 2**64, x > -1
         return *(f(x, n) for f in COMPARISONS), n < x, *frozen
 
-    x, fused = edges(dtype), accy.fuse(compared)
+    x, fused = special_values(dtype), accy.fuse(compared)
     for n in (-(2**70), -(2**63), -129, -1, 0, 1, 127, 128, 2**32, 2**63, 2**64 - 1, 2**64):
         expected = tuple(each.astype(bool) for each in compared(x.astype(object), n))
         assert_same(fused(x, n, device=device), expected, n)
@@ -153,9 +130,10 @@ def random_steps(random, values, count):
     while len(steps) < count:
         dtype, number = random.choice(REAL_DTYPES), [3, -2, 0.75, True][random.integers(4)]
         binary = (BINARY + DIVISIONS)[random.integers(len(BINARY + DIVISIONS))]
+        binary = partial(extreme, binary) if binary in (np.minimum, np.maximum) else binary
         function, arity = [
             (UNARY[random.integers(len(UNARY))], 1),
-            (lambda x, dtype=dtype: x.astype(dtype), 1),
+            (lambda x, dtype=dtype: cast(x, dtype), 1),
             (lambda x, f=binary, n=number: f(x, n), 1),
             (lambda x, f=binary, n=number: f(n, x), 1),
             *[(binary, 2)] * 4,
@@ -175,7 +153,9 @@ def random_steps(random, values, count):
 def test_random_expressions(device, seed):
     random = np.random.default_rng(seed)
     dtypes = [REAL_DTYPES[seed % len(REAL_DTYPES)], *random.choice(REAL_DTYPES, 3)]
-    inputs = [random.choice(np.append(edges(each), sample(20, each)), 1001) for each in dtypes]
+    inputs = [
+        random.choice(np.append(special_values(each), sample(20, each)), 1001) for each in dtypes
+    ]
     steps = random_steps(random, inputs, 24)
 
     def expression(*values):
@@ -184,19 +164,15 @@ def test_random_expressions(device, seed):
         return values
 
     results, values = accy.fuse(expression)(*inputs, device=device), expression(*inputs)
-    promised = [np.ones(1001, bool)] * len(inputs)
-    for k, (function, places) in enumerate(steps, len(inputs)):
-        conditions = [promised[place] for place in places] + [~is_subnormal(values[k])]
-        promised.append(np.all([*conditions, fits(values[places[-1]], values[k].dtype)], axis=0))
-        assert_same(results[k][promised[k]], values[k][promised[k]], (k, function, places))
+    for k, step in enumerate(steps, len(inputs)):
+        assert_same_with_signs(results[k], values[k], (k, step))
 
 
 def spread(dtype, count, seed):
     """Floats of both signs: of every magnitude, of those where exp is finite, and near 1."""
     random, limits = np.random.default_rng(seed), np.finfo(dtype)
-    exponents = [
-        random.uniform(*ends, count) for ends in ((limits.minexp, limits.maxexp), (-9, 9.6))
-    ]
+    ranges = (limits.minexp - limits.nmant, limits.maxexp), (-9, 9.6)
+    exponents = [random.uniform(*ends, count) for ends in ranges]
     near_one = 1 + random.uniform(-1, 1, count) * 2 ** random.uniform(-limits.nmant, 0, count)
     magnitudes = np.concatenate([*np.exp2(exponents), near_one])
     return random.permutation(magnitudes * random.choice([-1, 1], 3 * count)).astype(dtype)
@@ -212,8 +188,7 @@ def assert_within(result, exact, allowed, note):
     rounded = exact.astype(result.dtype)
     is_special = ~np.isfinite(rounded) | (exact == 0)
     assert_same_with_signs(result[is_special], rounded[is_special], note)
-    is_tiny = abs(exact) < np.finfo(result.dtype).smallest_normal
-    allowed = np.where(is_tiny, np.finfo(result.dtype).smallest_normal, allowed)
+    allowed = np.maximum(allowed, 2 * np.finfo(result.dtype).smallest_subnormal)
     wrong = np.flatnonzero(~is_special & ~(abs(result - exact) <= allowed))[:5]
     assert not wrong.size, f"{note} at {wrong}: {result[wrong]} for {exact[wrong]}"
 
@@ -263,7 +238,7 @@ def test_float_functions_of_other_dtypes_have_numpys_dtype(device, dtype):
     def functions(x):
         return np.sqrt(x), np.log1p(x), x / 3
 
-    x = edges(dtype)
+    x = special_values(dtype)
     for result, expected in zip(accy.fuse(functions)(x, device=device), functions(x), strict=True):
         error = RELATIVE_ERROR.get(expected.dtype.name, 2**-10)  # float16 may round the other way.
         np.testing.assert_allclose(result, expected, error, strict=True)
