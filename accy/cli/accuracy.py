@@ -37,7 +37,7 @@ def fault_in(
             slack = errors[bits] * np.fmax(scale, np.abs(expected))
             if bits == 16:  # It is rounded once.
                 slack += np.spacing(np.abs(result)).astype(slack.dtype) / 2
-            else:  # The wide answer may be too small for the dtype, and subnormals may be flushed.
+            else:  # The wide answer may be too small for the dtype, or for a driver that flushes.
                 slack += np.finfo(result.dtype).smallest_normal
             is_near = np.isfinite(expected) & (np.abs(result - expected) <= slack)
             right = _equal(result, expected) | is_near

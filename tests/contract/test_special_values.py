@@ -48,6 +48,7 @@ def test_the_sum_of_every_pair(device, dtype):
         assert_same(result, x.cumsum(1)[:, 1])
 
 
+@pytest.mark.full("compiled")
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_the_product_of_every_pair(device, dtype):
     x = pairs(dtype)
@@ -77,7 +78,7 @@ def test_extremes_of_every_pair(device, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", some(FLOATS[:1], FLOATS[1:]))
-@pytest.mark.parametrize("name", EXTREMES)
+@pytest.mark.parametrize("name", some(["max"], ["min"]))
 def test_one_zero_of_the_winning_sign_decides(device, thin, name, dtype):
     """Wherever it lies, and on both sides of the lengths at which the NumPy form changes."""
     winner = np.array(-0.0 if name == "min" else 0.0, dtype)
@@ -107,7 +108,7 @@ def test_zeros_with_a_scans_options(cpu, name, dtype):
     assert_same_with_signs(accy.scan(accy.Operator(ufunc, -ufunc(np.inf, -np.inf)), x, 0), forwards)
 
 
-@pytest.mark.parametrize("dtype", some(FLOATS[:2], FLOATS[2:]))
+@pytest.mark.parametrize("dtype", some(FLOATS[:1], FLOATS[1:]))
 def test_subnormals_add_up(device, thin, dtype):
     """Such sums are exact, in any order."""
     for length in (2, 20_000):
@@ -120,6 +121,7 @@ def test_subnormals_add_up(device, thin, dtype):
     assert_same(accy.segment_mean(x[[0, 0]], [0, 2], device=device), x[:1])
 
 
+@pytest.mark.full("compiled")
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_sorts_and_searches(device, dtype):
     values = special_values(dtype)

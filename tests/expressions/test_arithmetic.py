@@ -233,10 +233,12 @@ def test_the_accuracy_of_exp_and_its_kin(device, dtype):
         assert_within(result, wanted, RELATIVE_ERROR[dtype] * scale, name)
 
 
-@pytest.mark.parametrize("dtype", some(["uint8"], ["bool", "float16", "int16", "int32"]))
+@pytest.mark.parametrize(
+    "dtype", some(["uint8"], sorted({*REAL_DTYPES} - {"uint8", *RELATIVE_ERROR}))
+)
 def test_float_functions_of_other_dtypes_have_numpys_dtype(device, dtype):
     def functions(x):
-        return np.sqrt(x), np.log1p(x), x / 3
+        return np.sqrt(x), np.exp(x), np.log(x), np.log1p(x), np.tanh(x), np.logaddexp(x, x), x / 3
 
     x = special_values(dtype)
     for result, expected in zip(accy.fuse(functions)(x, device=device), functions(x), strict=True):
