@@ -10,6 +10,7 @@ import numpy as np
 from accy.expressions.dtypes import record_bytes, words_in
 from accy.expressions.evaluation import evaluate
 from accy.expressions.expression import Expression
+from accy.expressions.extremes import Extreme, as_in_kernels
 from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters, where
 
 
@@ -19,7 +20,8 @@ class Monoid:
     combine: Expression  # From the earlier fields, and then the later ones.
     identity: Expression
     commutative: bool
-    ufunc: np.ufunc | None = None  # The same for each field. NumPy scans and reduces it faster.
+    # The same for each field. NumPy scans and reduces it faster.
+    ufunc: np.ufunc | Extreme | None = None
     # Whether a scan takes its elements one by one. Products near 1 drift further in a tree.
     in_sequence: bool = False
     is_monotone: bool = False  # Whether a scan must keep its float sums from falling; see `settle`.
@@ -38,7 +40,8 @@ class Monoid:
         both = parameters([*fields, *fields])
         combined = map(cast, combine(both[: len(fields)], both[len(fields) :]), fields)
         neutral = map(constant, identity, fields)
-        return cls(name, freeze(combined), freeze(neutral), commutative, ufunc)
+        on_host = as_in_kernels(ufunc, fields[0]) if ufunc else None
+        return cls(name, freeze(combined), freeze(neutral), commutative, on_host)
 
     @classmethod
     def of_ufunc(

@@ -17,12 +17,6 @@ __device__ inline uint32 op_less(T a, T b) { return a < b; }
 template <class T>
 __device__ inline uint32 op_less_equal(T a, T b) { return a <= b; }
 
-// A NaN wins on either side: `a` by its own test, and `b` because every comparison with it fails.
-template <class T>
-__device__ inline T op_minimum(T a, T b) { return a != a || op_less(a, b) ? a : b; }
-template <class T>
-__device__ inline T op_maximum(T a, T b) { return a != a || op_less(b, a) ? a : b; }
-
 // The test of `Monoid.settle`.
 template <class Float>
 __device__ inline uint32 op_reaches_end(Float prefix, Float local, Float total, Float end) {
