@@ -58,6 +58,11 @@ def along(function: str, x: Any, axis: Axis, dim: Axis, default: Axis) -> tuple[
     return x, axis_of(function, x.dim(), axis or 0)
 
 
+def shaped_as(x: Tensor, y: Tensor, axis: Axis, dim: Axis) -> Tensor:
+    """As in PyTorch, a result along an axis of a tensor that has none has none either."""
+    return y if x.dim() or (axis is None and dim is None) else y.reshape(())
+
+
 def into(function: str, out: Tensor | None, y: Tensor) -> Tensor:
     """A copy, so that autograd sees the write."""
     if out is None:

@@ -108,7 +108,7 @@ class SortGroups(Grouped):
     def run(self, bridge: Bridge) -> tuple[Tensor, Tensor]:
         if self.ids is None or self.mode == "raise" or self.may_omit:
             made = grouping.segments(**self.keywords(bridge))
-            offsets, order = made.offsets, made.order
+            offsets, order = made.offsets, made._grouping.order
         else:  # That would wait for the device, to see whether the ids are sorted already.
             call, ids = Call.on(bridge.bits(self.ids), bridge.device, None)
             accepted = accept_ids(call, ids, ids.size, self.segments, self.mode)
@@ -201,15 +201,23 @@ class Segments:
         return self._offsets.diff().clamp(min=0)
 
     @property
-    def order(self) -> Tensor | None:
-        """The stable order of the rows, with those in no segment last; None if that is theirs."""
-        return None if self._groups.order is None else self._groups.order.clone()
+    def order(self) -> Tensor:
+        """The stable order of the rows by their ids, with those in no segment last."""
+        if self._groups.order is None:
+            return torch.arange(self._row_count, device=self._offsets.device)
+        return self._groups.order.clone()
 
     @property
     def ids(self) -> Tensor:
         """Each row's segment, or -1 if it is in none."""
-        rows = ops.past_greatest(self._offsets).shape[0] - 1 if self._rows is None else self._rows
-        return self._groups._replace(ids=None).ids_of(rows)
+        return self._groups._replace(ids=None).ids_of(self._row_count)
+
+    @property
+    def _row_count(self) -> int:
+        if self._rows is not None:
+            return self._rows
+        rows: int = ops.past_greatest(self._offsets.clamp(min=0)).shape[0] - 1
+        return rows
 
     @property
     def _offsets(self) -> Tensor:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from accy.cpu.backend import RESOURCES, Resources
+from accy.torch.dtypes import TORCHS
 
 T = TypeVar("T")
 
@@ -30,12 +31,30 @@ class _Memory:
         self.__array_interface__ = {"data": data, "shape": shape, "typestr": dtype.str}
 
 
+class _Lent(_Memory):
+    """Memory that was allocated for a kernel, and that no caller's tensor shares."""
+
+    __slots__ = ()
+
+
 def array_of(tensor: Tensor, dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.asarray(_Memory(tensor, tuple(tensor.shape), dtype))
 
 
 def tensor_of(array: Any) -> Tensor:
-    return torch.from_numpy(np.asarray(array))
+    """Only memory from PyTorch's allocator can be resized, so a result of NumPy's is copied."""
+    array = np.asarray(array)
+    owner: object = array.base
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if type(owner) is _Lent and array.size and array.flags.c_contiguous:
+        start = (array.ctypes.data - owner.tensor.data_ptr()) // array.itemsize
+        empty = torch.empty(0, dtype=TORCHS[array.dtype], device="cpu")
+        return empty.set_(owner.tensor.untyped_storage(), start, array.shape)
+    # PyTorch takes no negative stride, which even a contiguous array may have along a unit axis.
+    if not array.flags.c_contiguous or min(array.strides, default=0) < 0:
+        array = array.copy()
+    return torch.from_numpy(array).clone()
 
 
 def name_of(device: torch.device) -> str:
@@ -57,7 +76,7 @@ def _empty(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     if nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
         skipped = -tensor.data_ptr() % mmap.PAGESIZE
         _madvise(tensor.data_ptr() + skipped, nbytes - skipped, mmap.MADV_HUGEPAGE)
-    return np.asarray(_Memory(tensor, (length,), dtype))
+    return np.asarray(_Lent(tensor, (length,), dtype))
 
 
 _PYTORCHS = Resources(_empty, torch.get_num_threads)

@@ -22,7 +22,16 @@ from accy.operations.framework.mapping import Mapping, apply
 from accy.operations.framework.operator import Operator
 from accy.operations.scans import folds
 from accy.operations.segments import reductions, scans
-from accy.torch.arguments import Axis, accept, along, axis_of, either, exact_number, resized
+from accy.torch.arguments import (
+    Axis,
+    accept,
+    along,
+    axis_of,
+    either,
+    exact_number,
+    resized,
+    shaped_as,
+)
 from accy.torch.bridge import Bridge
 from accy.torch.dtypes import TORCHS, in_numpy
 from accy.torch.groups import NO_GROUPS, Grouped, Groups, Mode, accept_groups
@@ -54,12 +63,13 @@ def scan(
     >>> accy.torch.scan(accy.Operator(np.maximum, identity=0), torch.tensor([2, 1, 3]))
     tensor([2, 2, 3])
     """
-    lines = [along("scan", each, axis, dim, -1) for each in _fields("scan", operator, x, "x")]
-    fields, axis = [field for field, _ in lines], lines[0][1]
+    fields = _fields("scan", operator, x, "x")
+    lines = [along("scan", each, axis, dim, -1) for each in fields]
     given = [] if initial is None else operator._unpack(initial, "initial").values()
     starts = [exact_number(fields[0], each) for each in given]
-    results = scan_fields(operator, NO_GROUPS, fields, axis, exclusive, reverse, starts)
-    return operator._pack(results)
+    walk = lines[0][1], exclusive, reverse
+    results = scan_fields(operator, NO_GROUPS, [line for line, _ in lines], *walk, starts)
+    return operator._pack([shaped_as(fields[0], each, axis, dim) for each in results])
 
 
 def segment_scan(

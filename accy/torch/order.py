@@ -8,7 +8,7 @@ from torch import Tensor
 
 from accy.operations.framework.declaration import OPERATIONS
 from accy.operations.order import top_k as plain
-from accy.torch.arguments import Axis, accept, along, axis_of, either, resized
+from accy.torch.arguments import Axis, accept, along, axis_of, either, resized, shaped_as
 from accy.torch.bridge import Bridge
 from accy.torch.groups import NO_GROUPS, Grouped, accept_groups
 from accy.torch.registration import Gradients, Operation, ops, register
@@ -34,7 +34,8 @@ def sort(
     >>> accy.torch.sort(torch.tensor([3, 1, 2]))
     tensor([1, 2, 3])
     """
-    return ops.sort(*NO_GROUPS, "sort", *along("sort", x, axis, dim, -1), descending)
+    y = ops.sort(*NO_GROUPS, "sort", *along("sort", x, axis, dim, -1), descending)
+    return shaped_as(x, y, axis, dim)
 
 
 def argsort(
@@ -57,7 +58,8 @@ def argsort(
     >>> accy.torch.argsort(torch.tensor([3, 1, 2]))
     tensor([1, 2, 0])
     """
-    return ops.sort(*NO_GROUPS, "argsort", *along("argsort", x, axis, dim, -1), descending)
+    y = ops.sort(*NO_GROUPS, "argsort", *along("argsort", x, axis, dim, -1), descending)
+    return shaped_as(x, y, axis, dim)
 
 
 def segment_sort(
@@ -123,7 +125,10 @@ def top_k(
     >>> accy.torch.top_k(torch.tensor([3, 9, 4]), 2)
     (tensor([9, 4]), tensor([1, 2]))
     """
-    axis = axis_of("top_k", accept("top_k", x).dim(), either("top_k", axis, dim, -1))
+    if not accept("top_k", x).dim():  # PyTorch gives the element, even for a k of 0.
+        values, indices = top_k(x.reshape(1), k or 1, axis, dim=dim)
+        return values.reshape(()), indices.reshape(())
+    axis = axis_of("top_k", x.dim(), either("top_k", axis, dim, -1))
     indices = ops.top_indices(x.detach(), k, axis, largest)
     return x.gather(axis, indices), indices
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from accy.torch.arguments import Axis, accept, along, axis_of, either, exact_number, into
+from accy.torch.arguments import Axis, accept, along, axis_of, either, exact_number, into, shaped_as
 from accy.torch.groups import accept_groups
 from accy.torch.registration import ops
 
@@ -36,9 +36,8 @@ def cumsum(
     >>> accy.torch.cumsum(torch.tensor([1, 2, 3]))
     tensor([1, 3, 6])
     """
-    x, axis = along("cumsum", x, axis, dim, None)
-    start, walk = exact_number(x, initial), (exclusive, reverse, False, monotone)
-    return into("cumsum", out, ops.cumulate("sum", x, start, axis, dtype, *walk))
+    walk = exclusive, reverse, False, monotone
+    return _cumulate("cumsum", "sum", x, axis, dim, walk, initial, dtype, out)
 
 
 def cumprod(
@@ -64,9 +63,8 @@ def cumprod(
     >>> accy.torch.cumprod(torch.tensor([2, 3, 4]))
     tensor([ 2,  6, 24])
     """
-    x, axis = along("cumprod", x, axis, dim, None)
-    start, walk = exact_number(x, initial), (exclusive, reverse, False, False)
-    return into("cumprod", out, ops.cumulate("prod", x, start, axis, dtype, *walk))
+    walk = exclusive, reverse, False, False
+    return _cumulate("cumprod", "prod", x, axis, dim, walk, initial, dtype, out)
 
 
 def cummax(
@@ -91,9 +89,8 @@ def cummax(
     >>> accy.torch.cummax(torch.tensor([1, 3, 2]))
     tensor([1, 3, 3])
     """
-    x, axis = along("cummax", x, axis, dim, None)
-    start, walk = exact_number(x, initial), (exclusive, reverse, False, False)
-    return into("cummax", out, ops.cumulate("max", x, start, axis, None, *walk))
+    walk = exclusive, reverse, False, False
+    return _cumulate("cummax", "max", x, axis, dim, walk, initial, None, out)
 
 
 def cummin(
@@ -118,9 +115,8 @@ def cummin(
     >>> accy.torch.cummin(torch.tensor([3, 1, 2]))
     tensor([3, 1, 1])
     """
-    x, axis = along("cummin", x, axis, dim, None)
-    start, walk = exact_number(x, initial), (exclusive, reverse, False, False)
-    return into("cummin", out, ops.cumulate("min", x, start, axis, None, *walk))
+    walk = exclusive, reverse, False, False
+    return _cumulate("cummin", "min", x, axis, dim, walk, initial, None, out)
 
 
 def cumulative_sum(
@@ -193,8 +189,7 @@ def logcumsumexp(
     >>> accy.torch.logcumsumexp(torch.zeros(2))
     tensor([0.0000, 0.6931])
     """
-    x, axis = along("logcumsumexp", x, axis, dim, None)
-    return ops.cumulate("logsumexp", x, None, axis, None, exclusive, reverse, False, False)
+    return _cumulate("logcumsumexp", "logsumexp", x, axis, dim, (exclusive, reverse, False, False))
 
 
 def linear_scan(
@@ -215,6 +210,9 @@ def linear_scan(
     name = "linear_scan"
     like = a if isinstance(a, Tensor) else accept(name, b, "b")
     a, b = _factor(a, like, "a"), _factor(b, like, "b")
+    if not (a.dim() or b.dim()):
+        a, b = (each.to(like.device).reshape(1) for each in (a, b))
+        return linear_scan(a, b, axis, dim=dim, initial=initial).reshape(())
     axis = axis_of(name, max(a.dim(), b.dim()), either(name, axis, dim, -1))
     return ops.linear_scan(a, b, exact_number(like, initial), axis, reverse)
 
@@ -249,6 +247,22 @@ def segment_cumsum(
     return into(name, out, ops.segment_cumsum(*groups, x, axis, dtype, exclusive, reverse))
 
 
+def _cumulate(
+    name: str,
+    kind: str,
+    x: Tensor,
+    axis: Axis,
+    dim: Axis,
+    walk: tuple[bool, bool, bool, bool],
+    initial: object = None,
+    dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    lines, own = along(name, x, axis, dim, None)
+    y = ops.cumulate(kind, lines, exact_number(x, initial), own, dtype, *walk)
+    return into(name, out, shaped_as(x, y, axis, dim))
+
+
 def _cumulative(
     kind: str, x: Tensor, axis: Axis, dim: Axis, dtype: Any, out: Tensor | None, is_longer: bool
 ) -> Tensor:
@@ -257,8 +271,8 @@ def _cumulative(
         raise ValueError(
             f"accy.torch.{name}: x has {x.dim()} axes, so axis is needed; cum{kind} flattens it"
         )
-    x, axis = along(name, x, axis, dim, None)
-    return into(name, out, ops.cumulate(kind, x, None, axis, dtype, False, False, is_longer, False))
+    x = torch.atleast_1d(accept(name, x)) if is_longer else x
+    return _cumulate(name, kind, x, axis, dim, (False, False, is_longer, False), None, dtype, out)
 
 
 def _factor(value: Any, other: Tensor, argument: str) -> Tensor:

@@ -90,9 +90,10 @@ def test_segments_are_as_the_plain_ones(options, place):
     ours, plain = at.segments(**given), accy.segments(**options)
     next(iter(given.values())).zero_()  # They were copied.
     assert len(ours) == len(plain)
-    for name in ("offsets", "counts", "ids", "order"):
-        mine, theirs = getattr(ours, name), getattr(plain, name)
-        assert mine is theirs is None or mine.tolist() == theirs.tolist()
+    for name in ("offsets", "counts", "ids"):
+        assert getattr(ours, name).tolist() == getattr(plain, name).tolist()
+    order = np.argsort(options.get("segment_ids", np.zeros(len(plain.ids))), kind="stable")
+    assert_close(ours.order, torch.tensor(order, device=place))
     x = torch.arange(4, device=place)
     assert at.segment_sum(x, ours).tolist() == accy.segment_sum(np.arange(4), plain).tolist()
 
@@ -102,6 +103,58 @@ def test_views_are_read_rightly_and_can_still_be_resized():
     for view in (x.T, x[1:, ::2], x[:1].expand(3, 4), (x * 1j).conj(), torch._neg_view(x)):
         assert_close(at.cumsum(view, 0), view.cumsum(0))
     assert x.resize_(100).shape == (100,)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_results_and_gradients_can_be_resized(name):
+    for each in result_and_gradients(CASES[name].ours, CASES[name].inputs()):
+        assert each.untyped_storage().resizable()
+
+
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("kernels", ["cpu", "compiled"])
+def test_a_result_serves_as_out_of_a_larger_call(kernels, dtype, request):
+    request.getfixturevalue(kernels)
+    x, longer = torch.ones(3, dtype=dtype), torch.arange(200).to(dtype)
+    for y in (at.cumsum(x), at.sort(x), at.segment_sum(x, [0, 3]), at.take(x, []), at.take(x, 1)):
+        assert_close(torch.neg(longer, out=y), -longer)
+
+
+def test_a_kernels_result_is_not_copied(compiled):
+    x = torch.ones(2**16)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        at.cumsum(x)
+    events = profile.profiler.kineto_results.events()
+    assert sum(each.name() == "[memory]" and each.nbytes() >= x.nbytes for each in events) == 1
+
+
+WITH_NO_AXES = {
+    "sort": (at.sort, lambda x: x.sort().values),
+    "sort, descending": (lambda x: at.sort(x, descending=True), lambda x: x.sort(-1, True).values),
+    "argsort": (lambda x: at.argsort(x, descending=True), lambda x: x.argsort(-1, True)),
+    "top_k": (lambda x: at.top_k(x, 1), lambda x: tuple(x.topk(1))),
+    "cumsum": (lambda x: at.cumsum(x, 0), lambda x: x.cumsum(0)),
+    "cumprod": (lambda x: at.cumprod(x, dim=-1, reverse=True), lambda x: x.cumprod(-1)),
+    "cummax": (lambda x: at.cummax(x, 0), lambda x: x.cummax(0).values),
+    "cummin": (lambda x: at.cummin(x, 0), lambda x: x.cummin(0).values),
+    "cumulative_sum": (lambda x: at.cumulative_sum(x, axis=0), lambda x: x.cumsum(0)),
+    "logcumsumexp": (lambda x: at.logcumsumexp(x, 0), lambda x: x.logcumsumexp(0)),
+    "linear_scan": (lambda x: at.linear_scan(x, 1, initial=3), lambda x: x * 3 + 1),
+    "scan": (lambda x: at.scan(accy.Operator(np.add, 0), x), lambda x: x.cumsum(-1)),
+    "take": (lambda x: at.take(x, [0, 0]), lambda x: x.take(torch.tensor([0, 0]))),
+    "repeat": (lambda x: at.repeat(x, 2), lambda x: x.repeat_interleave(2)),
+}
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1)])
+@pytest.mark.parametrize("name", WITH_NO_AXES)
+def test_one_element_has_pytorchs_shapes_and_values(name, shape):
+    x = torch.full(shape, 2.0, requires_grad=True)
+    ours, theirs = (function(x) for function in WITH_NO_AXES[name])
+    assert_close(ours, theirs)
+    if name not in ("argsort", "top_k"):
+        assert_close(*(torch.autograd.grad(each.sum(), x) for each in (ours, theirs)))
 
 
 def test_the_cpu_uses_pytorchs_memory_and_threads(compiled, monkeypatch):
