@@ -8,43 +8,66 @@ import numpy as np
 from accy.expressions.tracing import Value, cast, constant, walk, where
 
 
+def times(a: Value, b: Value) -> Value:
+    """A product in which a zero outweighs an infinity or a NaN.
+
+    Any other zero is multiplied as usual, so that the product's own derivatives are right there.
+    """
+    return where(np.isnan(a * b) & ((a == 0) | (b == 0)), 0, a * b)
+
+
+def _over(a: Value, b: Value) -> Value:
+    """A quotient in which a zero outweighs a zero or a NaN."""
+    return where(np.isnan(a / b) & (a == 0), 0, a / b)
+
+
 def _shared(g: Any, is_first: Any, a: Any, b: Any) -> tuple[Any, Any]:
     """Operands that tie get half each."""
-    first = where(a == b, g / 2, where(is_first | np.isnan(a), g, 0))
-    return first, g - first
+    wins = is_first | np.isnan(a)
+    return where(a == b, g / 2, where(wins, g, 0)), where(a == b, g / 2, where(wins, 0, g))
 
 
 def _of_power(g: Any, y: Any, a: Any, b: Any) -> tuple[Any, Any]:
-    return where(b == 0, 0, g * b * a ** (b - 1)), where(y == 0, 0, g * y * np.log(a))
+    return times(g, times(b, a ** (b - 1))), times(g, times(y, np.log(a)))
 
 
-def _share_of(a: Any, b: Any, total: Any) -> Any:
-    """exp(a) / (exp(a) + exp(b)). Equal infinities must not be subtracted."""
-    return where(
-        np.isfinite(total),
-        np.exp(where(np.isfinite(total), a - total, 0)),
-        _shared(constant(1, a.type), a > b, a, b)[0],
-    )
+def _decay(gap: Value) -> Value:
+    """exp(-abs(gap)), with one side's slope at 0, where that of `abs` would be none."""
+    return Value("exp", gap.type, where(gap < 0, gap, -gap))
+
+
+def _of_logaddexp(g: Value, y: Value, a: Value, b: Value) -> list[Value]:
+    """Far from zero, the result has rounded away what tells the operands' shares."""
+    gap = where((a == b) & ~np.isfinite(a), 0, a - b)
+    lesser = _decay(gap)
+    shares = (where(gap < 0, *pair) / (1 + lesser) for pair in ((lesser, 1), (1, lesser)))
+    return [times(g, share) for share in shares]
+
+
+def _of_tanh(g: Value, y: Value, a: Value) -> list[Value]:
+    """Far from zero, the result has rounded to 1."""
+    decay = _decay(2 * a)
+    return [times(g, where(abs(a) < 1, 1 - y * y, 4 * decay / (1 + decay) ** 2))]
 
 
 # From the gradient of a step's result, that result and its operands: the operands' gradients.
 _RULES: dict[str, Callable[..., Sequence[Any]]] = {
     "add": lambda g, y, a, b: (g, g),
     "subtract": lambda g, y, a, b: (g, -g),
-    "multiply": lambda g, y, a, b: (g * b, g * a),
-    "divide": lambda g, y, a, b: (g / b, -g * y / b),
-    "remainder": lambda g, y, a, b: (g, -g * (a // b)),
+    "multiply": lambda g, y, a, b: (times(g, b), times(g, a)),
+    "divide": lambda g, y, a, b: (_over(g, b), times(-g, _over(y, b))),
+    "remainder": lambda g, y, a, b: (g, times(-g, a // b)),
     "power": _of_power,
     "negative": lambda g, y, a: (-g,),
     "absolute": lambda g, y, a: (where(a < 0, -g, where(a > 0, g, 0)),),
     "minimum": lambda g, y, a, b: _shared(g, a < b, a, b),
     "maximum": lambda g, y, a, b: _shared(g, a > b, a, b),
-    "sqrt": lambda g, y, a: (g / (2 * y),),
-    "exp": lambda g, y, a: (g * y,),
-    "log": lambda g, y, a: (g / a,),
-    "log1p": lambda g, y, a: (g / (1 + a),),
-    "logaddexp": lambda g, y, a, b: (g * _share_of(a, b, y), g * _share_of(b, a, y)),
-    "tanh": lambda g, y, a: (g * (1 - y * y),),
+    "sqrt": lambda g, y, a: (_over(g, 2 * y),),
+    "exp": lambda g, y, a: (times(g, y),),
+    "log": lambda g, y, a: (_over(g, a),),
+    "log1p": lambda g, y, a: (_over(g, 1 + a),),
+    "logaddexp": _of_logaddexp,
+    "tanh": _of_tanh,
     "astype": lambda g, y, a: (g,),
     "where": lambda g, y, test, a, b: (None, where(test, g, 0), where(test, 0, g)),
 }
@@ -54,7 +77,10 @@ _STEPPED = ("floor", "floor_divide", "parameter", "constant")
 def gradients(
     results: Sequence[Value], given: Sequence[Value], inputs: Sequence[Value]
 ) -> list[Value]:
-    """Those of the real `inputs`, from the `given` gradients of the results."""
+    """Those of the real `inputs`, from the `given` gradients of the results.
+
+    A step whose gradient is zero passes on zeros, whatever its operands hold.
+    """
     found: dict[int, Value] = {}  # By a value's id.
 
     def add(value: Value, gradient: Any) -> None:
