@@ -22,7 +22,12 @@ def beside(x: Tensor, value: Any, dtype: torch.dtype | None = None) -> Any:
     """A further operand, which may also be a list or a NumPy array."""
     if value is None or isinstance(value, Tensor):
         return value
-    return torch.as_tensor(value, dtype=dtype if isinstance(value, list) else None, device=x.device)
+    is_plain = isinstance(value, list | tuple)
+    given = torch.as_tensor(value, dtype=dtype if is_plain else None, device=x.device)
+    if is_plain and dtype is None and given.is_floating_point() and x.dtype != torch.complex64:
+        # PyTorch's default would round Python's floats to single precision.
+        return torch.as_tensor(value, dtype=torch.float64, device=x.device)
+    return given
 
 
 def exact_number(x: Tensor, value: Any) -> Any:

@@ -65,6 +65,13 @@ def test_dtypes(x, weights, expected):
     assert y.tolist() == [3]
 
 
+def test_pythons_floats_keep_their_digits():
+    x = torch.ones(1, 1, dtype=torch.float64)
+    assert at.cumprod(x, 0, initial=[0.1]).item() == 0.1
+    assert at.segment_sum(x, [0, 1], weights=(0.1,)).item() == 0.1
+    assert at.segment_sum(x.long(), [0, 1], weights=[0.1]).item() == 0.1
+
+
 def test_results_without_gradients():
     x, offsets = torch.tensor([3.0, 7.0, 7.0, 1.0], requires_grad=True), [0, 3, 3, 4]
     assert at.segment_argmax(x, offsets).tolist() == [1, -1, 3]
