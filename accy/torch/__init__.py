@@ -9,7 +9,7 @@ except ModuleNotFoundError as error:
     error.add_note("accy.torch needs PyTorch; run: pip install 'accy[torch]'")
     raise
 
-from accy.torch import reducing, scatter  # noqa: F401 (It registers the reductions.)
+from accy.torch import reducing, scanning, scatter  # noqa: F401 (They register operations.)
 from accy.torch.groups import Segments, segments
 from accy.torch.operators import scan, segment_reduce, segment_scan
 from accy.torch.order import argsort, segment_argsort, segment_sort, sort, top_k

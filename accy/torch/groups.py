@@ -20,6 +20,11 @@ from accy.torch.registration import Gradients, Operation, ops, register, unknown
 
 Mode = Literal["raise", "clip", "drop"]
 
+_DECREASING = (
+    "accy.torch: offsets that decrease have a gradient only in a reduction, on the CPU and outside "
+    "torch.compile; list each segment's rows in indices=, with offsets that rise"
+)
+
 
 class Groups(NamedTuple):
     """Offsets or ids as they were given; or, once they are sorted, offsets and an order too."""
@@ -42,6 +47,37 @@ class Groups(NamedTuple):
             return self
         offsets, order = ops.sort_groups(*self, False)
         return self._replace(offsets=offsets, order=order, covers=bool(self.covers))
+
+    def apart(self, rows: int) -> "Groups":
+        """Of checked ones, for a gradient that takes no row to be in two segments."""
+        if (rises := self._rises(rows)) is not None:
+            torch._assert_async(rises, _DECREASING)
+        return self
+
+    def unfolded(self, rows: int) -> tuple["Groups", "Groups | None"]:
+        """The same; but where segments can be seen to overlap, each gets its own copy of a row.
+
+        The second groups are then those of the copies, by the row that each is of.
+        """
+        rises = self._rises(rows)
+        if rises is None or not is_readable(rises):
+            return self.apart(rows), None
+        if rises:
+            return self, None
+        assert self.offsets is not None
+        counts = self.counts(rows)
+        offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+        shifts = (self.offsets[:-1].long().clamp(0, rows) - offsets[:-1]).repeat_interleave(counts)
+        copied = shifts + torch.arange(len(shifts), device=shifts.device)
+        return Groups(offsets, None, None, self.segments, True, "clip"), Groups(
+            None, None, copied, rows, True, "drop"
+        )
+
+    def _rises(self, rows: int) -> Tensor | None:
+        """Whether the offsets never decrease; or None, if that is known."""
+        if self.offsets is None or self.covers is not None:
+            return None
+        return (self.offsets.long().clamp(0, rows).diff() >= 0).all()
 
     def reduce(self, kind: str, x: Tensor, axis: int = 0) -> Tensor:
         return ops.segment_reduce(*self, kind, x, None, None, axis, None, None, 0.0)
@@ -87,6 +123,13 @@ class Grouped(Operation):
     @property
     def groups(self) -> Groups:
         return Groups(self.offsets, self.order, self.ids, self.segments, self.covers, self.mode)
+
+    def grouping(self, bridge: Bridge) -> Grouping | Ids:
+        """The same for a job, once they have been checked."""
+        if self.offsets is None:
+            return Ids(bridge.bits(self.ids), self.segments, dropping=True)
+        offsets, order = bridge.bits(self.offsets), bridge.bits(self.order)
+        return Grouping(offsets, order, ordered=self.covers is not None)
 
     def keywords(self, bridge: Bridge) -> dict[str, Any]:
         """The same for a plain operation."""
@@ -145,6 +188,26 @@ class PastGreatest(Operation):
 
     def fake(self) -> Tensor:
         return self.integers.new_empty(unknown_size("segments", "give the number of segments"), 0)
+
+
+@register
+@dataclass
+class DenseIds(Operation):
+    """Ids that group each line as the given ones do, and are less than its length or negative."""
+
+    ids: Tensor
+    axis: int
+
+    def run(self, bridge: Bridge) -> Tensor:
+        ids, axis = self.ids.long().contiguous(), self.axis
+        if not ids.numel() or ids.max() < ids.shape[axis]:
+            return ids.clone()
+        ordered, order = ids.sort(axis)
+        ranks = (ordered.diff(1, axis, ordered.narrow(axis, 0, 1)) != 0).cumsum(axis)
+        return torch.where(ids < 0, ids, torch.empty_like(ids).scatter_(axis, order, ranks))
+
+    def fake(self) -> Tensor:
+        return self.ids.new_empty(self.ids.shape, dtype=torch.int64)
 
 
 @register
@@ -261,8 +324,16 @@ def segments(
 
 
 def accept_groups(
-    function: str, x: Tensor, rows: int | None, offsets: Any, ids: Any, count: Any, mode: str
+    function: str,
+    x: Tensor,
+    rows: int | None,
+    offsets: Any,
+    ids: Any,
+    count: Any,
+    mode: str,
+    renumbers: bool = False,
 ) -> Groups:
+    """It `renumbers` ids for a result that has no slice for each, so that none sets the memory."""
     _check_one_way(function, offsets, ids, count)
     if isinstance(offsets, Segments):
         if offsets._rows is not None and offsets._rows != rows:
@@ -281,7 +352,11 @@ def accept_groups(
         )
     if offsets is not None:
         return Groups(given, None, None, given.shape[0] - 1, None, mode)
-    count = ops.past_greatest(given).shape[0] if count is None else count
+    if count is None:
+        count = ops.past_greatest(given).shape[0]
+        if renumbers and not (_has_values(given) and count <= len(given)):
+            given = ops.dense_ids(given, 0)
+            count = ops.past_greatest(given).shape[0]
     return Groups(None, None, given, int(count) if isinstance(count, Tensor) else count, None, mode)
 
 
@@ -290,6 +365,11 @@ def _check_one_way(function: str, offsets: Any, ids: Any, count: Any) -> None:
         raise TypeError(
             f"accy.torch.{function}: give either offsets, or segment_ids and perhaps num_segments"
         )
+
+
+def is_readable(tensor: Tensor) -> bool:
+    """Whether Python may branch on its values, and need wait for no device."""
+    return tensor.is_cpu and _has_values(tensor)
 
 
 def _has_values(tensor: Tensor) -> bool:

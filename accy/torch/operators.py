@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from accy.arguments.call import Call
 from accy.expressions.derivatives import gradients
-from accy.expressions.dtypes import name_of, numpy_dtype
 from accy.expressions.evaluation import evaluate
+from accy.expressions.expression import Step
+from accy.expressions.folds import Accumulation
 from accy.expressions.text import as_text, from_text
-from accy.expressions.tracing import Value, constant, freeze, inline, parameter, parameters
-from accy.operations.framework.mapping import Mapping, apply
+from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters, thaw, where
 from accy.operations.framework.operator import Operator
 from accy.operations.scans import folds
 from accy.operations.segments import reductions, scans
@@ -33,12 +33,11 @@ from accy.torch.arguments import (
     shaped_as,
 )
 from accy.torch.bridge import Bridge
-from accy.torch.dtypes import TORCHS, in_numpy
+from accy.torch.elementwise import Fields, derivative, floats_among
 from accy.torch.groups import NO_GROUPS, Grouped, Groups, Mode, accept_groups
-from accy.torch.registration import Gradients, Operation, ops, register
-from accy.torch.scanning import Line
-
-Fields = list[Tensor]
+from accy.torch.line import Line
+from accy.torch.registration import Gradients, ops, register
+from accy.torch.traces import text_for
 
 
 def scan(
@@ -132,7 +131,7 @@ def segment_reduce(
     axis = axis_of(name, fields[0].dim(), either(name, axis, dim, 0))
     rows = fields[0].shape[axis]
     groups = accept_groups(name, fields[0], rows, offsets, segment_ids, num_segments, mode)
-    return operator._pack(ops.reduce_with(*groups, _text_for(operator, fields), fields, axis))
+    return operator._pack(ops.reduce_with(*groups, text_for(operator, fields), fields, axis))
 
 
 def scan_fields(
@@ -144,7 +143,7 @@ def scan_fields(
     reverse: bool,
     starts: Sequence[Tensor] = (),
 ) -> Any:
-    text = _text_for(operator, fields)
+    text = text_for(operator, fields)
     return ops.scan_with(*groups, text, fields, [*starts], axis, exclusive, reverse)
 
 
@@ -163,36 +162,24 @@ def _fields(function: str, operator: Operator, x: Any, argument: str) -> Fields:
     return [accept(function, each, argument) for each in given]
 
 
-def _text_for(operator: Operator, fields: Fields) -> str:
-    # The compiler takes the text as a constant. Reading the id makes it check for this operator.
-    text: str = _traced(operator, id(operator), tuple(each.dtype for each in fields))
-    return text
-
-
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _traced(operator: Operator, _: int, dtypes: tuple[torch.dtype, ...]) -> str:
-    return _text_of(operator, dtypes)
-
-
-@functools.lru_cache(256)
-def _text_of(operator: Operator, dtypes: tuple[torch.dtype, ...]) -> str:
-    monoid = operator._accumulation(tuple(name_of(in_numpy(each)) for each in dtypes)).operator
-    commutative = freeze([constant(monoid.commutative, "bool")])
-    return as_text(monoid.combine, monoid.identity, commutative)
-
-
-class _Own(Operator):
-    """One of accy's making, which may have any number of fields."""
+class OwnOperator(Operator):
+    """One of accy's making, which may have any number of fields, and captures nothing."""
 
     def __init__(self, combine: Any, identity: Sequence[Any], commutative: bool = False) -> None:
         super().__init__(combine, (0,), commutative=commutative)
         self._identity = tuple(identity)
+        self._traced_once = functools.cache(super()._accumulation)
+
+    def _accumulation(self, dtypes: tuple[str, ...]) -> Accumulation:
+        return self._traced_once(dtypes)
 
 
 @functools.lru_cache(256)
 def _operator_of(text: str) -> Operator:
     combine, identity, commutative = from_text(text)
-    return _Own(lambda a, b: inline(combine, *a, *b), evaluate(identity), *evaluate(commutative))
+    return OwnOperator(
+        lambda a, b: inline(combine, *a, *b), evaluate(identity), *evaluate(commutative)
+    )
 
 
 def _scanned(
@@ -242,16 +229,23 @@ class ScanWith(Grouped):
                 "accy.torch: an operator on complex numbers has no gradient; make their real and "
                 "imaginary parts two fields"
             )
-        groups, x, walk = self.groups.checked(), [*map(_carried, self.x)], (self.axis, self.reverse)
-        starts = [*map(_carried, self.initial)]
+        groups, walk = (
+            self.groups.checked().apart(self.x[0].shape[self.axis]),
+            (self.axis, self.reverse),
+        )
+        # In double precision, a state keeps the digits and the range that its slopes depend on.
+        operator, x = _in_double(self.operator), [*map(_doubled, self.x)]
+        starts = [
+            _doubled(start.to(own.dtype)) for start, own in zip(self.initial, self.x, strict=False)
+        ]
         floats = [k for k, each in enumerate(x) if each.is_floating_point()]
-        g = [g[k].to(x[k].dtype) for k in floats]
-        before = ops.scan_with(*groups, self.operator, x, starts, self.axis, True, self.reverse)
-        combine, slopes = _combine_and_slopes(self.operator)
+        g = [g[k].double() for k in floats]
+        before = ops.scan_with(*groups, operator, x, starts, self.axis, True, self.reverse)
+        backwards, slopes = _derivative_and_slopes(operator)
 
         def through(of_state: Fields) -> Any:
             """The gradients of the state before each element, and then those of the element."""
-            return ops.apply_text(_derivative(combine), [*before, *x, *of_state])
+            return ops.apply_text(backwards, [*before, *x, *of_state])
 
         own = g if self.exclusive else through(g)[: len(floats)]
         matrix = ops.apply_text(slopes, [*before, *x])
@@ -261,8 +255,8 @@ class ScanWith(Grouped):
         of_before, of_x = found[: len(floats)], found[len(floats) :]
         if self.exclusive:
             of_before = [*map(torch.add, of_before, g)]
-        if not starts:  # The first state is the first element, even if that ties with the identity.
-            is_first = _is_first(groups, x[0], *walk)
+        if not starts:  # The first state is the first element, which never meets the identity.
+            is_first = are_first(groups, x[0], *walk)
             of_x = [torch.where(is_first, *pair) for pair in zip(of_state, of_x, strict=True)]
         by_field = [
             dict(zip(floats, each, strict=True))
@@ -296,22 +290,32 @@ class ReduceWith(Grouped):
 
     def gradients(self, y: Any, g: Fields, wanted: set[str]) -> Gradients:
         """A segment's total is the last of its prefixes."""
-        groups, rows = self.groups.checked().sorted(), self.x[0].shape[self.axis]
-        is_last = _is_first(groups, self.x[0], self.axis, reverse=True)
+        groups, x, axis = self.groups.checked(), self.x, self.axis
+        groups, copies = groups.unfolded(x[0].shape[axis])
+        if copies is not None:
+            x = [ops.take(each, copies.ids, axis, "clip") for each in x]
+        groups, rows = groups.sorted(), x[0].shape[axis]
+        is_last = are_first(groups, x[0], axis, reverse=True)
         of_prefixes = [
-            torch.where(is_last, groups.spread(each, rows, self.axis), 0)
-            if x.is_floating_point()
+            torch.where(is_last, groups.spread(each, rows, axis), 0)
+            if field.is_floating_point()
             else None
-            for each, x in zip(g, self.x, strict=True)
+            for each, field in zip(g, x, strict=True)
         ]
-        prefixes = ScanWith(*groups, self.operator, self.x, [], self.axis, False, False)
-        return prefixes.gradients(None, of_prefixes, wanted)
+        prefixes = ScanWith(*groups, self.operator, x, [], axis, False, False)
+        of_x = prefixes.gradients(None, of_prefixes, wanted)["x"]
+        if copies is not None:
+            of_x = [each if each is None else copies.reduce("sum", each, axis) for each in of_x]
+        return {"x": of_x}
 
 
 @register
 @dataclass
 class Recur(Grouped):
-    """The vectors s before each step s -> matrix @ s + terms, from zero. The matrix is by rows."""
+    """The vectors s before each step s -> matrix @ s + terms, from zero.
+
+    The matrix is by rows, in the terms' dtype. In its products, a zero outweighs inf or NaN.
+    """
 
     matrix: Fields
     terms: Fields
@@ -319,11 +323,9 @@ class Recur(Grouped):
     reverse: bool
 
     def run(self, bridge: Bridge) -> Fields:
-        dtype = functools.reduce(torch.promote_types, [each.dtype for each in self.terms])
-        arrays = [bridge.bits(each.to(dtype)) for each in (*self.matrix, *self.terms)]
+        arrays = [*map(bridge.bits, (*self.matrix, *self.terms))]
         steps = _scanned(self, bridge, _affine(len(self.terms)), arrays, exclusive=True)
-        pairs = zip(steps[len(self.matrix) :], self.terms, strict=True)
-        return [bridge.tensor(state).to(term.dtype) for state, term in pairs]
+        return [*map(bridge.tensor, steps[len(self.matrix) :])]
 
     def fake(self) -> Fields:
         return [each.new_empty(each.shape) for each in self.terms]
@@ -335,82 +337,62 @@ class Recur(Grouped):
         size = range(len(g))
         transposed = [self.matrix[j * len(g) + i] for i in size for j in size]
         of_terms = ops.recur(*self.groups, transposed, g, self.axis, not self.reverse)
-        return {"matrix": [of_terms[i] * y[j] for i in size for j in size], "terms": of_terms}
-
-
-@register
-@dataclass
-class ApplyText(Operation):
-    """An expression with float results, of each element of some tensors of one shape."""
-
-    expression: str
-    x: Fields
-
-    def run(self, bridge: Bridge) -> Fields:
-        (expression,), arrays = from_text(self.expression), [*map(bridge.bits, self.x)]
-        mapping = Mapping("derivative", expression, tuple(map(numpy_dtype, expression.dtypes)))
-        call, _ = Call.on(arrays[0], bridge.device, None)
-        return [*map(bridge.tensor, apply(call, mapping, arrays, arrays[0].shape))]
-
-    def fake(self) -> Fields:
-        dtypes = map(numpy_dtype, from_text(self.expression)[0].dtypes)
-        return [self.x[0].new_empty(self.x[0].shape, dtype=TORCHS[each]) for each in dtypes]
-
-    def unread(self) -> tuple[str, ...]:
-        return ("y",)
-
-    def gradients(self, y: Any, g: Fields, wanted: set[str]) -> Gradients:
-        dtypes = tuple(name_of(in_numpy(each.dtype)) for each in self.x)
-        found = iter(ops.apply_text(_derivative((self.expression, dtypes)), [*self.x, *g]))
-        return {"x": [next(found) if each.is_floating_point() else None for each in self.x]}
-
-
-_Function = tuple[str, tuple[str, ...]]  # An expression, and the dtypes of its parameters.
+        of_matrix = [ops.times(of_terms[i], y[j]) for i in size for j in size]
+        return {"matrix": of_matrix, "terms": of_terms}
 
 
 @functools.lru_cache(256)
-def _derivative(function: _Function) -> str:
-    """From the arguments and the float results' gradients: the float arguments' gradients."""
-    (expression,), inputs = from_text(function[0]), parameters(function[1])
-    results = _floats(inline(expression, *inputs))
-    given = [parameter(each.type, len(inputs) + k) for k, each in enumerate(results)]
-    return as_text(freeze(gradients(results, given, _floats(inputs))))
+def _in_double(operator: str) -> str:
+    def widen(step: Step, operands: list[Value]) -> Value:
+        if step.dtype != "float32":
+            return thaw(step, operands)
+        if step.op == "constant":
+            return constant(np.frombuffer(step.detail, np.float32)[0], "float64")
+        if step.op == "astype":
+            return cast(operands[0], "float64")
+        return thaw(step._replace(dtype="float64"), operands)
+
+    return as_text(*(freeze(each.interpret(widen)) for each in from_text(operator)))
 
 
 @functools.lru_cache(256)
-def _combine_and_slopes(operator: str) -> tuple[_Function, str]:
+def _derivative_and_slopes(operator: str) -> tuple[str, str]:
     """The slopes are a matrix, with a row for each float field of the earlier element."""
     combine = from_text(operator)[0]
     inputs = parameters(combine.dtypes * 2)
-    earlier, results = _floats(inputs[: len(combine.dtypes)]), _floats(inline(combine, *inputs))
+    earlier = floats_among(inputs[: len(combine.dtypes)])
+    results = floats_among(inline(combine, *inputs))
     columns = [gradients([each], [constant(1, each.type)], earlier) for each in results]
     slopes = [column[k] for k in range(len(earlier)) for column in columns]
-    return (as_text(combine), combine.dtypes * 2), as_text(freeze(slopes))
+    return derivative(as_text(combine), combine.dtypes * 2), as_text(freeze(slopes))
 
 
 @functools.cache
 def _affine(size: int) -> Operator:
     def combine(earlier: Sequence[Value], later: Sequence[Value]) -> list[Any]:
         def applied(vector: Sequence[Value], row: int) -> Any:
-            products = [later[row * size + k] * vector[k] for k in range(size)]
+            pairs = zip(later[row * size :], vector[:size], strict=False)
+            products = [where((a == 0) | (b == 0), 0, a * b) for a, b in pairs]
             return sum(products[1:], products[0])
 
         cells, rows = size * size, range(size)
         matrix = [applied(earlier[column:cells:size], row) for row in rows for column in rows]
         return [*matrix, *(applied(earlier[cells:], row) + later[cells + row] for row in rows)]
 
-    return _Own(combine, [int(i == j) for i in range(size) for j in range(size)] + [0] * size)
-
-
-def _floats(values: Sequence[Value]) -> list[Value]:
-    return [each for each in values if each.dtype.kind == "f"]
+    return OwnOperator(
+        combine, [int(i == j) for i in range(size) for j in range(size)] + [0] * size
+    )
 
 
 def _carried(x: Tensor) -> Tensor:
     return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
 
 
-def _is_first(groups: Groups, x: Tensor, axis: int, reverse: bool) -> Tensor:
+def _doubled(x: Tensor) -> Tensor:
+    return x.double() if x.is_floating_point() else x
+
+
+def are_first(groups: Groups, x: Tensor, axis: int, reverse: bool) -> Tensor:
     """Whether each row starts its line or its segment. It broadcasts against x."""
     rows = x.shape[axis]
     if groups.offsets is None:

@@ -171,7 +171,7 @@ class Sort(Grouped):
         return ("y",)
 
     def gradients(self, y: Any, g: Tensor, wanted: set[str]) -> Gradients:
-        groups = self.groups.checked()
+        groups = self.groups.checked().apart(g.shape[self.axis])
         order = ops.sort(*groups, "argsort", self.x.detach(), self.axis, self.descending)
         # Each element gets one gradient, and perhaps some zeros, so their order cannot matter.
         placed = torch.zeros_like(g).scatter_add(self.axis, order, groups.masked(g, self.axis))

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,19 @@ from torch import Tensor
 
 from accy.arguments.call import Call
 from accy.arguments.dtypes import float_for, result_dtype
-from accy.arguments.ids import Ids
-from accy.arguments.offsets import Grouping
 from accy.expressions.folds import MAX, MEAN, MIN, PROD, SUM
 from accy.operations.framework.declaration import OPERATIONS
 from accy.operations.framework.operator import Operator
 from accy.operations.segments import statistics
-from accy.operations.segments.gradients import TERMS, reduce_terms
+from accy.operations.segments.gradients import TERMS, reduce_terms, results_of, softmax_gradient
 from accy.torch.arguments import resized
 from accy.torch.bridge import Bridge
 from accy.torch.dtypes import in_numpy, in_torch, widened
+from accy.torch.elementwise import Fields, mapped
 from accy.torch.groups import NO_GROUPS, Grouped, Groups
-from accy.torch.operators import scan_fields
+from accy.torch.line import Line
+from accy.torch.operators import are_first, scan_fields
+from accy.torch.products import of_prefix_products
 from accy.torch.registration import Gradients, ops, register
 from accy.torch.selection import by_sources
 
@@ -69,21 +70,27 @@ class SegmentReduce(Grouped):
         return self.x.new_empty(resized(self.x.shape, self.axis, self.segments), dtype=self._dtype)
 
     def unread(self) -> tuple[str, ...]:
-        if self.kind in ("min", "max", "logsumexp"):
+        if self.kind in ("min", "max"):
             return ()
-        is_weighted = self.weights is not None
-        return ("y",) if is_weighted or self.kind in ("prod", "var") else ("x", "y")
+        return ("x", "y") if self.kind in ("sum", "mean") and self.weights is None else ("y",)
 
     def gradients(self, y: Any, g: Tensor, wanted: set[str]) -> Gradients:
-        groups, axis = self.groups.checked(), self.axis
+        axis, sources = self.axis, self.x.shape[self.axis]
+        count = sources if self.indices is None else self.indices.shape[0]
+        groups, copies = self.groups.checked().unfolded(count)
+        if copies is not None:
+            return self._of_overlapping(groups, copies, y, g, wanted)
         if self.kind in ("sum", "mean") and self.weights is None and self.indices is None:
-            rows = self.x.shape[axis]
             if self.kind == "mean":
-                counts = groups.counts(rows).clamp(min=1)
-                g = g / counts.reshape(resized([1] * g.dim(), axis, self.segments))
-            return {"x": groups.spread(g, rows, axis)}
+                counts = groups.counts(count).clamp(min=1)
+                counts = counts.reshape(resized([1] * g.dim(), axis, self.segments))
+                own = torch.promote_types(g.dtype, self.x.dtype)
+                g = (g.to(widened(own)) / counts).to(own)  # Half precision holds few counts.
+            return {"x": groups.spread(g, count, axis)}
 
         dtype = widened(g.dtype, *self._operands)
+        if self.kind in ("prod", "var"):
+            dtype = widened(dtype, torch.float64)
         # Only a gradient that is itself differentiated, or is complex, stores the gathered rows.
         is_fused = self.indices is not None and not (torch.is_grad_enabled() or dtype.is_complex)
         rows = (_FusedRows if is_fused else _StoredRows)(self, dtype)
@@ -96,30 +103,38 @@ class SegmentReduce(Grouped):
             found["weights"] = of_weights.reshape(self.weights.shape)  # type: ignore[union-attr]
         return found
 
-    def _term(self, rows: "_Rows", y: Tensor | None, g: Tensor) -> tuple[str, Tensor, Any]:
-        """The term that is each row's gradient, and its two values for each segment."""
+    def _of_overlapping(
+        self, groups: Groups, copies: Groups, y: object, g: Tensor, wanted: set[str]
+    ) -> Gradients:
+        """The same reduction of copies of the rows, of which each is in one segment."""
+        indices, weights = self.indices, self.weights
+        indices = copies.ids if indices is None else ops.take(indices, copies.ids, 0, "clip")
+        if weights is not None:
+            weights = ops.take(weights, copies.ids, 0, "clip")
+        unfolded = replace(self, **groups._asdict(), indices=indices, weights=weights)
+        found = unfolded.gradients(y, g, wanted)
+        if "weights" in wanted:
+            found["weights"] = copies.reduce("sum", found["weights"])
+        return found
+
+    def _term(self, rows: "_Rows", y: Tensor | None, g: Tensor) -> tuple[str, Fields]:
+        """The term that is each row's gradient, and its values for each segment."""
         if self.kind == "sum":
-            return "linear", g, None
-        if self.kind in ("mean", "var"):
-            counts = rows.groups.counts(rows.count).reshape(self.segments, 1, 1).to(g.dtype)
-            if self.kind == "mean":
-                return "linear", g / torch.where(counts == 0, 1, counts), None
-            mean = torch.where(counts == 0, 0, rows.reduce("mean"))
-            degrees = torch.where(counts == 0, 1, (counts - self.ddof).clamp(min=0))
-            return "deviation", 2 * g / degrees, mean
-        if self.kind == "prod" and torch.is_grad_enabled():
-            return "others", g, None
+            return "linear", [g]
         if self.kind == "prod":
-            zeros, scaled = rows.total("zeros", None), g * rows.total("factors", None)
-            return (
-                "quotient",
-                torch.where(zeros == 0, scaled, 0),
-                torch.where(zeros == 1, scaled, 0),
-            )
-        y = rows.reduce(self.kind) if y is None else y  # A rounded one would tie with no row.
+            return "quotient", [g]
+        if self.kind in ("mean", "var"):
+            counts = rows.groups.counts(rows.count).reshape(self.segments, 1, 1)
+            if self.kind == "mean":
+                return "linear", [g / counts.clamp(min=1)]
+            origin, counts = rows.reduce("mean").detach(), counts.to(g.dtype).expand(g.shape)
+            (residue,) = rows.totals("offsets", origin, counts)
+            return "deviation", [g, origin, residue, (counts - self.ddof).clamp(min=0)]
         if self.kind == "logsumexp":
-            return "exponential", g, torch.where(y == -math.inf, 0, y)
-        return "extreme", g / rows.total("ties", y.detach()).clamp(min=1), y.detach()
+            peak = rows.reduce("max").detach()
+            return "exponential", [g, peak, *rows.totals("powers", peak)]
+        peak = (rows.reduce(self.kind) if y is None else y).detach()  # A rounded one ties no row.
+        return "extreme", [g / rows.totals("ties", peak)[0].detach().clamp(min=1), peak]
 
     @property
     def _operands(self) -> list[torch.dtype]:
@@ -161,24 +176,26 @@ class _Rows:
         given = kind, self._x, indices, self._weights
         return ops.segment_reduce(*self.groups, *given, 0, None, None, 0.0)
 
-    def total(self, term: str, b: Tensor | None) -> Tensor:
+    def totals(self, term: str, *values: Tensor) -> Fields:
         """Of a term over each segment."""
         raise NotImplementedError
 
-    def gradients(self, term: str, a: Tensor, b: Any, wanted: set[str]) -> tuple[Any, Any]:
+    def gradients(self, term: str, values: Fields, wanted: set[str]) -> tuple[Any, Any]:
         """Those of x and of the weights."""
         raise NotImplementedError
 
 
 class _FusedRows(_Rows):
-    def total(self, term: str, b: Tensor | None) -> Tensor:
-        return self._reduce(self.groups, term, "segments", None, b)
+    def totals(self, term: str, *values: Tensor) -> Fields:
+        return self._reduce(self.groups, term, "segments", [*values])
 
-    def gradients(self, term: str, a: Tensor, b: Any, wanted: set[str]) -> tuple[Any, Any]:
+    def gradients(self, term: str, values: Fields, wanted: set[str]) -> tuple[Any, Any]:
         assert self._sources is not None
+        if term == "quotient":
+            values = values + self.totals("factors")
         ways = {"x": (self._sources, "sources"), "weights": (NO_GROUPS, "features")}
         of_x, of_weights = (
-            self._reduce(groups, term, over, a, b) if name in wanted else None
+            self._reduce(groups, term, over, values)[0] if name in wanted else None
             for name, (groups, over) in ways.items()
         )
         return of_x, of_weights
@@ -187,33 +204,45 @@ class _FusedRows(_Rows):
     def _ids(self) -> Tensor:
         return self.groups.ids_of(self.count)
 
-    def _reduce(self, groups: Groups, term: str, over: str, a: Any, b: Any) -> Tensor:
+    def _reduce(self, groups: Groups, term: str, over: str, values: Fields) -> Fields:
         assert self._sources is not None
-        arrays = self._x, self._weights, self._sources.ids, self._ids, a, b
-        return ops.reduce_terms(*groups, term, over, *arrays)
+        arrays = self._x, self._weights, self._sources.ids, self._ids, values
+        totals: Fields = ops.reduce_terms(*groups, term, over, *arrays)
+        return totals
 
 
 class _StoredRows(_Rows):
-    def total(self, term: str, b: Tensor | None) -> Tensor:
-        terms = TERMS[term](torch, self._rows, None, self._spread(b)).to(self._dtype)
-        return self.groups.reduce("prod" if term == "factors" else "sum", terms)
+    def totals(self, term: str, *values: Tensor) -> Fields:
+        return [self.groups.reduce("sum", self._terms(term, [*values]))]
 
-    def gradients(self, term: str, a: Tensor, b: Any, wanted: set[str]) -> tuple[Any, Any]:
-        each = self._spread(a)
-        if term == "others":  # A quotient's own derivative would be wrong at a zero.
-            for reverse in (False, True):
-                each = each * scan_fields(_PRODUCT, self.groups, [self._rows], 0, True, reverse)[0]
-        elif term != "linear":
-            each = self.groups.masked(TERMS[term](torch, self._rows, each, self._spread(b)))
-        of_x = of_weights = None
+    def gradients(self, term: str, values: Fields, wanted: set[str]) -> tuple[Any, Any]:
+        each, of_x, of_weights = self._terms(term, values), None, None
         if "x" in wanted:
-            of_x = each if self._weights is None else each * self._weights[..., None]
-            of_x = self.groups.masked(of_x)
+            of_x = each if self._weights is None else ops.times(each, self._weights[..., None])
             of_x = of_x if self._sources is None else self._sources.reduce("sum", of_x)
         if "weights" in wanted:
-            products = self.groups.masked(each * self._gathered)
-            of_weights = ops.sum_to(products, [self.count, self._row[0], 1])
+            of_weights = ops.sum_to(ops.times(each, self._gathered), [self.count, self._row[0], 1])
         return of_x, of_weights
+
+    def _terms(self, term: str, values: Fields) -> Tensor:
+        """Zeros for the rows in no segment."""
+        values = [self.groups.spread(each, self.count) for each in values]
+        if term == "linear":
+            return values[0]
+        if term == "quotient":
+            return self.groups.masked(self._products_of_others(*values))
+        return self.groups.masked(mapped(TERMS[term], self._rows, *values)[0])
+
+    def _products_of_others(self, g: Tensor) -> Tensor:
+        """With no division, whose own derivative would be wrong at a zero."""
+        groups, rows, plain = self.groups, self._rows, None
+        if torch.is_grad_enabled():
+            before, after = (
+                scan_fields(_PRODUCT, groups, [rows], 0, True, r) for r in (False, True)
+            )
+            plain = ops.times(g, ops.times(*before, *after))
+        of_prefixes = torch.where(are_first(groups, rows, 0, reverse=True), g, 0)
+        return of_prefix_products(groups, rows, of_prefixes, Line(0, reverse=False), plain)
 
     @functools.cached_property
     def _gathered(self) -> Tensor:
@@ -221,11 +250,10 @@ class _StoredRows(_Rows):
 
     @functools.cached_property
     def _rows(self) -> Tensor:
-        weights = self._weights
-        return self._gathered if weights is None else self._gathered * weights[..., None]
-
-    def _spread(self, x: Tensor | None) -> Any:
-        return None if x is None else self.groups.spread(x, self.count)
+        if self._weights is None:
+            return self._gathered
+        factors = self._gathered, self._weights[..., None]
+        return torch.mul(*factors) if self._dtype.is_complex else mapped(np.multiply, *factors)[0]
 
 
 def _rank_less_trailing_ones(shape: torch.Size) -> int:
@@ -243,27 +271,22 @@ class ReduceTerms(Grouped):
     weights: Tensor | None
     indices: Tensor
     row_ids: Tensor
-    a: Tensor | None
-    b: Tensor | None
+    values: Fields
 
-    def run(self, bridge: Bridge) -> Tensor:
-        arrays = {name: getattr(self, name) for name in ("x", "weights", "indices", "a", "b")}
-        arrays = {name: bridge.bits(each) for name, each in arrays.items()}
+    def run(self, bridge: Bridge) -> Fields:
+        arrays = {name: bridge.bits(getattr(self, name)) for name in ("x", "weights", "indices")}
         call, arrays["ids"] = Call.on(bridge.bits(self.row_ids), bridge.device, None)
-        groups: Grouping | Ids | None = None
-        if self.offsets is not None:
-            offsets, order = bridge.bits(self.offsets), bridge.bits(self.order)
-            groups = Grouping(offsets, order, ordered=self.covers is not None)
-        elif self.ids is not None:
-            groups = Ids(bridge.bits(self.ids), self.segments, dropping=True)
-        return bridge.tensor(reduce_terms(call, self.term, self.over, arrays, groups))  # type: ignore[arg-type]
+        groups = None if self.over == "features" else self.grouping(bridge)
+        given = arrays, [*map(bridge.bits, self.values)], groups
+        return [*map(bridge.tensor, reduce_terms(call, self.term, self.over, *given))]  # type: ignore[arg-type]
 
-    def fake(self) -> Tensor:
-        like = self.a if self.x is None else self.x
-        assert like is not None
+    def fake(self) -> Fields:
+        like = self.values[0] if self.x is None else self.x
         if self.over == "features":
-            return like.new_empty(self.row_ids.shape[0], like.shape[1])
-        return like.new_empty(self.segments, *like.shape[1:])
+            return [like.new_empty(self.row_ids.shape[0], like.shape[1])]
+        return [
+            like.new_empty(self.segments, *like.shape[1:]) for _ in range(results_of(self.term))
+        ]
 
 
 @register
@@ -280,15 +303,104 @@ class SegmentSoftmax(Grouped):
     def fake(self) -> Tensor:
         return self.x.new_empty(self.x.shape, dtype=_result("softmax", None, self.x.dtype))
 
-    def gradients(self, y: Tensor, g: Tensor, wanted: set[str]) -> Gradients:
-        groups, y = self.groups.checked(), y.to(widened(y.dtype))
-        products = groups.masked(y * g, self.axis)
-        totals = groups.spread(groups.reduce("sum", products, self.axis), *self._rows)
-        return {"x": torch.addcmul(products, y, totals, value=-1)}
+    def unread(self) -> tuple[str, ...]:
+        return ("x",) if self.x.dtype == widened(self.x.dtype) else ("y",)
+
+    def gradients(self, y: object, g: Tensor, wanted: set[str]) -> Gradients:
+        groups, dtype = self.groups.checked().apart(g.shape[self.axis]), widened(g.dtype)
+        if not isinstance(y, Tensor):  # Half precision has lost the shares' digits and range.
+            y = ops.segment_softmax(*groups, self.x.to(dtype), self.axis)
+        return {"x": ops.softmax_gradient(*groups, y, g.to(dtype), self.axis)}
+
+
+@register
+@dataclass
+class SoftmaxGradient(Grouped):
+    shares: Tensor
+    g: Tensor
+    axis: int
+
+    def run(self, bridge: Bridge) -> Tensor:
+        call, shares = Call.on(bridge.bits(self.shares), bridge.device, None)
+        given = shares, bridge.bits(self.g), self.grouping(bridge), self.axis
+        return bridge.tensor(softmax_gradient(call, *given))
+
+    def fake(self) -> Tensor:
+        return self.shares.new_empty(self.shares.shape)
 
     def unread(self) -> tuple[str, ...]:
-        return ("x",)
+        return ("y",)
 
-    @property
-    def _rows(self) -> tuple[int, int]:
-        return self.x.shape[self.axis], self.axis
+    def gradients(self, y: object, g: Tensor, wanted: set[str]) -> Gradients:
+        """The shares are taken to be divided by their sum, so that both factors are centred."""
+        found = {}
+        if "shares" in wanted:
+            found["shares"] = ops.times(self._centred(g), self._centred(self.g))
+        if "g" in wanted:
+            found["g"] = ops.softmax_gradient(*self.groups, self.shares, g, self.axis)
+        return found
+
+    def _centred(self, x: Tensor) -> Tensor:
+        for _ in range(2):  # The second mean is what the first has lost in rounding.
+            mean = self.groups.reduce("sum", ops.times(self.shares, x), self.axis)
+            x = x - self.groups.spread(mean, x.shape[self.axis], self.axis)
+        return self.groups.masked(x, self.axis)
+
+
+@register
+@dataclass
+class SegmentLogSoftmax(Grouped):
+    """Of floats of at least single precision, by ids."""
+
+    x: Tensor
+    axis: int
+
+    def run(self, bridge: Bridge) -> Tensor:
+        groups, axis, rows = self.groups.checked(), self.axis, self.x.shape[self.axis]
+        heights = self.x - groups.spread(self.groups.reduce("max", self.x, axis), rows, axis)
+        # The greatest row's 1 stays out of the sum, or it would round the others away.
+        is_peak = heights == 0
+        rest = groups.reduce("sum", heights.exp().masked_fill_(is_peak, 0), axis)
+        rest += groups.reduce("sum", is_peak, axis) - 1
+        return (heights - groups.spread(rest.log1p_(), rows, axis)).contiguous()
+
+    def fake(self) -> Tensor:
+        return self.x.new_empty(self.x.shape)
+
+    def unread(self) -> tuple[str, ...]:
+        return ("y",)
+
+    def gradients(self, y: object, g: Tensor, wanted: set[str]) -> Gradients:
+        groups, axis = self.groups.checked(), self.axis
+
+        def total(x: Tensor) -> Tensor:
+            return groups.spread(groups.reduce("sum", x, axis), x.shape[axis], axis)
+
+        shares = ops.segment_softmax(*groups, self.x, axis)
+        each = g - ops.times(shares, total(g))
+        # That cancels for a row with nearly the whole share, but a segment's gradients add up to 0.
+        dominates = shares > 0.75
+        return {"x": torch.where(dominates, -total(each.masked_fill(dominates, 0)), each)}
+
+
+@register
+@dataclass
+class BestNumber(Grouped):
+    """As an argmin or an argmax, but a NaN wins only where there is nothing else."""
+
+    kind: str
+    x: Tensor
+    axis: int
+
+    def run(self, bridge: Bridge) -> Tensor:
+        x, axis, groups = self.x, self.axis, self.groups
+        if not x.is_floating_point() or not x.numel() or (x.is_cpu and not x.sum().isnan()):
+            return groups.reduce(self.kind, x, axis)
+        worst = -math.inf if self.kind == "argmax" else math.inf
+        rows = groups.reduce(self.kind, x.nan_to_num(worst, math.inf, -math.inf), axis)
+        # A NaN may have tied with rows that really are so bad.
+        numbers = groups.checked().reduce("argmin", x.isnan().to(torch.uint8), axis)
+        return torch.where(x.gather(axis, rows.clamp(min=0)).isnan(), numbers, rows)
+
+    def fake(self) -> Tensor:
+        return self.x.new_empty(resized(self.x.shape, self.axis, self.segments), dtype=torch.int64)

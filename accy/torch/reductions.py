@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from accy.torch.arguments import Axis, accept, axis_of, beside, either, into, resized
-from accy.torch.groups import Mode, accept_groups
+from accy.torch.groups import Groups, Mode, accept_groups, is_readable
 from accy.torch.registration import ops
 
 
@@ -54,7 +54,7 @@ def segment_prod(
     out: Tensor | None = None,
     mode: Mode = "raise",
 ) -> Tensor:
-    """The product of each segment. Its gradient is right at zeros.
+    """The product of each segment. Its gradient is right at zeros, and where it overflows.
 
     Parameters
     ----------
@@ -302,7 +302,9 @@ def segment_softmax(
     """
     name = "segment_softmax"
     axis = axis_of(name, accept(name, x).dim(), either(name, axis, dim, 0))
-    groups = accept_groups(name, x, x.shape[axis], offsets, segment_ids, num_segments, mode)
+    groups = accept_groups(
+        name, x, x.shape[axis], offsets, segment_ids, num_segments, mode, renumbers=True
+    )
     return ops.segment_softmax(*groups, x, axis)
 
 
@@ -326,9 +328,33 @@ def _reduce(
     weights = beside(x, weights, x.dtype if x.is_floating_point() else None)
     rows = x.shape[axis] if indices is None else indices.numel()
     groups = accept_groups(name, x, rows, *segments)
+    if indices is not None:
+        groups, indices = _under(segments[-1], groups, indices, x.shape[axis])
     number = None if isinstance(fill, Tensor) else fill
     y = ops.segment_reduce(*groups, kind, x, indices, weights, axis, dtype, number, ddof)
     if isinstance(fill, Tensor):  # It may need a gradient too.
         counts = groups.checked().counts(rows).reshape(resized([1] * y.dim(), axis, y.shape[axis]))
         y = torch.where(counts == 0, fill.to(y.dtype), y)
     return into(name, out, y)
+
+
+def _under(mode: str, groups: Groups, indices: Tensor, sources: int) -> tuple[Groups, Tensor]:
+    """Applies the call's mode to the indices, where the groups' own mode would not."""
+    is_well_formed = indices.dim() == 1 and not (
+        indices.is_floating_point() or indices.is_complex()
+    )
+    is_refused = groups.mode == "drop" and groups.offsets is not None and groups.covers is None
+    if mode == groups.mode != "drop" or is_refused or not is_well_formed:
+        return groups, indices
+    if mode != "drop":  # Offsets that each call checks or clips keep the mode they were made with.
+        return groups, ops.take(torch.arange(sources, device=indices.device), indices, 0, mode)
+    is_kept = (indices.long() >= 0) & (indices.long() < sources)
+    if is_readable(is_kept) and is_kept.all():
+        return groups, indices
+    rows = indices.shape[0]
+    ids = groups.checked().apart(rows).ids_of(rows)
+    if ids.shape != indices.shape:  # The plain operation says what is wrong.
+        return groups, indices
+    return Groups(
+        None, None, torch.where(is_kept, ids.long(), -1), groups.segments, None, mode
+    ), indices

@@ -10,6 +10,7 @@ import torch
 
 import accy
 import accy.torch as at
+from accy.torch import scatter
 
 OFFSETS, CLIPPED = [0, 3, 3, 4, 7], [1, 3, 3, 6]
 IDS, STRAYS = [2, 0, 2, 3, 0, 2, 3], [2, -1, 2, 9, 0, 2, 0]
@@ -178,6 +179,23 @@ CASES |= {
         lambda x: at.segment_softmax(x, dim=1, **DROPPING),
         lambda x: within(lambda rows: rows.softmax(0), x, 1, **DROPPING),
         [(2, 7)],
+    ),
+    "scatter_log_softmax": Case(
+        lambda x: scatter.scatter_log_softmax(
+            x, x.new_tensor(IDS, dtype=torch.int64), 0, dim_size=4
+        ),
+        lambda x: within(lambda rows: rows.log_softmax(0), x, **BY_IDS),
+        [(7, 2)],
+    ),
+    "scatter_softmax-stray": Case(
+        lambda x: scatter.scatter_softmax(x, x.new_tensor(IDS, dtype=torch.int64) * 10**12, 0),
+        lambda x: within(lambda rows: rows.softmax(0), x, **BY_IDS),
+        [(7, 2)],
+    ),
+    "scatter_max": Case(
+        lambda x: scatter.scatter_max(x, x.new_tensor(IDS, dtype=torch.int64), 0, dim_size=4)[0],
+        lambda x: reduced("max", x, fill=0, **BY_IDS),
+        [(7, 2)],
     ),
     "segment_cumsum": Case(
         lambda x: at.segment_cumsum(x, CLIPPED, exclusive=True, mode="clip"),

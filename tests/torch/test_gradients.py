@@ -1,13 +1,18 @@
 import math
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
+import accy
 import accy.torch as at
-from tests.torch.cases import AFFINE, CASES, IDS, INDICES, OFFSETS, recurred, reduced, scanned
+from accy.torch import scatter
+from tests.torch.cases import AFFINE, CASES, IDS, INDICES, OFFSETS, Case, recurred, reduced, scanned
 
 # The emulator compiles each kernel, so the quick form gives it one case of each mechanism.
 _EMULATED = ("max-gathered", "linear_scan-broadcast", "held", "softmax", "scan", "take")
@@ -108,6 +113,108 @@ def test_a_dropped_nan_reaches_no_gradient(kind, indices):
     assert x.grad[1] == weights.grad[1] == 0
 
 
+KINDS = ["sum", "prod", "mean", "min", "max", "logsumexp", "var"]
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_row_with_a_stray_index_is_dropped(kind, is_held):
+    ids, indices, kept = (
+        torch.tensor([0, 1, 0, 0, 1, 1, 0]),
+        [1, -1, 2, 3, 0, 2, 0],
+        [0, 2, 4, 5, 6],
+    )
+    given = {"offsets": at.segments(segment_ids=ids)} if is_held else {"segment_ids": ids}
+
+    def ours(x, weights):
+        function = getattr(at, f"segment_{kind}")
+        return function(x, indices=indices, weights=weights, mode="drop", **given)
+
+    def plain(x, weights):
+        own = [indices[r] for r in kept]
+        return reduced(kind, x, weights[kept], own, segment_ids=ids[kept], num_segments=2)
+
+    inputs = Case(ours, plain, [(3, 2), (7,)]).inputs()
+    compiled = [torch.compile(ours, backend="aot_eager", fullgraph=True)] * (kind == "mean")
+    for function in (ours, *compiled):
+        assert_close(result_and_gradients(function, inputs), result_and_gradients(plain, inputs))
+
+
+def test_indices_follow_the_calls_mode_and_not_that_of_the_segments():
+    x, groups = leaf([1, 10, 100]), at.segments(torch.tensor([0, 9]), mode="clip")
+    assert at.segment_sum(x, groups, indices=[-1]).tolist() == [100]
+    assert at.segment_sum(x, groups, indices=[-1], mode="clip").tolist() == [1]
+    assert at.segment_sum(x, groups, indices=[-1], mode="drop").tolist() == [0]
+
+
+OVERLAPPING, WITHIN_RANGE = [1, 5, -2, 3, 2, 9], [1, 5, 0, 3, 2, 7]
+
+
+@pytest.mark.parametrize("indices", [None, [1, 4, 6, 0, 2, 2, 3]])
+@pytest.mark.parametrize("shapes", [[(7, 2)], [(7, 2), (7,)]])
+@pytest.mark.parametrize("kind", KINDS)
+def test_overlapping_segments_each_contribute(kind, shapes, indices):
+    def ours(x, weights=None):
+        function = getattr(at, f"segment_{kind}")
+        return function(x, OVERLAPPING, indices=indices, weights=weights, mode="clip")[::2]
+
+    def plain(x, weights=None):
+        return reduced(kind, x, weights, indices, offsets=WITHIN_RANGE)[::2]
+
+    inputs = Case(ours, plain, shapes).inputs()
+    assert_close(result_and_gradients(ours, inputs), result_and_gradients(plain, inputs))
+    assert gradgradcheck(ours, inputs, fast_mode=True)
+
+
+def test_overlapping_segments_under_your_own_operator():
+    def ours(x):
+        return at.segment_reduce(accy.Operator(np.multiply, 1), x, OVERLAPPING, mode="clip")
+
+    values = [2, 3, 5, 7, 11, 13, 17]
+    expected = gradient(lambda x: reduced("prod", x, offsets=WITHIN_RANGE), values)
+    assert gradient(ours, values) == expected
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(at.segment_softmax, at.segment_cumsum, at.segment_sort),
+        partial(at.segment_scan, accy.Operator(np.add, 0)),
+        torch.compile(at.segment_sum, backend="aot_eager", fullgraph=True),
+    ],
+)
+def test_overlapping_segments_are_otherwise_refused(function):
+    with pytest.raises(RuntimeError, match="offsets that decrease"):
+        gradient(lambda x: function(x, torch.tensor(OVERLAPPING), mode="clip"), [1] * 7)
+
+
+@pytest.mark.parametrize("stray", [5 * 10**7, 3 * 10**9, 2**62])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, ids: at.segment_softmax(x[0], segment_ids=ids[0]),
+        lambda x, ids: scatter.scatter_softmax(x, ids)[0],
+        lambda x, ids: scatter.scatter_log_softmax(x, ids[0])[0].exp(),
+    ],
+)
+def test_a_stray_id_does_not_set_a_softmaxs_memory(function, stray):
+    x, ids = leaf([[1, 9, 1], [0, 0, 0]]), torch.tensor([[stray, 0, stray], [0, 1, 1]])
+    with torch.profiler.profile(profile_memory=True) as profile:
+        y = function(x, ids)
+        y[0].backward()
+    assert max(each.nbytes() for each in profile.profiler.kineto_results.events()) < 10**4
+    assert_close((y, x.grad[0]), (y.new_tensor([0.5, 1, 0.5]), y.new_tensor([0.25, 0, -0.25])))
+    with pytest.raises(ValueError, match="must be at least 0"):
+        function(x, ids - 1)
+
+
+def test_no_element_meets_the_identity():
+    peak = accy.Operator(np.maximum, 0)
+    assert gradient(partial(at.scan, peak), [-3, -1, -2]) == [1, 2, 0]
+    assert gradient(partial(at.scan, peak, exclusive=True), [-3, -1, -2]) == [1, 1, 0]
+    assert gradient(lambda x: at.segment_reduce(peak, x, [0, 1, 1, 3]), [-3, -1, -2]) == [1, 1, 0]
+
+
 @pytest.mark.parametrize("shape", [(0,), (0, 3), (2, 0)])
 @pytest.mark.parametrize(
     "function",
@@ -162,7 +269,8 @@ class Largest(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         y = function(*args, **kwargs or {})
-        self.elements = max(self.elements, y.numel() if isinstance(y, torch.Tensor) else 0)
+        sizes = [each.numel() for each in tree_leaves(y) if isinstance(each, torch.Tensor)]
+        self.elements = max([self.elements, *sizes])
         return y
 
 

@@ -21,7 +21,10 @@ from tests.torch.test_gradients import result_and_gradients
 _EVERY_OPERATION = [
     *("max-gathered", "cumprod-initial", "linear_scan-broadcast", "held", "softmax"),
     *("segment_reduce", "take", "repeat", "segment_sort", "top_k"),
+    *("scatter_log_softmax", "scatter_softmax-stray", "scatter_max"),
 ]
+_WITHOUT_GRADIENTS = ("reduce_terms", "product_gradient", "top_indices", "best_number")
+_SIZED_BY_VALUES = ("held", "repeat", "scatter_softmax-stray")
 NAMES = [pytest.param(n, marks=() if n in _EVERY_OPERATION else pytest.mark.full) for n in CASES]
 
 
@@ -64,7 +67,7 @@ def test_opcheck(names, monkeypatch):
     # An empty segment's mean is NaN, which opcheck takes to differ from itself.
     monkeypatch.setattr(torch.testing, "assert_close", partial(assert_close, equal_nan=True))
     for function, arguments in calls_of(names).items():
-        has_gradient = function.name() not in ("accy::reduce_terms", "accy::top_indices")
+        has_gradient = function.name().removeprefix("accy::") not in _WITHOUT_GRADIENTS
 
         def fresh(tensor, has_gradient=has_gradient):
             return tensor.detach().requires_grad_(has_gradient and tensor.is_floating_point())
@@ -145,6 +148,26 @@ def test_a_compiled_function_tells_operators_and_segments_apart():
         assert compiled(accy.Operator(combine, 0), x, groups).tolist() == expected
 
 
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_what_an_operator_captures_is_never_stale(is_compiled):
+    rate = 0
+    operator = accy.Operator(lambda a, b: a + b + rate * a * b, 0)
+
+    def function(x):
+        return at.scan(operator, x)[-1]
+
+    counter, x = (
+        CompileCounterWithBackend("aot_eager"),
+        torch.tensor([2.0, 3.0], requires_grad=True),
+    )
+    run = torch.compile(function, backend=counter, fullgraph=True) if is_compiled else function
+    for rate in (0.5, 0.5, 2.0):
+        y = run(x)
+        assert y == 5 + 6 * rate
+        assert torch.autograd.grad(y, x)[0].tolist() == [1 + 3 * rate, 1 + 2 * rate]
+    assert counter.frame_count == 2 * is_compiled
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "trace",
@@ -163,7 +186,7 @@ def test_a_trace_of_sorted_ids_serves_unsorted_ones(trace):
     assert [traced(x, each).tolist() for each in (ids, ids.flip(0))] == [[3, 4], [6, 1]]
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("held", "repeat")])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in _SIZED_BY_VALUES])
 def test_meta_tensors(name):
     case = CASES[name]
     meta, real = (result_and_gradients(case.ours, case.inputs(each)) for each in ("meta", "cpu"))

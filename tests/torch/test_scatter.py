@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 
 import pytest
 import torch
@@ -20,7 +21,7 @@ PLAIN = {
     "min": lambda v: v.min() if len(v) else 0,
     "max": lambda v: v.max() if len(v) else 0,
     "logsumexp": lambda v: v.logsumexp(0) if len(v) else 0,
-    "std": lambda v: (v.var() * (len(v) - 1) / (len(v) - 1 + 1e-6)).sqrt() if len(v) > 1 else 0,
+    "std": lambda v: v.std() if len(v) > 1 else 0,
 }
 
 
@@ -106,6 +107,66 @@ def test_one_row_of_a_tie_gets_the_gradient_and_a_nan_never_wins(place):
     values, rows = scatter.scatter_max(src, torch.tensor([0, 0, 0, 1], device=place))
     assert (values.tolist(), rows.tolist()) == ([4, 0], [1, 4])
     assert torch.autograd.grad(values.sum(), src)[0].tolist() == [0, 1, 0, 0]
+
+
+def doubles(*values):
+    return torch.tensor(values, dtype=torch.float64)
+
+
+def test_no_epsilon_is_in_an_answer():
+    index, close = torch.tensor([0, 0]), partial(assert_close, rtol=1e-15, atol=0)
+    for options in ({}, {"eps": 0.5}):
+        y = scatter.scatter_log_softmax(doubles(40, 0), index, **options)
+        close(y, doubles(-math.exp(-40), -40))
+        close(scatter.scatter_logsumexp(doubles(0, 0), index, **options), doubles(math.log(2)))
+    close(scatter.scatter_std(doubles(1, 3), index, unbiased=False), doubles(1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+def test_a_deviation_fits_where_its_square_does_not(dtype):
+    sizes = torch.tensor([torch.finfo(dtype).max, torch.finfo(dtype).tiny, 1], dtype=dtype)
+    src, index = torch.cat([sizes, -sizes]), torch.arange(3).repeat(2)
+    assert_close(scatter.scatter_std(src, index, unbiased=False), sizes, atol=0, rtol=1e-15)
+
+
+def test_infinities_and_limits_are_not_taken_for_empty(place):
+    inf, nan, tensor = math.inf, math.nan, partial(torch.tensor, device=place)
+    y = scatter.scatter_logsumexp(tensor([-inf, -inf, 3, inf]), tensor([0, 1, 1, 3]))
+    assert y.tolist() == [-inf, 3, 0, inf]
+    index, least = tensor([0, 1, 1, 2, 2, 4]), torch.finfo(torch.float32).min
+    for sign, function in ((1, scatter.scatter_max), (-1, scatter.scatter_min)):
+        values, rows = function(sign * tensor([-inf, nan, -inf, -inf, least, nan]), index)
+        assert (sign * values).tolist() == [-inf, -inf, least, 0, 0]
+        assert rows.tolist() == [0, 2, 4, 6, 6]
+    values, rows = scatter.segment_max_csr(tensor([-128], dtype=torch.int8), tensor([0, 1, 1]))
+    assert (values.tolist(), rows.tolist()) == ([-128, 0], [0, 1])
+
+
+@pytest.mark.parametrize("index", [[0, 0], [[0, 0]]])
+def test_out_is_one_more_element(index):
+    index, start = torch.tensor(index), torch.tensor([[-1e9, -math.inf]], requires_grad=True)
+    y = scatter.scatter_logsumexp(torch.full((1, 2), -1e9), index, out=start.clone())
+    assert y.tolist() == start.tolist()
+    assert_close(torch.autograd.grad(y[0, 0], start)[0], torch.tensor([[1 / 3, 0]]))
+    y = scatter.scatter_mul(torch.full((1, 2), 2.0**100), index, out=torch.tensor([[2.0**-100]]))
+    assert y.tolist() == [[2.0**100]]
+    with pytest.raises(ValueError, match="out cannot hold"):
+        scatter.scatter_mul(torch.ones(1, 2), index, out=torch.tensor([[1]]))
+    with pytest.raises(ValueError, match="out must have shape"):
+        scatter.scatter_mul(torch.ones(1, 2), index, out=torch.ones(2, 1))
+
+
+def test_the_squared_deviations_are_added_to_out():
+    out = doubles(7, 4)
+    assert scatter.scatter_std(doubles(1, 3), torch.tensor([0, 0]), out=out).tolist() == [3, 2]
+    assert out.tolist() == [9, 4]
+
+
+def test_a_mean_fits_where_its_sum_or_its_count_does_not():
+    index = torch.zeros(2**17, dtype=torch.int64)
+    assert scatter.scatter_mean(torch.full_like(index, 200).byte(), index).tolist() == [200]
+    out = torch.zeros(1, dtype=torch.float16)
+    assert scatter.scatter_mean(torch.full_like(index, 3).half(), index, out=out).tolist() == [3]
 
 
 def test_integers_keep_their_dtype():

@@ -1,29 +1,24 @@
 """Softmax, its logarithms and the standard deviation, by an index."""
 
-import math
-
 import torch
 from torch import Tensor
 
-from accy.torch.scatter.layout import Layout, counts, reduce, softmax, spread
-from accy.torch.scatter.reductions import fitting, layout_for
+from accy.torch.scatter.layout import Layout, by_ranks, counts, log_softmax, reduce, softmax, spread
+from accy.torch.scatter.reductions import after_out, fitting, layout_for, widened
 
 
 def scatter_softmax(
     src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None
 ) -> Tensor:
     """exp(src), over its sum among the elements along `dim` that have the same `index`."""
-    return softmax(_floats(src), layout_for(src, index, dim, None, dim_size))
+    return softmax(_floats(src), by_ranks(src, index, dim, dim_size))
 
 
 def scatter_log_softmax(
     src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
 ) -> Tensor:
-    """The logarithm of `scatter_softmax`. `eps` is added to each sum."""
-    layout, wide = layout_for(src, index, dim, None, dim_size), _widened(src)
-    lowered = wide - spread(_peaks(wide, layout), layout)
-    totals = reduce("sum", lowered.exp(), layout) + eps
-    return (lowered - spread(totals.log(), layout)).to(src.dtype)
+    """The logarithm of `scatter_softmax`. It needs no `eps`, which is ignored."""
+    return log_softmax(widened(_floats(src)), by_ranks(src, index, dim, dim_size)).to(src.dtype)
 
 
 def scatter_logsumexp(
@@ -34,18 +29,14 @@ def scatter_logsumexp(
     dim_size: int | None = None,
     eps: float = 1e-12,
 ) -> Tensor:
-    """log(sum(exp(src))) for each index, or 0 if it has no elements. `out` counts as one more."""
-    layout, wide = layout_for(src, index, dim, out, dim_size), _widened(src)
-    peaks = _peaks(wide, layout)
+    """log(sum(exp(src))) for each index, or 0 if it has no elements.
+
+    `out` counts as one more element. It needs no `eps`, which is ignored.
+    """
     if out is not None:
-        peaks = torch.maximum(peaks, fitting(out, peaks).detach())
-    is_empty = peaks == -math.inf
-    shifts = torch.nan_to_num(peaks, 0.0, 0.0, 0.0)
-    totals = reduce("sum", (wide - spread(shifts, layout)).exp(), layout)
-    if out is not None:
-        totals = totals + (out - shifts).exp()
-    y = (totals + eps).masked_fill(is_empty, 1).log() + shifts
-    return y.to(src.dtype) if out is None else out.copy_(torch.where(is_empty, out, y))
+        return after_out("logsumexp", _floats(src), index, dim, out)
+    layout = layout_for(src, index, dim, None, dim_size)
+    return reduce("logsumexp", _floats(src), layout).masked_fill(counts(src, layout) == 0, 0)
 
 
 def scatter_std(
@@ -58,14 +49,19 @@ def scatter_std(
 ) -> Tensor:
     """The standard deviation for each index, or 0. The squared deviations are added to `out`."""
     layout = layout_for(src, index, dim, out, dim_size)
-    variances, rows = reduce("var", _widened(src), layout), counts(src, layout)
-    squares = variances.masked_fill(rows == 0, 0) * rows
+    wide, rows = _floats(src).double(), counts(src, layout)
+    scale = _scale(src, layout, out)
+    if src.dtype == torch.float64:
+        wide = wide / spread(scale, layout)
+    squares = reduce("var", wide, layout).masked_fill(rows == 0, 0) * rows
     if out is not None:
-        squares = fitting(out, squares).add_(squares)
-    # torch_scatter adds a millionth to the divisor.
-    variances = squares / ((rows - int(unbiased)).clamp(min=1).to(variances.dtype) + 1e-6)
-    is_flat = variances == 0  # The slope of a root is infinite there.
-    return variances.masked_fill(is_flat, 1).sqrt().masked_fill(is_flat, 0).to(src.dtype)
+        own, squares = squares, squares + fitting(out, squares).double() / scale / scale
+        out.add_(own * scale * scale)
+    variances = squares / (rows - int(unbiased)).clamp(min=1)
+    # The slope of a root is infinite at 0, and at a NaN it would spoil a gradient of 0.
+    is_kept = (variances == 0) | variances.isnan()
+    roots = torch.where(is_kept, variances, variances.masked_fill(is_kept, 1).sqrt())
+    return (roots * scale).to(src.dtype)
 
 
 def _floats(src: Tensor) -> Tensor:
@@ -74,9 +70,12 @@ def _floats(src: Tensor) -> Tensor:
     return src
 
 
-def _widened(src: Tensor) -> Tensor:
-    return _floats(src).to(torch.promote_types(src.dtype, torch.float32))
-
-
-def _peaks(src: Tensor, layout: Layout) -> Tensor:
-    return reduce("max", src.detach(), layout)
+def _scale(src: Tensor, layout: Layout, out: Tensor | None) -> Tensor:
+    """For each segment, a power of two over which its squares are well within float64's range."""
+    if src.dtype != torch.float64:
+        return torch.ones([], dtype=torch.float64, device=src.device)
+    sizes = reduce("max", src.detach().abs(), layout, 1)
+    if out is not None:
+        sizes = torch.maximum(sizes, fitting(out, sizes).detach().abs().sqrt())
+    scale = torch.ones_like(sizes).masked_fill(sizes > 2.0**400, 2.0**600)
+    return scale.masked_fill(sizes < 2.0**-400, 2.0**-600)

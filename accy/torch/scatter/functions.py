@@ -5,6 +5,7 @@ from torch import Tensor
 
 from accy.torch.scatter.layout import by_index, by_indptr, reduce, resized, spread, take
 from accy.torch.scatter.reductions import (
+    after_out,
     by_name,
     extreme,
     fitting,
@@ -48,8 +49,9 @@ def scatter_mul(
     dim_size: int | None = None,
 ) -> Tensor:
     """Their product, by which `out` is multiplied."""
-    y = reduce("prod", src, layout_for(src, index, dim, out, dim_size))
-    return y if out is None else fitting(out, y).mul_(y)
+    if out is not None:
+        return after_out("prod", src, index, dim, out)
+    return reduce("prod", src, layout_for(src, index, dim, None, dim_size))
 
 
 def scatter_mean(

@@ -30,9 +30,7 @@ def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
 
 
 def by_index(shape: list[int], index: Tensor, dim: int, size: int | None) -> Layout:
-    if not -len(shape) <= dim < len(shape):
-        raise IndexError(f"accy.torch.scatter: dim {dim} is out of range for src of {shape}")
-    dim = dim % len(shape)
+    dim = _from_the_first(shape, dim)
     count: int = torch.ops.accy.past_greatest(index).size(0) if size is None else size
     if index.dim() == 1:
         return Layout(None, index.expand([shape[dim]]), dim, 0, shape, count)
@@ -48,6 +46,17 @@ def by_index(shape: list[int], index: Tensor, dim: int, size: int | None) -> Lay
     # An index that is out of range must be refused, and not land in the next line.
     ids = torch.where((index >= 0) & (index < count), ids, -1)
     return Layout(None, ids.reshape(-1), dim, leading, shape, count)
+
+
+def by_ranks(src: Tensor, index: Tensor, dim: int, size: int | None) -> Layout:
+    """For a result in the shape of src, whose memory no one index should set."""
+    dim = _from_the_first(list(src.shape), dim)
+    if size is None:
+        index = broadcast(index, src, dim)
+        leading = _leading(index, dim)
+        index = _first_along(index, dim, leading)
+        index = torch.ops.accy.dense_ids(index, dim if leading > 0 else 0)
+    return by_index(list(src.shape), index, dim, size)
 
 
 def by_indptr(shape: list[int], indptr: Tensor) -> Layout:
@@ -76,14 +85,17 @@ def reduce(kind: str, src: Tensor, layout: Layout, fill: int | None = None) -> T
         layout.offsets, None, layout.ids, _segments(layout), None, mode,
         kind, _as_rows(src, layout), None, None, _axis(layout), dtype, fill, 0.0,
     )  # fmt: skip
-    spare = int(layout.offsets is not None and layout.leading > 0)
-    y = y.reshape(resized(list(src.shape), layout.dim, layout.size + spare))
-    return y if spare == 0 else y.narrow(layout.dim, 0, layout.size).contiguous()
+    return _as_result(y, src, layout)
 
 
 def best_rows(kind: str, src: Tensor, layout: Layout) -> Tensor:
-    """Their places along `dim`, or -1 for an empty segment."""
-    rows = reduce(kind, src, layout)
+    """Their places along `dim`, or -1 for an empty segment. A NaN loses to any number."""
+    mode = "raise" if layout.offsets is None else "clip"
+    rows = torch.ops.accy.best_number(
+        layout.offsets, None, layout.ids, _segments(layout), None, mode,
+        kind, _as_rows(src, layout), _axis(layout),
+    )  # fmt: skip
+    rows = _as_result(rows, src, layout)
     if layout.leading == 0 or src.numel() == 0:
         return rows
     inner = _product(layout.shape[layout.dim + 1 : layout.leading])
@@ -125,8 +137,21 @@ def softmax(src: Tensor, layout: Layout) -> Tensor:
     ).reshape(src.shape)  # fmt: skip
 
 
+def log_softmax(src: Tensor, layout: Layout) -> Tensor:
+    return torch.ops.accy.segment_log_softmax(
+        None, None, layout.ids, _segments(layout), None, "raise",
+        _as_rows(src, layout), _axis(layout),
+    ).reshape(src.shape)  # fmt: skip
+
+
 def resized(shape: list[int], dim: int, length: int) -> list[int]:
     return [length if k == dim else extent for k, extent in enumerate(shape)]
+
+
+def _from_the_first(shape: list[int], dim: int) -> int:
+    if not -len(shape) <= dim < len(shape):
+        raise IndexError(f"accy.torch.scatter: dim {dim} is out of range for src of {shape}")
+    return dim % len(shape)
 
 
 def _leading(index: Tensor, dim: int) -> int:
@@ -147,6 +172,12 @@ def _first_along(index: Tensor, dim: int, leading: int) -> Tensor:
 
 def _as_rows(src: Tensor, layout: Layout) -> Tensor:
     return src.flatten(0, layout.leading - 1) if layout.leading > 0 else src
+
+
+def _as_result(y: Tensor, src: Tensor, layout: Layout) -> Tensor:
+    spare = int(layout.offsets is not None and layout.leading > 0)
+    y = y.reshape(resized(list(src.shape), layout.dim, layout.size + spare))
+    return y if spare == 0 else y.narrow(layout.dim, 0, layout.size).contiguous()
 
 
 def _axis(layout: Layout) -> int:

@@ -1,11 +1,17 @@
 """What torch_scatter makes of each reduction: its empty segments, its integers and its `out`."""
 
-import math
-
 import torch
 from torch import Tensor
 
-from accy.torch.scatter.layout import Layout, best_rows, by_index, counts, reduce
+from accy.torch.scatter.layout import (
+    Layout,
+    best_rows,
+    broadcast,
+    by_index,
+    counts,
+    reduce,
+    resized,
+)
 
 
 def layout_for(
@@ -24,26 +30,37 @@ def mean(src: Tensor, layout: Layout, out: Tensor | None, rounding: str) -> Tens
     is_exact = not (src.is_floating_point() or src.is_complex())
     if out is None and not is_exact:
         return reduce("mean", src, layout, 0)
-    y, rows = total(src, layout, out), counts(src, layout).clamp(min=1)
-    if is_exact:
-        return y.copy_(torch.div(y, rows, rounding_mode=rounding))
-    return y.div_(rows)
+    # A sum or a count may not fit the dtype where the mean does.
+    wide = src.long() if is_exact else widened(src)
+    y, rows = reduce("sum", wide, layout), counts(src, layout).clamp(min=1)
+    if out is not None:
+        y = fitting(out, y) + y
+    y = torch.div(y, rows, rounding_mode=rounding) if is_exact else y / rows
+    return y.to(src.dtype) if out is None else stored(out, y)
+
+
+def after_out(kind: str, src: Tensor, index: Tensor, dim: int, out: Tensor) -> Tensor:
+    """Reduces into `out`, as each segment's first row. The rest alone might leave the range."""
+    layout = layout_for(src, index, dim, out, None)
+    dim, own = layout.dim, torch.arange(layout.size, device=index.device)
+    fitting(out, src.new_empty([]).expand(resized(layout.shape, dim, layout.size)))
+    if index.dim() == 1:
+        index = torch.cat([own, index.expand([src.size(dim)])])
+    else:
+        index = torch.cat([broadcast(own, out, dim), broadcast(index, src, dim)], dim)
+    rows = torch.cat([out, src], dim)
+    return stored(out, reduce(kind, rows, by_index(list(rows.shape), index, dim, layout.size)))
 
 
 def extreme(kind: str, src: Tensor, layout: Layout, out: Tensor | None) -> tuple[Tensor, Tensor]:
     """And its row, which alone gets the gradient. Where none wins, that is one past the last."""
-    dim, keys, worst = layout.dim, src.detach(), -math.inf if kind == "max" else math.inf
-    if src.is_floating_point():  # A NaN never wins.
-        keys = torch.nan_to_num(keys, worst, math.inf, -math.inf)
-    rows = best_rows("arg" + kind, keys, layout)
+    dim, rows = layout.dim, best_rows("arg" + kind, src.detach(), layout)
     if src.size(dim) == 0:
         return total(src, layout, out), torch.zeros_like(rows)
     values = src.gather(dim, rows.clamp(min=0))
-    has_won = rows >= 0
+    has_won = (rows >= 0) & ~values.isnan()
     if out is not None:
         has_won = has_won & (values > fitting(out, values) if kind == "max" else values < out)
-    elif src.is_floating_point():
-        has_won = has_won & (values > worst if kind == "max" else values < worst)
     rows = torch.where(has_won, rows, src.size(dim))
     if out is None:
         return values.masked_fill(~has_won, 0), rows
@@ -67,6 +84,16 @@ def fitting(out: Tensor, y: Tensor) -> Tensor:
     if out.shape != y.shape:
         raise ValueError(f"accy.torch.scatter: out must have shape {y.shape}, not {out.shape}")
     return out
+
+
+def widened(src: Tensor) -> Tensor:
+    return src.to(torch.promote_types(src.dtype, torch.float32))
+
+
+def stored(out: Tensor, y: Tensor) -> Tensor:
+    if not torch.can_cast(y.dtype, out.dtype):
+        raise ValueError("accy.torch.scatter: out cannot hold the result; pass out.to(src.dtype)")
+    return out.copy_(y)
 
 
 def written(out: Tensor | None, y: Tensor) -> Tensor:
