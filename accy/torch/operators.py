@@ -16,7 +16,6 @@ from torch import Tensor
 from accy.expressions.derivatives import gradients
 from accy.expressions.evaluation import evaluate
 from accy.expressions.expression import Step
-from accy.expressions.folds import Accumulation
 from accy.expressions.text import as_text, from_text
 from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters, thaw, where
 from accy.operations.framework.operator import Operator
@@ -163,15 +162,11 @@ def _fields(function: str, operator: Operator, x: Any, argument: str) -> Fields:
 
 
 class OwnOperator(Operator):
-    """One of accy's making, which may have any number of fields, and captures nothing."""
+    """One of accy's making, which may have any number of fields."""
 
     def __init__(self, combine: Any, identity: Sequence[Any], commutative: bool = False) -> None:
         super().__init__(combine, (0,), commutative=commutative)
         self._identity = tuple(identity)
-        self._traced_once = functools.cache(super()._accumulation)
-
-    def _accumulation(self, dtypes: tuple[str, ...]) -> Accumulation:
-        return self._traced_once(dtypes)
 
 
 @functools.lru_cache(256)
