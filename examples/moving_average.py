@@ -1,9 +1,9 @@
-"""A scan with an operator of your own: a moving average of readings that come at uneven times.
+"""A recurrence: a moving average of readings that come at uneven times.
 
 python examples/moving_average.py [DEVICE]
 
-Each reading maps the average h to keep * h + gain. Two such maps in a row are again such a map, so
-the recurrence is a scan of (keep, gain) pairs. The operator does not commute, and need not.
+Each reading maps the average h to keep * h + gain. A fused function gives those two, and
+`linear_scan` applies them in turn.
 """
 
 import math
@@ -15,11 +15,6 @@ import accy
 
 READINGS = 100_000
 HALF_LIFE = 30.0  # In seconds.
-
-one_after_another = accy.Operator(
-    lambda earlier, later: (earlier[0] * later[0], earlier[1] * later[0] + later[1]),
-    identity=(1, 0),
-)
 
 
 @accy.fuse
@@ -33,8 +28,8 @@ random = np.random.default_rng(0)
 gaps = random.exponential(size=READINGS).astype(np.float32)
 readings = (20 + np.sin(gaps.cumsum() / 500) + random.normal(size=READINGS)).astype(np.float32)
 
-maps = as_map(accy.asarray(gaps, device), accy.asarray(readings, device), HALF_LIFE)
-_, averages = accy.scan(one_after_another, maps, initial=(1, readings[0]))
+keep, gain = as_map(accy.asarray(gaps, device), accy.asarray(readings, device), HALF_LIFE)
+averages = accy.linear_scan(keep, gain, initial=readings[0])
 
 expected = [float(readings[0])]
 for gap, reading in zip(gaps.tolist(), readings.tolist(), strict=True):

@@ -20,8 +20,8 @@ logits, draws = (accy.asarray(each, device) for each in (host_logits, host_draws
 best, tokens = accy.top_k(logits, CANDIDATES)
 chances = accy.segment_softmax(best, [0, CANDIDATES], axis=1)
 nucleus = accy.where(accy.cumsum(chances, 1, exclusive=True) < P, chances, 0)
-# A monotone sum does not rise at a zero, so no draw lands on a token outside the nucleus.
-reached = accy.cumsum(nucleus, 1, monotone=True)
+# A sum of weights does not rise at a zero, so no draw lands on a token outside the nucleus.
+reached = accy.cumsum(nucleus, 1)
 places = accy.sum(reached < draws * reached[:, -1:], axis=1)
 sampled = accy.to_numpy(accy.take(tokens, places + CANDIDATES * accy.arange(BATCH, device=device)))
 

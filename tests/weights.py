@@ -6,6 +6,8 @@ import numpy as np
 
 import accy
 
+WALKS = [{}, {"exclusive": True}, {"reverse": True}, {"exclusive": True, "reverse": True}]
+
 
 def weights(shape, dtype, axis=0, seed=0):
     """Stretches of every length along the axis are zero, or too small to count, or half zero."""

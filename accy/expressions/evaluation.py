@@ -32,6 +32,8 @@ def _power(x: NDArray[Any], y: NDArray[Any]) -> Any:
 _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "clip": clipped,
+    "share": np.divide,
+    "scale": np.ldexp,
     "power_by_number": lambda x, y: np.asarray(x) ** y.item(),
     "reaches_end": lambda x, local, total, end: (local == total) | (local < total) & (end < x),
     "fraction": lambda x: np.frexp(x)[0],

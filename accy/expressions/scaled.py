@@ -71,7 +71,7 @@ def recurrence_through_infinities(dtype: str) -> Accumulation:
         is_low = abs(product) < 0.5
         doublings = cast(is_low, "int32")
         total = _bounded(twice_exponent + later[1] - 2 * doublings)
-        (carried,) = _scale([factor * term], where(is_frozen, doublings, later[1] >> 1))
+        carried = Value("scale", field, factor * term, where(is_frozen, doublings, later[1] >> 1))
         return [
             where(is_low, product + product, product),
             where(is_frozen, twice_exponent, total | later[1] & 1),

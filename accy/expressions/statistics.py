@@ -81,7 +81,7 @@ def _shifted_variance(dtype: str, field: str) -> Accumulation:
     def combine(a: list[Value], b: list[Value]) -> list[Value]:
         count, origin = a[0] + b[0], where(cast(a[0], "bool"), a[4], b[4])
         gap = (b[4] - origin) + (b[1] - a[1])
-        step = gap * (b[0] / np.maximum(count, 1))
+        step = gap * Value("share", field, b[0], where(cast(count, "bool"), count, 1))
         pull = step * a[0]
         squares, scaled = a[2] + b[2] + gap * pull, a[3] + b[3] + gap * 2.0**-ROW_BITS * pull
         return [count, a[1] + step, squares, scaled, origin]

@@ -27,3 +27,18 @@ uint32 op_reaches_end(float64 prefix, float64 local, float64 total, float64 end)
     bool is_short = totally_less(local, total), is_past = totally_less(end, prefix);
     return uint32(!float_is_nan(end)) & (uint32(is_equal) | uint32(is_short) & uint32(is_past));
 }
+
+// One count over another that is no smaller and not zero. It is exact for equal ones.
+float32 op_share(float32 part, float32 whole) {
+    precise float32 quotient = part / whole;
+    return floatBitsToUint(part) == floatBitsToUint(whole) ? 1.0 : quotient;
+}
+float64 op_share(float64 part, float64 whole) { return op_divide(part, whole); }
+
+// As `op_ldexp`, but it takes a subnormal as the device's own arithmetic does.
+float32 op_scale(float32 a, int32 exponent) {
+    int first = clamp(exponent, -126, 126);
+    precise float32 nearer = a * intBitsToFloat(first + 127 << 23);
+    return scale_fraction(nearer, exponent - first);
+}
+float64 op_scale(float64 a, int32 exponent) { return op_ldexp(a, exponent); }

@@ -20,8 +20,9 @@ void load_quad(uint tile, uint r, out Acc quad[4]) {
     UNROLL for (uint k = 1u; k < 4u; k++) quad[k] = combine(quad[k - 1u], quad[k]);
 }
 
-// A thread's share of a tile: each quad's own prefixes, and the tile's before and after it.
-struct Share { Acc quads[ROUNDS][4], starts[ROUNDS], ends[ROUNDS]; };
+// A thread's share of a tile: the tile's own prefix before each quad, and each quad's prefixes. In a
+// monotone scan those are the tile's own too, and otherwise the quad's, which saves a combine each.
+struct Share { Acc quads[ROUNDS][4], starts[ROUNDS]; };
 
 // Returns the tile's aggregate.
 Acc load_tile(uint tile, out Share share) {
@@ -29,7 +30,15 @@ Acc load_tile(uint tile, out Share share) {
         load_quad(tile, r, share.quads[r]);
         share.starts[r] = share.quads[r][3];
     }
-    return scan_rounds(share.starts, share.ends);
+    Acc ends[ROUNDS], aggregate = scan_rounds(share.starts, ends);
+#if MONOTONE
+    UNROLL for (uint r = 0u; r < ROUNDS; r++) {
+        Part quad = Part(share.starts[r], share.quads[r][3], ends[r]);
+        UNROLL for (uint k = 0u; k < 3u; k++) share.quads[r][k] = prefix_at(quad, share.quads[r][k]);
+        share.quads[r][3] = quad.end;
+    }
+#endif
+    return aggregate;
 }
 
 Acc aggregate_of(uint tile) {
@@ -41,11 +50,11 @@ Acc aggregate_of(uint tile) {
 void store_tile(uint tile, Part whole, Share share) {
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
         if (first_of(tile, r) < count) {
-            Acc quad[4] = share.quads[r];
-            Part part =
-                Part(prefix_at(whole, share.starts[r]), quad[3], prefix_at(whole, share.ends[r]));
-            UNROLL for (uint k = 0u; k < 4u; k++) quad[k] = prefix_at(part, quad[k]);
-            store_prefixes(first_of(tile, r), part.start, quad);
+            Acc quad[4] = share.quads[r], before = prefix_at(whole, share.starts[r]);
+            UNROLL for (uint k = 0u; k < 4u; k++) {
+                quad[k] = MONOTONE != 0 ? prefix_at(whole, quad[k]) : combine(before, quad[k]);
+            }
+            store_prefixes(first_of(tile, r), before, quad);
         }
     }
 }

@@ -36,13 +36,13 @@ by = lambda ids, **more: accy.segment_sum(x, segment_ids=ids, **more)
 on = lambda array: accy.asarray(array, "vulkan")
 f = lambda function, *more: accy.fuse(function)(x, *more)
 
-def doubling(dtype, language="glsl"):
-    body = "if (I < n) y[I] = x[I] + x[I];"
+def doubling(dtype, language="glsl", count="n"):
+    body = f"if (I < {count}) y[I] = x[I] + x[I];"
     code = {"glsl": "void main() { %s }", "cuda": "KERNEL { %s }"}[language] % body
     code = code.replace("I", "THREAD" if language == "glsl" else "threadIdx.x")
     buffers, shape = {"x": (dtype, "read"), "y": (dtype, "write")}, {"groups": 1, "threads": 32}
     kernel = pipelines.register_kernel(
-        "t", buffers=buffers, scalars={"n": "uint32"}, **shape, **{language: code}
+        "t", buffers=buffers, scalars={count: "uint32"}, **shape, **{language: code}
     )
     build = pipelines.Builder()
     n = build.scalar()
@@ -128,6 +128,8 @@ ROWS = [
     ("accy.segment_sum(x[:0], [])", "[0] gives no segments", "accy.segment_sum(x[:0], [0])", []),
     ("by([0, 3])", "offsets=", "sums(offsets=[0, 3])", [7]),
     ("by([0, -1, 0])", "mode='drop'", "by([0, -1, 0], mode='drop')", [5]),
+    ("sums(accy.segments([0, 2, 1], mode='clip'), indices=[0, 9], mode='drop')", "accy.segments(segment_ids=..., mode='drop')", "sums(accy.segments(segment_ids=[0, 0], num_segments=2, mode='drop'), indices=[0, 9], mode='drop')", [1, 0]),
+    ("doubling('float32', count='true')", "'my_true'", "doubling('float32', count='my_true').run(v, scalars=[3])", [2, 4, 8]),
     ("by(i := [0, 2**40, 0])", "num_segments= with mode='drop'", "by(i, num_segments=1, mode='drop')", [5]),
     ("by(i := [0, 2**40, 0], num_segments=2**41)", "numpy.unique(ids, return_inverse=True)", "by(np.unique(i, return_inverse=True)[1])", [5, 2]),
     ("sums([0, 3], num_segments=1)", "leave it out", "sums([0, 3])", [7]),

@@ -7,6 +7,7 @@ from pathlib import Path
 import dask
 import dask.array as da
 import numpy as np
+import pyarrow as pa
 import pytest
 from dask.sizeof import sizeof
 from distributed import Client, LocalCluster, wait
@@ -15,6 +16,7 @@ import accy
 from accy.cli.examples import AFFINE
 from tests.chunks.cases import BY_IDS, OFFSETS, ROWS, WIDE, X, assert_right, call, cases
 from tests.support import sample
+from tests.weights import WALKS, assert_never_falls, weights
 
 
 @pytest.fixture(autouse=True)
@@ -213,3 +215,26 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):
     assert (tmp_path / "died").exists()
     assert [each.tobytes() for each in survived] == [each.tobytes() for each in expected]
     np.testing.assert_allclose(survived[0], values.cumsum(), atol=1e-9)
+
+
+@pytest.mark.parametrize("walk", WALKS, ids=str)
+def test_a_sum_of_weights_never_falls(walk):
+    host, offsets = weights(3000, "float64"), [0, 7, 7, 1500, 1530, 3000]
+    x = da.from_array(host, ((0, 3, *[37] * 40, 0, *[37] * 41),))
+    assert_never_falls(accy.dask.cumsum(x, **walk).compute(), host, **walk)
+    sums = accy.dask.segment_cumsum(x, offsets, **walk).compute()
+    assert_never_falls(sums, host, 0, offsets, **walk)
+
+
+def test_a_row_whose_index_is_out_of_range_is_dropped():
+    indices = da.from_array(np.resize([1, -1, 3, 2], 200), 30)
+    given = {"segment_ids": da.zeros_like(indices), "num_segments": 1, "indices": indices}
+    means = accy.dask.segment_mean(np.float64([1, 10, 100]), **given, mode="drop")
+    assert means.compute().tolist() == [55]
+
+
+def test_other_libraries_arrays_are_read_exactly():
+    large = [2**63 + 1, np.int64(1)]
+    assert accy.dask.cummax(large).compute().tolist() == [2**63 + 1] * 2
+    with pytest.raises(TypeError, match="null"):
+        accy.dask.cumsum(pa.array([1, None]))

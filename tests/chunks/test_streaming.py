@@ -1,5 +1,9 @@
 """Host arrays that are past a device's limits. Most tests make those limits tiny."""
 
+import itertools
+import signal
+import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +15,13 @@ import accy
 from accy.cli.examples import AFFINE
 from accy.errors import TooLarge
 from accy.operations.chunks import streaming
+from accy.operations.chunks.work import Work
 from accy.operations.framework import repeats
 from accy.operations.jobs import lines, reducing, room, segment_scan
 from accy.runtime.devices import backend_of
 from tests.chunks.cases import BY_IDS, OFFSETS, ROWS, WIDE, X, assert_right, call, cases
 from tests.support import offsets_of, run_cleanly
+from tests.weights import WALKS, assert_never_falls, weights
 
 
 @pytest.fixture
@@ -57,12 +63,46 @@ class TestInTinyChunks:
         assert accy.cummax(X, initial=9, exclusive=True).tolist() == [9] * ROWS
         assert accy.linear_scan(-1, np.zeros(201, int), initial=3)[-2:].tolist() == [3, -3]
 
-    def test_monotone(self):
-        weights = np.maximum(X, 0)
-        steps = np.diff(accy.cumsum(weights, monotone=True))
-        assert (steps >= 0).all()
-        assert (steps[weights[1:] == 0] == 0).all()
-        np.testing.assert_allclose(steps, weights[1:], atol=1e-4)
+    @pytest.mark.parametrize("walk", WALKS, ids=str)
+    def test_a_sum_of_weights_never_falls(self, walk):
+        x, offsets = weights((3000, 2), "float64"), [0, 7, 7, 1500, 1530, 3000]
+        assert_never_falls(accy.cumsum(x[:, 0], **walk), x[:, 0], **walk)
+        assert_never_falls(accy.cumsum(x, 0, **walk), x, **walk)
+        assert_never_falls(accy.segment_cumsum(x, offsets, **walk), x, 0, offsets, **walk)
+        longer = accy.cumulative_sum(x[:, 1], include_initial=True)
+        assert_never_falls(longer, np.insert(x[:, 1], 0, 0))
+
+    def test_a_negative_weight_is_marked_and_a_negative_start_is_not(self):
+        x = np.ones(200)
+        x[100] = -1
+        expected = np.where(np.arange(200) < 100, np.arange(-4, 196), np.nan)
+        np.testing.assert_array_equal(accy.cumsum(x, monotone=True, initial=-5), expected)
+
+    def test_no_chunk_overflows_on_its_own(self):
+        x = np.resize([-1e308, 1e308, 1e308, -1e308, 0], 500)
+        np.testing.assert_array_equal(accy.cumsum(x), np.cumsum(x))
+        a, b = np.ones((2, 500))
+        a[70], b[:70] = np.inf, np.arange(70) == 0
+        assert accy.linear_scan(a, b)[69:].tolist() == [1] + [np.inf] * 430
+
+    def test_a_row_whose_index_is_out_of_range_is_dropped(self):
+        given = {"segment_ids": np.zeros(200, int), "indices": np.resize([1, -1, 3, 2], 200)}
+        assert accy.segment_mean([1.0, 10, 100], **given, mode="drop").tolist() == [55]
+
+    @pytest.mark.parametrize("times", [1, 3])
+    def test_ctrl_c_waits_while_an_input_is_being_overwritten(self, monkeypatch, times):
+        x, calls, result = np.ones(1000), itertools.count(), Work.result
+
+        def interrupting(*arguments):
+            if 3 <= next(calls) < 3 + times:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                time.sleep(0.05)  # So that the main thread has taken it before the next.
+            return result(*arguments)
+
+        monkeypatch.setattr(Work, "result", interrupting)
+        with pytest.raises(KeyboardInterrupt):
+            accy.cumsum(x, out=x)
+        assert (x == np.arange(1, 1001)).all()
 
     def test_the_carry_keeps_the_accumulators_precision(self):
         assert accy.cumsum(np.ones(3000, "float16"))[-1] == 3000
@@ -134,7 +174,7 @@ def test_past_a_real_binding(vulkan, monkeypatch):
 def test_past_half_the_memory_but_within_a_binding(vulkan):
     small = replace(vulkan, memory_bytes=2**20, exports=True)
     by_ids = {"segment_ids": np.zeros(2**17, int), "num_segments": 3}
-    assert accy.explain(accy.segment_sum, np.ones(2**17), **by_ids, device=small).chunks == 64
+    assert accy.explain(accy.segment_sum, np.ones(2**17), **by_ids, device=small).chunks == 128
     assert accy.explain(accy.cumsum, np.ones(2**15), device=small).chunks == 1
 
 
@@ -157,7 +197,7 @@ def test_the_cpu_streams_in_place_of_a_large_copy(monkeypatch):
     monkeypatch.setattr(streaming, "CHUNK_BYTES", 800)
     x, apart = np.ones(1000), np.empty(1000)
     chunks = [accy.explain(accy.cumsum, x, out=each).chunks for each in (apart, x, apart[::-1])]
-    assert chunks == [1, 10, 10]
+    assert chunks == [1, 20, 20]  # A chunk's accumulators have two float64 each.
 
 
 @pytest.mark.full("cpu", "vulkan")

@@ -116,7 +116,7 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(
         return chosen and algorithm in ("scan_then_add", "reduce_then_scan_serial")
 
     monkeypatch.setattr(check, "cases_for", lambda gpu: filter(is_flat_scan, cases.cases_for(gpu)))
-    plant_fault("add_prefixes", "prefix = prefixes[GROUP],", "prefix = prefixes[GROUP & ~1u],")
+    plant_fault("add_prefixes", "among_tiles(GROUP, aggregates", "among_tiles(GROUP & ~1u, aggregates")
     assert main(["check", "--device", "vulkan", "--json"]) == 1
     report = json.loads(capfd.readouterr().out)
     assert report["passed"] > 14
@@ -176,4 +176,4 @@ def test_with_no_gpu_it_tunes_the_cpu(records):
     assert "NumPy, with nothing compiled\n" in command(explain)
     run_cleanly("-m", "accy", "tune", "--largest=1024", "--operation=cumsum", **NO_GPU)
     assert "(tuned)" in command(explain)
-    assert "scan.flat" in command("explain cumsum --shape 1000000 --device cpu")
+    assert "scan.sums" in command("explain cumsum --shape 1000000 --device cpu")

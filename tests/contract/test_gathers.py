@@ -117,12 +117,10 @@ def test_a_weighted_complex_product(device, dtypes):
     np.testing.assert_allclose(result, np.multiply.reduceat(x * weights, [0, 1]), rtol=1e-6)
 
 
-def test_other_modes_clip_indices(device):
+def test_clip_mode_clips_indices(device):
     x, indices = np.float32([1, 10, 100]), accy.asarray(np.int32([-5, 1, 2**31 - 1]), device)
     result = accy.segment_sum(x, [0, 1, 3], indices=indices, mode="clip", device=device)
     assert_same(result, np.float32([1, 110]))
-    by_ids = {"segment_ids": [0, 9, 0], "num_segments": 1, "mode": "drop"}
-    assert_same(accy.segment_sum(x, indices=indices, **by_ids, device=device), np.float32([101]))
 
 
 def test_gathered_rows_are_never_stored(gpu, monkeypatch):

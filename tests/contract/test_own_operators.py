@@ -312,6 +312,23 @@ def test_the_examples_of_the_manual(device):
     np.testing.assert_allclose(h, looped[1:], atol=1e-5)
 
 
+@pytest.mark.parametrize("length", [5, 2**14])
+def test_an_identity_is_only_the_result_for_no_elements(device, length):
+    x = -1 - np.arange(length, dtype="float32") % 3
+    greatest, offsets = accy.Operator(np.maximum, identity=0), [0, 2, 2, length]
+    on, peaks = {"device": device}, np.maximum.accumulate(x)
+    assert_same(accy.scan(greatest, x, **on), peaks)
+    assert_same(accy.scan(greatest, x, exclusive=True, **on), np.insert(peaks[:-1], 0, 0))
+    assert_same(accy.segment_reduce(greatest, x, offsets, **on), np.float32([-1, 0, -1]))
+    ids = np.repeat([0, 2], [2, length - 2])[::-1]
+    assert_same(accy.segment_reduce(greatest, x, segment_ids=ids, **on)[1:], np.float32([0, -1]))
+    assert accy.segment_scan(greatest, x, offsets, **on)[:4].tolist() == [-1, -1, -3, -1]
+
+    a, b = np.ones((2, length), "float32")
+    a[0] = np.inf  # The identity's 0 would make a NaN of it.
+    assert_same(accy.scan(AFFINE.operator, (a, b), **on), (np.cumprod(a), np.cumsum(b)))
+
+
 def test_the_axis_is_the_last_unless_it_is_none(device):
     x = PACKED.data((3, 5))
     assert_same(accy.scan(PACKED.operator, x, device=device), along(PACKED, x, 1))

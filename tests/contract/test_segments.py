@@ -23,10 +23,10 @@ def test_shuffled_ids_with_rows_in_no_segment(device, resident):
     assert_same(accy.segment_cumsum(X, groups, device=device), np.float32([1, 2, 0, 9, 0, 34, 64]))
 
 
-def test_rows_that_are_in_order_have_no_order(device):
+def test_rows_that_are_in_order_have_their_own(device):
     offsets, ids = (accy.asarray(np.int32(a), device) for a in ([0, 0, 2, 2, 3], [1, 1, 3]))
     for groups in (accy.segments(offsets), accy.segments(segment_ids=ids)):
-        assert groups.order is None
+        assert_same(groups.order, np.int64([0, 1, 2]))
         assert_same(groups.offsets, np.int64([0, 0, 2, 2, 3]))
         assert_same(groups.ids, np.int64([1, 1, 3]))
         assert accy.segments(groups) is groups

@@ -5,9 +5,7 @@ import pytest
 
 import accy
 from tests.support import every_schedule, offsets_of
-from tests.weights import assert_never_falls, weights
-
-WALKS = [{}, {"exclusive": True}, {"reverse": True}, {"exclusive": True, "reverse": True}]
+from tests.weights import WALKS, assert_never_falls, weights
 
 
 def dtypes_for(device, full):

@@ -98,10 +98,10 @@ def test_ids_of_a_small_table_are_not_sorted():
 
 def test_ids_in_any_order_are_grouped():
     ids = random.integers(0, 70_000, X.size)
-    for each, order in [(ids, np.argsort(ids, stable=True)), (np.sort(ids), None)]:
+    for each in (ids, np.sort(ids)):
         groups = accy.segments(segment_ids=each)
         assert_same(groups.offsets, offsets_of(np.bincount(ids)))
-        assert groups.order is order or (groups.order == order).all()
+        assert_same(groups.order, np.argsort(each, stable=True))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])

@@ -10,8 +10,8 @@ TILE = 128 * 16
 
 NO_AGGREGATES = ("if (THREAD == 0u) publish(tile, AGGREGATE, aggregate);", "")
 FEW_CARRIES = (
-    "if (THREAD == 0u) {\n        Carry",
-    "if (THREAD == 0u && tile % 71u == 70u) {\nCarry",
+    "if (THREAD == 0u) {\n        publish(tile, RUNS",
+    "if (THREAD == 0u && tile % 71u == 70u) {\npublish(tile, RUNS",
 )
 
 

@@ -22,3 +22,9 @@ template <class Float>
 __device__ inline uint32 op_reaches_end(Float prefix, Float local, Float total, Float end) {
     return op_equal(local, total) | (op_less(local, total) & op_less(end, prefix));
 }
+
+// A shader has quicker forms of these two.
+template <class Float>
+__device__ inline Float op_share(Float part, Float whole) { return op_divide(part, whole); }
+template <class Float>
+__device__ inline Float op_scale(Float a, int32 exponent) { return op_ldexp(a, exponent); }

@@ -33,7 +33,7 @@ class Operator(Watched):
         several fields, each argument and the result are tuples. It is called with symbolic values
         on every call, so it sees what it captures as that is then.
     identity
-        A number, or a tuple of up to four, that leaves an element unchanged from either side.
+        A number, or a tuple of up to four, which is the result for no elements.
     commutative
         Whether `combine` gives the same with its arguments swapped. Some kernels are then faster.
 
