@@ -116,7 +116,9 @@ def test_check_fails_on_a_broken_kernel_that_no_default_uses(
         return chosen and algorithm in ("scan_then_add", "reduce_then_scan_serial")
 
     monkeypatch.setattr(check, "cases_for", lambda gpu: filter(is_flat_scan, cases.cases_for(gpu)))
-    plant_fault("add_prefixes", "among_tiles(GROUP, aggregates", "among_tiles(GROUP & ~1u, aggregates")
+    plant_fault(
+        "add_prefixes", "among_tiles(GROUP, aggregates", "among_tiles(GROUP & ~1u, aggregates"
+    )
     assert main(["check", "--device", "vulkan", "--json"]) == 1
     report = json.loads(capfd.readouterr().out)
     assert report["passed"] > 14
