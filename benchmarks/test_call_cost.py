@@ -132,8 +132,9 @@ def unallocated(length, dtype):
 
 
 def stub_cupy(monkeypatch, allocate):
+    module = SimpleNamespace(get_function=lambda name: lambda grid, threads, arguments: None)
     monkeypatch.setattr(devices, "_backends", {})
-    monkeypatch.setattr(cupy.Module, "get_function", lambda *_: lambda grid, threads, given: None)
+    monkeypatch.setattr(cupy, "RawModule", lambda **_: module)
     monkeypatch.setattr(cupy, "empty", allocate)
     monkeypatch.setattr(cupy, "zeros", allocate)
     monkeypatch.setattr(cupy.cuda, "Device", NoDevice)

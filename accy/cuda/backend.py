@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.cuda.borrowed import Borrowed, is_borrowed
-from accy.cuda.compiler import binary_of
 from accy.cuda.probe import INSTALL
 from accy.cuda.scratch import Layout, allocate, lay_out
 from accy.cuda.source import OPTIONS, function_name, source
@@ -22,7 +21,7 @@ from accy.model.device import Gpu
 from accy.model.kernel import Kernel
 from accy.model.plan import Plan, PlannedBuffer
 
-_KEPT_FUNCTIONS = 1024  # Their modules stay loaded, so a captured graph outlasts this cache.
+_KEPT_FUNCTIONS = 1024  # CuPy keeps their modules loaded, so a captured graph outlasts this cache.
 
 _Prepared = tuple[list[tuple[Any, ...]], Layout]  # A plan's launches, and its scratch.
 
@@ -66,7 +65,6 @@ class CudaBackend:
         self._cupy = cupy
         self._borrowed = Borrowed()
         self._function = functools.lru_cache(_KEPT_FUNCTIONS)(self._build)
-        self._module = functools.cache(self._compile)
         self._prepared: WeakKeyDictionary[Plan, _Prepared] = WeakKeyDictionary()
 
     def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
@@ -179,17 +177,10 @@ class CudaBackend:
             ) from error
 
     def _load(self, kernel: Kernel) -> Any:
-        if not kernel.code:
-            return self._module(source(kernel)).get_function(function_name(kernel))
-        if isinstance(kernel.code, str):  # A user's source may include the headers that CuPy has.
+        if not isinstance(kernel.code, bytes):
             module = self._cupy.RawModule(code=source(kernel), options=OPTIONS)
             return module.get_function(function_name(kernel))
         with tempfile.TemporaryDirectory() as folder:  # CuPy takes PTX only as a file.
             path = Path(folder, "kernel.ptx")
             path.write_bytes(kernel.code)
             return self._cupy.RawModule(path=str(path)).get_function(kernel.entry)
-
-    def _compile(self, text: str) -> Any:
-        module = self._cupy.cuda.Module()
-        module.load(binary_of(text, self.device.family))
-        return module

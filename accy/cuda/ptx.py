@@ -5,7 +5,7 @@ from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.model.kernel import Kernel
 
 _INSTALL = "pip install 'cuda-bindings==13.*' 'nvidia-cuda-nvrtc==13.*' 'nvidia-cuda-runtime==13.*'"
-_ADDED_BY_CUPY = "--device-as-default-execution-space"
+_ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
 
 
 def compile_ptx(kernel: Kernel, architecture: str, *more_options: str) -> tuple[str, str]:
@@ -21,7 +21,7 @@ def compile_ptx(kernel: Kernel, architecture: str, *more_options: str) -> tuple[
     headers = find_nvidia_header_directory("cudart")
     if headers is None:
         raise DeviceUnavailable(f"the CUDA headers are missing; run: {_INSTALL}")
-    options = [*OPTIONS, _ADDED_BY_CUPY, f"-I{headers}", f"-arch={architecture}", *more_options]
+    options = [*OPTIONS, *_ADDED_BY_CUPY, f"-I{headers}", f"-arch={architecture}", *more_options]
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
         log = bytes(nvrtc.nvrtcGetProgramLogSize(program)[1] + 1)

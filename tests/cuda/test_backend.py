@@ -7,8 +7,6 @@ import pytest
 
 import accy
 from accy.cuda.backend import CudaBackend
-from accy.cuda.compiler import binary_of, include_options
-from accy.cuda.source import OPTIONS
 from accy.runtime import devices
 from accy.runtime.devices import survey
 from tests.emulator import cupy as emulated
@@ -148,43 +146,8 @@ def test_explaining_launches_nothing(emulator):
 def test_a_repeated_call_compiles_nothing(emulator, monkeypatch):
     x = sample(50_000, "float32")
     accy.cumsum(x, device="cuda")
-    monkeypatch.delattr(emulated.cuda, "Module")
+    monkeypatch.delattr(emulated, "RawModule")
     assert_cumsum(accy.cumsum(x[:40_000], exclusive=True, device="cuda"), x[:40_000], True)
-
-
-@pytest.fixture
-def compilations(emulator, monkeypatch, tmp_path):
-    """The options of each, from an empty cache."""
-    seen, compile_ = [], emulated.compile_using_nvrtc
-
-    def watched(source, options, **others):
-        seen.append(options)
-        return compile_(source, options, **others)
-
-    monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(devices, "_backends", {})
-    monkeypatch.setattr(emulated.cuda.compiler, "compile_using_nvrtc", watched)
-    return seen
-
-
-def test_nvrtc_gets_the_options_whose_ptx_is_tested(compilations):
-    accy.cumsum([1], device="cuda")
-    assert compilations == [(*OPTIONS, *include_options())]
-
-
-def test_a_binary_is_kept_on_disk_for_its_nvrtc_and_architecture(compilations, monkeypatch):
-    assert binary_of("text", "sm_90") == binary_of("text", "sm_90")
-    assert len(compilations) == 1
-    binary_of("text", "sm_75")
-    monkeypatch.setattr(emulated.cuda.nvrtc, "getVersion", lambda: (0, 1))
-    binary_of("text", "sm_90")
-    assert len(compilations) == 3
-
-
-def test_a_cache_that_cannot_be_written(compilations, monkeypatch, tmp_path):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("ACCY_CACHE_DIR", str(tmp_path / "file"))
-    assert accy.cumsum([1, 2], device="cuda").tolist() == [1, 3]
 
 
 def test_out_of_memory(emulator, monkeypatch):
@@ -204,7 +167,7 @@ def test_a_kernel_that_cannot_be_built_or_loaded(emulator, monkeypatch, error, w
         raise error("the cause")
 
     monkeypatch.setattr(devices, "_backends", {})
-    monkeypatch.setattr(emulated.Module, "get_function", get_function)
+    monkeypatch.setattr(emulated.RawModule, "get_function", get_function)
     with pytest.raises(accy.DeviceUnavailable, match=f"the cause.*{way_out}"):
         accy.cumsum([1], device="cuda")
 

@@ -1,4 +1,4 @@
-"""Stands in for CuPy: guarded allocations, modules, and two devices with their streams.
+"""Stands in for CuPy: guarded allocations, RawModule, and two devices with their streams.
 
 It has no arithmetic, so an operation that leaned on one of CuPy's own would fail here.
 """
@@ -168,14 +168,9 @@ def asnumpy(array):
     return array._host.copy()
 
 
-def compile_using_nvrtc(source, options, *, cache_in_memory):
-    """The binary here is the source itself, which g++ builds when a function is asked for."""
-    return source.encode(), None
-
-
-class Module:
-    def load(self, binary):
-        self._code = binary.decode()
+class RawModule:
+    def __init__(self, *, code, options):
+        self._code = code
 
     def get_function(self, name):
         module, loaded_on = launcher.load(self._code, name), _current.device
@@ -190,14 +185,6 @@ class Module:
                 raise launcher.KernelFault("write outside an allocation")
 
         return function
-
-
-class RawModule(Module):
-    """CuPy's flushes subnormal float32, which this does not. Only users' kernels go through it."""
-
-    def __init__(self, *, code, options):
-        assert "\n#line 1\n" in code, "this would flush the subnormals of accy's own kernels"
-        self._code = code
 
 
 def _as_bytes(argument):
@@ -263,12 +250,7 @@ cuda = SimpleNamespace(
     driver=SimpleNamespace(CUDADriverError=type("CUDADriverError", (RuntimeError,), {})),
     get_elapsed_time=lambda start, stop: 1000 * (stop.time - start.time),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
-    Module=Module,
-    nvrtc=SimpleNamespace(getVersion=lambda: (0, 0)),  # No real one shares its cached binaries.
-    compiler=SimpleNamespace(
-        compile_using_nvrtc=compile_using_nvrtc,
-        CompileException=type("CompileException", (Exception,), {}),
-    ),
+    compiler=SimpleNamespace(CompileException=type("CompileException", (Exception,), {})),
     runtime=SimpleNamespace(
         is_hip=False,
         CUDARuntimeError=type("CUDARuntimeError", (RuntimeError,), {}),
