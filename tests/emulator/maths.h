@@ -1,12 +1,20 @@
 // The mathematical functions that CUDA has without a header. <math.h> is slow to compile.
 
+// CuPy compiles with -ftz=true, so the float forms flush subnormal operands and results. Plain
+// operators would too, which only the PTX shows: see tests/cuda/test_compile.py.
+inline float emulator_flush(float a) {
+    return __builtin_fabsf(a) < 0x1p-126f ? __builtin_copysignf(0, a) : a;
+}
+
 // The double form of each is the C library's own, and the float form is an overload of it.
 #define EMULATOR_UNARY(name)        \
     extern "C" double name(double); \
-    inline float name(float a) { return __builtin_##name##f(a); }
-#define EMULATOR_BINARY(name)               \
-    extern "C" double name(double, double); \
-    inline float name(float a, float b) { return __builtin_##name##f(a, b); }
+    inline float name(float a) { return emulator_flush(__builtin_##name##f(emulator_flush(a))); }
+#define EMULATOR_BINARY(name)                                                             \
+    extern "C" double name(double, double);                                               \
+    inline float name(float a, float b) {                                                 \
+        return emulator_flush(__builtin_##name##f(emulator_flush(a), emulator_flush(b))); \
+    }
 
 EMULATOR_UNARY(exp)
 EMULATOR_UNARY(fabs)
@@ -22,17 +30,9 @@ EMULATOR_BINARY(fmod)
 EMULATOR_BINARY(pow)
 
 extern "C" double fma(double, double, double);
-inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
-inline float __fdividef(float a, float b) { return a / b; }
-
-inline float frexp(float value, int* exponent) { return __builtin_frexpf(value, exponent); }
-inline float ldexp(float value, int exponent) { return __builtin_ldexpf(value, exponent); }
 extern "C" double frexp(double value, int* exponent);
 extern "C" double ldexp(double value, int exponent);
 
-inline float __fadd_rn(float a, float b) { return a + b; }
-inline float __fsub_rn(float a, float b) { return a - b; }
-inline float __fmul_rn(float a, float b) { return a * b; }
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dsub_rn(double a, double b) { return a - b; }
 inline double __dmul_rn(double a, double b) { return a * b; }

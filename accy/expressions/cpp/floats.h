@@ -1,13 +1,9 @@
-// NumPy's float32 and float64 arithmetic. Each back end has its own sums, products and extremes.
+// NumPy's float32 and float64 arithmetic. Each back end has its own sums, products, signs and
+// extremes.
 
 #include "cpp/types.h"
 
 #define FLOAT32_INFINITY __uint_as_float(0x7f800000u)
-
-__device__ inline float32 op_negative(float32 a) { return -a; }
-__device__ inline float64 op_negative(float64 a) { return -a; }
-__device__ inline float32 op_absolute(float32 a) { return fabs(a); }
-__device__ inline float64 op_absolute(float64 a) { return fabs(a); }
 
 template <class Float>
 __device__ inline Float op_divide(Float a, Float b) { return a / b; }

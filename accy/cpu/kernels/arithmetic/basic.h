@@ -9,6 +9,10 @@ inline float32 op_subtract(float32 a, float32 b) { return a - b; }
 inline float64 op_subtract(float64 a, float64 b) { return a - b; }
 inline float32 op_multiply(float32 a, float32 b) { return a * b; }
 inline float64 op_multiply(float64 a, float64 b) { return a * b; }
+inline float32 op_negative(float32 a) { return -a; }
+inline float64 op_negative(float64 a) { return -a; }
+inline float32 op_absolute(float32 a) { return __builtin_fabsf(a); }
+inline float64 op_absolute(float64 a) { return __builtin_fabs(a); }
 inline Index op_index_divide(Index a, Index b) { return a / b; }
 
 // What the product of two fractions lost when it was rounded, relative to that product.
