@@ -143,8 +143,14 @@ def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
     # A thread holds its items while it looks back, and more than 64 bytes would cost a GPU waves.
     fallback = [replace(schedule, items=max(16 // bucket(nbytes), 1) * 4) for schedule in _FALLBACK]
     if gpu.format is ArtifactFormat.CUDA_PTX:
-        return [Schedule("look_back", t, items * 4 // nbytes) for t, items in _LOOK_BACK] + tiled
+        return [Schedule("look_back", t, _items_in(n, nbytes)) for t, n in _LOOK_BACK] + tiled
     return _SERIAL + tiled[:-1] + fallback + tiled[-1:] if gpu.software else fallback + tiled
+
+
+def _items_in(words: int, nbytes: int) -> int:
+    """The accumulators that fit, in whole quads if possible: any others would shorten vectors."""
+    items = words * 4 // nbytes
+    return items // 4 * 4 or items
 
 
 def _fitted(schedule: Schedule, nbytes: int) -> Schedule:

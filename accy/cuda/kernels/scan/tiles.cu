@@ -37,21 +37,19 @@ __device__ inline Acc scan_tile(Access& access, uint32 origin, uint32 count, boo
 #ifndef REDUCE_TILES
 // Stores the scan's prefixes, from the tile's own.
 __device__ inline void store_tile(Access& access, uint32 origin, uint32 count, Part tile,
-                                  const Values& values) {
+                                  Values& values) {
+    // Among the stores, an operator's choice by the tile's start would make two copies of them all.
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) values[i / N][i % N] = tile.prefix_at(values[i / N][i % N]);
     uint32 first = origin + slot_of<ROUNDS, N>(0);
     if (access.store_patch_is_aligned() && first + (ROUNDS - 1) * 32 * N + N <= count) {
 #pragma unroll
-        for (int r = 0; r < ROUNDS; r++) {
-            Acc vector[N];
-#pragma unroll
-            for (int k = 0; k < N; k++) vector[k] = tile.prefix_at(values[r][k]);
-            access.store_patch(first + r * 32 * N, 0, vector);
-        }
+        for (int r = 0; r < ROUNDS; r++) access.store_patch(first + r * 32 * N, 0, values[r]);
     } else {
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
             uint32 at = first + i / N * 32 * N + i % N;
-            if (at < count) access.store(at, 0, tile.prefix_at(values[i / N][i % N]));
+            if (at < count) access.store(at, 0, values[i / N][i % N]);
         }
     }
 }
