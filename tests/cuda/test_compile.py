@@ -1,4 +1,4 @@
-"""NVRTC builds the very source that CuPy gets, with no GPU."""
+"""NVRTC builds the very source that RawModule gets, with no GPU."""
 
 import functools
 import re
@@ -8,11 +8,12 @@ import pytest
 
 import accy
 from accy.cuda.ptx import compile_ptx
-from accy.cuda.source import function_name
+from accy.cuda.source import function_name, source
 from accy.runtime.reference import H100
 from tests.gpus import (
     ARITHMETICS,
     MAIN_TYPES,
+    SCANS,
     Described,
     blank,
     column_kernels,
@@ -104,11 +105,19 @@ def test_look_backs_slots_are_whole_volatile_words():
     assert {(kind, shape[1:]) for kind, shape in accesses} == {("ld", "64"), ("st", "64")}
 
 
-def float32_instructions(function):
-    """Those that compute, in a fused function's kernel."""
-    (stage,) = Described(accy.fuse(function), blank(9), blank(9)).plan(H100).stages
-    found = re.findall(r"^\s*([a-z][\w.]*\.f32\b[\w.]*)", build(stage.kernel, "sm_90")[0], re.M)
+def float32_instructions(kernel, architecture="sm_90"):
+    """Those that compute."""
+    found = re.findall(r"^\s*([a-z][\w.]*\.f32\b[\w.]*)", build(kernel, architecture)[0], re.M)
     return {each for each in found if not each.startswith(("ld.", "st.", "mov.", "selp."))}
+
+
+def flushing(kernel, architecture="sm_90"):
+    return {each for each in float32_instructions(kernel, architecture) if ".ftz" in each}
+
+
+def fused_kernel(function):
+    (stage,) = Described(accy.fuse(function), blank(9), blank(9)).plan(H100).stages
+    return stage.kernel
 
 
 @pytest.mark.parametrize(
@@ -128,7 +137,66 @@ def float32_instructions(function):
 )
 def test_an_operation_is_one_instruction_that_keeps_subnormals(function, instruction):
     """One that flushes them has .ftz in its name."""
-    assert float32_instructions(function) == {instruction}
+    assert float32_instructions(fused_kernel(function)) == {instruction}
+
+
+def test_a_plain_operator_flushes_subnormals_as_it_does_under_cupy(monkeypatch):
+    kernel = fused_kernel(np.add)
+    plain = source(kernel).replace("#ifdef __CUDA_ARCH__", "#if 0", 1)
+    monkeypatch.setattr(
+        "accy.cuda.ptx.source", lambda _: re.sub(r"__builtin_(?=\w+f\()", "", plain)
+    )
+    assert "add.ftz.f32" in compile_ptx(kernel, "sm_90")[0]
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])
+def test_no_exact_operation_flushes_subnormals(architecture):
+    """The emulator cannot show this. A compiler may also make one that does out of other steps."""
+
+    def everything(x, y):
+        wide = x.astype("float64")
+        arithmetic = x + y, x - y, x * y, x / y, 1 / x, np.sqrt(x), np.floor(x), -x, abs(x), -abs(y)
+        tests = x == y, x != y, x < y, x <= y, x > 0, x >= 1e-40, np.isnan(x), np.isfinite(x)
+        choices = np.minimum(x, y), np.maximum(x, 0), np.where(x < y, x, y), np.where(x, -y, y)
+        casts = wide, (wide * wide).astype("float32"), x.astype("bool"), wide < y
+        return *arithmetic, *tests, *choices, *casts
+
+    assert not flushing(fused_kernel(everything), architecture)
+
+
+LARGE, EDGES = blank(2**24), blank(10**4, "int32")
+DEFAULT_CALLS = [
+    *(Described(scan, LARGE) for scan in SCANS.values()),
+    Described(accy.cumsum, LARGE, dtype="float64"),
+    Described(accy.cumsum, blank(2**24, "float64")),
+    Described(accy.cumsum, blank(2**24, "float64"), dtype="float32"),
+    Described(accy.cumsum, blank((2**18, 64)), 0),
+    Described(accy.cumsum, blank((2**18, 64), "float64"), 0),
+    Described(accy.cumprod, blank(2**24, "int32")),
+    Described(accy.linear_scan, LARGE, LARGE),
+    Described(accy.segment_cumsum, LARGE, EDGES),
+    Described(accy.segment_mean, LARGE, EDGES),
+    Described(accy.segment_prod, LARGE, EDGES),
+    Described(accy.segment_argmin, LARGE, EDGES),
+    Described(accy.segment_var, LARGE, EDGES),
+    Described(accy.searchsorted, LARGE, LARGE),
+    Described(accy.sort, LARGE),
+]
+
+
+@pytest.mark.parametrize("call", DEFAULT_CALLS, ids=repr)
+def test_a_large_call_neither_spills_nor_flushes_subnormals(call, full):
+    for stage in call.plan(H100).stages:
+        assert_builds_cleanly(stage.kernel, "sm_90")
+        for architecture in ("sm_90", "sm_120")[: 1 + full]:
+            assert not flushing(stage.kernel, architecture), stage.target
+
+
+def test_cudas_own_functions_do_not_spill():
+    """They flush subnormals, as the emulator's do, so its tests check the ways around that."""
+    fused = fused_kernel(lambda x, y: (np.log(x), np.tanh(x), x**y, x % y, x // y))
+    for kernel in (fused, *kernels_of(H100, [Described(accy.logcumsumexp, LARGE)], schedules=1)):
+        assert_builds_cleanly(kernel, "sm_90")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -32,11 +32,11 @@ def segment_sum():
     ("run", "entry", "before"),
     [
         (scan, "look_back", "= carry;\n    "),
-        (scan, "look_back", "last));\n            }\n        }\n    }\n    "),
+        (scan, "look_back", "last[0]));\n            }\n        }\n    }\n    "),
         (segment_sum, "reduce_tiles", "origin] = 1;\n    }\n    "),
         (segment_sum, "reduce_tiles", "= running;\n    }\n    "),
         (columns, "look_back", "load_cells(tile, access, rows);\n    "),
-        (columns, "look_back", "[own_column()] = own;\n    "),
+        (columns, "look_back", "[own_column()] = in_warp;\n    "),
         (columns, "look_back", "before : prefix;\n    }\n    "),
     ],
 )

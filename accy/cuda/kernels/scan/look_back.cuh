@@ -58,9 +58,13 @@ __device__ inline Segmented total_of(const Segmented (&siblings)[EACH]) {
     Segmented total = segmented_identity();
 #if MONOTONE
     // In turn, so that each node starts from the very value in which the one before it ends.
+    // Unrolled in full, this would hold many shuffled nodes at once, and float64 would spill.
+#pragma unroll 4
+    for (uint32 lane = 0; lane < 32; lane += WIDTH) {
 #pragma unroll
-    for (int i = 0; i < 32 / WIDTH * EACH; i++) {
-        total = combine(total, shuffle(siblings[i % EACH], i / EACH * WIDTH + lane_index() % WIDTH));
+        for (int k = 0; k < EACH; k++) {
+            total = combine(total, shuffle(siblings[k], lane + lane_index() % WIDTH));
+        }
     }
     return total;
 #else

@@ -113,6 +113,8 @@ __device__ inline ColumnPairs reduce_column(const ColumnTile& tile, uint32 heads
 // Replaces each cell of the thread's own rows with its prefix, which goes from `start` to `end`.
 __device__ inline void scan_own_rows(const ColumnTile& tile, uint32 heads, Segmented own, Acc start,
                                      Acc end, bool exclusive) {
+    // Or the compiler would keep each bit that `reduce_column` tested in a register of its own.
+    heads = unforeseen(heads);
     Acc running = start, prefix = start, local = identity();
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
