@@ -32,6 +32,7 @@ def _power(x: NDArray[Any], y: NDArray[Any]) -> Any:
 _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "clip": clipped,
+    "times": np.multiply,
     "share": np.divide,
     "scale": np.ldexp,
     "power_by_number": lambda x, y: np.asarray(x) ** y.item(),

@@ -32,7 +32,7 @@ class Step(NamedTuple):
     | fraction, exponent   | a float               | (the two results of numpy.frexp)     |
     | product_error        | x, y and x * y        | (what it lost in rounding, over it)  |
     | power_by_number      | a float, one exponent | (with NumPy's shortcuts for it)      |
-    | share, scale         | as for divide; ldexp  | (quicker, for counts and for sums)   |
+    | times, share, scale  | two values            | (a quicker multiply, divide, ldexp)  |
     | reaches_end          | see `Monoid.settle`   |                                      |
     | of_words, word       | two words; a value    | nothing; which word                  |
     | record, field        | the fields; a record  | nothing; which field                 |

@@ -4,6 +4,8 @@ Kernels start from an identity, and pad their tiles with it. A user's may not le
 unchanged: 0 times an infinity is NaN, and the maximum of 0 and a negative number is 0.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from accy.expressions.dtypes import extremes
@@ -28,7 +30,7 @@ def apart_from_its_identity(accumulation: Accumulation) -> Accumulation:
         operator.name, fields, combine, identity, commutative=operator.commutative
     )
     entered = freeze([*accumulation.enter.interpret(thaw), constant(True, "bool")])
-    return Accumulation(flagged, entered, accumulation.leave)
+    return Accumulation(replace(flagged, is_flagged=True), entered, accumulation.leave)
 
 
 def _is_true_identity(ufunc: str | None, identity: np.generic) -> bool:

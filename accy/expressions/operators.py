@@ -24,6 +24,7 @@ class Monoid:
     ufunc: np.ufunc | Extreme | None = None
     # Whether a scan takes its elements one by one. Products near 1 drift further in a tree.
     in_sequence: bool = False
+    is_flagged: bool = False  # Whether its last field says if it holds any element.
     is_monotone: bool = False  # Whether a scan must keep its float sums from falling; see `settle`.
 
     @classmethod

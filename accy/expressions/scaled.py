@@ -8,7 +8,7 @@ import numpy as np
 
 from accy.expressions.folds import FARTHEST, Accumulation, carried_as
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, cast, freeze, parameters, where
+from accy.expressions.tracing import Value, cast, constant, freeze, parameters, where
 
 Number = list[Value]
 
@@ -65,29 +65,31 @@ def recurrence_through_infinities(dtype: str) -> Accumulation:
     field = carried_as(dtype)
 
     def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
-        (fraction, twice_exponent, term, special), factor = earlier, later[0]
+        fraction, twice_exponent, term, special = earlier
+        product, scaled_term, scaled_special = (
+            Value("times", field, each, later[0]) for each in (fraction, term, special)
+        )
         is_frozen = cast(cast(twice_exponent & 1, field) + special, "bool")
-        product = fraction * factor
         is_low = abs(product) < 0.5
         doublings = cast(is_low, "int32")
         total = _bounded(twice_exponent + later[1] - 2 * doublings)
-        carried = Value("scale", field, factor * term, where(is_frozen, doublings, later[1] >> 1))
+        carried = Value("scale", field, scaled_term, where(is_frozen, doublings, later[1] >> 1))
         return [
             where(is_low, product + product, product),
             where(is_frozen, twice_exponent, total | later[1] & 1),
             # A term that has overflowed stays so, though the later one may have overflowed too.
             where(~is_frozen & np.isfinite(carried), carried + later[2], carried),
-            factor * special + later[3],
+            scaled_special + later[3],
         ]
 
     fields = field, "int32", field, field
     a, b = (cast(each, field) for each in parameters([dtype] * 2))
     (fraction, exponent), is_infinite = _split([a]), ~np.isfinite(a) & ~np.isnan(a)
     entered = [
-        where(is_infinite, cast(where(a < 0, -0.5, 0.5), field), fraction),
+        where(np.isfinite(a), fraction, where(a < 0, constant(-0.5, field), 0.5)),
         2 * exponent + cast(is_infinite, "int32"),
-        where(np.isfinite(b) & ~is_infinite, b, 0),
-        where(np.isfinite(b), 0, b),
+        where(np.isfinite(a) & np.isfinite(b), b, 0),
+        where(np.isnan(a), a, where(np.isfinite(b), 0, b)),
     ]
     _, twice_exponent, term, special = parameters(fields)
     unless_infinite = where(cast(special, "bool"), special, term)

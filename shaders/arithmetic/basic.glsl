@@ -23,8 +23,14 @@ uint32 op_reaches_end(float32 prefix, float32 local, float32 total, float32 end)
     return uint32(!float_is_nan(end)) & (uint32(is_equal) | uint32(is_short) & uint32(is_past));
 }
 uint32 op_reaches_end(float64 prefix, float64 local, float64 total, float64 end) {
+#ifdef NATIVE_float64
+    double own = packDouble2x32(local.bits), whole = packDouble2x32(total.bits);
+    bool is_equal = own == whole, is_short = own < whole;
+    bool is_past = packDouble2x32(end.bits) < packDouble2x32(prefix.bits);
+#else
     bool is_equal = local.bits == total.bits;
     bool is_short = totally_less(local, total), is_past = totally_less(end, prefix);
+#endif
     return uint32(!float_is_nan(end)) & (uint32(is_equal) | uint32(is_short) & uint32(is_past));
 }
 
@@ -34,6 +40,13 @@ float32 op_share(float32 part, float32 whole) {
     return floatBitsToUint(part) == floatBitsToUint(whole) ? 1.0 : quotient;
 }
 float64 op_share(float64 part, float64 whole) { return op_divide(part, whole); }
+
+// As `op_multiply`, where no constant zero can meet an infinity or a NaN.
+float32 op_times(float32 a, float32 b) {
+    precise float32 product = a * b;
+    return product;
+}
+float64 op_times(float64 a, float64 b) { return op_multiply(a, b); }
 
 // As `op_ldexp`, but it takes a subnormal as the device's own arithmetic does.
 float32 op_scale(float32 a, int32 exponent) {

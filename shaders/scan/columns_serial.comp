@@ -62,7 +62,8 @@ void main() {
                     Acc result = combine(prefix[c], in_chunk);
 #ifdef SETTLES
                     Acc in_tile = combine(local[c], in_chunk);
-                    if (is_followed) result = settle(result, in_tile, tile_total[c], tile_end[c]);
+                    Acc settled = settle(result, in_tile, tile_total[c], tile_end[c]);
+                    result = is_followed ? settled : result;  // A branch would cost more.
 #endif
                     cells[r * COLUMNS + c] = result;
 #endif

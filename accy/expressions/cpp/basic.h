@@ -23,7 +23,9 @@ __device__ inline uint32 op_reaches_end(Float prefix, Float local, Float total, 
     return op_equal(local, total) | (op_less(local, total) & op_less(end, prefix));
 }
 
-// A shader has quicker forms of these two.
+// A shader has quicker forms of these three.
+template <class Float>
+__device__ inline Float op_times(Float a, Float b) { return op_multiply(a, b); }
 template <class Float>
 __device__ inline Float op_share(Float part, Float whole) { return op_divide(part, whole); }
 template <class Float>

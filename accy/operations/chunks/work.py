@@ -26,7 +26,7 @@ from accy.expressions.tracing import freeze, parameters
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.operations.framework.mapping import broadcast_to
-from accy.operations.framework.settling import NEVER
+from accy.operations.framework.settling import NEVER, widened
 from accy.operations.jobs.dropping import without_stray_indices
 from accy.operations.jobs.lines import Walk, job_for
 from accy.operations.jobs.reducing import reduce_rows, store_for
@@ -119,12 +119,13 @@ class Work:
             return Summary(None, 0, is_cut_off)
         grouping, arithmetic = Grouping(_for(call, passed), covers=False), self.arithmetic
         if self.walk:  # Its ranks count from the chunk's own first row.
-            chunk, partial = chunk._replace(first_row=0), arithmetic.summarising(self.is_reversed)
+            chunk = chunk._replace(first_row=0)
+            partial = arithmetic.summarising(self.is_reversed, rows.count)
         else:
             partial = arithmetic.partial(is_reversed=False)
         totals = self._totals(call, chunk, rows, grouping, partial)
         fields = len(arithmetic.operator.fields)
-        return Summary(totals[:fields], count, is_cut_off, totals[fields:])
+        return Summary(totals[:fields], count, is_cut_off, [*map(widened, totals[fields:])])
 
     def joined(self, earlier: Summary, later: Summary) -> Summary:
         if later.is_cut_off or earlier.fields is None:

@@ -62,13 +62,14 @@ class Arithmetic:
         accumulation = self.accumulation._replace(operator=operator)
         return self._in_chunks("counted" if counts else "partial", accumulation=accumulation)
 
-    def summarising(self, is_reversed: bool) -> "Arithmetic":
+    def summarising(self, is_reversed: bool, rows: int) -> "Arithmetic":
         """`partial` for a chunk of a scan. Its last fields are those of `with_last_weights`."""
         partial = self.partial(is_reversed)
         if not self.float_sums:
             return partial
+        ranks = "int32" if rows < 2**31 - 1 else "int64"  # A vector holds twice as many.
         tracking = with_last_weights(
-            partial.accumulation, self.float_sums, len(self.results), is_reversed
+            partial.accumulation, self.float_sums, len(self.results), is_reversed, ranks
         )
         return _kept(*(vars(partial) | {"accumulation": tracking}).values())
 

@@ -9,44 +9,55 @@ place in the scan's order.
 import functools
 
 import numpy as np
+from numpy.typing import NDArray
 
+from accy.expressions.dtypes import extremes
 from accy.expressions.folds import Accumulation
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, cast, freeze, inline, parameter, thaw, where
+from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameter, thaw, where
 
-BEFORE_ALL, NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+NEVER = np.iinfo(np.int64).max
 
 
-def rank_of(row: Value, is_reversed: bool) -> Value:
-    rank: Value = -cast(row, "int64") if is_reversed else cast(row, "int64")
+def rank_of(row: Value, is_reversed: bool, dtype: str = "int64") -> Value:
+    rank: Value = -cast(row, dtype) if is_reversed else cast(row, dtype)
     return rank
 
 
 @functools.lru_cache(256)
 def with_last_weights(
-    accumulation: Accumulation, sums: tuple[int, ...], elements: int, is_reversed: bool
+    accumulation: Accumulation, sums: tuple[int, ...], elements: int, is_reversed: bool, dtype: str
 ) -> Accumulation:
     """A further field for each of the fields `sums`: the rank of its last positive element.
 
-    That is BEFORE_ALL if there are only zeros, and NEVER if any is negative or NaN. It enters with
-    so many `elements`, and then their row.
+    That is the least of its `dtype` if there are only zeros, and the greatest if any is negative
+    or NaN. It enters with so many `elements`, and then their row.
     """
     operator, count = accumulation.operator, len(accumulation.operator.fields)
 
     def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
         totals = inline(operator.combine, *earlier[:count], *later[:count])
         ranks = map(np.maximum, earlier[count:], later[count:])
-        return [*totals, *(cast(each, "int64") for each in ranks)]
+        return [*totals, *(cast(each, dtype) for each in ranks)]
 
-    fields = [*operator.fields, *["int64"] * len(sums)]
-    identity = [*operator.neutral, *[BEFORE_ALL] * len(sums)]
+    fields = [*operator.fields, *[dtype] * len(sums)]
+    least, greatest = extremes(np.dtype(dtype))
+    identity = [*operator.neutral, *[least] * len(sums)]
     tracking = Monoid.trace(
         operator.name, fields, combine, identity, commutative=operator.commutative
     )
     entered = accumulation.enter.interpret(thaw)
-    rank = rank_of(parameter("int64", elements), is_reversed)
-    ranks = (where(entered[k] > 0, rank, where(entered[k] == 0, BEFORE_ALL, NEVER)) for k in sums)
+    rank = rank_of(parameter("int64", elements), is_reversed, dtype)
+    ranks = (
+        where(entered[k] > 0, rank, where(entered[k] == 0, least, constant(greatest, dtype)))
+        for k in sums
+    )
     return Accumulation(tracking, freeze([*entered, *ranks]), accumulation.leave)
+
+
+def widened(ranks: NDArray[np.signedinteger]) -> NDArray[np.int64]:
+    """The fields of `with_last_weights` as int64, with NEVER for a negative element."""
+    return np.where(ranks == np.iinfo(ranks.dtype).max, NEVER, ranks.astype(np.int64))
 
 
 def settled(prefix: Value, rank: Value, ceiling: Value, last_weight: Value) -> Value:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -13,6 +13,7 @@ from accy.expressions.casts import castable
 from accy.expressions.evaluation import Block, evaluate
 from accy.expressions.operators import Monoid
 from accy.primitives.primitive import BLOCK, Fused, HostArrays, Sizes, block_shape, spans
+from accy.tuning.key import bucket
 
 Fields = list[NDArray[Any]]
 
@@ -56,21 +57,32 @@ def short_segment_scan(scan: Fused, operator: Monoid, sizes: Sizes) -> Callable[
     doubles the stretches (Sklansky). In that order, a sum of weights never falls.
     """
     ufunc, rows, width = operator.ufunc, scan.rows(sizes), scan.width(sizes)
-    if not (scan.casts and ufunc and 0 < rows * width <= 4 * SHORT) or sizes["exclusive"]:
+    is_short = 0 < rows * width <= 4 * SHORT
+    if not (scan.casts and isinstance(ufunc, np.ufunc) and is_short) or sizes["exclusive"]:
         return None
 
     def accumulate(x: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
         starts = offsets.astype(np.intp, copy=False)
         lengths = starts[1:] - starts[:-1]
-        places, x = np.arange(rows) - starts[:-1].repeat(lengths), x.copy()
-        earlier = np.arange(-1, rows - 1)  # The row before each row's own half.
-        for half in (1 << step for step in range(int(lengths.max() - 1).bit_length())):
-            steps = places & half
-            np.copyto(x, ufunc(x.take(earlier, 0), x), where=steps.astype(bool)[:, None])
-            earlier -= steps
-        return x
+        firsts, steps = starts[:-1].repeat(lengths), int(lengths.max() - 1).bit_length()
+        sources = _sklansky_sources(span)[:steps].take(places - firsts, 1)
+        sources += firsts
+        padded = np.empty((span + rows, width), x.dtype)
+        padded[:rows], padded[span:] = x, operator.neutral[0]
+        prefixes = padded[:rows]
+        for earlier in sources:
+            ufunc(padded.take(earlier, 0), prefixes, prefixes)
+        return prefixes
 
+    span, places = bucket(rows), np.arange(rows)
     return between_casts(scan.casts, (rows, width), accumulate)
+
+
+@cache
+def _sklansky_sources(span: int) -> NDArray[np.intp]:
+    """For each step and place, the place that it adds. A first half adds the padding at `span`."""
+    places, halves = np.arange(span), 1 << np.arange(span.bit_length() - 1)[:, None]
+    return np.where(places & halves, (places & -halves) - 1, span)
 
 
 def scan_lines(

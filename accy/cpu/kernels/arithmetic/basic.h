@@ -21,29 +21,28 @@ inline float32 op_product_error(float64 a, float64 b, float64 product) {
     return error == error ? error : 0;
 }
 
-// A NaN wins on either side: `a` by its own test, and `b` because every comparison with it fails.
-// A tie gives `b`, and then the sign of `a` puts -0 below 0. It changes no other number.
-template <class Float>
-inline Float least_float(Float a, Float b) {
-    const auto sign = as_word(-Float(0));
-    return with_bits<Float>(as_word(a != a || a < b ? a : b) | (as_word(a) & sign));
-}
-template <class Float>
-inline Float greatest_float(Float a, Float b) {
-    const auto sign = as_word(-Float(0));
-    return with_bits<Float>(as_word(a != a || b < a ? a : b) & (as_word(a) | ~sign));
-}
-inline float32 op_minimum(float32 a, float32 b) { return least_float(a, b); }
-inline float64 op_minimum(float64 a, float64 b) { return least_float(a, b); }
-inline float32 op_maximum(float32 a, float32 b) { return greatest_float(a, b); }
-inline float64 op_maximum(float64 a, float64 b) { return greatest_float(a, b); }
-
 // A compiler may make branches of choices by `?:`, and then not vectorise.
 template <class T>
 inline T op_where(uint32 condition, T a, T b) {
     const auto mask = -decltype(as_word(a))(condition != 0);
     return with_bits<T>((as_word(a) & mask) | (as_word(b) & ~mask));
 }
+
+// Each choice is one instruction, and gives its second operand for a tie or a NaN. So the two differ
+// only for zeros of both signs, whose bits put -0 below 0, and for a NaN, whose bits then win.
+template <class Float>
+inline Float least_float(Float a, Float b) {
+    return with_bits<Float>(as_word(a < b ? a : b) | as_word(b < a ? b : a));
+}
+template <class Float>
+inline Float greatest_float(Float a, Float b) {
+    const auto one = as_word(b < a ? a : b), other = as_word(a < b ? b : a);
+    return with_bits<Float>((one | other) ^ ((one ^ other) & as_word(-Float(0))));
+}
+inline float32 op_minimum(float32 a, float32 b) { return least_float(a, b); }
+inline float64 op_minimum(float64 a, float64 b) { return least_float(a, b); }
+inline float32 op_maximum(float32 a, float32 b) { return greatest_float(a, b); }
+inline float64 op_maximum(float64 a, float64 b) { return greatest_float(a, b); }
 
 struct Words {
     uint64 bits;
@@ -81,15 +80,14 @@ inline Float frexp(Float a, int32* exponent) {
     constexpr int DIGITS = IS_WIDE ? 52 : 23, BIAS = IS_WIDE ? 1023 : 127;
     constexpr Float LEAST_NORMAL = IS_WIDE ? 0x1p-1022 : 0x1p-126;
     const bool is_tiny = fabs(a) < LEAST_NORMAL, is_ordinary = (a != 0) & (a - a == 0);
-    const auto bits = as_word(a * op_where<Float>(is_tiny, 0x1p64, 1));
+    const auto bits = as_word(a * (is_tiny ? Float(0x1p64) : Float(1)));
     const auto power = (bits >> DIGITS & (2 * BIAS + 1)) - (BIAS - 1);
-    *exponent = op_where(is_ordinary, int32(power) - 64 * is_tiny, 0);
-    return op_where(is_ordinary, with_bits<Float>(bits - (power << DIGITS)), a);
+    *exponent = is_ordinary ? int32(power) - (is_tiny ? 64 : 0) : 0;
+    return is_ordinary ? with_bits<Float>(bits - (power << DIGITS)) : a;
 }
 
 inline int32 within(int32 exponent, int32 most) {
-    const int32 at_least = exponent < -most ? -most : exponent;
-    return at_least > most ? most : at_least;
+    return exponent < -most ? -most : exponent > most ? most : exponent;
 }
 inline float64 power_of_two(int32 exponent) {
     return with_bits<float64>(uint64(exponent + 1023) << 52);

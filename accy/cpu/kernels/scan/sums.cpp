@@ -7,6 +7,10 @@
 #include "scan/chain.h"
 #include "shared/cells.h"
 
+constexpr uint64 ONES = 0x0101010101010101;  // In each byte.
+// A stretch of octets is fetched early, as the processor's own prefetching stops at each page's end.
+constexpr Index STRETCH = 16, AHEAD = 128;
+
 #define EACH_OF_EIGHT(k) _Pragma("GCC unroll 8") for (Index k = 0; k < 8; k++)
 
 // The mask is as wide as a sum, so that vectors of both have the same lanes.
@@ -21,10 +25,10 @@ struct Level {
     uint8* head_bytes() { return reinterpret_cast<uint8*>(heads); }
     // Whether one of the first `count` elements of an eight is a head; and whether element k is.
     int64 has_head(Index eight, Index count) const {
-        return HAS_EDGES && count ? -int64(heads[eight] << 8 * (8 - count) != 0) : 0;
+        return HAS_EDGES && count ? -int64((heads[eight] & ONES >> 8 * (8 - count)) != 0) : 0;
     }
     int64 is_head(Index eight, Index k) const {
-        return HAS_EDGES ? -int64((heads[eight] & 0xffull << 8 * k) != 0) : 0;
+        return HAS_EDGES ? -int64((heads[eight] & 1ull << 8 * k) != 0) : 0;
     }
 
     template <class Element>
@@ -56,16 +60,21 @@ KERNEL {
         if (tile.has_head) first_head = lesser(edges[tile.edge] - tile.begin, count);
         for (Index edge = tile.edge, i; edge <= segments && (i = edges[edge] - tile.begin) < count;
              edge++) {
-            in_octet.head_bytes()[i] = 0xff;
+            in_octet.head_bytes()[i] = 1;
         }
-        for (Index o = 0; o < 8 * blocks; o++) in_block.head_bytes()[o] = in_octet.has_head(o, 8);
+        for (Index o = 0; o < 8 * blocks; o++) in_block.head_bytes()[o] = in_octet.heads[o] != 0;
     }
 
-    VECTORISED for (Index o = 0; o < whole_octets; o++) {
-        in_octet.scan(o, [&](Index k) { return access.load(row_of(o, k), 0); });
+    const Index whole_stretches = whole_octets - whole_octets % STRETCH;
+    for (Index first = 0; first < whole_stretches; first += STRETCH) {
+        const Index ahead = lesser(first + AHEAD, whole_stretches - STRETCH);
+        for (Index o = 0; o < STRETCH; o += 2) access.prefetch(row_of(ahead + o, 0), 0);
+        ROLLED for (Index o = first; o < first + STRETCH; o++) {
+            in_octet.scan(o, [&](Index k) { return access.load(row_of(o, k), 0); });
+        }
     }
     // The last block is filled up with the identity.
-    NOT_UNROLLED for (Index o = whole_octets; o < 8 * blocks; o++) {
+    NOT_UNROLLED for (Index o = whole_stretches; o < 8 * blocks; o++) {
         in_octet.scan(o, [&](Index k) {
             return 8 * o + k < count ? access.load(row_of(o, k), 0) : identity();
         });

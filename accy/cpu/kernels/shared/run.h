@@ -7,10 +7,18 @@
 #include "shared/cells.h"
 
 constexpr Index RUN = 2048;
-constexpr Index AHEAD =
-    1024;  // Rows are fetched so early, as the processor stops at each page's end.
+// Rows are fetched this early, as the processor's own prefetching stops at each page's end.
+constexpr Index AHEAD = 1024;
 
 #define EACH_OF_FOUR(k) _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++)
+
+// For an accumulator that is known to hold an element. The compiler then drops its tests of that.
+inline Acc not_empty(Acc cell) {
+#ifdef HOLDS_ANY
+    cell.HOLDS_ANY = 1;
+#endif
+    return cell;
+}
 
 template <bool HAS_HEADS>
 class Run {
@@ -23,8 +31,9 @@ class Run {
     template <class RowAt, class Visit>
     Acc scan(Index count, Acc carry, RowAt row_at, Visit visit) {
         const Index quads = count / 4;
-        fill(quads, row_at);
-        sweep_down(sweep_up(), carry);
+        fill(quads, row_at, GAP, QUADS);
+        // The padding after the last quad reaches no prefix, so it too may pass for elements.
+        sweep_down(sweep_up<true>(GAP, QUADS), carry);
         auto step = [&](Index i, Mask is_head, Acc earlier) {
             Acc own = row_at(i), later = select(is_head, own, combine(earlier, own));
             visit(i, select(is_head, identity(), earlier), later);
@@ -56,8 +65,11 @@ class Run {
             } else {
                 Run<false> run;
                 count -= count % 4;
-                run.fill(count / 4, own_row);
-                const Index top = run.sweep_up();
+                Index at = GAP, room = QUADS;  // The highest level that has room for the quads.
+                for (; room / 2 >= count / 4; room /= 2) at += room + GAP;
+                run.fill(count / 4, own_row, at, room);
+                const Index top = count == RUN ? run.template sweep_up<true>(GAP, QUADS)
+                                               : run.template sweep_up<false>(at, room);
                 for (Index i = 0; i < TOP; i++) part = combine(part, run.cells[top + i]);
             }
             total = combine(total, part);
@@ -84,26 +96,27 @@ class Run {
     }
 
     template <class RowAt>
-    void fill(Index quads, RowAt row_at) {
+    void fill(Index quads, RowAt row_at, Index at, Index room) {
         VECTORISED for (Index q = 0; q < quads; q++) {
             Acc total = {};
             EACH_OF_FOUR(k) {
                 Acc own = row_at(4 * q + k);
                 total = k ? select(is_head(q, k), own, combine(total, own)) : own;
             }
-            cells.set(GAP + q, total);
+            cells.set(at + q, total);
         }
-        for (Index q = quads; q < QUADS; q++) cells.set(GAP + q, identity());
+        for (Index q = quads; q < room; q++) cells.set(at + q, identity());
         for (Index q = 0; HAS_HEADS && q < QUADS; q++) flags[GAP + q] = heads[q] ? -1 : 0;
     }
 
-    // Returns where the top level is.
-    Index sweep_up() {
-        Index at = GAP;
-        NOT_UNROLLED for (Index pairs = QUADS / 2; pairs >= TOP; pairs /= 2) {
+    // From the level of `room` cells at `at`. Returns where the top level is.
+    template <bool IS_FULL>
+    Index sweep_up(Index at, Index room) {
+        NOT_UNROLLED for (Index pairs = room / 2; pairs >= TOP; pairs /= 2) {
             const Index above = at + 2 * pairs + GAP;
             VECTORISED for (Index i = 0; i < (pairs & -TOP); i++) {
                 Acc first = cells[at + 2 * i], second = cells[at + 2 * i + 1];
+                if (IS_FULL) first = not_empty(first), second = not_empty(second);
                 Mask first_flag = HAS_HEADS ? flags[at + 2 * i] : 0;
                 Mask second_flag = HAS_HEADS ? flags[at + 2 * i + 1] : 0;
                 firsts.set(above - QUADS + i, first);
@@ -118,11 +131,12 @@ class Run {
 
     void sweep_down(Index at, Acc carry) {
         // The carry joins each prefix just once, so a sum's rounding errors do not pile up.
-        Acc own = cells[at];
+        Acc own = not_empty(cells[at]);
         Mask is_cut = 0;
         NOT_UNROLLED for (Index i = 0; i < TOP; i++) {
             const Mask has_head = HAS_HEADS ? flags[at + i] : 0;
-            if (i) own = select(has_head, cells[at + i], combine(own, cells[at + i]));
+            const Acc cell = not_empty(cells[at + i]);
+            if (i) own = select(has_head, cell, combine(own, cell));
             is_cut |= has_head;
             cells.set(at + i, select(is_cut, own, combine(carry, own)));
         }
@@ -130,8 +144,8 @@ class Run {
             const Index below = at - 2 * pairs - GAP;
             cells.set(at - 1, carry);
             VECTORISED for (Index i = 0; i < (pairs & -TOP); i++) {
-                Acc first = firsts[at - QUADS + i], joined = combine(cells[at + i - 1], first);
-                Acc second = cells[at + i];
+                Acc first = not_empty(firsts[at - QUADS + i]), second = not_empty(cells[at + i]);
+                Acc joined = combine(cells[at + i - 1], first);
                 cells.set(below + 2 * i,
                           select(HAS_HEADS ? first_flags[at - QUADS + i] : 0, first, joined));
                 cells.set(below + 2 * i + 1, second);
