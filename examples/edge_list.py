@@ -13,6 +13,8 @@ import numpy as np
 
 # A spreadsheet's #REF! is no comment.
 COMMENT = re.compile(r"(?:^|\s)(?:%|```|#(?!N/A|[A-Z/0]+[!?]))[#%]*")
+QUOTED = re.compile(r'"[^"]*"')
+ATTRIBUTES = re.compile(r"(?<=\d )\{.*\}\s*$")  # NetworkX ends each edge with a dict.
 NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d{1,2})?")
 THOUSANDS = re.compile(r"[+-]?[0-9]{1,3}([, '\u00a0\u202f][0-9]{3})+")
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
@@ -26,7 +28,8 @@ MANY = 100  # In so many rows, a pattern is no accident.
 
 class Row(NamedTuple):
     line: int
-    fields: list[str]
+    fields: list[str]  # Without the blank cells at its end.
+    cells: int  # With them.
     is_comment: bool = False
 
 
@@ -36,6 +39,7 @@ def read_edges(path: Path, source_first: bool | None = None) -> tuple[np.ndarray
         above, rows = split_off_title(rows_of(path))
         columns, is_named = id_columns(column_names(above, rows), rows)
         if source_first is None and not is_named:
+            # Cora's and CiteSeer's files have the cited paper first, and all others the source.
             source_first = ".cites" not in path.name.lower()
         if source_first is not None:
             columns.sort(reverse=not source_first)
@@ -56,26 +60,35 @@ def rows_of(path):
                 raise ValueError(f"line {number} is not UTF-8 text; save the file as that")
             if line.startswith("%%MatrixMarket"):  # Its line of sizes would pass for an edge.
                 raise ValueError("it is a Matrix Market file; save only its edges")
-            text, *comment = COMMENT.split(line, maxsplit=1)
-            if fields := fields_of(text, number):
-                rows.append(Row(number, fields))
+            text, comment = split_off_comment(ATTRIBUTES.sub("", line))
+            if (row := row_of(text, number)).fields:
+                rows.append(row)
             if comment:  # It may name the columns.
-                words = f"{text}\t{comment[0]}" if text.strip() else comment[0]
-                rows.append(Row(number, fields_of(words.replace('"', ""), number), True))
+                words = f"{text}\t{comment}" if text.strip() else comment
+                rows.append(row_of(words.replace('"', ""), number)._replace(is_comment=True))
     return rows
 
 
-def fields_of(text, line):
+def split_off_comment(line):
+    """A mark between quotes starts no comment."""
+    masked = QUOTED.sub(lambda quoted: "_" * len(quoted[0]), line)
+    mark = COMMENT.search(masked)
+    return (line[: mark.start()], line[mark.end() :]) if mark else (line, "")
+
+
+def row_of(text, line):
+    final_tabs = text[len(text.rstrip()) :].count("\t")
     text = re.sub(r" *\t\s*", "\t", text.strip())
-    unquoted = re.sub(r'"[^"]*"', "", text)
+    unquoted = QUOTED.sub("", text)
     delimiter = next((each for each in "\t;|," if each in unquoted), " ")
     try:
         (fields,) = csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True)
     except csv.Error as error:
         raise ValueError(f"line {line}: a quote is amiss ({error})") from None
+    cells = len(fields) + final_tabs
     while fields and not fields[-1].strip():  # Spreadsheets pad their rows.
         fields.pop()
-    return [field.strip() for field in fields]
+    return Row(line, [field.strip() for field in fields], cells)
 
 
 def split_off_title(rows):
@@ -84,9 +97,9 @@ def split_off_title(rows):
     numeric = [row for row in body if sum(map(is_number, row.fields)) >= 2]
     if not numeric:
         raise ValueError("no line has two ids, which are integers")
-    width = len(numeric[-1].fields)
-    # A title may have numbers too, among its words.
-    first = next(r for r in numeric if len(r.fields) == width or all(map(is_number, r.fields)))
+    last = numeric[-1]
+    first = next(row for row in numeric if is_shaped_like(last, row))
+    width = max(len(first.fields), len(last.fields))
     start = body.index(first)
     header = body[start - 1].fields if start else []
     if is_default_header(first, body[start + 1 :]):
@@ -94,7 +107,22 @@ def split_off_title(rows):
     elif len(header) <= width and any(map(is_number, header)):
         start, header = start - 1, []  # It is a damaged edge, to be reported and not skipped.
     edges = [row for row in body[start:] if row.fields != header]  # Joined files repeat it.
-    return [row for row in rows if row.line < body[start].line], edges
+    return [row for row in rows if row.line < body[start].line], with_blank_cells(edges)
+
+
+def is_shaped_like(edge, row):
+    """A title may have numbers too, but they stand among its words."""
+    places = [k for k, field in enumerate(edge.fields) if is_number(field)][:2]
+    has_ids = all(k < len(row.fields) and is_number(row.fields[k]) for k in places)
+    return has_ids or len(row.fields) == len(edge.fields) or all(map(is_number, row.fields))
+
+
+def with_blank_cells(rows):
+    """Puts back the blank cells at the rows' ends, if every line has as many cells as the rest."""
+    if len({row.cells for row in rows}) > 1:
+        return rows
+    width = max(len(row.fields) for row in rows)
+    return [row._replace(fields=row.fields + [""] * (width - len(row.fields))) for row in rows]
 
 
 def column_names(above, edges):
@@ -157,7 +185,7 @@ def starts_with_an_index(names, rows):
     if names and (INDEX.fullmatch(names[0]) or WEIGHT.search(names[2])):
         return bool(INDEX.fullmatch(names[0]))
     thirds = {row.fields[2] for row in rows}
-    if not has_index(rows) or len(thirds) == 1 or None in map(whole, thirds):
+    if not has_index(rows) or len(thirds) == 1 or None in map(parse_id, thirds):
         return False
     numbers = [id_in(row, 0) for row in rows]
     is_counting = numbers in ([*range(len(rows))], [*range(1, len(rows) + 1)])
@@ -173,8 +201,8 @@ def is_number(field):
     return bool(NUMBER.fullmatch(field.replace(",", ".")) or THOUSANDS.fullmatch(field))
 
 
-def whole(field):
-    """None unless it is an integer of up to 64 bits, with all its digits."""
+def parse_id(field):
+    """None unless it is a signed 64-bit integer, with all its digits."""
     if not is_number(field):
         return None
     digits = re.sub(r"[^-0-9]", "", field) if THOUSANDS.fullmatch(field) else field
@@ -187,9 +215,9 @@ def whole(field):
 
 def id_in(row, column):
     field = row.fields[column] if column < len(row.fields) else ""
-    if (number := whole(field)) is None:
+    if (number := parse_id(field)) is None:
         raise ValueError(
-            f"line {row.line}: the id {field[:30]!r} is not an integer of up to 64 bits, written "
-            "in full"
+            f"line {row.line}: the id {field[:30]!r} is not an integer that fits in 64 bits with "
+            "a sign, written in full"
         )
     return number
