@@ -5,9 +5,9 @@
 //     Returns the group's aggregate, in `prefix` that of the earlier threads, and in `end` that of
 //     this one too. A barrier must come between two calls.
 // Item scan_rounds(inout Item items[ROUNDS], out Item ends[ROUNDS])
-//     Replaces every item with its exclusive prefix, puts its inclusive one in `ends`, and returns
-//     the group's aggregate. The items lie in the order of `slot_of`, so in each round neighbouring
-//     threads hold neighbours.
+//     Replaces every item with its exclusive prefix, and returns the group's aggregate. Under
+//     MONOTONE, `ends` gets each item's inclusive prefix. The items lie in the order of `slot_of`, so
+//     in each round neighbouring threads hold neighbours.
 //
 // Each step across threads adds the last prefix in the first half of a stretch to all of its second
 // half (Sklansky). In that order, a sum of weights never falls.

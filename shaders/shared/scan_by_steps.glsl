@@ -27,6 +27,9 @@ shared Item staged[ROUNDS * THREADS];
 uint slot_of(uint r) { return r * THREADS + THREAD; }
 
 Item scan_rounds(inout Item items[ROUNDS], out Item ends[ROUNDS]) {
+#if MONOTONE
+    barrier();  // After an earlier call, a neighbour may still be reading these slots.
+#endif
     UNROLL for (uint r = 0u; r < ROUNDS; r++) staged[slot_of(r)] = items[r];
     barrier();
     Item own = ITEM_IDENTITY, local = own, prefix, end;
@@ -44,9 +47,13 @@ Item scan_rounds(inout Item items[ROUNDS], out Item ends[ROUNDS]) {
     }
     barrier();
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        uint next = slot_of(r) + 1u;
         items[r] = staged[slot_of(r)];
+#if MONOTONE
+        uint next = slot_of(r) + 1u;
         ends[r] = next < ROUNDS * THREADS ? staged[min(next, ROUNDS * THREADS - 1u)] : aggregate;
+#else
+        ends[r] = ITEM_IDENTITY;
+#endif
     }
     return aggregate;
 }
