@@ -80,6 +80,8 @@ def _to_numbers(dtype: Dtype, argument: str) -> str:
     if dtype.kind in NUMBERS:
         target = "complex128" if dtype.kind == "c" else "float64"
         return f"round it, with {array}.astype(np.{target})"
+    if dtype.kind == "O" and argument in ("mask", "condition"):  # As a float, None would be true.
+        return f"for bools, pass {array} == True, which counts None and NaN as false"
     return (
         f"convert integers with {array}.astype(np.int64), as a float would round large ones, and "
         f"other numbers with {array}.astype(np.float64)"

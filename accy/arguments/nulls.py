@@ -24,7 +24,8 @@ def way_out(library: Library, value: Foreign, argument: str, operation: str, giv
     if argument == "out":
         return "pass a plain array"
     if argument in ("mask", "condition"):
-        return f"to count a null as false, pass {x}={filled(blank.dtype.type(0).item())}"
+        false = 0 if blank.dtype.kind in "iuf" else False
+        return f"to count a null as false, pass {x}={filled(false)}"
     if argument == "repeats":
         return f"to make no copy for a null, pass {x}={filled(0)}"
     if argument == "offsets":

@@ -88,6 +88,8 @@ ROWS = [
     ("accy.min(d := np.datetime64('1970-01-02') + gaps)", "(np.asarray(x) - np.datetime64(0, 'D')) / np.timedelta64(1, 'D')", "accy.cummin((np.asarray(d) - np.datetime64(0, 'D')) / np.timedelta64(1, 'D'))", [1, np.nan, np.nan]),
     ("accy.max(s := np.array([2**53 + 1], object))", "integers with np.asarray(x).astype(np.int64)", "accy.max(np.asarray(s).astype(np.int64))", 2**53 + 1),
     ("accy.transpose(days, device='vulkan')", "Only if it has none, count its units", "accy.transpose(days.astype(np.int64), device='vulkan')", [2**53, 2**53 + 1]),
+    ("accy.flatnonzero(s := pd.Series([None, True, np.nan]))", "np.asarray(mask) == True", "accy.flatnonzero(np.asarray(s) == True)", [1]),
+    ("accy.flatnonzero(a := pa.array([None, None]))", "count a null as false", "accy.flatnonzero(a.cast('bool').fill_null(False))", []),
     ("accy.cumsum(s := ['1', '2.5'])", "np.asarray(x).astype(np.float64)", "accy.cumsum(np.asarray(s).astype(np.float64))", [1, 3.5]),
     ("accy.cumsum(s := np.ones(2, 'i4,i4'))", "x['f0']", "accy.cumsum(s['f0'])", [1, 2]),
     ("sums(o := [0.0, 3.0])", "accy.to_numpy(offsets).astype(np.int64)", "sums(accy.to_numpy(o).astype(np.int64))", [7]),

@@ -26,5 +26,5 @@ def run_to_its_end(work: Callable[[], object]) -> None:
         outcome.result()
     finally:
         while not (outcome.cancel() or outcome.done()):
-            with suppress(KeyboardInterrupt):  # The first one is already on its way.
+            with suppress(BaseException):  # The first signal's exception is already on its way.
                 wait([outcome])
