@@ -58,7 +58,7 @@ def axis_of(function: str, rank: int, axis: Any) -> int:
 def along(function: str, x: Any, axis: Axis, dim: Axis, default: Axis) -> tuple[Tensor, int]:
     """`x`, flattened if no axis is named, and the axis counted from the first."""
     x, axis = accept(function, x), either(function, axis, dim, default)
-    if axis is None or not x.dim():
+    if x.dim() != 1 and (axis is None or not x.dim()):
         x = x.reshape(-1)
     return x, axis_of(function, x.dim(), axis or 0)
 

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+# Most arguments are one of these, and to ask whether one is a tensor is slow.
+PLAIN = frozenset([type(None), bool, int, float, str])
+
 
 class Like(NamedTuple):
     """What is kept of a tensor whose values the gradients do not need."""
@@ -58,7 +61,7 @@ def _tensors_in(values: dict[str, Any]) -> dict[Place, Tensor]:
     for name, value in values.items():
         if type(value) is list:
             found |= {(name, k): each for k, each in enumerate(value) if isinstance(each, Tensor)}
-        elif value is not None and isinstance(value, Tensor):
+        elif type(value) not in PLAIN and isinstance(value, Tensor):
             found[name, None] = value
     return found
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from accy.torch.autograd import recorded
+from accy.torch.autograd import PLAIN, recorded
 from accy.torch.bridge import Bridge
 
 ops = SimpleNamespace()  # Those of `torch.ops.accy`, with no search among overloads on each call.
@@ -116,6 +116,8 @@ def unknown_size(function: str, way_out: str) -> Any:
 
 def _needs_gradient(given: Any) -> bool:
     for each in given:
+        if type(each) in PLAIN:
+            continue
         if _needs_gradient(each) if type(each) is list else getattr(each, "requires_grad", False):
             return True
     return False
@@ -125,6 +127,6 @@ def _first_tensor(given: tuple[Any, ...]) -> Tensor:
     for each in given:
         if type(each) is list and each:
             each = each[0]
-        if each is not None and isinstance(each, Tensor) and each.dim():
+        if type(each) not in PLAIN and isinstance(each, Tensor) and each.dim():
             return each
     return next(each for each in given if isinstance(each, Tensor))
