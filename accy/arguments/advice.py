@@ -6,7 +6,7 @@ Given = Mapping[str, object]  # A call's arguments that are not None, by name.
 
 
 class Unadvised(TypeError):
-    """The code that takes in one argument raises it, and `public`, which sees them all, ends it."""
+    """Raised where one argument is read. `public` catches it, and adds the way out by `advised`."""
 
     def __init__(self, fault: str, way_out: Callable[[str, Given], str]) -> None:
         super().__init__(fault)

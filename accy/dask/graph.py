@@ -46,10 +46,11 @@ class Graph:
         return keys[0]
 
     def prefixes(self, function: Callable[..., Any], start: Key, keys: list[Key]) -> list[Key]:
-        """What `start` and all before each key join to. The function joins a list from its end.
+        """The exclusive scan of the keys, from `start`. `function` folds a list from the right.
 
-        Each prefix is one fixed binary tree, less the leaves from its own on (Fenwick). In that
-        order, a sum of weights never falls.
+        All prefixes are summed from the subtrees of one binary tree, as in a Fenwick tree. Two
+        neighbours then differ in one leaf and not in their order of adding, so a sum of weights
+        never falls.
         """
         totals: dict[int, Key] = {}  # Of the largest subtree that ends before each key.
         found = [start]

@@ -17,7 +17,7 @@ def cast_array(x: NDArray[np.generic], dtype: np.dtype[np.generic]) -> NDArray[n
 
 
 def castable(x: NDArray[np.generic], dtype: np.dtype[np.generic]) -> NDArray[np.generic]:
-    """An array that NumPy casts to `dtype` as a kernel casts `x`. As a rule it is `x`."""
+    """`x`, or if `dtype` cannot hold some of its floats, integers that follow the rule above."""
     if x.dtype.kind not in "fc" or dtype.kind not in "iu" or not x.size:
         return x
     floats, limits = x.real, _limits(dtype)
@@ -26,7 +26,7 @@ def castable(x: NDArray[np.generic], dtype: np.dtype[np.generic]) -> NDArray[np.
     if limits.min <= least and most < limits.max:
         return x
     limits = limits if limits.bits >= 32 else _limits(np.dtype(np.int32))
-    # These are exact, and a Python number would first be rounded to the dtype of x.
+    # As float64 the limits are exact. A Python number would first be rounded to the dtype of x.
     is_low, is_high = floats < np.float64(limits.min), floats >= np.float64(limits.max + 1)
     whole = np.where(is_low | is_high | np.isnan(floats), 0, floats).astype(limits.dtype)
     whole[is_low], whole[is_high] = limits.min, limits.max

@@ -17,7 +17,7 @@ _SIGNED = {np.dtype(f"f{size}"): (np.dtype(f"i{size}"), -1 << 8 * size - 1) for 
 
 @dataclass(frozen=True)
 class Extreme:
-    """As much of `numpy.minimum` or `numpy.maximum` as the NumPy forms use."""
+    """Stands in for `numpy.minimum` or `numpy.maximum`, with the methods that we call."""
 
     ufunc: np.ufunc
 
@@ -41,7 +41,7 @@ class Extreme:
         return _signed(result, x, partial(self.ufunc.accumulate, axis=axis))
 
     def at(self, table: Array, keys: NDArray[np.intp], x: Array) -> None:
-        """The table starts with no -0."""
+        """`table` must hold no -0 at first."""
         signs = _signs(table) if _may_hold_negative_zero(x) else None
         self.ufunc.at(table, keys, x)
         if signs is not None:
@@ -65,7 +65,7 @@ def _signs(x: Array) -> NDArray[np.int8]:
 
 
 def _may_hold_negative_zero(x: Array) -> bool:
-    """Its bits are the least integer, which `argmin` finds with far less ado than `min` does."""
+    """As an integer, -0 is the least there is. On a small array `argmin` is quicker than `min`."""
     if x.dtype not in _SIGNED or not x.size:
         return x.dtype.kind == "f"
     integer, least = _SIGNED[x.dtype]

@@ -80,7 +80,7 @@ def _guarded_sum(dtype: str, field: str) -> Accumulation:
 
 
 def _mean(dtype: str, field: str, may_overflow: bool) -> Accumulation:
-    """It leaves with one more parameter: the number of rows."""
+    """Its `leave` takes the number of rows, after the fields."""
     fields, x = [field] * (1 + may_overflow), cast(parameter(dtype), field)
     operator = Monoid.of_ufunc("mean", np.add, field, 0, len(fields))
     totals, count = parameters(fields), cast(parameter(INDEX, len(fields)), field)
@@ -99,7 +99,8 @@ class Fold:
     name: str
     ufunc: np.ufunc
     identity: Callable[[np.dtype[Any]], Any]
-    # The kind of data on which its result does not depend on the order of combining.
+    # The test data on which its result does not depend on the order of combining: numbers that add
+    # exactly, numbers that multiply exactly, or any.
     exact_on: Literal["terms", "factors", "any"]
     selects: bool = False  # Whether its result is one of the elements, and so is never rounded.
     is_linear: bool = False  # Whether it applies to a complex number's parts one at a time.
@@ -118,7 +119,9 @@ class Fold:
         return Accumulation.by_casting(replace(operator, in_sequence=is_product), (name,))
 
     def range_safe(self, dtype: Dtype, source: Dtype) -> Accumulation | None:
-        """If a part of the CPU's `accumulation` may leave the range: one of which no part can."""
+        """A slower accumulation whose partial results cannot overflow or underflow, for the CPU to
+        retry with. None, if the plain one needs no retry.
+        """
         if dtype.kind != "f" or self.selects or self.averages:
             return None
         name, field = name_of(dtype), accumulated_in(name_of(dtype), on_cpu=True)
@@ -128,7 +131,7 @@ class Fold:
 
 
 def _may_overflow(field: str, dtype: Dtype, source: Dtype | None) -> bool:
-    """Whether a sum in `field` may, of elements that were cast from `source` to `dtype`."""
+    """Whether a sum in `field` may overflow, if its elements were cast from `source` to `dtype`."""
     bits = min(map(_magnitude_bits, (dtype, dtype if source is None else source)))
     return bits + ROW_BITS > int(np.finfo(field).maxexp)
 

@@ -15,15 +15,18 @@ from accy.expressions.tracing import Value, constant, freeze, inline, thaw, wher
 
 
 def apart_from_its_identity(accumulation: Accumulation) -> Accumulation:
-    """It gains a last field, which is set if it holds any element. If not, it is never combined."""
+    """Adds a field that says whether an accumulator holds any element. One that holds none is
+    passed over, so the identity is never an operand of the user's `combine`.
+    """
     operator = accumulation.operator
     if all(map(_is_true_identity, operator.field_ufuncs, operator.neutral)):
         return accumulation
 
     def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
         (*a, has_a), (*b, has_b) = earlier, later
-        triples = zip(inline(operator.combine, *a, *b), a, b, strict=True)
-        return [*(where(has_b, where(has_a, c, q), p) for c, p, q in triples), has_a | has_b]
+        choices = zip(inline(operator.combine, *a, *b), a, b, strict=True)
+        chosen = (where(has_b, where(has_a, both, of_b), of_a) for both, of_a, of_b in choices)
+        return [*chosen, has_a | has_b]
 
     fields, identity = [*operator.fields, "bool"], [*operator.neutral, False]
     flagged = Monoid.trace(

@@ -20,7 +20,7 @@ class Monoid:
     combine: Expression  # From the earlier fields, and then the later ones.
     identity: Expression
     commutative: bool
-    # The same for each field. NumPy scans and reduces it faster.
+    # If one ufunc combines every field, NumPy scans and reduces with that, which is faster.
     ufunc: np.ufunc | Extreme | None = None
     # Whether a scan takes its elements one by one. Products near 1 drift further in a tree.
     in_sequence: bool = False
@@ -97,8 +97,9 @@ class Monoid:
 
         A scan cuts its elements into parts, and finds the prefix at each part's `end` in another
         order than the prefixes within it, so they may disagree by a rounding. `local` is the
-        part's own prefix at this element, and `total` its last one. If those are equal, only zeros
-        follow, and the prefix becomes `end`. If `total` is greater, the prefix is held to `end`.
+        part's own prefix at this element, and `total` its last one. If `total == local`, the rest
+        of the part adds nothing, and the result is `end`. If `total > local`, the result is the
+        lesser of `prefix` and `end`. If `total < local`, these are no weights, and `prefix` stays.
         For any other operator than a monotone one, this gives `prefix` as it is.
         """
         count = len(self.fields)
@@ -124,4 +125,4 @@ class Monoid:
 
 
 COUNTING = Monoid.of_ufunc("sum", np.add, "uint32", 0)
-LATEST = Monoid.of_ufunc("max", np.maximum, "uint32", 0)  # Of counts that rise, or are 0.
+GREATEST_COUNT = Monoid.of_ufunc("max", np.maximum, "uint32", 0)

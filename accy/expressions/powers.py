@@ -1,4 +1,7 @@
-"""Powers, with NumPy's shortcuts. Those round otherwise, and a root differs at -inf and -0."""
+"""Powers, with NumPy's shortcuts for certain exponents, such as a square root for 0.5.
+
+A shortcut may round differently from `pow`, and the root also differs from it at -inf and -0.
+"""
 
 import operator
 from collections.abc import Callable
@@ -15,7 +18,7 @@ _Shortcuts = dict[float, Callable[[Value], Value]]
 
 _OF_REALS: _Shortcuts = {2: lambda x: x * x, -1: lambda x: 1 / x, 1: lambda x: x}
 _ROOT: _Shortcuts = {0.5: np.sqrt}
-# These are for the dtypes that only NumPy computes in.
+# For complex numbers and long doubles, which run in NumPy, so the step can name NumPy's ufunc.
 _BY_NAME: _Shortcuts = {
     2: lambda x: Value("square", x.type, x),
     -1: lambda x: Value("reciprocal", x.type, x),
@@ -31,7 +34,7 @@ class Power(NamedTuple):
 
 
 def plainly(power: Power) -> Value:
-    """With no shortcut but that for a literal 2. Tuning records know a function in this form."""
+    """The form that a tuning record's digest is made from. Its only shortcut is for a literal 2."""
     x, exponent = power.base, power.exponent
     if power.python_type in (int, float) and _constant_in(exponent) == 2:
         return x * x  # type: ignore[no-any-return]
@@ -53,7 +56,9 @@ def as_numpy(power: Power) -> Value:
 
 
 def of_any_exponent(power: Power) -> Value:
-    """Where no error can be raised, a negative power of an integer is its whole part."""
+    """For an operator's `combine`, which cannot raise. A negative power of an integer is truncated:
+    0, unless the base is 1 or -1.
+    """
     x, exponent = power.base, power.exponent
     if not may_be_negative(exponent):
         return as_numpy(power)

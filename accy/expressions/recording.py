@@ -1,4 +1,4 @@
-"""Notes what a user's function does with its arrays. This runs on every call, so it does no more.
+"""Records the steps of a user's function. This runs on every call, so it builds no expression.
 
 A recording is flat, and cheap to hash. Its numbers are kept apart from it, so that two calls which
 differ only in those have equal recordings.
@@ -48,7 +48,7 @@ def as_number(value: object) -> Number:
 
 
 def bits_of(numbers: list[Number]) -> bytes:
-    """To compare numbers of known types by, as 0.0 equals -0.0, and a NaN does not equal itself."""
+    """A key for the numbers. Their values would not do: 0.0 equals -0.0, and NaN equals nothing."""
     return marshal.dumps(numbers, 2)  # Later versions also tell apart objects that are equal.
 
 
@@ -80,7 +80,7 @@ class Recorder:
             if function is np.where:
                 self._wrap_choices(first + isinstance(entry[0], type), dtype)
             elif function is operator.pow and kinds == ["bool", int] and operands[1] == 2:
-                self.numbers.pop()  # NumPy's operator squares, and has no square of bools.
+                self.numbers.pop()  # `** 2` calls numpy.square, which gives int8 for bools.
                 function, entry[1], dtype = cast, "int8", "int8"
             elif isinstance(entry[1], type):
                 _check_exponent(self.numbers[-1], dtype)
@@ -96,7 +96,7 @@ class Recorder:
         return tuple(self.entries), tuple(places)
 
     def _wrap_choices(self, first: int, dtype: str) -> None:
-        """`numpy.where` has its own way with a Python integer that the dtype cannot hold."""
+        """`numpy.where` wraps a Python integer that the dtype cannot hold, where a ufunc raises."""
         for slot, number in enumerate(self.numbers[first:], first):
             if type(number) is int and not 0 <= number <= 127:  # Every dtype holds those.
                 self.numbers[slot] = np.where(True, number, np.zeros((), dtype)).item()

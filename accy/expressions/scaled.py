@@ -31,7 +31,7 @@ def complex_product(part: str, field: str) -> Accumulation:
 
 
 def recurrence(part: str, parts: int) -> Accumulation:
-    """Composes the steps h -> a * h + b. It enters with a and b, and leaves with h."""
+    """Composes the steps h -> a * h + b. `enter` takes a and b, and `leave` gives h."""
     field, is_scaled = carried_as(part), np.dtype(part).kind == "f"
     factor = parts + is_scaled  # The fields of a. Integers wrap, and so need no exponent.
 
@@ -56,7 +56,9 @@ def recurrence(part: str, parts: int) -> Accumulation:
 def recurrence_through_infinities(dtype: str) -> Accumulation:
     """As `recurrence`, for real floats. That one would make NaNs of infinities, and this does not.
 
-    Finite steps compose to h -> fraction * 2 ** exponent * h + term.
+    Its fields are `fraction`, `twice_exponent`, `term` and `special`. Finite steps compose to
+    h -> fraction * 2 ** exponent * h + term, and `special` is 0.
+
     Once the plain loop's h is infinite, later steps can only flip it or make it NaN. So from the
     first step that is not finite, the composition is *frozen*: its exponent stays, and no more is
     added to its term. `special` then follows what an infinite `b` or a NaN has become. An infinite
@@ -76,7 +78,7 @@ def recurrence_through_infinities(dtype: str) -> Accumulation:
         carried = Value("scale", field, scaled_term, where(is_frozen, doublings, later[1] >> 1))
         return [
             where(is_low, product + product, product),
-            where(is_frozen, twice_exponent, total | later[1] & 1),
+            where(is_frozen, twice_exponent, total | (later[1] & 1)),
             # A term that has overflowed stays so, though the later one may have overflowed too.
             where(~is_frozen & np.isfinite(carried), carried + later[2], carried),
             scaled_special + later[3],
@@ -93,7 +95,8 @@ def recurrence_through_infinities(dtype: str) -> Accumulation:
     ]
     _, twice_exponent, term, special = parameters(fields)
     unless_infinite = where(cast(special, "bool"), special, term)
-    h = where(twice_exponent << 31 < 0, term * np.inf + special, unless_infinite)
+    # This tests the lowest bit. GCC does not vectorise `& 1` as a condition.
+    h = where((twice_exponent << 31) < 0, term * np.inf + special, unless_infinite)
     operator = Monoid.trace("recurrence", fields, combine, (0.5, 2, 0, 0), commutative=False)
     return Accumulation(operator, freeze(entered), freeze([h]))
 

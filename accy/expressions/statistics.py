@@ -28,7 +28,8 @@ def distance_below(greater: Value, lesser: Value) -> Value:
 def sum_of_exponentials(dtype: str, on_cpu: bool) -> Accumulation:
     """Its fields are the greatest element, and the sum of exp(element - greatest) of the others.
 
-    The greatest's own 1 is left out, as it would round away a small sum of the others.
+    The greatest's own 1 is left out, as it would round away a small sum of the others. So where
+    there is no element, that field is -1.
     """
 
     def combine(a: list[Value], b: list[Value]) -> list[Value]:
@@ -51,7 +52,7 @@ def sum_of_exponentials(dtype: str, on_cpu: bool) -> Accumulation:
 def variance(dtype: str, on_cpu: bool) -> Accumulation:
     """Counts, means and squared deviations, merged as by Chan, Golub and LeVeque.
 
-    It leaves with the number of rows, and the run-time number `ddof`.
+    Its `leave` takes the number of rows after the fields, and reads the run-time number `ddof`.
     """
     field = "float64" if is_rounded_by_float64(dtype) else accumulated_in(dtype, on_cpu)
     if field == dtype or is_rounded_by_float64(dtype):
@@ -66,7 +67,7 @@ def variance(dtype: str, on_cpu: bool) -> Accumulation:
     return Accumulation(
         Monoid.trace("var", [field] * 3, combine, [0] * 3, commutative=True),
         enter=freeze([constant(1, field), x, x - x]),  # As in NumPy, an infinity has no variance.
-        leave=freeze([_over_freedom(parameter(field, 2), parameter(INDEX, 3))]),
+        leave=freeze([_per_degree_of_freedom(parameter(field, 2), parameter(INDEX, 3))]),
     )
 
 
@@ -75,7 +76,8 @@ def _shifted_variance(dtype: str, field: str) -> Accumulation:
 
     A mean far from zero would round away the deviations, so it is kept as its distance from an
     origin, which is one of the elements. The squares may overflow where the variance does not, so
-    they are also summed on a smaller scale.
+    they are also summed on a smaller scale. The fields are the count, the mean's distance, the
+    squares, the scaled squares and the origin.
     """
 
     def combine(a: list[Value], b: list[Value]) -> list[Value]:
@@ -96,7 +98,7 @@ def _shifted_variance(dtype: str, field: str) -> Accumulation:
     # A gap that overflows leaves NaNs, and the variance is then far past the range.
     large = where(np.isnan(count), np.nan, where(np.isnan(scaled), np.inf, scaled))
     is_plain = np.isfinite(squares)
-    result = _over_freedom(where(is_plain & ~np.isnan(count), squares, large), rows)
+    result = _per_degree_of_freedom(where(is_plain & ~np.isnan(count), squares, large), rows)
     return Accumulation(
         Monoid.trace("var", [field] * 5, combine, [0] * 5, commutative=True),
         enter=freeze(entered),
@@ -104,8 +106,8 @@ def _shifted_variance(dtype: str, field: str) -> Accumulation:
     )
 
 
-def _over_freedom(squares: Value, rows: Value) -> Value:
-    """Divides by the degrees of freedom. An empty segment gives NaN."""
+def _per_degree_of_freedom(squares: Value, rows: Value) -> Value:
+    """An empty segment gives NaN."""
     count = cast(rows, squares.type)
     freedom = np.maximum(count - cast(number("ddof", "float64"), squares.type), 0)
     return where(rows == 0, np.nan, squares / freedom)
@@ -130,7 +132,7 @@ def best_row_in_one_word(dtype: str, is_greatest: bool) -> Accumulation:
 
 
 def best_row(dtype: str, is_greatest: bool, row: str) -> Accumulation:
-    """The first row of the greatest or least value, or of a NaN. An element enters with its row."""
+    """The first row of the greatest or least value, or of a NaN. `enter` also takes the row."""
 
     def combine(a: list[Value], b: list[Value]) -> list[Value]:
         def beats(p: Value, q: Value) -> Any:

@@ -14,7 +14,8 @@ from accy.expressions.powers import Power, plainly
 from accy.expressions.tracing import COMPARISONS, PYTHON_NUMBERS, Value, cast, constant, parameter
 
 Number = complex | np.generic
-Function = Callable[..., object]  # A ufunc, `**`, either `where`, `cast`, or `as_it_is`.
+# A ufunc, `operator.pow`, `numpy.where`, `tracing.where`, `cast`, or `as_it_is`.
+Function = Callable[..., object]
 # The place of an earlier entry; the type of the recording's next number; or a dtype to cast to.
 Operand = int | type | str
 # First each argument's dtype, or None if it is no array. Then each step's function and operands.
@@ -25,9 +26,9 @@ Recording = tuple[tuple[Entry, ...], tuple[int, ...]]  # The entries, and the re
 class Use(NamedTuple):
     """What a step needs of one of the recording's numbers."""
 
-    slot: int  # Its position among those.
+    slot: int  # The number's position in the recorder's list.
     dtype: str
-    derive: Callable[[Number], Number] | None = None
+    derive: Callable[[Number], Number] | None = None  # If the step needs a function of it.
 
     def value(self, numbers: Sequence[Number]) -> Number:
         return self.derive(numbers[self.slot]) if self.derive else numbers[self.slot]

@@ -201,7 +201,7 @@ class Stages:
         if len(scalars) > MOST_SCALARS and not self.on_cpu:
             raise DeviceLimitExceeded(
                 f"the kernel needs {len(scalars)} words of sizes and numbers, and the limit is "
-                f"{MOST_SCALARS}; pass some numbers as resident 0-d arrays, or use fewer axes"
+                f"{MOST_SCALARS}; reshape the arrays to fewer axes"
             )
         source, entry = name.split(".")
         kernel = Kernel(

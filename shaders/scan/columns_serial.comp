@@ -31,7 +31,7 @@ void main() {
 #endif
 #ifdef SETTLES
     // The next tile starts from `tile_end`, unless this one has a head.
-    bool is_followed = tile_heads[tile] == 0u;
+    bool has_no_head = tile_heads[tile] == 0u;
     Acc local[COLUMNS], tile_total[COLUMNS], tile_end[COLUMNS];
     EACH_COLUMN {
         local[c] = identity();
@@ -63,7 +63,7 @@ void main() {
 #ifdef SETTLES
                     Acc in_tile = combine(local[c], in_chunk);
                     Acc settled = settle(result, in_tile, tile_total[c], tile_end[c]);
-                    result = is_followed ? settled : result;  // A branch would cost more.
+                    result = has_no_head ? settled : result;  // A branch would cost more.
 #endif
                     cells[r * COLUMNS + c] = result;
 #endif
@@ -81,7 +81,8 @@ void main() {
 
 #ifdef REDUCE_TILES
     EACH_COLUMN if (column + c < WIDTH) aggregates[tile * WIDTH + column + c] = prefix[c];
-    // The last tile may have added rubbish, which a head keeps from the others.
+    // The last tile may have added rows past the end. Marking it as having a head stops that
+    // aggregate from reaching any other tile.
     if (column == 0u) tile_heads[tile] = uint(has_head || tile == IN_ORDER(tiles - 1u, tiles));
 #endif
 }

@@ -20,8 +20,9 @@ void load_quad(uint tile, uint r, out Acc quad[4]) {
     UNROLL for (uint k = 1u; k < 4u; k++) quad[k] = combine(quad[k - 1u], quad[k]);
 }
 
-// A thread's share of a tile: the tile's own prefix before each quad, and each quad's prefixes. In a
-// monotone scan those are the tile's own too, and otherwise the quad's, which saves a combine each.
+// A thread's share of a tile. `starts` has the prefix before each quad, counted from the tile's
+// start. `quads` has the prefixes within each quad: counted from the tile's start in a monotone
+// scan, and otherwise from the quad's, which saves a combine each.
 struct Share { Acc quads[ROUNDS][4], starts[ROUNDS]; };
 
 // Returns the tile's aggregate.
@@ -62,7 +63,7 @@ void store_tile(uint tile, Part whole, Share share) {
 // Returns the tile's end.
 Acc scan_tile(uint tile, Acc start) {
     Share share;
-    Part whole = following(start, load_tile(tile, share));
+    Part whole = part_from(start, load_tile(tile, share));
     store_tile(tile, whole, share);
     return whole.end;
 }

@@ -32,7 +32,7 @@ void main() {
         aggregate = combine(aggregate, in_chunk);
     }
 #ifdef REDUCE_TILES
-    // The last tile has added the rubbish past the end, and no tile needs its aggregate.
+    // The last tile's aggregate includes what lies past the end. No later tile needs it.
     aggregates[tile] = tile + 1u < tiles ? aggregate : identity();
 #endif
 }

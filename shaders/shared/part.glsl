@@ -2,7 +2,7 @@
 // their own aggregate, and the scan's prefix after them, from which the next part starts.
 struct Part { Acc start, total, end; };
 
-Part following(Acc start, Acc total) { return Part(start, total, combine(start, total)); }
+Part part_from(Acc start, Acc total) { return Part(start, total, combine(start, total)); }
 
 // The scan's prefix at an element, from the part's own prefix there.
 Acc prefix_at(Part part, Acc local) {

@@ -26,7 +26,7 @@ from accy.expressions.tracing import freeze, parameters
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.operations.framework.mapping import broadcast_to
-from accy.operations.framework.settling import NEVER, widened
+from accy.operations.framework.settling import HAS_NEGATIVE, widened
 from accy.operations.jobs.dropping import without_stray_indices
 from accy.operations.jobs.lines import Walk, job_for
 from accy.operations.jobs.reducing import reduce_rows, store_for
@@ -203,9 +203,9 @@ class Work:
             return {}
         fields = around.next_carry.fields or arithmetic.operator.neutral
         ends = evaluate(arithmetic.accumulation.leave, *fields)
-        last_weights = around.own.last_weights or [np.full(shape, NEVER)] * len(sums)
+        last_weights = around.own.last_weights or [np.full(shape, HAS_NEGATIVE)] * len(sums)
         ceilings = [
-            np.where(last == NEVER, np.inf, ends[k])
+            np.where(last == HAS_NEGATIVE, np.inf, ends[k])
             for k, last in zip(sums, last_weights, strict=True)
         ]
         named = arithmetic.operands(ceilings, "ceiling")

@@ -42,7 +42,7 @@ def take_in(
 
 
 def traced_on_each_call(function: Callable[..., object], owner: object) -> Callable[..., Any]:
-    """Functions with one `owner` share what has been seen of their numbers."""
+    """`owner` keys the cache of programs, and so which of their numbers are known to change."""
 
     def fused(
         *args: object, device: DeviceLike = None, schedule: Schedule | None = None, **named: object
@@ -68,8 +68,9 @@ def traced_on_each_call(function: Callable[..., object], owner: object) -> Calla
         if not (lazy and arrays):
             if not is_inspected():
                 named_device(device)
-                return _filled(returned, lazy)  # Those are of a function that has called this one.
-            lazy = [*_results_in(returned)]  # A plan needs something to store.
+                # There is nothing to run. Any lazy result belongs to an enclosing trace.
+                return _filled(returned, lazy)
+            lazy = [*_results_in(returned)]  # `explain` needs a plan, even for numbers.
         program, numbers = program_of("fuse", owner, recorder.finish(lazy)), recorder.numbers
         if call:
             results = program.run(call, given, numbers)
@@ -109,7 +110,8 @@ def _run(
 def _with_lazy_arrays(given: Arguments) -> tuple[Recorder, list[object], list[object]] | None:
     """A new recorder, the arguments to pass, and the arrays that were replaced among those.
 
-    None, if one must first be taken in. The usual kinds need not be, as the call may be a repeat.
+    None, if an argument must first be converted by `take_in`. NumPy, CuPy and Vulkan arrays skip
+    that step here, which a repeated call then never pays for.
     """
     passed: list[object] = []
     recorder, arrays = Recorder(), []

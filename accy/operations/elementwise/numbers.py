@@ -78,7 +78,7 @@ class Room(NamedTuple):
         if not on_cpu:
             words = MOST_SCALARS - _OWN_SCALARS - max(map(len, shapes))
             return cls(words, words)
-        # NumPy compiles nothing, and pays for each scalar.
+        # A small call runs in NumPy, where sharing can cause no compile and each scalar costs time.
         return cls(0 if is_small(max(map(math.prod, shapes))) else _MOST_APART_ON_THE_CPU, math.inf)
 
 
@@ -100,7 +100,10 @@ class Passing:
         return self._passed_for(use, self._history.leaders[place] if self._shares else place)
 
     def read_for_tuning(self, use: Use) -> Value:
-        """Records know an argument as one number in all its uses, and a literal by its value."""
+        """As `read`, for a tuning record's digest, which must not change with an argument's value.
+
+        There, an argument is one number in all its uses, and a literal is its value.
+        """
         history = self._history
         place = history.arguments + use.slot
         leader = history.leaders[place]
@@ -109,7 +112,7 @@ class Passing:
             return use.as_constant(self._numbers)
         if matches and isinstance(self._numbers[use.slot], np.generic):
             return parameter(use.dtype, leader)
-        # Arguments that have so far been equal most likely have one use each.
+        # If several arguments have equalled it so far, most likely each use is of a different one.
         return self._passed_for(use, place if matches > 1 else leader)
 
     def lay_out(self, numbers: Sequence[Number]) -> tuple[Sizes, HostArrays]:

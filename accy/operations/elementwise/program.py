@@ -24,7 +24,7 @@ _MOST_STEPS = 12_000
 _KEPT = 1024
 _KEPT_FORMS = 16
 
-Arguments = Sequence[Any]  # As `Call` accepts an array, and otherwise as they were given.
+Arguments = Sequence[Any]  # Arrays as `Call` has accepted them, and the rest as they were given.
 
 
 class Program:
@@ -83,7 +83,10 @@ class Program:
         return form
 
     def _singles(self, arguments: Arguments) -> frozenset[int]:
-        """The exponents that NumPy takes for one number: those with no axes, or broadcast whole."""
+        """The places of the exponents that NumPy treats as one number, and so takes shortcuts for.
+
+        Those have no axes, or one element that is broadcast.
+        """
         if not self._exponents:
             return frozenset()
         entries = self.recording[0]
@@ -116,6 +119,7 @@ class _Form:
         shared = Passing(history, numbers, shares=True)
         plain = translate(recording, shared.read_for_tuning, powers.plainly)
         self.for_tuning = [plain[place] for place in recording[1]]
+        # The first way whose numbers fit in the kernel's scalars is taken.
         for passing, most in (
             (Passing(history, numbers, shares=False), room.apart),
             (Passing(history, numbers, shares=True), room.shared),

@@ -44,9 +44,9 @@ class Arithmetic:
     types: str  # For a tuning key.
     samples: Samples
     in_pairs: bool = False  # Whether complex numbers are taken as two fields.
-    yields: tuple[Dtype, ...] = ()  # What it leaves with, if that is not one of each of `results`.
+    yields: tuple[Dtype, ...] = ()  # What `leave` gives, if that is not one of each of `results`.
     lacks: tuple[tuple[str, ...], ...] = ()  # The axes that each source is broadcast along.
-    # In a chunk, it leaves with its fields as they are, perhaps with the rows' count; or it takes
+    # In a chunk, it gives its fields as they are, perhaps with the rows' count; or it takes
     # in a carry from earlier chunks.
     role: Literal["whole", "partial", "counted", "carried"] = "whole"
     marks_negatives: bool = False  # Whether a negative element is read as NaN.

@@ -31,7 +31,7 @@ class Operator(Watched):
     combine
         `combine(earlier, later)`, in the NumPy arithmetic that `fuse` takes. If an element has
         several fields, each argument and the result are tuples. It is called with symbolic values
-        on every call, so it sees what it captures as that is then.
+        on every call, so the variables that it captures are read afresh.
     identity
         A number, or a tuple of up to four, which is the result for no elements.
     commutative
@@ -85,7 +85,7 @@ class Operator(Watched):
         return tuple(fields) if self._has_fields else fields[0]
 
     def _accumulation(self, dtypes: tuple[str, ...]) -> Accumulation:
-        """What `combine` does now."""
+        """Traces `combine`, and makes a repeat of this call depend on its tracing the same."""
         return depend_on(partial(self._trace, dtypes, tuple(map(carried_as, dtypes)) * 2))
 
     def _trace(self, dtypes: tuple[str, ...], both: tuple[str, ...]) -> Accumulation:
@@ -124,7 +124,9 @@ class Operator(Watched):
 
 
 class FixedOperator(Operator):
-    """One of accy's making, with fields. It captures nothing that changes, and takes `Value`s."""
+    """An operator that accy itself defines. Its `combine` captures nothing that changes, so it is
+    traced once, on lists of `Value`s.
+    """
 
     def _accumulation(self, dtypes: tuple[str, ...]) -> Accumulation:
         return self._built.get(dtypes) or self._build(dtypes, dtypes, self._combine)

@@ -24,7 +24,7 @@ _KEPT = 1024
 
 
 class Watched:
-    """An argument that is known by its identity, as a call reads its state through `depend_on`."""
+    """An argument whose key is its identity. What may change in it is read through `depend_on`."""
 
 
 # Two equal values of one of these types mean the same.
@@ -196,15 +196,16 @@ def _arrays(arguments: list[Any], position: int) -> list[tuple[int, _Getter]]:
 
 
 def _of_tuple(values: tuple[Any, ...]) -> object:
-    """(0, 1) equals (0.0, 1.0). A tuple of arrays gets a key that never matches."""
+    """The repr tells (0, 1) from (0.0, 1.0). A tuple of arrays gets a key that never matches."""
     return repr(values) if all(type(each) in (int, float) for each in values) else object()
 
 
 @functools.lru_cache(256)
 def _describers(kinds: tuple[type, ...]) -> tuple[list[tuple[int, Callable[[Any], object]]], bool]:
-    """For each argument that cannot be a key itself, what gives one; or none, if one has no way.
+    """The position of each argument that cannot be a key itself, and a function that gives its key.
 
-    Also whether one is resident. If not, the environment may choose the next call's device.
+    The list is empty if some argument can have no key, and so the call cannot be remembered.
+    The flag says whether any is on a GPU. If not, the environment may choose the device.
     """
     describers: list[tuple[int, Callable[[Any], object]]] = []
     is_resident = False

@@ -1,9 +1,9 @@
 """Keeps a sum of weights from falling between one chunk and the next.
 
 The next chunk starts from a total that was added in another order than this chunk's prefixes, so
-the two may disagree by a rounding. If this chunk has no negative element, its prefixes are held to
-that total, and from its last positive element on they are that total. An element's *rank* is its
-place in the scan's order.
+the two may disagree by a rounding. If this chunk has no negative element, its prefixes are capped
+at that total, and from its last positive element on they equal it. An element's *rank* is its place
+in the scan's order.
 """
 
 import functools
@@ -16,7 +16,7 @@ from accy.expressions.folds import Accumulation
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameter, thaw, where
 
-NEVER = np.iinfo(np.int64).max
+HAS_NEGATIVE = np.iinfo(np.int64).max
 
 
 def rank_of(row: Value, is_reversed: bool, dtype: str = "int64") -> Value:
@@ -31,7 +31,7 @@ def with_last_weights(
     """A further field for each of the fields `sums`: the rank of its last positive element.
 
     That is the least of its `dtype` if there are only zeros, and the greatest if any is negative
-    or NaN. It enters with so many `elements`, and then their row.
+    or NaN. `enter` takes `elements` parameters as before, and then the row.
     """
     operator, count = accumulation.operator, len(accumulation.operator.fields)
 
@@ -56,10 +56,14 @@ def with_last_weights(
 
 
 def widened(ranks: NDArray[np.signedinteger]) -> NDArray[np.int64]:
-    """The fields of `with_last_weights` as int64, with NEVER for a negative element."""
-    return np.where(ranks == np.iinfo(ranks.dtype).max, NEVER, ranks.astype(np.int64))
+    """The fields of `with_last_weights` as int64, with HAS_NEGATIVE for a negative element."""
+    return np.where(ranks == np.iinfo(ranks.dtype).max, HAS_NEGATIVE, ranks.astype(np.int64))
 
 
 def settled(prefix: Value, rank: Value, ceiling: Value, last_weight: Value) -> Value:
-    """`rank` is that of the last element in the prefix."""
+    """`rank` is that of the last element in the prefix.
+
+    For a chunk with a negative element, the caller passes an infinite `ceiling`, and HAS_NEGATIVE
+    as `last_weight`, so that the prefix stays.
+    """
     return where((rank >= last_weight) | (ceiling < prefix), ceiling, prefix)

@@ -26,7 +26,8 @@ def without_stray_indices(
     call: Call, grouping: Grouping | Ids, indices: Array, sources: int
 ) -> Grouping | Ids:
     """The same segments, less each row whose index is not that of one of the `sources`."""
-    # To look first usually spares a pass, but it would make a CUDA device wait.
+    # Most indices are all in range, and checking that is cheaper than rewriting the ids. On CUDA,
+    # though, the check would make the host wait for the device.
     may_look = isinstance(indices, np.ndarray) or call.gpu.kind != "cuda"
     if may_look and decide(partial(are_in_range, call, indices, sources), assumed=True):
         return grouping

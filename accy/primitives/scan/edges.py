@@ -1,7 +1,7 @@
 """From offsets to a number for each row, on a GPU."""
 
 from accy.expressions.access import NamedArray, Space, clip, index, size
-from accy.expressions.operators import LATEST
+from accy.expressions.operators import GREATEST_COUNT
 from accy.expressions.tracing import freeze, parameters, where
 from accy.primitives.map.map import add_map, map_schedules
 from accy.primitives.scan.counts import scan_counts
@@ -25,5 +25,5 @@ def count_edges_passed(stages: Stages, offsets: NamedArray) -> Argument:
     arrays = stages.arrays | {"heads": heads}
     marking = (Binding(each, Space(("edges",)), arrays, stages.sizes) for each in (load, store))
     add_map(stages, map_schedules(stages.gpu)[-1], *marking)
-    scan_counts(stages, heads, passed, rows, exclusive=False, operator=LATEST)
+    scan_counts(stages, heads, passed, rows, exclusive=False, operator=GREATEST_COUNT)
     return passed

@@ -30,10 +30,10 @@ def between_casts(
     def run(x: NDArray[Any], *others: NDArray[Any]) -> Fields:
         x = x.reshape(shape)
         for dtype in loaded:
-            x = castable(x, dtype).astype(dtype)
+            x = (x if dtype.kind == "f" else castable(x, dtype)).astype(dtype)
         x = function(x, *others)
         for dtype in stored:
-            x = castable(x, dtype).astype(dtype)
+            x = (x if dtype.kind == "f" else castable(x, dtype)).astype(dtype)
         return [np.ascontiguousarray(x)]
 
     return run

@@ -11,7 +11,7 @@ float atomics, and the order of its additions is fixed.
 from dataclasses import dataclass
 
 from accy.expressions.access import NamedArray
-from accy.expressions.operators import LATEST
+from accy.expressions.operators import GREATEST_COUNT
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -89,7 +89,8 @@ class GroupIds(_OfIds):
 
 
 def _fill(stages: Stages, ends: Argument, offsets: Argument) -> None:
-    scan_counts(stages, ends, offsets, stages.sizes["edges"], exclusive=False, operator=LATEST)
+    edges = stages.sizes["edges"]
+    scan_counts(stages, ends, offsets, edges, exclusive=False, operator=GREATEST_COUNT)
 
 
 def _add(stages: Stages, schedule: Schedule, entry: str, ids: Argument, **rest: Argument) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from accy.expressions.access import NamedArray, Space, clip, index, size
-from accy.expressions.operators import LATEST
+from accy.expressions.operators import GREATEST_COUNT
 from accy.expressions.tracing import freeze, where
 from accy.model.derivation import Derivation, ceil_div, maximum, minimum
 from accy.model.schedule import Schedule
@@ -87,7 +87,7 @@ def _own_cuts(stages: Stages, schedule: Schedule, offsets: NamedArray) -> Argume
     copy, cuts, sizes = stages.scratch(count), stages.scratch(count), stages.sizes | {"cuts": count}
     load = Binding(freeze([cut]), Space(("cuts",)), stages.arrays, sizes, clamps=True)
     # A scan reads its input twice. If another thread changed it between, the cuts could decrease.
-    add_cpu_map(stages, schedule, load, store_to(copy, LATEST, count))
-    load, store = load_from(copy, LATEST, count), store_to(cuts, LATEST, count)
-    add_scan(stages, schedule, LATEST, load, store, rows=count, lines=(1, count))
+    add_cpu_map(stages, schedule, load, store_to(copy, GREATEST_COUNT, count))
+    load, store = load_from(copy, GREATEST_COUNT, count), store_to(cuts, GREATEST_COUNT, count)
+    add_scan(stages, schedule, GREATEST_COUNT, load, store, rows=count, lines=(1, count))
     return cuts

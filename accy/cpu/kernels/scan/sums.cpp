@@ -1,8 +1,8 @@
 // Sums of floats down one column, which start afresh at each edge.
 //
-// Each part is scanned alone, and then all of it gets the very value in which the parts before it
-// end: eight rows make an octet, eight octets a block, and the blocks a tile. Rounding is monotone,
-// so a sum of weights never falls, and a zero leaves it as it was.
+// Eight rows make an octet, eight octets a block, and the blocks a tile. At each of those levels a
+// part is scanned alone, and then the last prefix of the part before it is added to all of its own.
+// Rounding is monotone, so a sum of weights never falls, and a zero leaves it as it was.
 
 #include "scan/chain.h"
 #include "shared/cells.h"
@@ -14,9 +14,10 @@ constexpr Index STRETCH = 16, AHEAD = 128;
 #define EACH_OF_EIGHT(k) _Pragma("GCC unroll 8") for (Index k = 0; k < 8; k++)
 
 // The mask is as wide as a sum, so that vectors of both have the same lanes.
-inline Acc unless(int64 is_cut, Acc value) { return select(is_cut, identity(), value); }
+inline Acc identity_if(int64 is_cut, Acc value) { return select(is_cut, identity(), value); }
 
-// Scans of eight neighbours at a time. Vectors run across the eights.
+// Many scans of eight elements each: an octet's rows, or a block's octets. A vector's lanes are
+// different scans.
 template <Index EIGHTS>
 struct Level {
     Cells<EIGHTS + 8> prefixes[8];  // The padding keeps them in different sets of the cache.
@@ -36,7 +37,7 @@ struct Level {
         Acc prefix = {};
         EACH_OF_EIGHT(k) {
             const Acc own = element(k);
-            prefix = k ? combine(unless(is_head(eight, k), prefix), own) : own;
+            prefix = k ? combine(identity_if(is_head(eight, k), prefix), own) : own;
             prefixes[k].set(eight, prefix);
         }
     }
@@ -86,7 +87,7 @@ KERNEL {
     Acc aggregate = identity();
     for (Index b = 0; b < blocks; b++) {
         before_block.set(b, aggregate);
-        aggregate = combine(unless(in_block.has_head(b, 8), aggregate), in_block.prefixes[7][b]);
+        aggregate = combine(identity_if(in_block.has_head(b, 8), aggregate), in_block.prefixes[7][b]);
     }
 
     wait_for_turn(turns, group);
@@ -98,7 +99,7 @@ KERNEL {
     VECTORISED for (Index b = 0; b < blocks; b++) {
         EACH_OF_EIGHT(k) {
             earlier_octets.set(8 * b + k, k ? in_block.prefixes[k - 1][b] : identity());
-            earlier_blocks.set(8 * b + k, unless(in_block.has_head(b, k), before_block[b]));
+            earlier_blocks.set(8 * b + k, identity_if(in_block.has_head(b, k), before_block[b]));
         }
     }
     // The prefix of the first `taken` rows of an octet.
@@ -106,11 +107,11 @@ KERNEL {
         const Acc own = taken ? in_octet.prefixes[taken - 1][o] : identity();
         const int64 is_past_a_head = HAS_EDGES ? int64(first_head - 8 * o) >> 63 : 0;
         const Acc in_tile = combine(earlier_blocks[o], combine(earlier_octets[o], own));
-        const Acc whole = combine(unless(is_past_a_head, before_tile), in_tile);
+        const Acc whole = combine(identity_if(is_past_a_head, before_tile), in_tile);
         return select(in_octet.has_head(o, taken), own, whole);
     };
     auto result_at = [&](Index o, Index k) {
-        if (exclusive) return unless(in_octet.is_head(o, k), prefix_after(o, k));
+        if (exclusive) return identity_if(in_octet.is_head(o, k), prefix_after(o, k));
         return prefix_after(o, k + 1);
     };
     VECTORISED for (Index o = 0; o < whole_octets; o++) {

@@ -4,6 +4,7 @@
 
 #include "cpp/types.h"
 
+// `plain` is the same operation in C++, for the emulator, which has no PTX.
 // The asm is not volatile, so the compiler may still hoist it, share it or remove it.
 #ifdef __CUDA_ARCH__
 #define RETURN_PTX(Result, plain, ...) \
@@ -31,7 +32,7 @@
                    : "=r"(result) : "f"(a), "f"(b));                                      \
     }
 
-// A product and a sum that each name their rounding are never fused.
+// With an explicit `.rn`, the assembler never fuses a product and a sum.
 PTX_BINARY(op_add, a + b, "add.rn.f32")
 PTX_BINARY(op_subtract, a - b, "sub.rn.f32")
 PTX_BINARY(op_multiply, a * b, "mul.rn.f32")
@@ -64,6 +65,7 @@ __device__ inline float32 to_float32(float64 a) {
 }
 
 // Casts to integers and to float16 need no overload, as a subnormal becomes a zero there anyway.
+
 __device__ inline uint32 to_bool(float32 a) { return op_not_equal(a, 0); }
 __device__ inline uint32 op_isnan(float32 a) { return op_not_equal(a, a); }
 __device__ inline uint32 op_isfinite(float32 a) {
@@ -84,8 +86,8 @@ __device__ inline float32 op_fraction(float32 a) {
     return to_bool(a) & op_isfinite(a) ? fraction : a;
 }
 
-// Three factors span the whole range. The furthest from 1 comes last, so if an earlier product is
-// rounded, the result is zero in any case.
+// One float cannot hold every power of two that is needed, so this multiplies by three. The most
+// extreme comes last: then only that product is rounded, unless the result is zero in any case.
 __device__ inline float32 op_ldexp(float32 a, int32 exponent) {
     auto within = [](int32 n) { return n < -100 ? -100 : n > 100 ? 100 : n; };
     auto two_to = [](int32 n) { return __uint_as_float((n + 127) << 23); };

@@ -38,7 +38,8 @@ __device__ inline Acc scan_tile(Access& access, uint32 origin, uint32 count, boo
 // Stores the scan's prefixes, from the tile's own.
 __device__ inline void store_tile(Access& access, uint32 origin, uint32 count, Part tile,
                                   Values& values) {
-    // Among the stores, an operator's choice by the tile's start would make two copies of them all.
+    // This is a loop of its own. In the loops below, an operator that branches on the tile's start
+    // would make the compiler duplicate every store.
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) values[i / N][i % N] = tile.prefix_at(values[i / N][i % N]);
     uint32 first = origin + slot_of<ROUNDS, N>(0);
@@ -55,12 +56,12 @@ __device__ inline void store_tile(Access& access, uint32 origin, uint32 count, P
 }
 #endif
 
-__device__ inline Part following(Acc start, Acc total) {
+__device__ inline Part part_from(Acc start, Acc total) {
     return {start, total, combine(start, total)};
 }
 
 // `ends` is the inclusive scan of the tiles' aggregates.
-__device__ inline Part among(const Acc* ends, uint32 tile, Acc total) {
+__device__ inline Part among_tiles(const Acc* ends, uint32 tile, Acc total) {
     return {tile > 0 ? ends[tile - 1] : identity(), total, ends[tile]};
 }
 
@@ -72,7 +73,7 @@ KERNEL {
 #pragma unroll 1
     for (uint32 origin = 0; origin < count; origin += TILE) {
         Acc aggregate = scan_tile(access, origin, count, exclusive, values);
-        const Part tile = following(prefix, aggregate);
+        const Part tile = part_from(prefix, aggregate);
         store_tile(access, origin, count, tile, values);
         prefix = tile.end;
         __syncthreads();  // The next tile's scan reuses this one's shared memory.
@@ -121,7 +122,7 @@ KERNEL {
     if (tile >= groups) return;
     Values values;
     Acc aggregate = scan_tile(access, tile * TILE, count, exclusive, values);
-    store_tile(access, tile * TILE, count, among(prefixes, tile, aggregate), values);
+    store_tile(access, tile * TILE, count, among_tiles(prefixes, tile, aggregate), values);
 }
 #endif
 
@@ -132,7 +133,7 @@ KERNEL {
     if (tile >= groups) return;
     Values values;
     Acc aggregate = scan_tile(access, tile * TILE, count, exclusive, values);
-    store_tile(access, tile * TILE, count, following(identity(), aggregate), values);
+    store_tile(access, tile * TILE, count, part_from(identity(), aggregate), values);
     if (threadIdx.x == 0) aggregates[tile] = aggregate;
 }
 #endif
@@ -144,6 +145,6 @@ KERNEL {
     if (tile >= groups) return;
     Values values;
     load_tile(access, tile * TILE, 0, count, values);
-    store_tile(access, tile * TILE, count, among(prefixes, tile, aggregates[tile]), values);
+    store_tile(access, tile * TILE, count, among_tiles(prefixes, tile, aggregates[tile]), values);
 }
 #endif
