@@ -3,14 +3,20 @@
 import operator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from accy.arguments import exact
+from accy.arguments.advice import Unadvised
+from accy.arguments.libraries import library_of
 
 Axis = int | None
 
 
 def accept(function: str, x: Any, argument: str = "x") -> Tensor:
     if not isinstance(x, Tensor):
+        _as_torch_reads_it(function, argument, x)  # The advice below would lose its nulls.
         raise TypeError(
             f"accy.torch.{function}: {argument} must be a tensor, not {type(x).__name__}; pass "
             f"torch.as_tensor({argument})"
@@ -18,11 +24,15 @@ def accept(function: str, x: Any, argument: str = "x") -> Tensor:
     return x
 
 
-def beside(x: Tensor, value: Any, dtype: torch.dtype | None = None) -> Any:
-    """A further operand, which may also be a list or a NumPy array."""
+def beside(
+    function: str, x: Tensor, argument: str, value: Any, dtype: torch.dtype | None = None
+) -> Any:
+    """A further operand, which may also be a list or another library's array."""
     if value is None or isinstance(value, Tensor):
         return value
     is_plain = isinstance(value, list | tuple)
+    if not (is_plain or (torch.compiler.is_compiling() and type(value) is np.ndarray)):
+        value = _as_torch_reads_it(function, argument, value)
     given = torch.as_tensor(value, dtype=dtype if is_plain else None, device=x.device)
     if is_plain and dtype is None and given.is_floating_point() and x.dtype != torch.complex64:
         # PyTorch's default would round Python's floats to single precision.
@@ -30,12 +40,28 @@ def beside(x: Tensor, value: Any, dtype: torch.dtype | None = None) -> Any:
     return given
 
 
-def exact_number(x: Tensor, value: Any) -> Any:
-    """The same, where a number is to keep all its digits, and needs no transfer."""
+def _as_torch_reads_it(function: str, argument: str, value: object) -> object:
+    """PyTorch would ignore a mask, look up a Series by its labels, and refuse some strides."""
+    if library_of(value):
+        try:
+            value = exact.read(value, argument)
+        except Unadvised as fault:
+            raise TypeError(
+                f"accy.torch.{function}: {fault}; fill in the missing values, or leave "
+                "those rows out of every argument"
+            ) from None
+    if isinstance(value, np.ndarray):
+        is_odd = not value.flags.writeable or any(stride < 0 for stride in value.strides)
+        return value.astype(value.dtype.newbyteorder("="), copy=is_odd)
+    return value
+
+
+def exact_number(function: str, x: Tensor, value: Any) -> Any:
+    """As `beside`, for `initial`. A number keeps all its digits, and needs no transfer."""
     for kind, dtype in ((int, torch.int64), (float, torch.float64), (complex, torch.complex128)):
         if isinstance(value, kind):
             return torch.scalar_tensor(value, dtype=dtype, device="cpu")
-    return beside(x, value)
+    return beside(function, x, "initial", value)
 
 
 def either(function: str, axis: Axis, dim: Axis, default: Axis) -> Axis:

@@ -344,7 +344,7 @@ def accept_groups(
         held = offsets._groups
         return held if held.covers is None else held._replace(mode=mode)
     argument, given = ("segment_ids", ids) if offsets is None else ("offsets", offsets)
-    given = beside(x, given, torch.int64)
+    given = beside(function, x, argument, given, torch.int64)
     if given.dim() != 1 or given.is_floating_point() or given.is_complex():
         raise (TypeError if given.dim() == 1 else ValueError)(
             f"accy.torch.{function}: {argument} must be 1-D integers, not {given.dtype} of shape "

@@ -64,7 +64,7 @@ def scan(
     fields = _fields("scan", operator, x, "x")
     lines = [along("scan", each, axis, dim, -1) for each in fields]
     given = [] if initial is None else operator._unpack(initial, "initial").values()
-    starts = [exact_number(fields[0], each) for each in given]
+    starts = [exact_number("scan", fields[0], each) for each in given]
     walk = lines[0][1], exclusive, reverse
     results = scan_fields(operator, NO_GROUPS, [line for line, _ in lines], *walk, starts)
     return operator._pack([shaped_as(fields[0], each, axis, dim) for each in results])

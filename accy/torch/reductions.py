@@ -324,8 +324,8 @@ def _reduce(
 ) -> Tensor:
     name = "segment_" + kind
     axis = axis_of(name, accept(name, x).dim(), either(name, axis, dim, 0))
-    indices = beside(x, indices, torch.int64)
-    weights = beside(x, weights, x.dtype if x.is_floating_point() else None)
+    indices = beside(name, x, "indices", indices, torch.int64)
+    weights = beside(name, x, "weights", weights, x.dtype if x.is_floating_point() else None)
     rows = x.shape[axis] if indices is None else indices.numel()
     groups = accept_groups(name, x, rows, *segments)
     if indices is not None:

@@ -214,7 +214,7 @@ def linear_scan(
         a, b = (each.to(like.device).reshape(1) for each in (a, b))
         return linear_scan(a, b, axis, dim=dim, initial=initial).reshape(())
     axis = axis_of(name, max(a.dim(), b.dim()), either(name, axis, dim, -1))
-    return ops.linear_scan(a, b, exact_number(like, initial), axis, reverse)
+    return ops.linear_scan(a, b, exact_number("linear_scan", like, initial), axis, reverse)
 
 
 def segment_cumsum(
@@ -259,7 +259,7 @@ def _cumulate(
     out: Tensor | None = None,
 ) -> Tensor:
     lines, own = along(name, x, axis, dim, None)
-    y = ops.cumulate(kind, lines, exact_number(x, initial), own, dtype, *walk)
+    y = ops.cumulate(kind, lines, exact_number(name, x, initial), own, dtype, *walk)
     return into(name, out, shaped_as(x, y, axis, dim))
 
 

@@ -35,7 +35,7 @@ def take(
     tensor([9, 7])
     """
     x, axis = along("take", x, axis, dim, None)
-    return ops.take(x, beside(x, indices, torch.int64), axis, mode)
+    return ops.take(x, beside("take", x, "indices", indices, torch.int64), axis, mode)
 
 
 def repeat(x: Tensor, repeats: Any, axis: Axis = None, *, dim: Axis = None) -> Tensor:
@@ -54,7 +54,7 @@ def repeat(x: Tensor, repeats: Any, axis: Axis = None, *, dim: Axis = None) -> T
     x, axis = along("repeat", x, axis, dim, None)
     if isinstance(repeats, int | torch.SymInt):
         return ops.repeat(x, None, repeats, axis)
-    return ops.repeat(x, beside(x, repeats, torch.int64), None, axis)
+    return ops.repeat(x, beside("repeat", x, "repeats", repeats, torch.int64), None, axis)
 
 
 def by_sources(indices: Tensor, sources: int, mode: str) -> Groups:

@@ -389,3 +389,10 @@ def test_second_derivatives_of_a_product_that_underflows():
         assert_near(
             torch.autograd.functional.hessian(function, x), (1e-200 * (1 - np.eye(3))).tolist()
         )
+
+
+def test_a_mean_into_out_whose_sum_overflows():
+    x, index = torch.tensor([3e38, 3e38]), torch.tensor([0, 0])
+    assert_close(
+        scatter.scatter_mean(x, index, out=torch.tensor([-2e38, 5.0])), torch.tensor([2e38, 5.0])
+    )

@@ -31,11 +31,14 @@ def mean(src: Tensor, layout: Layout, out: Tensor | None, rounding: str) -> Tens
     if out is None and not is_exact:
         return reduce("mean", src, layout, 0)
     # A sum or a count may not fit the dtype where the mean does.
-    wide = src.long() if is_exact else widened(src)
-    y, rows = reduce("sum", wide, layout), counts(src, layout).clamp(min=1)
+    rows = counts(src, layout).clamp(min=1)
+    if out is not None and not is_exact:
+        y = reduce("mean", widened(src), layout, 0)
+        return stored(out, y + widened(fitting(out, y)) / rows)
+    y = reduce("sum", src.long(), layout)
     if out is not None:
         y = fitting(out, y) + y
-    y = torch.div(y, rows, rounding_mode=rounding) if is_exact else y / rows
+    y = torch.div(y, rows, rounding_mode=rounding)
     return y.to(src.dtype) if out is None else stored(out, y)
 
 
