@@ -36,7 +36,9 @@ _NOT_UFUNCS: dict[str, Callable[..., Any]] = {
     "share": np.divide,
     "scale": np.ldexp,
     "power_by_number": lambda x, y: np.asarray(x) ** y.item(),
-    "reaches_end": lambda x, local, total, end: (local == total) | (local < total) & (end < x),
+    "reaches_end": lambda x, local, total, end: (
+        (local == total) | (local < total) & (end < x) & (x < np.inf)
+    ),
     "fraction": lambda x: np.frexp(x)[0],
     "exponent": lambda x: np.frexp(x)[1],
     "product_error": lambda x, y, xy: np.nan_to_num(np.float32(np.longdouble(x) * y / xy - 1)),

@@ -100,6 +100,7 @@ class Monoid:
         part's own prefix at this element, and `total` its last one. If `total == local`, the rest
         of the part adds nothing, and the result is `end`. If `total > local`, the result is the
         lesser of `prefix` and `end`. If `total < local`, these are no weights, and `prefix` stays.
+        So does a prefix that has overflowed, as its true value may be far below `end`.
         For any other operator than a monotone one, this gives `prefix` as it is.
         """
         count = len(self.fields)

@@ -106,11 +106,24 @@ def _shifted_variance(dtype: str, field: str) -> Accumulation:
     )
 
 
+def variance_of_integer_products() -> Accumulation:
+    """`enter` takes a product twice: rounded to float64, and wrapped to int64.
+
+    The difference between the two is what rounding lost, if the product has at most 64 bits.
+    """
+    rounded, wrapped = parameters(["float64", "int64"])
+    magnitude = cast(cast(abs(rounded), "uint64"), "int64")
+    lost = cast(wrapped - where(rounded < 0, -magnitude, magnitude), "float64")
+    one, zero = constant(1, "float64"), constant(0, "float64")
+    entered = freeze([one, where(abs(rounded) < 2.0**64, lost, 0), zero, zero, rounded])
+    return _shifted_variance("float64", "float64")._replace(enter=entered)
+
+
 def _per_degree_of_freedom(squares: Value, rows: Value) -> Value:
     """An empty segment gives NaN."""
     count = cast(rows, squares.type)
     freedom = np.maximum(count - cast(number("ddof", "float64"), squares.type), 0)
-    return where(rows == 0, np.nan, squares / freedom)
+    return where(count == 0, np.nan, squares / freedom)
 
 
 def best_row_in_one_word(dtype: str, is_greatest: bool) -> Accumulation:

@@ -20,6 +20,7 @@ float64 unforeseen(float64 a) { return Double(a.bits | uvec2(gl_WorkGroupID.z, 0
 // So one test of its bits makes the device's own comparisons safe.
 uint32 op_reaches_end(float32 prefix, float32 local, float32 total, float32 end) {
     bool is_equal = local == total, is_short = local < total, is_past = end < prefix;
+    is_past = is_past && floatBitsToUint(prefix) != 0x7f800000u;
     return uint32(!float_is_nan(end)) & (uint32(is_equal) | uint32(is_short) & uint32(is_past));
 }
 uint32 op_reaches_end(float64 prefix, float64 local, float64 total, float64 end) {
@@ -31,6 +32,7 @@ uint32 op_reaches_end(float64 prefix, float64 local, float64 total, float64 end)
     bool is_equal = local.bits == total.bits;
     bool is_short = totally_less(local, total), is_past = totally_less(end, prefix);
 #endif
+    is_past = is_past && prefix.bits.y != 0x7ff00000u;
     return uint32(!float_is_nan(end)) & (uint32(is_equal) | uint32(is_short) & uint32(is_past));
 }
 

@@ -39,7 +39,8 @@ def cramped(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "arguments"), cases("scan", "segment_cumsum", "segment_argmax", "segment_mean by ids")
+    ("name", "arguments"),
+    cases("scan", "segment_cumsum", "segment_argmax", "segment_var", "segment_mean by ids"),
 )
 def test_every_operation(device, name, arguments, cramped):
     assert_right(call(accy, name, arguments, device=device), name, arguments)

@@ -1,7 +1,7 @@
 """A result that fits its dtype is not lost to overflow, underflow or cancellation on the way."""
 
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, product
 
 import numpy as np
 import pytest
@@ -112,6 +112,36 @@ def test_integers_are_centred_before_they_are_rounded(device, dtype):
     ends = np.array([limits.min, limits.max], dtype)
     np.testing.assert_allclose(accy.segment_var(ends, [0, 2], device=device), 2.0**126, 1e-12)
     assert accy.segment_softmax(ends, [0, 2], device=device).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("x", "weight"),
+    [
+        (17 * 10**17 + np.int64([0, 100, 200]), 1),
+        (17 * 10**17 + np.int64([0, 100, 200]), -10),
+        (np.int32([2**31 - 1, 2**31 - 2, 2**31 - 3]), 2**31 - 1),
+        (np.int64([-(2**62), 0, 2**62]), 2**40),
+    ],
+)
+def test_weighted_integers_are_centred_before_they_are_rounded(device, x, weight):
+    result = accy.segment_var(x, [0, 3], weights=np.full(3, weight, x.dtype), device=device)
+    np.testing.assert_allclose(result, (int(x[1] - x[0]) * weight) ** 2 * 2 / 3, 1e-12)
+
+
+@pytest.mark.parametrize("dtype", some(["float64"], ["float32"]))
+@pytest.mark.parametrize("length", [9, 20_000])
+def test_a_prefix_that_overflows_is_not_replaced_by_a_later_one(device, dtype, length):
+    unit = 2.0 ** (np.finfo(dtype).maxexp - 1)
+    for stride, start in product({1, length // 9, min(length // 9, 4)}, range(3)):
+        x = np.zeros(length)
+        x[start::stride][:7] = [0, 1, 0, 1, 0, -1.5, 1]
+        exact, given = x.cumsum(), (x * unit).astype(dtype)
+        for result in (
+            accy.cumsum(given, device=device),
+            accy.segment_cumsum(given, [0, length], device=device),
+        ):
+            is_finite = np.isfinite(result)
+            np.testing.assert_array_equal(result[is_finite] / unit, exact[is_finite])
 
 
 @pytest.mark.parametrize(

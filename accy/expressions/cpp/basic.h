@@ -20,7 +20,8 @@ __device__ inline uint32 op_less_equal(T a, T b) { return a <= b; }
 // The test of `Monoid.settle`.
 template <class Float>
 __device__ inline uint32 op_reaches_end(Float prefix, Float local, Float total, Float end) {
-    return op_equal(local, total) | (op_less(local, total) & op_less(end, prefix));
+    const uint32 is_past = op_less(end, prefix) & op_isfinite(prefix);
+    return op_equal(local, total) | (op_less(local, total) & is_past);
 }
 
 // A shader has quicker forms of these three.

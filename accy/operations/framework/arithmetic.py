@@ -50,6 +50,7 @@ class Arithmetic:
     # in a carry from earlier chunks.
     role: Literal["whole", "partial", "counted", "carried"] = "whole"
     marks_negatives: bool = False  # Whether a negative element is read as NaN.
+    takes_wrapped: bool = False  # Whether `enter` also takes a weighted row, wrapped to int64.
     # A slower arithmetic, with which the CPU starts again if this one meets any of the hazards.
     safe: "Arithmetic | None" = None
     hazards: Hazard = Hazard.OVERFLOW | Hazard.UNDERFLOW

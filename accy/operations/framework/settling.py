@@ -66,4 +66,5 @@ def settled(prefix: Value, rank: Value, ceiling: Value, last_weight: Value) -> V
     For a chunk with a negative element, the caller passes an infinite `ceiling`, and HAS_NEGATIVE
     as `last_weight`, so that the prefix stays.
     """
-    return where((rank >= last_weight) | (ceiling < prefix), ceiling, prefix)
+    is_past = (ceiling < prefix) & np.isfinite(prefix)  # See `Monoid.settle`.
+    return where((rank >= last_weight) | is_past, ceiling, prefix)

@@ -17,7 +17,7 @@ from accy.expressions.dtypes import INDEX, name_of
 from accy.expressions.expression import Expression
 from accy.expressions.folds import carried_as
 from accy.expressions.scaled import multiply
-from accy.expressions.tracing import Value, cast, freeze
+from accy.expressions.tracing import Value, cast, freeze, inline
 from accy.operations.framework import parts
 from accy.operations.framework.arithmetic import Arithmetic
 from accy.primitives.segment.offsets import offsets_array
@@ -58,6 +58,9 @@ class Reading(NamedTuple):
                 arithmetic.enter(multiply(*([cast(p, dtype) for p in f] for f in factors)))
             )
         row = parts.product(x, source, weights, at, dtype)
+        if arithmetic.takes_wrapped:
+            wrapped = parts.product(x, source, weights, at, "int64")
+            return freeze(inline(arithmetic.accumulation.enter, row, wrapped))
         if arithmetic.by_parts and not (parts.is_complex(x) or parts.is_complex(weights)):
             row = parts.as_part(row)
         return freeze(arithmetic.enter([row], place, unrounded=True))

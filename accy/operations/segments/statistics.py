@@ -24,6 +24,7 @@ from accy.expressions.statistics import (
     is_rounded_by_float64,
     sum_of_exponentials,
     variance,
+    variance_of_integer_products,
 )
 from accy.expressions.tracing import Value, cast, freeze, parameters, where
 from accy.model.schedule import Schedule
@@ -254,6 +255,8 @@ def _statistic(
     if rows.weights is not None and arithmetic.outputs[0].kind == "f":
         # A product of integers might wrap, so it is made in the result's dtype.
         arithmetic = arithmetic_for(arithmetic.outputs[0], call.on_cpu, is_long)
+        if arithmetic_for is _variance and rows.dtype.kind in "iu" and rows.dtype.itemsize >= 4:
+            arithmetic = _of_integer_products(arithmetic)
     return reduce_rows(name, call, arithmetic, rows, grouping, extras=scalars)[0]
 
 
@@ -267,6 +270,11 @@ def _log_of_sum(source: Dtype, on_cpu: bool, _: bool) -> Arithmetic:
 @functools.cache
 def _variance(source: Dtype, on_cpu: bool, _: bool) -> Arithmetic:
     return _centring(variance(_centred_in(source), on_cpu), source, (float_for(source),), on_cpu)
+
+
+@functools.cache
+def _of_integer_products(in_floats: Arithmetic) -> Arithmetic:
+    return replace(in_floats, accumulation=variance_of_integer_products(), takes_wrapped=True)
 
 
 def _centred_in(source: Dtype) -> str:
