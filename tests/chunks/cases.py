@@ -17,7 +17,7 @@ BY_IDS = {"segment_ids": random.integers(-1, 152, ROWS), "num_segments": 150, "m
 CLIPPED = {"offsets": np.array([90, 100, 100, 333, 500]), "mode": "clip"}
 GATHER = {"offsets": OFFSETS, "indices": random.integers(-20, 20, ROWS), "weights": X}
 
-_CASES = {
+CASES = {
     "cumsum": {"x": X},
     "cumsum along a middle axis": {"x": WIDE, "axis": 1, "exclusive": True, "reverse": True},
     "cumsum across wide rows": {"x": WIDE, "axis": 0},
@@ -58,12 +58,12 @@ _CASES = {
 
 def cases(*quick):
     """Each kernel takes time to compile, so the quick form gives GPUs only those that are named."""
-    assert {*quick} <= _CASES.keys()
+    assert {*quick} <= CASES.keys()
     return [
         pytest.param(
             name.split()[0], given, id=name, marks=() if name in quick else pytest.mark.full
         )
-        for name, given in _CASES.items()
+        for name, given in CASES.items()
     ]
 
 

@@ -5,6 +5,8 @@ import signal
 import threading
 import time
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +21,7 @@ from accy.operations.chunks.work import Work
 from accy.operations.framework import repeats
 from accy.operations.jobs import lines, reducing, room, segment_scan
 from accy.runtime.devices import backend_of
-from tests.chunks.cases import BY_IDS, OFFSETS, ROWS, WIDE, X, assert_right, call, cases
+from tests.chunks.cases import BY_IDS, CASES, OFFSETS, ROWS, WIDE, X, assert_right, call, cases
 from tests.support import offsets_of, run_cleanly
 from tests.weights import WALKS, assert_never_falls, weights
 
@@ -44,6 +46,12 @@ def cramped(monkeypatch):
 )
 def test_every_operation(device, name, arguments, cramped):
     assert_right(call(accy, name, arguments, device=device), name, arguments)
+
+
+@pytest.mark.parametrize(("name", "arguments"), cases(*CASES))
+def test_every_operation_can_be_explained(gpu, name, arguments, cramped):
+    explaining = SimpleNamespace(**{name: partial(accy.explain, getattr(accy, name))})
+    assert call(explaining, name, arguments, device=gpu).chunks > 1
 
 
 @pytest.mark.usefixtures("cramped")

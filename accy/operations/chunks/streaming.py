@@ -227,6 +227,8 @@ class _Stream:
                 chunk = work.placed(call, chunk_of(span, places)._replace(edges=edges))
                 # The summary comes first, as the result may be written over the chunk.
                 summary = work.summary(call, chunk) if k + 1 < len(windows) else Summary()
+                if is_inspected():  # It has been planned, and has no values.
+                    summary = Summary()
                 if is_longer:
                     places = slice(span.start + bool(k), span.stop + 1)
                 around = Surroundings(carry, not k, summary, work.joined(carry, summary))

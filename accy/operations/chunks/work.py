@@ -125,7 +125,7 @@ class Work:
             partial = arithmetic.partial(is_reversed=False)
         totals = self._totals(call, chunk, rows, grouping, partial)
         fields = len(arithmetic.operator.fields)
-        return Summary(totals[:fields], count, is_cut_off, [*map(widened, totals[fields:])])
+        return Summary(totals[:fields], count, is_cut_off, totals[fields:])
 
     def joined(self, earlier: Summary, later: Summary) -> Summary:
         if later.is_cut_off or earlier.fields is None:
@@ -203,7 +203,8 @@ class Work:
             return {}
         fields = around.next_carry.fields or arithmetic.operator.neutral
         ends = evaluate(arithmetic.accumulation.leave, *fields)
-        last_weights = around.own.last_weights or [np.full(shape, HAS_NEGATIVE)] * len(sums)
+        ranks = around.own.last_weights or [np.full(shape, HAS_NEGATIVE)] * len(sums)
+        last_weights = [*map(widened, ranks)]
         ceilings = [
             np.where(last == HAS_NEGATIVE, np.inf, ends[k])
             for k, last in zip(sums, last_weights, strict=True)
