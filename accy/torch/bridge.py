@@ -46,7 +46,7 @@ class Bridge:
         if tensor is None:
             return None
         side = self._side
-        if tensor.device != self._device:
+        if not (side is host and tensor.is_cpu) and tensor.device != self._device:
             if tensor.dim() or not tensor.is_cpu:
                 raise ValueError(
                     f"accy.torch: the tensors are on both {self._device} and {tensor.device}; move "

@@ -76,7 +76,8 @@ def remembering(function: Callable[P, R]) -> Callable[P, R]:
         traits = arguments.copy()
         for position, describe in describers:
             traits[position] = describe(traits[position])
-        default = is_resident or os.environ.get("ACCY_DEVICE")
+        is_placed = is_resident or kwargs.get("device") is not None
+        default = is_placed or os.environ.get("ACCY_DEVICE")
         key = function, kinds, default, RECORDS.revision, *kwargs, *traits
         if (repeat := _repeats.get(key)) and (returned := repeat.run(arguments)) is not None:
             return returned
