@@ -200,10 +200,13 @@ class DenseIds(Operation):
 
     def run(self, bridge: Bridge) -> Tensor:
         ids, axis = self.ids.long().contiguous(), self.axis
-        if not ids.numel() or ids.max() < ids.shape[axis]:
+        call, integers = Call.on(bridge.bits(ids), bridge.device, None)
+        if not integers.size or greatest(integers, call.device) < ids.shape[axis]:
             return ids.clone()
-        ordered, order = ids.sort(axis)
-        ranks = (ordered.diff(1, axis, ordered.narrow(axis, 0, 1)) != 0).cumsum(axis)
+        order = ops.sort(*NO_GROUPS, "argsort", ids, axis, False)
+        ordered = ids.gather(axis, order)
+        rises = ordered.diff(1, axis, ordered.narrow(axis, 0, 1)) != 0
+        ranks = ops.cumulate("sum", rises, None, axis, None, False, False, False, False)
         return torch.where(ids < 0, ids, torch.empty_like(ids).scatter_(axis, order, ranks))
 
     def fake(self) -> Tensor:

@@ -121,8 +121,8 @@ def _scanned(kind: str, line: Line, x: Tensor, exclusive: bool = False) -> Tenso
 
 def _carried_back(line: Line, slopes: Tensor, g: Tensor) -> Tensor:
     """The whole gradient of each state, from its own and from its slope by the one before."""
-    is_finite = slopes.sum().isfinite()
-    if not (is_readable(is_finite) and is_finite):  # Past the last use, no slope may make a NaN.
+    # Past the last use, no slope may make a NaN.
+    if not (is_readable(slopes) and slopes.sum().isfinite()):
         is_used = _scanned("max", line.backwards, g != 0)
         slopes = torch.where(is_used | slopes.isfinite(), slopes, 0)
     is_steady = not slopes.dim() or slopes.shape[line.axis] == 1
