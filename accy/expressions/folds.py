@@ -39,6 +39,10 @@ def accumulated_in(dtype: str, on_cpu: bool) -> str:
     return name_of(np.promote_types(dtype, np.float64)) if on_cpu else carried_as(dtype)
 
 
+def bounded_exponent(exponent: Value) -> Value:
+    return cast(np.minimum(np.maximum(exponent, -FARTHEST), FARTHEST), "int32")
+
+
 def _scaled_product(dtype: str, field: str) -> Accumulation:
     """A product is fraction * (1 + error) * 2 ** exponent.
 
@@ -50,7 +54,7 @@ def _scaled_product(dtype: str, field: str) -> Accumulation:
         fraction = a[0] * b[0]
         error = a[1] + b[1] + a[1] * b[1] + Value("product_error", "float32", a[0], b[0], fraction)
         is_low = abs(fraction) < 0.5
-        exponent = np.minimum(np.maximum(a[2] + b[2] - is_low, -FARTHEST), FARTHEST)
+        exponent = bounded_exponent(a[2] + b[2] - is_low)
         return [where(is_low, fraction + fraction, fraction), error, exponent]
 
     fields = field, "float32", "int32"

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from accy.expressions.folds import FARTHEST, Accumulation, carried_as
+from accy.expressions.folds import Accumulation, bounded_exponent, carried_as
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, constant, freeze, parameters, where
 
@@ -74,7 +74,7 @@ def recurrence_through_infinities(dtype: str) -> Accumulation:
         is_frozen = cast(cast(twice_exponent & 1, field) + special, "bool")
         is_low = abs(product) < 0.5
         doublings = cast(is_low, "int32")
-        total = _bounded(twice_exponent + later[1] - 2 * doublings)
+        total = bounded_exponent(twice_exponent + later[1] - 2 * doublings)
         carried = Value("scale", field, scaled_term, where(is_frozen, doublings, later[1] >> 1))
         return [
             where(is_low, product + product, product),
@@ -104,11 +104,7 @@ def recurrence_through_infinities(dtype: str) -> Accumulation:
 def _times(a: list[Value], b: list[Value]) -> list[Value]:
     """Of two fractions, each followed by its exponent."""
     *fraction, exponent = _split(multiply(a[:-1], b[:-1]))
-    return [*fraction, _bounded(a[-1] + b[-1] + exponent)]
-
-
-def _bounded(exponent: Value) -> Value:
-    return cast(np.minimum(np.maximum(exponent, -FARTHEST), FARTHEST), "int32")
+    return [*fraction, bounded_exponent(a[-1] + b[-1] + exponent)]
 
 
 def _split(number: Number) -> list[Value]:

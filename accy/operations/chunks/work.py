@@ -51,7 +51,7 @@ class Summary(NamedTuple):
     fields: Fields | None = None  # None if it has no rows.
     rows: int = 0
     is_cut_off: bool = False  # Whether a segment has ended, so that nothing earlier counts.
-    last_weights: Sequence[NDArray[np.int64]] = ()  # In one chunk of a scan; see settling.py.
+    last_weights: Sequence[NDArray[np.int32 | np.int64]] = ()  # In a scan; see settling.py.
 
 
 class Surroundings(NamedTuple):

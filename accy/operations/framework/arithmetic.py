@@ -72,18 +72,18 @@ class Arithmetic:
         tracking = with_last_weights(
             partial.accumulation, self.float_sums, len(self.results), is_reversed, ranks
         )
-        return _kept(*(vars(partial) | {"accumulation": tracking}).values())
+        return partial._with(accumulation=tracking)
 
     def carried(self) -> "Arithmetic":
         return self._in_chunks("carried")
 
     def reading(self, sources: tuple[Dtype, ...]) -> "Arithmetic":
         """For an `initial` of these dtypes."""
-        return _kept(*(vars(self) | {"sources": sources, "marks_negatives": False}).values())
+        return self._with(sources=sources, marks_negatives=False)
 
     def of_weights(self) -> "Arithmetic":
         safe = self.safe and self.safe.of_weights()
-        return _kept(*(vars(self) | {"marks_negatives": True, "safe": safe}).values())
+        return self._with(marks_negatives=True, safe=safe)
 
     def for_call(self, call: Call) -> "Arithmetic":
         """Chunks pass their accumulators on, so one of them cannot start again with others."""
@@ -189,6 +189,10 @@ class Arithmetic:
 
     def _in_chunks(self, role: str, **changes: Any) -> "Arithmetic":
         changes |= {"role": role, "types": f"{self.types}_{role}", "samples": "given", "lacks": ()}
+        return self._with(**changes)
+
+    def _with(self, **changes: object) -> "Arithmetic":
+        """As `dataclasses.replace`, but the same changes give the same object."""
         return _kept(*(vars(self) | changes).values())
 
     def _working(self, dtypes: Sequence[Dtype]) -> list[str]:

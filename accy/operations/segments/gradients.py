@@ -21,7 +21,7 @@ from accy.arguments.results import Array
 from accy.expressions.access import NamedArray, Space
 from accy.expressions.derivatives import times
 from accy.expressions.dtypes import name_of
-from accy.expressions.folds import FARTHEST, SUM, Accumulation
+from accy.expressions.folds import SUM, Accumulation, accumulated_in, bounded_exponent
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameters, where
 from accy.operations.framework.arithmetic import Arithmetic, of_accumulation
@@ -43,8 +43,7 @@ def split(x: Value) -> tuple[Value, Value]:
 
 
 def joined(fraction: Value, exponent: Value) -> Value:
-    within = np.minimum(np.maximum(exponent, -FARTHEST), FARTHEST)
-    return Value("ldexp", fraction.type, fraction, cast(within, "int32"))
+    return Value("ldexp", fraction.type, fraction, bounded_exponent(exponent))
 
 
 def tie(row: Value, peak: Value) -> Value:
@@ -228,7 +227,7 @@ def _weighted_mean(dtype: Dtype, on_cpu: bool) -> Arithmetic:
         moved = where((lesser == 0) | (gap == 0), 0, lesser * gap)
         return [a[0] + b[0], origin, a[2] + b[2] + moved]
 
-    field = "float64" if on_cpu else name_of(dtype)  # The CPU combines in long chains.
+    field = accumulated_in(name_of(dtype), on_cpu)
     share, g = parameters([name_of(dtype)] * 2)
     accumulation = Accumulation(
         Monoid.trace("weighted_mean", [field] * 3, combine, (0, 0, 0), commutative=True),
