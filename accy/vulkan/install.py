@@ -43,11 +43,11 @@ def module_name() -> str:
 
 @functools.cache
 def binding() -> ModuleType:
-    """Whoever set Vulkan up for an earlier accy gets this one's binding with no further step."""
+    """The binding's module. It is built on first use if another version's binding is installed."""
     try:
         with suppress(ModuleNotFoundError):
             return importlib.import_module(module_name())
-        if not (importlib.util.find_spec("kp") or _other_versions()):
+        if not _other_versions():
             raise DeviceUnavailable("Kompute is not installed; run: accy install-kompute")
         path = _built(lambda line: print(f"accy: {line}", file=sys.stderr, flush=True))
         spec: Any = importlib.util.spec_from_file_location(module_name(), path)

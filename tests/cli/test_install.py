@@ -2,14 +2,15 @@ import pytest
 
 from accy.errors import DeviceUnavailable
 from accy.vulkan import install
-from tests.support import ROOT, run_cleanly, run_python
+from tests.support import run_cleanly, run_python
 
-# An environment of the first release: it has Kompute's own module, and no binding.
+# An environment after an upgrade: it has another version's binding, and not this one's.
 UPGRADED = """
-import shutil, sys, accy
+import os, pathlib, shutil, sys, accy
 from accy.vulkan import install
 installed = install.importlib.util.find_spec(install.module_name()).origin
 sys.modules[install.module_name()] = None
+install._environment = lambda: pathlib.Path(os.environ["ACCY_CACHE_DIR"])
 if sys.argv[1:]:
     install._fetch = lambda folder: []
     install._compile = lambda includes, output: shutil.copy(installed, output)
@@ -23,10 +24,9 @@ def test_installing_kompute_again_does_nothing(vulkan):
 
 @pytest.mark.parametrize("build", ["copied", pytest.param("real", marks=pytest.mark.full)])
 def test_the_first_call_after_an_upgrade_builds_the_binding_once(tmp_path, build):
-    (tmp_path / "kp.py").touch()
-    environment = {"ACCY_CACHE_DIR": str(tmp_path), "PYTHONPATH": f"{ROOT}:{tmp_path}"}
+    (tmp_path / "_accy_kompute_000000000000.so").touch()
     command = "-c", UPGRADED, *["copy"] * (build == "copied")
-    first, second = (run_python(*command, **environment) for _ in "12")
+    first, second = (run_python(*command, ACCY_CACHE_DIR=str(tmp_path)) for _ in "12")
     assert first.stdout == second.stdout == "[1 3]\n"
     assert first.stderr.startswith("accy: Building the binding")
     assert not second.stderr

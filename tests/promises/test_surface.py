@@ -77,7 +77,7 @@ def test_attributes(vulkan, records):
 def test_numpy_is_enough():
     program = """
 import runpy, sys
-sys.modules.update(dict.fromkeys(["cuda", "cupy", "kp", "platformdirs", "rich", "vulkan"]))
+sys.modules.update(dict.fromkeys(["cuda", "cupy", "platformdirs", "rich", "vulkan"]))
 import accy.vulkan.install
 sys.modules[accy.vulkan.install.module_name()] = None
 print(accy.segment_sum([1, 2, 3], [0, 1, 3]), accy.devices())

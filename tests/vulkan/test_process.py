@@ -26,7 +26,7 @@ except accy.DeviceUnavailable as error:
     [
         ("", {"VK_ICD_FILENAMES": "/none", "VK_DRIVER_FILES": "/none"}, "mesa-vulkan-drivers"),
         ("", {"PATH": ""}, "apt-get install glslang-tools"),
-        ("sys.modules['kp'] = sys.modules[module_name()] = None", {}, "accy install-kompute"),
+        ("sys.modules[module_name()] = None", {}, "accy install-kompute"),
     ],
     ids=["driver", "glslang", "Kompute"],
 )
