@@ -5,7 +5,7 @@ All the work is on PyTorch's current stream, so its allocator may reuse what a c
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,15 +15,6 @@ from accy.runtime.devices import find
 from accy.torch.dtypes import TORCHS
 
 T = TypeVar("T")
-
-
-class _Stream(NamedTuple):
-    """Older releases of PyTorch lack the protocol by which CuPy takes a stream."""
-
-    handle: int
-
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self.handle
 
 
 def array_of(tensor: Tensor, dtype: np.dtype[Any]) -> Any:
@@ -51,10 +42,9 @@ def lending(device: torch.device, work: Callable[..., T], *given: Any) -> T:
     def allocate(nbytes: int) -> Any:
         return _pointer_to(torch.empty(nbytes, dtype=torch.uint8, device=device))
 
-    stream = _Stream(torch.cuda.current_stream(device).cuda_stream)
     with (
         cupy.cuda.Device(_index_of(device)),
-        cupy.cuda.Stream.from_external(stream),
+        cupy.cuda.Stream.from_external(torch.cuda.current_stream(device)),
         cupy.cuda.using_allocator(allocate),
     ):
         return work(*given)

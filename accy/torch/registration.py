@@ -22,12 +22,8 @@ ops = SimpleNamespace()  # Those of `torch.ops.accy`, with no search among overl
 
 _LIBRARY = torch.library.Library("accy", "DEF")
 _BACKENDS = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA
-# A check waits for the device, which a CUDA graph forbids. Older versions of PyTorch lack that tag.
-_TAGS = [
-    getattr(torch.Tag, n)
-    for n in ("pt2_compliant_tag", "cudagraph_unsafe")
-    if hasattr(torch.Tag, n)
-]
+# Checking offsets or indices waits for the device, which is forbidden inside a CUDA graph.
+_TAGS = [torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe]
 _IN_A_SCHEMA = {
     Tensor: "Tensor",
     Tensor | None: "Tensor?",
