@@ -7,6 +7,7 @@ import accy
 from accy.operations.framework.declaration import OPERATIONS
 from tests.contract.checks import assert_resident, assert_same
 
+
 F, I = np.float32, np.int64  # noqa: E741
 X, OFFSETS, MASK = F([3, 1, 4, 2]), np.int32([0, 1, 1, 4]), np.array([True, False, False, True])
 LATEST = accy.Operator(lambda earlier, later: np.where(later != 0, later, earlier), 0)
@@ -67,9 +68,15 @@ def test_a_case(device, name):
     given, expected = TABLE[name]
     assert_same(getattr(accy, name)(*given, device=device), expected)
     resident = [accy.asarray(a, device) if isinstance(a, np.ndarray) else a for a in given]
-    for _ in range(2):  # The second call is a repeat, which takes a shorter path.
-        assert_same(result := getattr(accy, name)(*resident, device=device), expected)
-        assert_resident(result, device)
+    # A call with the shapes and dtypes of an earlier one takes a shorter path. The earlier one is
+    # on zeros, so that a stale operand or a stale result gives the wrong answer.
+    zeros = [
+        accy.asarray(np.zeros_like(a), device) if isinstance(a, np.ndarray) and a.dtype == F else b
+        for a, b in zip(given, resident, strict=True)
+    ]
+    assert_resident(getattr(accy, name)(*zeros, device=device), device)
+    assert_same(result := getattr(accy, name)(*resident, device=device), expected)
+    assert_resident(result, device)
     for argument, original in zip(resident, given, strict=True):
         if isinstance(original, np.ndarray):
             assert_same(argument, original)

@@ -1,6 +1,5 @@
 """Runs the CPU's kernels on wild offsets, ids and indices. Another thread may change them."""
 
-import contextlib
 import sys
 import threading
 
@@ -14,30 +13,27 @@ x, wide = np.ones(ROWS, "float32"), np.ones((ROWS, 5), "float32")
 offsets, ids, mask = np.zeros(40_000, "int32"), np.zeros(ROWS, "int32"), np.zeros(ROWS, bool)
 
 
-def scramble(random):
+def scramble(random, is_wild=True):
     for array, limit in [(offsets, ROWS), (ids, 5000)]:
         values = random.integers(0, limit + 1, array.size)
-        if random.random() < 0.7:
+        if not is_wild or random.random() < 0.7:
             values.sort()
-        if random.random() < 0.5:
+        if is_wild and random.random() < 0.5:
             values[random.integers(array.size, size=50)] = random.integers(-(2**31), 2**31, 50)
         array[:] = values
     offsets[[0, -1]], mask[:] = (0, ROWS), random.random(ROWS) < random.random()
 
 
-CALLS = [
-    lambda: accy.segment_sum(x, offsets),
-    lambda: accy.segment_cumsum(x, offsets, mode="clip", reverse=True),
-]
+REFUSING = [lambda: accy.segment_sum(x, offsets)]  # These raise at a wild offset or index.
+CALLS = [lambda: accy.segment_cumsum(x, offsets, mode="clip", reverse=True)]
 if is_thorough:
+    REFUSING += [lambda: accy.segment_cumsum(wide, offsets), lambda: accy.take(wide, ids, 0)]
     CALLS += [
         lambda: accy.segment_sum(wide, offsets[:300], indices=ids, mode="clip"),
         lambda: accy.segment_mean(x, segment_ids=ids, num_segments=4000, mode="drop"),
         lambda: accy.segment_sum(x, offsets[:300], indices=ids, mode="clip"),
-        lambda: accy.segment_cumsum(wide, offsets),
         lambda: accy.segment_max(wide, segment_ids=ids, num_segments=4000, mode="drop"),
         lambda: accy.segments(segment_ids=ids, num_segments=4000, mode="drop").order,
-        lambda: accy.take(wide, ids, 0),
         lambda: accy.argsort(ids),
         lambda: accy.compress(mask, x),
         lambda: accy.compress(mask, wide, 0),
@@ -58,11 +54,18 @@ def change():
         scramble(random)
 
 
+# A call that only ever raised would show the sanitizers no kernel, so each must take valid input.
+scramble(random, is_wild=False)
+for call in REFUSING + CALLS:
+    call()
 if is_changing:
     threading.Thread(target=change, daemon=True).start()
 for _ in range(turns):
     scramble(random)
-    for call in CALLS:
-        with contextlib.suppress(ValueError, IndexError):
+    for call in REFUSING + CALLS:
+        try:
             call()
+        except (ValueError, IndexError):
+            if call not in REFUSING:
+                raise
 print("finished")
