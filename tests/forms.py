@@ -5,35 +5,21 @@ The quick form takes every dtype, operator and schedule, and leaves their produc
 - `pytest.mark.full`, on a test or a `pytest.param`, leaves it to the long form. Its cases on the
   CPU and on a real GPU stay, since they cost little. `pytest.mark.full("emulator")` leaves out the
   cases on the devices that it names, and no others.
-- A contract test with several cases gives them to Vulkan and the emulator in turn, unless it is one
-  of those that take every dtype or schedule to both.
+- Cases on the devices `compiled` and `plain_vulkan` are left to the long form, unless
+  `pytest.mark.quick(device)` keeps them. With `dtype=["int8"]`, it keeps only the cases whose
+  parameter has such a value. Most tests reach the CPU's kernels through its schedules, so
+  `compiled` is kept only where small inputs matter too. The cases kept on `plain_vulkan` reach
+  every kernel's form without subgroups, and the arithmetic that is done in software.
+- A contract test with several cases gives them to Vulkan and the emulator in turn, unless it has
+  `pytest.mark.on_both_gpus`. That is for the tests that take every dtype or schedule to both.
 - `covering` makes a product of parameters, and marks most of it so.
 - Inside a test, the fixture `thin` shortens a list of schedules, and `full` tells the form.
 """
 
 import itertools
-import re
 from collections import defaultdict
 
 import pytest
-
-# Most tests reach the CPU's kernels through its schedules. These give them their small inputs too.
-_COMPILED_IN_THE_QUICK_FORM = (
-    "test_arithmetic",
-    "test_extremes",
-    "test_range",
-    "test_special_values",
-    "test_table",
-)
-# These reach every kernel's form without subgroups, and the arithmetic that is done in software.
-_PLAIN_IN_THE_QUICK_FORM = re.compile(
-    r"test_exact_operations.*(64|int8|float16)|(test_division_and_sqrt|test_astype).*float64|test_columns.*(3|32)-int8"
-    r"|test_(cumsum|sort|segment_sum)\.py::test_every_schedule_around|test_one_tile.*float64"
-    r"|test_transposes.*uint16"
-)
-_ON_BOTH = re.compile(
-    r"every_schedule_around|test_(table|extremes|own_operators|weights)\.py|test_cumsum\.py::test_dtypes"
-)
 
 
 def covering(*axes):
@@ -90,9 +76,11 @@ def pytest_collection_modifyitems(config, items):
 def _out_of_turn(items):
     cases = defaultdict(lambda: defaultdict(dict))  # By test, then by the other parameters.
     for item in items:
-        is_shared = item.path.parent.name == "contract" and not _ON_BOTH.search(item.nodeid)
-        if is_shared and (devices := _names(item) & {"vulkan", "emulator"}):
-            (device, *_), others = devices, re.sub(r"\b(vulkan|emulator)\b", "", item.name)
+        if item.path.parent.name != "contract" or item.get_closest_marker("on_both_gpus"):
+            continue
+        if devices := _names(item) & {"vulkan", "emulator"}:
+            device, *_ = devices
+            others = item.name.replace(device, "")
             cases[item.path, item.originalname][others][device] = item
     for test in cases.values():
         shared = [each for each in test.values() if {"vulkan", "emulator"} <= each.keys()]
@@ -106,12 +94,20 @@ def _names(item):
     return {*item.fixturenames, *(each for each in parameters if isinstance(each, str))}
 
 
+def _is_marked_quick(item, device):
+    return any(
+        device in mark.args
+        and all(item.callspec.params[name] in values for name, values in mark.kwargs.items())
+        for mark in item.iter_markers("quick")
+    )
+
+
 def _is_long(item):
     names = _names(item)
-    if "compiled" in names and item.path.stem not in _COMPILED_IN_THE_QUICK_FORM:
+    if "compiled" in names and not _is_marked_quick(item, "compiled"):
         return True
     if "plain_vulkan" in names:
-        return not _PLAIN_IN_THE_QUICK_FORM.search(item.nodeid)
+        return not _is_marked_quick(item, "plain_vulkan")
     return any(
         names & set(mark.args) if mark.args else not names & {"cpu", "cuda"}
         for mark in item.iter_markers("full")

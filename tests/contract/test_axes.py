@@ -12,6 +12,7 @@ from tests.oracle import assert_scan
 from tests.support import REAL_DTYPES, every_schedule, factors, sample
 
 
+@pytest.mark.on_both_gpus
 @pytest.mark.parametrize(("width", "reverse"), [(1, False), (3, True), (12, False), (33, True)])
 def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
     schedules = accy.schedules(accy.cumsum, sample((2, 2, width), "int32"), 1, "int32", device=gpu)

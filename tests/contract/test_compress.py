@@ -34,6 +34,7 @@ def assert_selects(mask, device, **options):
     assert_same(accy.flatnonzero(mask, device=device, **options), np.flatnonzero(mask))
 
 
+@pytest.mark.on_both_gpus
 def test_every_schedule_around_its_tiles(device):
     for schedule in every_schedule(accy.flatnonzero, [True], device=device):
         tile = tile_of(schedule) if schedule else 64

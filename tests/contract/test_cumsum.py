@@ -15,6 +15,8 @@ def around(*boundaries):
     return sorted({boundary + step for boundary in boundaries for step in (-1, 0, 1)})
 
 
+@pytest.mark.quick("plain_vulkan")
+@pytest.mark.on_both_gpus
 @pytest.mark.parametrize(
     "dtype",
     [
@@ -49,6 +51,7 @@ def test_more_totals_than_one_tile_holds(gpu, thin):
         np.testing.assert_array_equal(result, np.cumsum(x, dtype="int32"))
 
 
+@pytest.mark.on_both_gpus
 @pytest.mark.parametrize("dtype", MAIN_DTYPES + OTHER_DTYPES)
 @pytest.mark.parametrize(
     "length", [0, pytest.param(1001, marks=pytest.mark.full("vulkan")), 70_001]

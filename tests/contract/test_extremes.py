@@ -7,6 +7,8 @@ import accy
 from tests.contract.checks import assert_same, some
 from tests.support import every_schedule, sample
 
+pytestmark = [pytest.mark.quick("compiled"), pytest.mark.on_both_gpus]
+
 
 def test_any_byte_but_zero_is_true(device):
     def results(x, library):

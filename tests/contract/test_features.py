@@ -17,6 +17,7 @@ random = np.random.default_rng(0)
 ZIPF = random.zipf(1.7, 700).clip(max=3000) - 1
 
 
+@pytest.mark.on_both_gpus
 @pytest.mark.parametrize("width", [3, 16, pytest.param(33, marks=pytest.mark.full("vulkan"))])
 def test_every_schedule_around_each_tile_boundary(gpu, thin, width):
     options = {"dtype": "int32", "device": gpu}

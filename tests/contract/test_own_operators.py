@@ -11,6 +11,8 @@ import accy
 from tests.contract.checks import assert_resident, assert_same, fields_of, some
 from tests.support import every_schedule, offsets_of, sample
 
+pytestmark = pytest.mark.on_both_gpus
+
 
 class Case(NamedTuple):
     combine: Callable

@@ -12,6 +12,8 @@ import accy
 from tests.contract.checks import assert_same, some
 from tests.support import every_schedule
 
+pytestmark = pytest.mark.quick("compiled")
+
 N = 2**14
 FLOATS = some(["float32"], ["float64"])
 

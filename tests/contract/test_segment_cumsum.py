@@ -11,6 +11,7 @@ from tests.support import every_schedule, offsets_of, sample
 ZIPF = np.random.default_rng(0).zipf(1.7, 700).clip(max=9000) - 1
 
 
+@pytest.mark.on_both_gpus
 @pytest.mark.parametrize(("width", "reverse"), [(1, True), (5, False)])
 def test_every_schedule_around_each_tile_boundary(gpu, thin, width, reverse):
     options = {"dtype": "int32", "reverse": reverse}

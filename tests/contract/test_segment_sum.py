@@ -68,6 +68,8 @@ def boundaries(schedule):
             yield [0] * (count + step) + [5]
 
 
+@pytest.mark.quick("plain_vulkan")
+@pytest.mark.on_both_gpus
 @pytest.mark.parametrize("dtype", [pytest.param("float16", marks=pytest.mark.full), "int32"])
 def test_every_schedule_around_each_tile_boundary(gpu, thin, dtype):
     schedules = accy.schedules(accy.segment_sum, sample(1, dtype), [0, 1], device=gpu)

@@ -69,6 +69,8 @@ def test_every_dtype_in_both_directions(device, dtype):
         assert_sorts(awkward(LENGTH, dtype), device, descending, operations_on(dtype))
 
 
+@pytest.mark.quick("plain_vulkan")
+@pytest.mark.on_both_gpus
 def test_every_schedule_around_its_tiles(device):
     for schedule in every_schedule(accy.argsort, np.int8([0]), device=device):
         tile = tile_of(schedule) if schedule else 64
@@ -77,6 +79,7 @@ def test_every_schedule_around_its_tiles(device):
             assert_sorts(x, device, length % 3 == 0, [accy.argsort], schedule=schedule)
 
 
+@pytest.mark.quick("plain_vulkan", dtype=["float64"])
 @pytest.mark.parametrize("dtype", ["float64", "int32", "float16", "bool"])
 def test_one_tile_is_sorted_in_one_launch(gpu, dtype):
     for length, descending in ((6, False), (1900, True)):

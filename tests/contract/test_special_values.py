@@ -14,6 +14,8 @@ from tests.contract.checks import assert_same, assert_same_with_signs, some
 from tests.special import around_integer_limits, cast, extreme, special_values
 from tests.support import REAL_DTYPES, every_schedule
 
+pytestmark = pytest.mark.quick("compiled")
+
 FLOATS = ["float32", "float64", "float16"]
 INTEGERS = [each for each in REAL_DTYPES if "int" in each]
 DTYPES = some(FLOATS[:1], [each for each in REAL_DTYPES if each != "float32"])

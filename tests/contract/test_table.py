@@ -7,6 +7,7 @@ import accy
 from accy.operations.framework.declaration import OPERATIONS
 from tests.contract.checks import assert_resident, assert_same
 
+pytestmark = [pytest.mark.quick("compiled"), pytest.mark.on_both_gpus]
 
 F, I = np.float32, np.int64  # noqa: E741
 X, OFFSETS, MASK = F([3, 1, 4, 2]), np.int32([0, 1, 1, 4]), np.array([True, False, False, True])

@@ -25,6 +25,7 @@ def assert_transposed(result, x, axes=None):
     assert result.tobytes() == expected.tobytes()
 
 
+@pytest.mark.on_both_gpus
 @pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE)
 def test_every_schedule_around_each_tile_boundary(device, thin, dtype):
     schedules = every_schedule(accy.transpose, any_bits((99, 99), dtype), device=device)

@@ -23,6 +23,7 @@ def placed(x, gpu):
 
 
 # Whole rows, which vectors run across; vectors within rows; narrow bands; and shorter vectors.
+@pytest.mark.quick("plain_vulkan", width=[3, 32, 33], dtype=["int8"])
 @pytest.mark.parametrize(
     ("width", "dtype"), covering([1, 3, 17, 32, 33, 34, 48], ["int8", "int32"])
 )
@@ -48,6 +49,7 @@ def test_a_walk_down_few_rows(gpu, dtype, width):
         assert_scan(accy.cummax(resident, 0, schedule=schedule), "max", x, 0)
 
 
+@pytest.mark.quick("plain_vulkan", dtype=["uint16"])
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64"])
 def test_transposes(gpu, dtype, full):
     shapes = [(272, 144), (272, 147), (20_000, 2), (2, 20_000), (144, 80, 3), (9, 7, 32)]

@@ -7,6 +7,8 @@ import accy
 from tests.support import every_schedule, offsets_of
 from tests.weights import WALKS, assert_never_falls, weights
 
+pytestmark = pytest.mark.on_both_gpus
+
 
 def dtypes_for(device, full):
     """The CPU adds float32 in float64, which hides nearly every fall."""

@@ -12,6 +12,8 @@ from tests.contract.checks import assert_same, assert_same_with_signs, some
 from tests.special import around_integer_limits, cast, extreme, special_values
 from tests.support import REAL_DTYPES, sample
 
+pytestmark = pytest.mark.quick("compiled")
+
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 UNARY = [operator.neg, operator.pos, operator.invert, abs, np.isnan, np.isfinite, np.floor]
 BINARY = [
@@ -43,6 +45,7 @@ def takes(function, *operands):
     return True
 
 
+@pytest.mark.quick("plain_vulkan", dtype=["int8", "uint8", "int64", "uint64", "float16", "float64"])
 @pytest.mark.parametrize("dtype", REAL_DTYPES)
 def test_exact_operations_on_edge_values(device, dtype):
     x, y = pairs(dtype, dtype)
@@ -68,6 +71,7 @@ def test_integer_powers_wrap(device, dtype):
     )
 
 
+@pytest.mark.quick("plain_vulkan", dtype=["float64"])
 @pytest.mark.parametrize(
     "dtype", some(CARRIED, [each for each in REAL_DTYPES if each not in CARRIED])
 )
@@ -193,6 +197,7 @@ def assert_within(result, exact, allowed, note):
     assert not wrong.size, f"{note} at {wrong}: {result[wrong]} for {exact[wrong]}"
 
 
+@pytest.mark.quick("plain_vulkan", dtype=["float64"])
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_division_and_sqrt_are_within_four_units(device, dtype):
     def both(x, y):
