@@ -12,7 +12,7 @@ from accy.arguments.offsets import Grouping
 from accy.expressions.dtypes import name_of
 from accy.operations.transposes import permuted
 from accy.primitives.segment.offsets import offsets_array
-from accy.primitives.sort.lines import LineSort
+from accy.primitives.sort.segmented import LineSort
 from accy.primitives.sort.sort import Sort
 from accy.primitives.tiles import tag
 from accy.runtime.execution import Layout
