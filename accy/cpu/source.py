@@ -14,7 +14,7 @@ _TYPES = {"bool": "Bool", "float16": "Half"}  # types.h gives the rest NumPy's n
 
 def source(kernel: Kernel) -> str:
     printer, buffers, scalars = CppForCpu(kernel.fields), kernel.buffers, kernel.scalars
-    pointers = [f"{'const ' * (b.access == 'read')}{b.name}_Element*" for b in buffers]
+    pointers = [f"{'const ' if b.access == 'read' else ''}{b.name}_Element*" for b in buffers]
     parameters = [f"{pointer} {b.name}" for pointer, b in zip(pointers, buffers, strict=True)]
     parameters += [f"const Index {scalar.name}" for scalar in scalars]
     arguments = [f"static_cast<{pointer}>(buffers[{k}])" for k, pointer in enumerate(pointers)]

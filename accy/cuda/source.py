@@ -25,7 +25,7 @@ def function_name(kernel: Kernel) -> str:
 
 def source(kernel: Kernel) -> str:
     uses_half = any(buffer.dtype == "float16" for buffer in kernel.buffers)
-    header = "#include <cuda_fp16.h>\n" * uses_half
+    header = "#include <cuda_fp16.h>\n" if uses_half else ""
     if kernel.code:
         entry = _entry(kernel, [_PLAIN_TYPES[buffer.dtype] for buffer in kernel.buffers])
         return header + of_user(kernel, FOLDER / "shared" / "grid.cuh", entry)

@@ -66,7 +66,7 @@ class Plan:
             for position, stage in enumerate(self.stages)
         ]
         what = f"schedule {self.schedule}" if self.schedule else self.target
-        each = f", for each of {self.chunks:,} chunks" * (self.chunks > 1)
+        each = f", for each of {self.chunks:,} chunks" if self.chunks > 1 else ""
         return (
             f"{self.format.name}, {what}{' (tuned)' if self.tuned else ''}, "
             f"{self.scratch_bytes:,} bytes of scratch{each}\n{table(rows)}"
@@ -83,7 +83,7 @@ class NumPyPlan(Plan):
         return (
             super().__repr__()
             if self.stages
-            else f"NumPy, with nothing compiled{' (tuned)' * self.tuned}"
+            else f"NumPy, with nothing compiled{' (tuned)' if self.tuned else ''}"
         )
 
 

@@ -55,7 +55,8 @@ class Resolver:
                 self._arguments.setdefault(key, parameter)
                 arguments.append([*self._arguments].index(key))
             grid = tuple(extent(substitute(axis, stage.scalars)) for axis in kernel.launch.grid)
-            self._grids += [grid] * (grid not in self._grids)
+            if grid not in self._grids:
+                self._grids.append(grid)
             buffers = tuple(map(positions.__getitem__, stage.buffers))
             self._stages.append((kernel, self._grids.index(grid), buffers, _picker(arguments)))
         self._pick_arguments = _picker([slot for slot, _ in self._arguments])

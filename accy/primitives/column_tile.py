@@ -35,7 +35,7 @@ def most_lanes(stages: Stages, operator: Monoid, *bindings: Binding) -> int:
 
 
 def in_row(lanes: int) -> Patch:
-    return Patch(1, lanes, lanes * (lanes > 1))
+    return Patch(1, lanes, lanes if lanes > 1 else 0)
 
 
 class ColumnTile(NamedTuple):
@@ -70,7 +70,8 @@ class ColumnTile(NamedTuple):
     def shared_bytes(self, schedule: Schedule) -> int:
         threads, nbytes = schedule.threads, self.operator.nbytes
         scan = group_scan_bytes(self.stages, threads, 0, segmented_bytes(nbytes), self.columns)
-        return (threads * schedule.items + 16 * self.is_flat) * nbytes + scan + 16
+        cells = threads * schedule.items + (16 if self.is_flat else 0)
+        return cells * nbytes + scan + 16
 
     def loads(self, load: Binding) -> list[Function]:
         """CUDA's arrays may be misaligned, and have no padding, so it also loads single cells."""
@@ -85,7 +86,7 @@ class ColumnTile(NamedTuple):
     def _patch(self, lanes: int) -> Patch:
         if not self.is_flat:
             return in_row(lanes)
-        return Patch(lanes, 1, lanes * (lanes > 1), True, overhangs=not self.stages.is_cuda)
+        return Patch(lanes, 1, lanes if lanes > 1 else 0, True, overhangs=not self.stages.is_cuda)
 
 
 def _dividing(most: int, may_be_shorter: bool, width: int) -> int:

@@ -115,7 +115,7 @@ class Stages:
         self.is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
         self.on_cpu = gpu.format is ArtifactFormat.CPU_NATIVE
         # In a Vulkan subgroup, or 0 if there are none. No kernel gains by knowing of more than 32.
-        self.fewest_lanes = min(gpu.fewest_lanes, 32) * ("subgroups" in gpu.features)
+        self.fewest_lanes = min(gpu.fewest_lanes, 32) if "subgroups" in gpu.features else 0
         self._native_types = gpu.features - {"subgroups"}
         self.sizes: dict[str, Derivation] = {name: self.build.scalar() for name in scalars}
         self.arrays: dict[str, Argument] = {}

@@ -51,14 +51,15 @@ class Compact(Primitive):
         if self.part == "counting":
             return ("length",)
         around = () if self.is_flat else ("outer", "inner")
-        return "length", "kept", *around, *["tiles"] * (self.part == "moving")
+        tiles = ("tiles",) if self.part == "moving" else ()
+        return "length", "kept", *around, *tiles
 
     @property
     def operands(self) -> tuple[NamedArray, ...]:
         if self.part == "counting":
             return (_MASK,)
         x = [NamedArray("x", self.dtype, self._axes("length"))] if self.dtype else []
-        return *x, _MASK, *[_ENDS] * (self.part == "moving")
+        return (*x, _MASK, _ENDS) if self.part == "moving" else (*x, _MASK)
 
     def extents(self, sizes: Sizes) -> tuple[int, ...]:
         return tuple(sizes.get(axis, 1) for axis in self._axes("length"))

@@ -155,7 +155,7 @@ class ColumnScan:
             groups = ceil_div(tiles * ceil_div(width, patch.columns), schedule.threads)
             functions = [load.as_load(patch), *([store.as_store(fields, patch)] if store else [])]
         stages.add(
-            f"scan/columns{'_serial' * _threads_work_alone(schedule)}.{entry}",
+            f"scan/columns{'_serial' if _threads_work_alone(schedule) else ''}.{entry}",
             buffers | ({"head_flags": self.head_flags} if self.head_flags else {}),
             scalars | {"exclusive": self.exclusive},
             groups=groups,

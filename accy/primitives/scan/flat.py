@@ -187,7 +187,7 @@ def _add(
     functions = [load.as_load(shape) for shape in shapes]
     functions += [store.as_store(operator.fields, shape) for shape in shapes if store]
     stages.add(
-        f"scan/tiles{'_serial' * is_serial(schedule)}.{entry}",
+        f"scan/tiles{'_serial' if is_serial(schedule) else ''}.{entry}",
         buffers,
         {"count": count, "exclusive": exclusive},
         groups=minimum(count, 1) if entry == "scan_block" else ceil_div(count, threads * items),

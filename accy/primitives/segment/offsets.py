@@ -42,7 +42,7 @@ class CheckOffsets(Primitive):
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
         # A verdict for each tile needs no clearing, which would be a launch of its own.
         verdicts = stages.result("uint32", ceil_div(stages.sizes["edges"], tile_of(schedule)))
-        entry = "check_offsets" + "_serial" * is_serial(schedule)
+        entry = "check_offsets_serial" if is_serial(schedule) else "check_offsets"
         _add(stages, entry, {"verdicts": verdicts.written()}, schedule)
 
 

@@ -59,7 +59,8 @@ class SegmentReduce(Fused):
         return {**scalars, "edges": scalars["segments"] + 1}
 
     def extents(self, sizes: Sizes) -> tuple[int, ...]:
-        return self.rows(sizes), sizes["segments"], *[self.width(sizes)] * bool(self.space.columns)
+        extents = self.rows(sizes), sizes["segments"]
+        return (*extents, self.width(sizes)) if self.space.columns else extents
 
     def size(self, sizes: Sizes) -> int:
         return int(self.rows(sizes) + sizes["segments"]) * max(self.width(sizes), 1)

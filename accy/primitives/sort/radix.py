@@ -46,7 +46,8 @@ def radix_schedules(gpu: Target, dtype: str, count: int) -> list[Schedule]:
         items = 16 if itemsize(dtype) <= 4 else 10  # What shared memory holds.
         tiled = [Schedule("radix", threads, items) for threads in (384, 256)]
     in_one_tile = [schedule for schedule in reversed(tiled) if count <= tile_of(schedule)]
-    return [*dict.fromkeys([*in_one_tile, *[_SERIAL] * gpu.software, *tiled])]
+    serial = [_SERIAL] if gpu.software else []
+    return [*dict.fromkeys([*in_one_tile, *serial, *tiled])]
 
 
 def sort_by_low_bits(
@@ -183,7 +184,7 @@ class Radix:
             constants["BOOL_KEYS"] = 1
         scalars = {"count": self.count, "passes": self.digits.passes, **self.digits._asdict()}
         self.stages.add(
-            f"sort/radix{'_serial' * serial}.{entry}",
+            f"sort/radix{'_serial' if serial else ''}.{entry}",
             buffers,
             {**scalars, **more},
             groups=groups,

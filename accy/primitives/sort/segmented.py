@@ -94,8 +94,8 @@ class LineSort(Sort):
             edges = np.maximum.accumulate(clipped(operands["offsets"], rows))
             pieces = np.arange(edges.size + 1).repeat(np.diff(edges, prepend=0, append=rows))
             order = np.take_along_axis(order, pieces[order].argsort(stable=True), 1)
-        values = [np.take_along_axis(x, order, 1)] * self.gives_values
-        return [*values, *[order] * self.gives_indices]
+        values = [np.take_along_axis(x, order, 1)] if self.gives_values else []
+        return [*values, order] if self.gives_indices else values
 
 
 def _bits_below(count: int) -> int:

@@ -111,5 +111,6 @@ class Sort(Primitive):
 
     def _digits(self) -> Digits:
         """Flipping the sign bit puts negatives first, and flipping every bit reverses the order."""
-        flip, sign = (BINS - 1) * self.descending, BINS // 2 * (np.dtype(self.dtype).kind in "if")
+        flip = BINS - 1 if self.descending else 0
+        sign = BINS // 2 if np.dtype(self.dtype).kind in "if" else 0
         return Digits(8 * itemsize(self.dtype), flip, flip ^ sign)

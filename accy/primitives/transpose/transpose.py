@@ -168,7 +168,8 @@ class Transpose(Primitive):
     def _area(self, schedule: Schedule, gpu: Target) -> int:
         """A tile's elements. On CUDA an item is at least a word, so narrow ones fill vectors."""
         is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
-        return schedule.threads * schedule.items * max(4 * is_cuda // itemsize(self.dtype), 1)
+        per_item = max(4 // itemsize(self.dtype), 1) if is_cuda else 1
+        return schedule.threads * schedule.items * per_item
 
     def _tile(self, elements: int, *extents: int) -> tuple[int, int, int]:
         """Height, width and depth: as near to square as a thin matrix allows."""
