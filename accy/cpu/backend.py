@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from enum import IntFlag
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,6 +19,8 @@ from accy.errors import AccyError, DeviceUnavailable
 from accy.model.device import Processor
 from accy.model.kernel import Kernel
 from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
+
+_Array = NDArray[np.generic]
 
 _KEPT_KERNELS = 1024
 _Launch = ctypes.CFUNCTYPE(ctypes.c_int, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
@@ -36,14 +38,14 @@ class _Prepared(NamedTuple):
     """A plan's stages as threads.cpp reads them, and what that address needs to stay good."""
 
     address: int
-    words: NDArray[Any]
+    words: NDArray[np.uint64]
     libraries: list[Library]
 
 
 class Resources(NamedTuple):
     """What kernels may use. A library that calls accy may lend its own."""
 
-    empty: Callable[[int, np.dtype[Any]], NDArray[Any]]
+    empty: Callable[[int, np.dtype[np.generic]], _Array]
     most_threads: Callable[[], int]
 
 
@@ -71,26 +73,31 @@ class CpuBackend:
                 self._obstacle = str(error)
         return self._obstacle
 
-    def upload(self, array: NDArray[Any], *, blocking: bool = False) -> NDArray[Any]:
+    def upload(self, array: _Array, *, blocking: bool = False) -> _Array:
         return array
 
-    def download(self, array: NDArray[Any]) -> NDArray[Any]:
+    def download(self, array: _Array) -> _Array:
         return array
 
-    def view(self, flat: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    def view(self, flat: _Array, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> _Array:
         return (flat if flat.dtype == dtype else flat.view(dtype)).reshape(shape)
 
     def run(
-        self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None
-    ) -> list[Any]:
+        self,
+        plan: Plan,
+        operands: Sequence[_Array],
+        *,
+        download: bool = False,
+        out: _Array | None = None,
+    ) -> list[_Array]:
         """Only a kernel writes to `out`, and only if it is contiguous and overlaps no operand."""
         if type(plan) is NumPyPlan:
             return _in_silence(plan, operands)
         return self._run_kernels(plan, operands, out)[0]
 
     def run_and_report(
-        self, plan: Plan, operands: Sequence[Any], out: Any
-    ) -> tuple[list[Any], int]:
+        self, plan: Plan, operands: Sequence[_Array], out: _Array | None
+    ) -> tuple[list[_Array], int]:
         """As `run`, but also gives the bits of each `Hazard` that the arithmetic met."""
         if type(plan) is not NumPyPlan:
             return self._run_kernels(plan, operands, out)
@@ -99,12 +106,19 @@ class CpuBackend:
             results = plan.function(*operands)
         return results, functools.reduce(operator.or_, met, 0)
 
-    def _run_kernels(self, plan: Plan, operands: Sequence[Any], out: Any) -> tuple[list[Any], int]:
+    def _run_kernels(
+        self, plan: Plan, operands: Sequence[_Array], out: _Array | None
+    ) -> tuple[list[_Array], int]:
         stages = self._stages.get(plan) or self._prepare(plan)
         arrays = [*map(_dense, operands)]
-        is_direct = out is not None and out.flags.carray
-        is_direct = is_direct and not any(np.may_share_memory(out, each) for each in arrays)
-        results = [out] if is_direct else [*map(_allocate, plan.results)]
+        if (
+            out is not None
+            and out.flags.carray
+            and not any(np.may_share_memory(out, each) for each in arrays)
+        ):
+            results = [out]
+        else:
+            results = [*map(_allocate, plan.results)]
         arrays += results
         arrays += map(_allocate, plan.intermediates)
         pointers = (ctypes.c_void_p * len(arrays))(*[each.ctypes.data for each in arrays])
@@ -112,7 +126,7 @@ class CpuBackend:
         threads = RESOURCES.get().most_threads()
         return results, self._launch(stages.address, len(plan.stages), pointers, threads)
 
-    def time(self, plan: Plan, operands: Sequence[Any]) -> float:
+    def time(self, plan: Plan, operands: Sequence[_Array]) -> float:
         start = time.perf_counter()
         self.run(plan, operands)
         return time.perf_counter() - start
@@ -125,7 +139,7 @@ class CpuBackend:
         words = np.empty(
             fields + sum(len(s.buffers) + len(s.scalars) for s in plan.stages), np.uint64
         )
-        start, records, lists = words.ctypes.data, list[int](), list[Any]()
+        start, records, lists = words.ctypes.data, list[int](), list[SupportsInt]()
         libraries = [self._library(stage.kernel) for stage in plan.stages]
         for library, (kernel, grid, buffers, scalars) in zip(libraries, plan.stages, strict=True):
             at, threads = start + 8 * (fields + len(lists)), kernel.launch.threads[0]
@@ -140,15 +154,15 @@ class CpuBackend:
 
 
 @np.errstate(all="ignore")  # A kernel gives infinities and NaNs in silence too.
-def _in_silence(plan: NumPyPlan, operands: Sequence[Any]) -> list[Any]:
+def _in_silence(plan: NumPyPlan, operands: Sequence[_Array]) -> list[_Array]:
     return plan.function(*operands)
 
 
-def _dense(array: NDArray[Any]) -> NDArray[Any]:
+def _dense(array: _Array) -> _Array:
     return array if array.flags.c_contiguous and array.flags.aligned else np.array(array, order="C")
 
 
-def _allocate(buffer: PlannedBuffer) -> NDArray[Any]:
+def _allocate(buffer: PlannedBuffer) -> _Array:
     array = RESOURCES.get().empty(buffer.length, buffer.type)
     if buffer.zeroed:
         array.fill(0)

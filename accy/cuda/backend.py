@@ -1,12 +1,14 @@
 """Runs plans on one CUDA device, on its current stream."""
 
+from __future__ import annotations
+
 import functools
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,13 +19,18 @@ from accy.cuda.probe import INSTALL
 from accy.cuda.scratch import Layout, allocate, lay_out
 from accy.cuda.source import OPTIONS, function_name, source
 from accy.errors import DeviceLimitExceeded, DeviceUnavailable, InvalidArtifact
-from accy.model.device import Gpu
+from accy.model.device import Gpu, Triple
 from accy.model.kernel import Kernel
 from accy.model.plan import Plan, PlannedBuffer
 
+if TYPE_CHECKING:
+    from cupy import RawKernel, ndarray
+
 _KEPT_FUNCTIONS = 1024  # CuPy keeps their modules loaded, so a captured graph outlasts this cache.
 
-_Prepared = tuple[list[tuple[Any, ...]], Layout]  # A plan's launches, and its scratch.
+# A kernel, its grid and threads, the positions of its buffers, and its scalars.
+_Launch = tuple["RawKernel", Triple, Triple, tuple[int, ...], tuple[np.generic, ...]]
+_Prepared = tuple[list[_Launch], Layout]  # A plan's launches, and its scratch.
 
 
 def is_cupy_array(kind: type) -> bool:
@@ -31,27 +38,27 @@ def is_cupy_array(kind: type) -> bool:
     return issubclass(kind, getattr(cupy, "ndarray", ()))
 
 
-def _overlap(a: Any, b: Any) -> bool:
+def _overlap(a: ndarray, b: ndarray) -> bool:
     """Of contiguous arrays. cupy.may_share_memory misses two DLPack views of one tensor."""
     return bool(a.data.ptr < b.data.ptr + b.nbytes and b.data.ptr < a.data.ptr + a.nbytes)
 
 
-def _is_dense(array: Any) -> bool:
+def _is_dense(array: ndarray) -> bool:
     """Whether a kernel can take it as it is. A view as a wider dtype may be misaligned."""
     return bool(array.flags.c_contiguous) and not array.data.ptr % array.itemsize
 
 
-def _movable(array: Any) -> Any:
+def _movable(array: ndarray) -> ndarray:
     """The array, or its bytes if it is misaligned: CuPy's own kernels would fault on it too."""
     is_aligned = not any(each % array.itemsize for each in (array.data.ptr, *array.strides))
     return array if is_aligned else _bytes_of(array)
 
 
-def _bytes_of(array: Any) -> Any:
+def _bytes_of(array: ndarray) -> ndarray:
     return array[..., None].view(np.uint8)
 
 
-def _dense(array: Any) -> Any:
+def _dense(array: ndarray) -> ndarray:
     if _is_dense(array):
         return array
     return _movable(array).copy().view(array.dtype).reshape(array.shape)
@@ -67,7 +74,7 @@ class CudaBackend:
         self._function = functools.lru_cache(_KEPT_FUNCTIONS)(self._build)
         self._prepared: WeakKeyDictionary[Plan, _Prepared] = WeakKeyDictionary()
 
-    def upload(self, array: NDArray[Any], *, blocking: bool = False) -> Any:
+    def upload(self, array: NDArray[np.generic], *, blocking: bool = False) -> ndarray:
         with self._current():
             if array.ndim:
                 return self._cupy.asarray(array, blocking=blocking)
@@ -78,19 +85,24 @@ class CudaBackend:
                 (number.data + position).memset_async(byte, 1)
             return number.reshape(())
 
-    def download(self, array: Any) -> NDArray[Any]:
+    def download(self, array: ndarray) -> NDArray[np.generic]:
         with self._current():
             # Where the CPU shares the GPU's memory, CuPy gives a view and does not wait.
             array = _dense(array)
             self._cupy.cuda.get_current_stream().synchronize()
             return np.asarray(self._cupy.asnumpy(array))
 
-    def view(self, flat: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    def view(self, flat: ndarray, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> ndarray:
         return (flat if flat.dtype == dtype else flat.view(dtype)).reshape(shape)
 
     def run(
-        self, plan: Plan, operands: Sequence[Any], *, download: bool = False, out: Any = None
-    ) -> list[Any]:
+        self,
+        plan: Plan,
+        operands: Sequence[ndarray],
+        *,
+        download: bool = False,
+        out: ndarray | None = None,
+    ) -> list[ndarray]:
         cupy = self._cupy
         try:  # As `_current` does, at a fraction of the cost, which a small call notices.
             with cupy.cuda.Device(self.device.index):
@@ -120,7 +132,7 @@ class CudaBackend:
             raise self._out_of_memory(error) from error
         return [self.download(result) for result in results] if download else results
 
-    def time(self, plan: Plan, operands: Sequence[Any]) -> float:
+    def time(self, plan: Plan, operands: Sequence[ndarray]) -> float:
         with self._current():
             start, stop = self._cupy.cuda.Event(), self._cupy.cuda.Event()
             self.run(plan, operands)  # Keeps the device busy while Python queues the timed run.
@@ -130,7 +142,7 @@ class CudaBackend:
             stop.synchronize()
             return float(self._cupy.cuda.get_elapsed_time(start, stop)) / 1000
 
-    def _allocate(self, buffer: PlannedBuffer) -> Any:
+    def _allocate(self, buffer: PlannedBuffer) -> ndarray:
         cupy = self._cupy
         return (cupy.zeros if buffer.zeroed else cupy.empty)(buffer.length, buffer.type)
 
@@ -155,7 +167,7 @@ class CudaBackend:
         self._prepared[plan] = prepared = launches, lay_out(plan)
         return prepared
 
-    def _build(self, kernel: Kernel) -> Any:
+    def _build(self, kernel: Kernel) -> RawKernel:
         try:
             return self._load(kernel)
         except self._cupy.cuda.compiler.CompileException as error:
@@ -176,7 +188,7 @@ class CudaBackend:
                 f"run: {INSTALL}"
             ) from error
 
-    def _load(self, kernel: Kernel) -> Any:
+    def _load(self, kernel: Kernel) -> RawKernel:
         if not isinstance(kernel.code, bytes):
             module = self._cupy.RawModule(code=source(kernel), options=OPTIONS)
             return module.get_function(function_name(kernel))

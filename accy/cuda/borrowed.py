@@ -3,21 +3,28 @@
 Their allocators reuse freed memory on their own streams, which do not wait for ours.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cupy import ndarray
+    from cupy.cuda import Event, Stream
 
 
-def is_borrowed(array: Any) -> bool:
+def is_borrowed(array: ndarray) -> bool:
     return type(array.data.mem).__name__ == "DLPackMemory"
 
 
 class Borrowed:
     def __init__(self) -> None:
-        self.in_use: list[tuple[Any, list[Any]]] = []  # An event, and the arrays that it frees.
+        # Each event is paired with the arrays that may be freed once it is done.
+        self.in_use: list[tuple[Event, list[ndarray]]] = []
         self._lock = threading.Lock()
 
-    def hold(self, operands: Sequence[Any], stream: Any) -> None:
+    def hold(self, operands: Sequence[ndarray], stream: Stream) -> None:
         """Until the stream gets to here. It also lets go of earlier ones that are finished with."""
         if stream.is_capturing():  # No event may be queried then, and nothing has run.
             return

@@ -1,10 +1,17 @@
 """A plan's scratch as one allocation, of which one memset clears all that must start zeroed."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from accy.model.plan import Plan, PlannedBuffer
+
+if TYPE_CHECKING:
+    from cupy import ndarray
+    from cupy.cuda import MemoryPointer
 
 _ALIGNMENT = 256
 
@@ -30,7 +37,7 @@ def lay_out(plan: Plan) -> Layout:
     return Layout(buffers, offsets, ends[1], ends[2], holds_results)
 
 
-def allocate(cupy: Any, layout: Layout) -> list[Any]:
+def allocate(cupy: ModuleType, layout: Layout) -> list[ndarray | MemoryPointer]:
     """Pointers, which are quicker to make than arrays; or for results, arrays."""
     whole = cupy.empty(layout.nbytes, np.uint8)
     if layout.zeroed_bytes:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from accy.errors import InvalidArtifact
 from accy.export import artifacts, manifest
@@ -71,7 +70,7 @@ def read(folder: Path) -> tuple[Pipeline, ArtifactFormat]:
     raise InvalidArtifact(f"{folder} is not a sound export ({reason}); run accy export again")
 
 
-def checksum(fields: dict[str, Any]) -> str:
+def checksum(fields: dict[str, object]) -> str:
     """Of the content, not the layout. A wrong digit in a divisor would pass any other check."""
     return digest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
 

@@ -104,7 +104,7 @@ def read_kernel(fields: Json, format: ArtifactFormat, content: bytes) -> Kernel:
     )
 
 
-def _write(derivation: Derivation) -> Any:
+def _write(derivation: Derivation) -> int | Json:
     match derivation:
         case Scalar(index):
             return {"scalar": index}
@@ -113,7 +113,7 @@ def _write(derivation: Derivation) -> Any:
     return derivation
 
 
-def _read(stored: Any) -> Derivation:
+def _read(stored: object) -> Derivation:
     if not isinstance(stored, dict):
         return _a(int, stored)
     ((operator, operands),) = stored.items()

@@ -124,7 +124,8 @@ class Calculator:
     def __init__(self, scalar_count: int, bits: int = 32) -> None:
         self._scalar_count, self._bits = scalar_count, bits
         self._slots: dict[tuple[Derivation, type], int] = {}
-        self._constants: list[Any] = []  # The slots after the scalars'. A computed one holds 0.
+        # The first values of the slots after the scalars'. One that `run` computes starts as 0.
+        self._constants: list[Derivation] = []
         self._steps: list[tuple[int, Callable[[int, int], int], int, int]] = []
         self._whole: set[int] = set()  # Given slots that must hold a non-negative integer.
         self._extents: set[int] = set()

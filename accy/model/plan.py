@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from accy.model.device import ArtifactFormat, Triple
 from accy.model.kernel import Kernel
@@ -14,7 +15,7 @@ from accy.model.schedule import Schedule
 
 # Tuples are quick to make, and a call at a new size makes dozens of these.
 class PlannedBuffer(NamedTuple):
-    type: np.dtype[Any]
+    type: np.dtype[np.generic]
     length: int
     zeroed: bool = False
 
@@ -77,7 +78,7 @@ class Plan:
 class NumPyPlan(Plan):
     """It has no stages, but a function from the operands to the results."""
 
-    function: Callable[..., list[Any]] = field(kw_only=True)
+    function: Callable[..., list[NDArray[np.generic]]] = field(kw_only=True)
 
     def __repr__(self) -> str:
         return (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from numbers import Integral, Real
 from operator import gt, itemgetter
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -19,10 +19,12 @@ from accy.model.plan import Plan, PlannedBuffer, PlannedStage
 from accy.model.schedule import Schedule
 from accy.model.validation import validate
 
+T = TypeVar("T")
+
 _UINT32 = np.dtype(np.uint32)
 # These skip the named tuples' own constructors, which are written in Python.
-_as_buffer: Any = partial(tuple.__new__, PlannedBuffer)
-_as_stage: Any = partial(tuple.__new__, PlannedStage)
+_as_buffer: Callable[[tuple[object, ...]], PlannedBuffer] = partial(tuple.__new__, PlannedBuffer)
+_as_stage: Callable[[tuple[object, ...]], PlannedStage] = partial(tuple.__new__, PlannedStage)
 
 
 class Resolver:
@@ -108,7 +110,7 @@ class Resolver:
         raise DeviceLimitExceeded(self._refusals[0])
 
 
-def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+def _picker(positions: Sequence[int]) -> Callable[[Sequence[T]], tuple[T, ...]]:
     """`itemgetter` gives a tuple only for several positions."""
     if len(positions) > 1:
         return itemgetter(*positions)

@@ -33,7 +33,7 @@ class Program:
         self._cached_plan = plan
 
     @public_in_pipelines
-    def run(self, *operands: Any, scalars: Sequence[float], device: DeviceLike = None) -> Any:
+    def run(self, *operands: object, scalars: Sequence[float], device: DeviceLike = None) -> Any:
         """The pipeline's result as a flat array, or a tuple if it has several.
 
         They are NumPy arrays if the first operand is one, and are resident otherwise.
@@ -47,7 +47,9 @@ class Program:
         return results[0] if len(results) == 1 else tuple(results)
 
     @public_in_pipelines
-    def explain(self, *operands: Any, scalars: Sequence[float], device: DeviceLike = None) -> Plan:
+    def explain(
+        self, *operands: object, scalars: Sequence[float], device: DeviceLike = None
+    ) -> Plan:
         """The plan that `run` would launch."""
         return self._check(operands, scalars, device)[0]
 
@@ -55,7 +57,7 @@ class Program:
         raise TypeError("a Program cannot be pickled; build or load it in each process")
 
     def _check(
-        self, operands: Sequence[Any], scalars: Sequence[float], device: DeviceLike
+        self, operands: Sequence[object], scalars: Sequence[float], device: DeviceLike
     ) -> tuple[Plan, Gpu, tuple[Any, ...]]:
         accepted = [accept(operand, f"operand {i}") for i, operand in enumerate(operands)]
         gpus = {gpu for _, gpu in accepted if gpu}

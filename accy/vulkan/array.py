@@ -21,19 +21,21 @@ class Owner(Protocol):
     @property
     def device(self) -> Device: ...
 
-    def download(self, array: VulkanArray) -> NDArray[Any]: ...
+    def download(self, array: VulkanArray) -> NDArray[np.generic]: ...
 
 
 class Methods(Protocol):
     """The methods that launch kernels. A back end knows no operation, so those supply them."""
 
-    def apply(self, ufunc: np.ufunc, method: str, inputs: Any, options: Any) -> VulkanArray: ...
+    def apply(
+        self, ufunc: np.ufunc, method: str, inputs: tuple[object, ...], options: dict[str, object]
+    ) -> VulkanArray: ...
     def power(self, x: VulkanArray, exponent: float, out: VulkanArray | None) -> VulkanArray: ...
     def astype(self, x: VulkanArray, dtype: DTypeLike) -> VulkanArray: ...
     def copy(self, x: VulkanArray) -> VulkanArray: ...
     def transpose(self, x: VulkanArray) -> VulkanArray: ...
-    def index(self, x: VulkanArray, key: Any) -> VulkanArray: ...
-    def pickled(self, x: VulkanArray) -> tuple[Any, ...]: ...
+    def index(self, x: VulkanArray, key: object) -> VulkanArray: ...
+    def pickled(self, x: VulkanArray) -> tuple[object, ...]: ...
 
 
 class Lease:
@@ -61,7 +63,11 @@ class VulkanArray(NDArrayOperatorsMixin):
     _methods: ClassVar[Methods]
 
     def __init__(
-        self, lease: Lease, shape: tuple[int, ...], dtype: np.dtype[Any], writeable: bool = True
+        self,
+        lease: Lease,
+        shape: tuple[int, ...],
+        dtype: np.dtype[np.generic],
+        writeable: bool = True,
     ) -> None:
         self._lease, self._shape, self._dtype, self._writeable = lease, shape, dtype, writeable
 
@@ -70,7 +76,7 @@ class VulkanArray(NDArrayOperatorsMixin):
         return self._shape
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.generic]:
         return self._dtype
 
     @property
@@ -99,7 +105,7 @@ class VulkanArray(NDArrayOperatorsMixin):
         """The real parts, as a read-only copy; or the array itself, if it is not complex."""
         if self._dtype.kind != "c":
             return self
-        return self.reshape(*self._shape, 1).view(np.finfo(self._dtype).dtype)[..., 0]
+        return self.reshape(*self._shape, 1).view(np.finfo(self._dtype.name).dtype)[..., 0]
 
     def reshape(self, *shape: Any) -> VulkanArray:
         """The same memory in another shape, given as `numpy.ndarray.reshape` takes it."""
@@ -141,11 +147,11 @@ class VulkanArray(NDArrayOperatorsMixin):
             )
         return np.asarray(self).item()
 
-    def __getitem__(self, key: Any) -> VulkanArray:
+    def __getitem__(self, key: object) -> VulkanArray:
         """A read-only copy. It takes integers, slices, and one array of integers or a mask."""
         return self._methods.index(self, key)._read_only()
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+    def __setitem__(self, key: object, value: object) -> NoReturn:
         raise TypeError(
             "accy.VulkanArray: items cannot be assigned; make a new array with accy.where"
         )
@@ -180,7 +186,9 @@ class VulkanArray(NDArrayOperatorsMixin):
             return self._methods.power(self, exponent, self)
         return super().__ipow__(exponent)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> VulkanArray:
         return self._methods.apply(ufunc, method, inputs, options)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -191,7 +199,7 @@ class VulkanArray(NDArrayOperatorsMixin):
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.nbytes  # Dask asks this, to know when to spill.
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return self._methods.pickled(self)
 
     def __copy__(self) -> VulkanArray:

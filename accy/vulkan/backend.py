@@ -54,14 +54,16 @@ class VulkanBackend:
         self._getpid = os.getpid  # Arrays may die after the modules have.
         self._process = os.getpid()
 
-    def upload(self, array: NDArray[Any], *, blocking: bool = False) -> VulkanArray:
+    def upload(self, array: NDArray[np.generic], *, blocking: bool = False) -> VulkanArray:
         check_buffer(array.dtype, array.size, self.device.limits)
         return self._exclusively(self._upload, array)
 
-    def download(self, array: VulkanArray) -> NDArray[Any]:
+    def download(self, array: VulkanArray) -> NDArray[np.generic]:
         return self._exclusively(self._download, array)[0]
 
-    def view(self, flat: VulkanArray, shape: tuple[int, ...], dtype: np.dtype[Any]) -> VulkanArray:
+    def view(
+        self, flat: VulkanArray, shape: tuple[int, ...], dtype: np.dtype[np.generic]
+    ) -> VulkanArray:
         return VulkanArray(flat._lease, shape, dtype)
 
     def run(
@@ -87,7 +89,7 @@ class VulkanBackend:
         if self._process == self._getpid() and not (self._lock.locked() or self._cut_short):
             self._exclusively(self._pool.trim)
 
-    def _exclusively(self, work: Callable[..., T], *arguments: Any) -> T:
+    def _exclusively(self, work: Callable[..., T], *arguments: object) -> T:
         if self._process != self._getpid():
             raise DeviceUnavailable(f"{self.device} is unavailable: {FORKED}")
         with self._lock:
@@ -99,13 +101,13 @@ class VulkanBackend:
             self._cut_short = False
             return result
 
-    def _upload(self, array: NDArray[Any]) -> VulkanArray:
+    def _upload(self, array: NDArray[np.generic]) -> VulkanArray:
         lease = Lease(self, self._pool, array.nbytes)
         self._staging.upload(array, lease.loan.block)
         UNFINISHED.backends.add(self)
         return VulkanArray(lease, array.shape, array.dtype)
 
-    def _download(self, *arrays: VulkanArray) -> list[NDArray[Any]]:
+    def _download(self, *arrays: VulkanArray) -> list[NDArray[np.generic]]:
         copies = [np.empty(array._shape, array._dtype) for array in arrays]
         self._staging.download([*map(_OPERANDS_BLOCK, arrays)], copies)
         return copies

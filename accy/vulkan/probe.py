@@ -38,7 +38,7 @@ def find_devices() -> list[Gpu]:
     return devices
 
 
-def open_device(gpu: VulkanGpu) -> Any:
+def open_device(gpu: VulkanGpu) -> object:
     _check_address_space(gpu)
     try:
         device = binding().Device(gpu.index, gpu.memory_bytes, gpu.allocations)

@@ -6,11 +6,12 @@ import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from accy.errors import DeviceLimitExceeded, DeviceUnavailable
+from accy.model.device import Triple
 from accy.model.kernel import Kernel
 from accy.model.plan import Plan
 from accy.vulkan.compiler import spirv
@@ -40,12 +41,26 @@ class Copy(NamedTuple):
 Step = tuple[Plan | Copy, tuple[Block, ...]]
 
 
+class _Recording(Protocol):
+    """A command buffer, from binding/recording.h. Buffers and pipelines are the binding's too."""
+
+    def dispatch(
+        self, pipeline: object, buffers: list[object], grid: Triple, words: list[int], /
+    ) -> None: ...
+    def copy(self, source: object, start: int, target: object, at: int, nbytes: int, /) -> None: ...
+    def clear(self, buffer: object, nbytes: int, /) -> None: ...
+    def barrier(self, is_for_host: bool, /) -> None: ...
+    def timestamp(self) -> None: ...
+    def run(self) -> None: ...
+    def ticks(self) -> int: ...
+
+
 class Recorder:
     def __init__(self, gpu: VulkanGpu) -> None:
         self.gpu, self._device = gpu, open_device(gpu)
         self.steps: list[Step] = []  # Those that are still to be submitted.
         self._pipeline = functools.lru_cache(_KEPT)(self._build)
-        self._recordings: OrderedDict[tuple[Step, ...], Any] = OrderedDict()
+        self._recordings: OrderedDict[tuple[Step, ...], _Recording] = OrderedDict()
         self._lost: str | None = None
 
     def allocate(self, nbytes: int, slots: int = 1, *, is_staging: bool = False) -> Block:
@@ -107,10 +122,10 @@ class Recorder:
         if self._lost:
             raise DeviceUnavailable(self._lost)
 
-    def _record(self, steps: Sequence[Step], is_timed: bool = False) -> Any:
+    def _record(self, steps: Sequence[Step], is_timed: bool = False) -> _Recording:
         stages = [stage for work, _ in steps if isinstance(work, Plan) for stage in work.stages]
         bindings = sum(len(stage.buffers) for stage in stages)
-        recording = binding().Recording(self._device, len(stages), bindings)
+        recording: _Recording = binding().Recording(self._device, len(stages), bindings)
         if is_timed:
             recording.timestamp()
         for position, (work, blocks) in enumerate(steps):
@@ -126,7 +141,7 @@ class Recorder:
         recording.barrier(True)  # For the host. It also keeps a plan of no stages from being empty.
         return recording
 
-    def _record_plan(self, recording: Any, plan: Plan, buffers: list[Any]) -> None:
+    def _record_plan(self, recording: _Recording, plan: Plan, buffers: list[object]) -> None:
         made = zip(plan.results + plan.intermediates, buffers[len(plan.operands) :], strict=True)
         cleared = [(buffer, each.nbytes) for each, buffer in made if each.zeroed and each.length]
         for buffer, nbytes in cleared:
@@ -137,7 +152,7 @@ class Recorder:
             words = np.frombuffer(b"".join(scalars), np.uint32).tolist()  # type: ignore[arg-type]
             recording.dispatch(self._pipeline(kernel), [buffers[k] for k in bound], grid, words)
 
-    def _build(self, kernel: Kernel) -> Any:
+    def _build(self, kernel: Kernel) -> object:
         code, counts = spirv(kernel), (len(kernel.buffers), len(kernel.scalars))
         try:
             return binding().Pipeline(self._device, code, *counts)

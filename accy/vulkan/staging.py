@@ -1,7 +1,6 @@
 """Moves arrays through one buffer that the host can reach, a piece at a time."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ class Staging:
         self._recorder, self._block = recorder, recorder.allocate(STAGING_BYTES, is_staging=True)
         self._bytes = np.frombuffer(self._block.buffer, np.uint8)
 
-    def upload(self, array: NDArray[Any], block: Block) -> None:
+    def upload(self, array: NDArray[np.generic], block: Block) -> None:
         """The last piece waits for the call's own submission."""
         for offset, piece in self._pieces(np.ascontiguousarray(array)):
             if (at := self._room_for(piece)) is None:
@@ -26,7 +25,7 @@ class Staging:
             self._bytes[at : at + piece.size] = piece
             self._recorder.steps.append((Copy(at, offset, piece.size), (self._block, block)))
 
-    def download(self, blocks: Sequence[Block], arrays: Sequence[NDArray[Any]]) -> None:
+    def download(self, blocks: Sequence[Block], arrays: Sequence[NDArray[np.generic]]) -> None:
         """Fills the arrays, which are contiguous, by as few submissions as there is room for."""
         coming: list[tuple[int, NDArray[np.uint8]]] = []
         for block, array in zip(blocks, arrays, strict=True):
@@ -43,7 +42,7 @@ class Staging:
             piece[:] = self._bytes[at : at + piece.size]
         coming.clear()
 
-    def _pieces(self, array: NDArray[Any]) -> list[tuple[int, NDArray[np.uint8]]]:
+    def _pieces(self, array: NDArray[np.generic]) -> list[tuple[int, NDArray[np.uint8]]]:
         whole, most = array.reshape(-1).view(np.uint8), self._bytes.size
         return [(offset, whole[offset : offset + most]) for offset in range(0, whole.size, most)]
 

@@ -5,7 +5,7 @@ entries, this primitive comes in two halves, for a call to read the size between
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,7 +121,7 @@ class Compact(Primitive):
             fix_if_small(stages, ["inner"])
             add_cpu_map(stages, schedule, *_gather(stages, self.dtype, positions, y))
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         if self.dtype is None:
             return [np.flatnonzero(operands["mask"]).astype(np.int64, copy=False)]
         x = operands["x"].reshape([sizes[axis] for axis in self._axes("length")])

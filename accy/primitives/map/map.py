@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +45,7 @@ class Map(Fused):
             stages.bind(self.store, self.space),
         )
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         arrays = self.flat_arrays(sizes, operands, np.zeros if self.zeroed else np.empty)
         rows, width = self.rows(sizes), self.width(sizes)
         if rows and width:

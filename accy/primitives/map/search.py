@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ class Search(Map):
             functions=[probe.as_load(), stages.bind(self.store, self.space).as_store(["int64"])],
         )
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         a, v = operands["a"], operands["v"].reshape(-1)
         if {a.dtype.kind, v.dtype.kind} == {"i", "u"} or a.dtype == bool:
             return super().in_numpy(sizes, operands)  # NumPy may compare them as floats, or bytes.
@@ -74,10 +74,11 @@ def _search(a: str, v: str, side: Side, steps: int) -> Search:
     return Search("searchsorted", types, Space(("count",)), load, store, side=side)
 
 
-def _goes_after(needle: Value, element: Value, side: Side) -> Any:
+def _goes_after(needle: Value, element: Value, side: Side) -> Value:
     return _precedes(element, needle) if side == "left" else ~_precedes(needle, element)
 
 
-def _precedes(p: Value, q: Value) -> Any:
+def _precedes(p: Value, q: Value) -> Value:
     """In the order of a sort, in which NaNs come last."""
-    return (p < q) | (np.isnan(q) & ~np.isnan(p)) if q.dtype.kind == "f" else p < q
+    precedes: Value = (p < q) | (np.isnan(q) & ~np.isnan(p)) if q.dtype.kind == "f" else p < q
+    return precedes

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.operators import Monoid
@@ -73,9 +73,9 @@ class AxisScan(Fused):
             exclusive=sizes["exclusive"],
         )
 
-    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[np.generic]]]:
         short = None if self.reverse else short_scan(self, self.operator, sizes, sizes["period"])
         return short or super().numpy_function(sizes)
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         return scan_lines(self, self.operator, sizes, operands, sizes["period"], self.reverse)

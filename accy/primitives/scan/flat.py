@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.operators import Monoid
@@ -90,12 +90,12 @@ class FlatScan(Fused):
             exclusive=exclusive,
         )
 
-    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[np.generic]]]:
         return short_scan(self, self.operator, sizes, sizes["count"]) or super().numpy_function(
             sizes
         )
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         return scan_lines(self, self.operator, sizes, operands, sizes["count"], reverse=False)
 
 

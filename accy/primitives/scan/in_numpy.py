@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +14,19 @@ from accy.expressions.operators import Monoid
 from accy.primitives.primitive import BLOCK, Fused, HostArrays, Sizes, block_shape, spans
 from accy.tuning.key import bucket
 
-Fields = list[NDArray[Any]]
+Fields = list[NDArray[np.generic]]
 
 _RUN = 512  # The most floats that are added one after another.
 SHORT = 2048  # A whole line of up to this length is also added in one chain.
 
 
 def between_casts(
-    casts: list[list[str]], shape: tuple[int, ...], function: Callable[..., Any]
+    casts: list[list[str]], shape: tuple[int, ...], function: Callable[..., NDArray[np.generic]]
 ) -> Callable[..., Fields]:
     """For a small call, which going by blocks would make many times slower."""
     loaded, stored = ([*map(np.dtype, each)] for each in casts)
 
-    def run(x: NDArray[Any], *others: NDArray[Any]) -> Fields:
+    def run(x: NDArray[np.generic], *others: NDArray[np.generic]) -> Fields:
         x = x.reshape(shape)
         for dtype in loaded:
             x = (x if dtype.kind == "f" else castable(x, dtype)).astype(dtype)
@@ -61,7 +60,7 @@ def short_segment_scan(scan: Fused, operator: Monoid, sizes: Sizes) -> Callable[
     if not (scan.casts and isinstance(ufunc, np.ufunc) and is_short) or sizes["exclusive"]:
         return None
 
-    def accumulate(x: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
+    def accumulate(x: NDArray[np.generic], offsets: NDArray[np.integer]) -> NDArray[np.generic]:
         starts = offsets.astype(np.intp, copy=False)
         lengths = starts[1:] - starts[:-1]
         firsts, steps = starts[:-1].repeat(lengths), int(lengths.max() - 1).bit_length()
@@ -87,7 +86,7 @@ def _sklansky_sources(span: int) -> NDArray[np.intp]:
 
 def scan_lines(
     scan: Fused, operator: Monoid, sizes: Sizes, operands: HostArrays, length: int, reverse: bool
-) -> list[NDArray[Any]]:
+) -> list[NDArray[np.generic]]:
     """Restarts every `length` rows."""
     arrays, width, step = scan.flat_arrays(sizes, operands), scan.width(sizes), -1 if reverse else 1
     height, band = block_shape(length, width)
@@ -114,7 +113,7 @@ def scan_segments(
     operands: HostArrays,
     heads: NDArray[np.bool_],
     reverse: bool,
-) -> list[NDArray[Any]]:
+) -> list[NDArray[np.generic]]:
     arrays, width, step = scan.flat_arrays(sizes, operands), scan.width(sizes), -1 if reverse else 1
     height, band = block_shape(heads.size, width)
     for columns in spans(0, width if heads.size else 0, band):
@@ -138,7 +137,9 @@ def scan_segments(
     return [arrays[result.name] for result in scan.results]
 
 
-def scan_pairwise(operator: Monoid, fields: Fields, heads: NDArray[Any] | None = None) -> Fields:
+def scan_pairwise(
+    operator: Monoid, fields: Fields, heads: NDArray[np.bool_] | None = None
+) -> Fields:
     """An inclusive scan along axis 0. It scans the neighbouring pairs, and then fills in."""
 
     def combine(earlier: Fields, later: slice) -> Fields:
@@ -169,7 +170,7 @@ def _settle_pairs(
         np.copyto(first, values, where=True if heads is None else ~heads[1::2])
 
 
-def _select(flags: NDArray[Any], if_set: Fields, if_clear: Fields) -> Fields:
+def _select(flags: NDArray[np.bool_], if_set: Fields, if_clear: Fields) -> Fields:
     return [np.where(flags, x, y) for x, y in zip(if_set, if_clear, strict=True)]
 
 
@@ -200,7 +201,7 @@ def _continue_scan(operator: Monoid, fields: Fields, carry: Fields | None) -> Fi
     return [operator.ufunc.accumulate(values, dtype=values.dtype, out=np.empty_like(values))]
 
 
-def _sum_in_runs(values: NDArray[Any]) -> NDArray[Any]:
+def _sum_in_runs(values: NDArray[np.generic]) -> NDArray[np.generic]:
     """One long chain of additions would drift past the promised accuracy."""
     sums, whole = np.empty_like(values), len(values) - len(values) % _RUN
     np.cumsum(values[whole:], axis=0, out=sums[whole:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +50,7 @@ class Decreases(Primitive):
             clipped=False,
         )
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         keys = _keys(operands["x"], sizes["limit"])
         return [np.array([(keys[1:] < keys[:-1]).any()], np.uint32)]
 
@@ -92,7 +92,7 @@ class SortIds(Primitive):
             constants={},
         )
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         return _grouped(operands["ids"], sizes["segments"], self.in_order)
 
 
@@ -127,48 +127,46 @@ class TableReduce(Fused):
             "tables": stages.accumulators(operator, cells),
             "counts": stages.scratch(cells if is_counted else 0),
         }
-        shared: Any = {"threads": schedule.threads, "operator": operator}
-        shared["constants"] = {"COUNTED": int(is_counted), "STRIPE": _STRIPE}
-        stages.add(
+        constants = {"COUNTED": int(is_counted), "STRIPE": _STRIPE}
+        add = partial(stages.add, threads=schedule.threads, operator=operator, constants=constants)
+        add(
             "segment/tables.fill_tables",
             {"ids": stages.arrays["ids"]} | {name: each.written() for name, each in tables.items()},
             {"rows": rows, "segments": segments},
             groups=parts,
             functions=[stages.bind(self.load, self.space).as_load()],
-            **shared,
         )
         store = stages.bind(self.store, Space(("segments",)))
-        stages.add(
+        add(
             "segment/tables.join_tables",
             tables,
             {"segments": segments, "parts": parts},
             groups=ceil_div(segments, _STRIPE),
             functions=[store.as_store(operator.fields, counted=True)],
-            **shared,
         )
 
-    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[np.generic]]]:
         ufunc, segments = self.operator.ufunc, sizes["segments"]
         if not (self.casts and ufunc and sizes["rows"] <= SHORT):
             return super().numpy_function(sizes)
 
-        def reduce(x: NDArray[Any], ids: NDArray[Any]) -> NDArray[Any]:
+        def reduce(x: NDArray[np.generic], ids: NDArray[np.integer]) -> NDArray[np.generic]:
             table = np.full(segments + 1, self.operator.neutral[0])
             ufunc.at(table, _keys(ids, segments), x)
             return table[:-1]
 
         return between_casts(self.casts, (-1,), reduce)
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         offsets, order = _grouped(operands["ids"], sizes["segments"], in_order=False)
         return reduce_segments(self, self.operator, sizes, operands, offsets, order)
 
 
-def _keys(ids: NDArray[Any], limit: int) -> NDArray[Any]:
+def _keys(ids: NDArray[np.integer], limit: int) -> NDArray[np.int64]:
     return np.minimum(ids.astype(np.uint64), limit).view(np.int64)  # A negative id wraps.
 
 
-def _grouped(ids: NDArray[Any], segments: int, in_order: bool) -> list[NDArray[Any]]:
+def _grouped(ids: NDArray[np.integer], segments: int, in_order: bool) -> list[NDArray[np.generic]]:
     keys, offsets = _keys(ids, segments), np.zeros(segments + 1, np.int64)
     np.cumsum(np.bincount(keys, minlength=segments)[:segments], out=offsets[1:])
     if in_order:

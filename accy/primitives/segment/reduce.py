@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,7 +109,7 @@ class SegmentReduce(Fused):
         else:
             add_merge_path(stages, schedule, self, self.operator, self.ordered)
 
-    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[np.generic]]]:
         rows, width, ufunc = self.rows(sizes), self.width(sizes), self.operator.ufunc
         is_short = 0 < rows <= SHORT and 0 < rows * width <= BLOCK and sizes["segments"]
         if not (is_short and self.casts and ufunc and self.ordered):
@@ -120,7 +119,7 @@ class SegmentReduce(Fused):
         lines = partial(ufunc.reduce, axis=1, dtype=np.dtype(self.operator.fields[0]))
         return between_casts(self.casts, (sizes["segments"], sizes["length"], width), lines)
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         if self.offsets:
             offsets = clipped(operands["offsets"], sizes["rows"])
         else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,11 +81,11 @@ class SegmentScan(Fused):
             exclusive=sizes["exclusive"],
         )
 
-    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[Any]]]:
+    def numpy_function(self, sizes: Sizes) -> Callable[..., list[NDArray[np.generic]]]:
         short = None if self.reverse else short_segment_scan(self, self.operator, sizes)
         return short or super().numpy_function(sizes)
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         starts = np.zeros(sizes["rows"] + 1, bool)
         starts[clipped(operands["offsets"], sizes["rows"])] = True
         heads = starts[1:] if self.reverse else starts[:-1]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +71,7 @@ class Spread(Fused):
             functions=[stages.bind(self.store, self.space).as_store(["uint32"])],
         )
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         arrays, rows, width = self.flat_arrays(sizes, operands), sizes["rows"], self.width(sizes)
         edges = np.maximum.accumulate(clipped(operands["offsets"], rows))
         numbers = np.arange(-1, edges.size).astype(np.uint32)

@@ -1,7 +1,6 @@
 """Stable sorts of each line of [lines, rows], or of each segment of every line."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +86,7 @@ class LineSort(Sort):
         x = stages.arrays["x"]._replace(dtype=opaque(self.dtype))
         add_line_sort(stages, schedule, x, self.offsets, self._constants(), self._results(stages))
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         x, rows = operands["x"].reshape(sizes["lines"], sizes["rows"]), sizes["rows"]
         order = self._order(self._keys(x))
         if self.offsets:

@@ -1,7 +1,6 @@
 """Stable sorts of a flat array."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +62,7 @@ class Sort(Primitive):
         x, count = stages.arrays["x"]._replace(dtype=opaque(self.dtype)), stages.sizes["count"]
         add_radix_sort(stages, schedule, x, count, self._constants(), 0, **self._results(stages))
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         x, step = operands["x"].reshape(-1), -1 if self.descending else 1
         if self.gives_indices:
             order = self._order(self._keys(x))
@@ -81,12 +80,12 @@ class Sort(Primitive):
                 y[y.size - nans.size :] = nans
         return [np.ascontiguousarray(y[::step] + 1 if self.has_nat else y[::step])]
 
-    def _keys(self, x: NDArray[Any]) -> NDArray[Any]:
+    def _keys(self, x: NDArray[np.generic]) -> NDArray[np.generic]:
         if self.dtype == "bool":  # NumPy would sort the bytes, of which any but 0 is true.
             return np.asarray(x.view(np.uint8) != 0)
         return x - 1 if self.has_nat else x
 
-    def _order(self, keys: NDArray[Any]) -> NDArray[Any]:
+    def _order(self, keys: NDArray[np.generic]) -> NDArray[np.int64]:
         """To descend, it sorts the reversed keys and reverses that, which keeps ties in order."""
         step = -1 if self.descending else 1
         order = np.argsort(keys[..., ::step], stable=True).astype(np.int64, copy=False)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray
@@ -147,7 +148,7 @@ class Transpose(Primitive):
         y = stages.result(self.dtype, stages.extent(self.scalars))
         add_blocks(stages, schedule, y, self.scalars, self._tiled_axes)
 
-    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[Any]]:
+    def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         return [operands["x"].reshape(self.extents(sizes)).transpose(self.axes).copy(order="C")]
 
     @property
