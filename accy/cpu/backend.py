@@ -27,7 +27,7 @@ _Launch = ctypes.CFUNCTYPE(ctypes.c_int, *(ctypes.c_void_p, ctypes.c_uint64) * 2
 
 
 class Hazard(IntFlag):
-    """What float arithmetic may meet. These are NumPy's numbers for them, and threads.cpp's."""
+    """Floating-point exceptions. NumPy and threads.cpp use the same bits for them."""
 
     OVERFLOW = 2
     UNDERFLOW = 4
@@ -35,7 +35,10 @@ class Hazard(IntFlag):
 
 
 class _Prepared(NamedTuple):
-    """A plan's stages as threads.cpp reads them, and what that address needs to stay good."""
+    """A plan's stages, laid out for threads.cpp.
+
+    `address` points into `words`, which points into `libraries`, so both are kept alive here.
+    """
 
     address: int
     words: NDArray[np.uint64]
@@ -43,13 +46,14 @@ class _Prepared(NamedTuple):
 
 
 class Resources(NamedTuple):
-    """What kernels may use. A library that calls accy may lend its own."""
+    """The allocator and thread limit for kernels. A library that calls accy may set its own."""
 
     empty: Callable[[int, np.dtype[np.generic]], _Array]
     most_threads: Callable[[], int]
 
 
-# NumPy asks for huge pages, without which a large result costs more in faults than in work.
+# NumPy's allocator asks for huge pages. Without them, the page faults of a large result take longer
+# than computing it.
 _OWN = Resources(np.empty, lambda: 2**32)
 RESOURCES = ContextVar("resources", default=_OWN)
 
@@ -63,12 +67,13 @@ class CpuBackend:
         self._obstacle: str | None = None
 
     def obstacle(self) -> str | None:
-        """Why no kernel can be compiled, if none can. It tries the code that starts the threads."""
+        """Why kernels cannot be compiled, or None if they can. The test is to build threads.cpp."""
         if self._launch is None and self._obstacle is None:
             try:
                 library = load(self.device.compiler, (FOLDER / "threads.cpp").read_text("utf-8"))
                 launch: Any = _Launch(library.address)
-                launch.library, self._launch = library, launch  # So that it stays loaded.
+                # The library is unloaded when its last reference goes, so `launch` keeps one.
+                launch.library, self._launch = library, launch
             except AccyError as error:
                 self._obstacle = str(error)
         return self._obstacle
@@ -90,7 +95,11 @@ class CpuBackend:
         download: bool = False,
         out: _Array | None = None,
     ) -> list[_Array]:
-        """Only a kernel writes to `out`, and only if it is contiguous and overlaps no operand."""
+        """The plan's results.
+
+        A compiled kernel writes straight to `out` if that is contiguous and overlaps no operand. In
+        any other case `out` is untouched, and the result is a new array.
+        """
         if type(plan) is NumPyPlan:
             return _in_silence(plan, operands)
         return self._run_kernels(plan, operands, out)[0]
@@ -132,7 +141,10 @@ class CpuBackend:
         return time.perf_counter() - start
 
     def _prepare(self, plan: Plan) -> _Prepared:
-        """The stages come first among the words, and then their lists."""
+        """Lays the plan out as an array of threads.cpp's `Stage`, each of six 64-bit words.
+
+        The lists that those point to, of buffer positions and of scalars, follow in the same array.
+        """
         if obstacle := self.obstacle():
             raise DeviceUnavailable(obstacle)
         fields = 6 * len(plan.stages)
@@ -153,7 +165,7 @@ class CpuBackend:
         return load(self.device.compiler, source(kernel))
 
 
-@np.errstate(all="ignore")  # A kernel gives infinities and NaNs in silence too.
+@np.errstate(all="ignore")  # Kernels do not warn of infinities or NaNs, so NumPy must not.
 def _in_silence(plan: NumPyPlan, operands: Sequence[_Array]) -> list[_Array]:
     return plan.function(*operands)
 

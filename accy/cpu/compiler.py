@@ -20,7 +20,7 @@ from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-# None of these changes a result: sums are not reordered, or fused with products.
+# None of these options changes a result: sums are not reordered, or fused with products.
 _OPTIONS = (
     *("-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
     *("-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti", "-w", "-pipe", "-fPIC", "-pthread"),
@@ -35,17 +35,23 @@ Command = tuple[str, ...]
 
 
 class Library:
-    """It is unloaded when it is dropped, as Linux lets a process map only some 13,000."""
+    """A loaded shared library.
+
+    It is unloaded when this object goes, because Linux lets a process map only about 13,000.
+    """
 
     def __init__(self, path: Path) -> None:
         loaded = ctypes.CDLL(str(path))
-        # It stays at exit, when another thread may still be running it.
+        # The library is not unloaded at exit, when another thread may still be running it.
         weakref.finalize(self, _ctypes.dlclose, loaded._handle).atexit = False
         self.address = ctypes.cast(loaded.entry, ctypes.c_void_p).value or 0
 
 
 def load(compiler: Command, text: str) -> Library:
-    """The text defines `entry`. A cache that cannot be written, or run from, only costs time."""
+    """Compiles and loads C++ that defines the function `entry`.
+
+    If the cache cannot be written to or run from, the library goes in a temporary folder.
+    """
     key = f"{_target_of(compiler)} {_command(compiler)} {text}"
     name, binary = f"{kernel_cache.digest(key.encode())[:32]}.so", None
     with suppress(OSError):
@@ -65,7 +71,7 @@ def load(compiler: Command, text: str) -> Library:
 
 
 def _own_folder() -> Path:
-    """What is in it is run, so no one else may be able to write there."""
+    """The cache folder for libraries. They are executed, so no other user may write there."""
     folder = cache_folder() / "cpu"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = folder.stat()
@@ -109,7 +115,10 @@ def _target_of(compiler: Command) -> str:
 
 
 def _command(compiler: Command) -> list[str]:
-    """The user's own options come last, and so win. What is before them may be `ccache c++`."""
+    """The compiler's command, with the options from CXX last, so that they override ours.
+
+    The words before CXX's first option are the program, which may be `ccache c++`.
+    """
     program = [*takewhile(lambda word: not word.startswith("-"), compiler)]
     return [*program, *_OPTIONS, *compiler[len(program) :]]
 
@@ -118,7 +127,8 @@ def _run(
     compiler: Command, text: str, *options: str, **environment: str
 ) -> subprocess.CompletedProcess[str]:
     command = [*_command(compiler), "-xc++", "-", *options]
-    environment = os.environ | environment | {"LC_ALL": "C"}  # Its errors are read in English.
+    # `_compile` matches the compiler's messages in English.
+    environment = os.environ | environment | {"LC_ALL": "C"}
     try:
         return subprocess.run(
             command, input=text, capture_output=True, text=True, errors="replace", env=environment

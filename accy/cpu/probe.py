@@ -1,4 +1,7 @@
-"""Describes the processor and the compiler. It starts no program, as a first small call asks."""
+"""Describes the processor and the compiler.
+
+Even a small first call needs this, so it starts no subprocess.
+"""
 
 import functools
 import hashlib
@@ -17,7 +20,10 @@ _FEATURES = ("flags", "Features")
 
 @functools.cache
 def processor() -> Processor:
-    """The environment is read once, and again in a forked child, whose cores may be others."""
+    """The CPU as a target.
+
+    It is cached, and read again in a forked child, whose cores may differ.
+    """
     facts, compiler = _first_core(), tuple(shlex.split(os.environ.get("CXX", "")) or ["c++"])
     features = next(filter(None, map(facts.get, _FEATURES)), "")
     program = shutil.which(compiler[0])
@@ -46,7 +52,7 @@ def _first_core() -> dict[str, str]:
 
 
 def _identity(program: Path, options: tuple[str, ...]) -> str:
-    """Its size changes with its version."""
+    """Identifies the compiler without running it. The file's size stands in for its version."""
     return " ".join([program.name, *options, f"({program.stat().st_size} bytes)"])
 
 

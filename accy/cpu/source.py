@@ -31,7 +31,8 @@ def source(kernel: Kernel) -> str:
         f"#define KERNEL inline void body(Index group, Index worker, {', '.join(parameters)})",
         f'#include "{kernel.source}.cpp"',
         "#ifdef __clang__\n#pragma clang attribute pop\n#endif",
-        # With all inlined, the fixed scalars are constants, and the pointers stay in registers.
+        # `flatten` inlines every call, so fixed scalars become constants and pointers stay in
+        # registers.
         'extern "C" __attribute__((flatten))',
         "void entry(void* const* buffers, const Index* scalars, Index group, Index worker) {",
         f"    body(group, worker, {', '.join(arguments)});",

@@ -39,12 +39,15 @@ def is_cupy_array(kind: type) -> bool:
 
 
 def _overlap(a: ndarray, b: ndarray) -> bool:
-    """Of contiguous arrays. cupy.may_share_memory misses two DLPack views of one tensor."""
+    """Whether two contiguous arrays overlap.
+
+    cupy.may_share_memory misses the overlap of two DLPack views of one tensor.
+    """
     return bool(a.data.ptr < b.data.ptr + b.nbytes and b.data.ptr < a.data.ptr + a.nbytes)
 
 
 def _is_dense(array: ndarray) -> bool:
-    """Whether a kernel can take it as it is. A view as a wider dtype may be misaligned."""
+    """Whether the array is contiguous and aligned. A view as a wider dtype may be misaligned."""
     return bool(array.flags.c_contiguous) and not array.data.ptr % array.itemsize
 
 
@@ -78,8 +81,8 @@ class CudaBackend:
         with self._current():
             if array.ndim:
                 return self._cupy.asarray(array, blocking=blocking)
-            # A transfer would wait for the device, and could not be captured in a graph. CuPy's own
-            # fill loses the sign of a zero.
+            # A 0-d array is set byte by byte with memset. A transfer would wait for the device, and
+            # could not be captured in a CUDA graph. CuPy's own fill loses the sign of a zero.
             number = self._cupy.empty(1, array.dtype)
             for position, byte in enumerate(array.tobytes()):
                 (number.data + position).memset_async(byte, 1)
@@ -104,7 +107,7 @@ class CudaBackend:
         out: ndarray | None = None,
     ) -> list[ndarray]:
         cupy = self._cupy
-        try:  # As `_current` does, at a fraction of the cost, which a small call notices.
+        try:  # This inlines `_current`, whose overhead a small call would notice.
             with cupy.cuda.Device(self.device.index):
                 launches, layout = self._prepared.get(plan) or self._prepare(plan)
                 arrays = [*map(_dense, operands)]

@@ -25,8 +25,12 @@ class Borrowed:
         self._lock = threading.Lock()
 
     def hold(self, operands: Sequence[ndarray], stream: Stream) -> None:
-        """Until the stream gets to here. It also lets go of earlier ones that are finished with."""
-        if stream.is_capturing():  # No event may be queried then, and nothing has run.
+        """Keeps the borrowed operands alive until the work now queued on the stream is done.
+
+        It also releases the arrays of earlier calls that have finished.
+        """
+        # During graph capture nothing runs, and events cannot be queried.
+        if stream.is_capturing():
             return
         with self._lock:
             self.in_use = [each for each in self.in_use if not each[0].done]

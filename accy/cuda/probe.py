@@ -11,7 +11,7 @@ _NVIDIA = 0x10DE
 
 
 def find_devices() -> list[Gpu]:
-    """At least one device. Otherwise DeviceUnavailable says why not, and what to do."""
+    """The usable GPUs. If there is none, DeviceUnavailable says why, and what to do."""
     try:
         import cupy
     except ImportError as error:
@@ -29,7 +29,8 @@ def find_devices() -> list[Gpu]:
             f"CuPy finds no usable GPU ({error}); install or update the NVIDIA driver, and "
             "check it with: nvidia-smi. A child forked after CUDA was used has none either"
         ) from error
-    # Look-back needs lanes that can wait apart, and CUDA 13 cannot compile for the first that do.
+    # Look-back needs independent thread scheduling, which came with compute capability 7.0. CUDA 13
+    # compiles only for 7.5 and later.
     oldest = (7, 5) if runtime.runtimeGetVersion() >= 13000 else (7, 0)
     devices = [
         _describe(index, properties, driver)

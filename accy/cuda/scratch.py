@@ -19,9 +19,11 @@ _ALIGNMENT = 256
 class Layout(NamedTuple):
     buffers: tuple[PlannedBuffer, ...]
     offsets: list[int]
-    zeroed_bytes: int  # They come first.
+    zeroed_bytes: int  # The buffers that must start zeroed come first.
     nbytes: int
-    holds_results: bool  # A plan with no scratch, and several results to clear, has those here.
+    # Whether the buffers are the plan's results. They are if it has no scratch and several zeroed
+    # results, so that one memset clears them.
+    holds_results: bool
 
 
 def lay_out(plan: Plan) -> Layout:
@@ -38,7 +40,7 @@ def lay_out(plan: Plan) -> Layout:
 
 
 def allocate(cupy: ModuleType, layout: Layout) -> list[ndarray | MemoryPointer]:
-    """Pointers, which are quicker to make than arrays; or for results, arrays."""
+    """The layout's buffers: arrays if they are results, and else pointers, which are cheaper."""
     whole = cupy.empty(layout.nbytes, np.uint8)
     if layout.zeroed_bytes:
         whole.data.memset_async(0, layout.zeroed_bytes)  # On the current stream.

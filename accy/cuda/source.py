@@ -48,7 +48,8 @@ def _entry(kernel: Kernel, elements: list[str]) -> str:
         *(f"{_PLAIN_TYPES[scalar.dtype]} {scalar.name}" for scalar in kernel.scalars),
     ]
     x, y, z = kernel.launch.threads
-    # How many blocks must fit on a multiprocessor. Left to guess, the assembler spills to fit more.
+    # The blocks that must fit on a multiprocessor at once. Without this bound, the assembler spills
+    # registers to fit more.
     blocks = dict(kernel.constants).get("RESIDENT_BLOCKS", 1)
     return (
         f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
@@ -61,7 +62,7 @@ def _element(buffer: BufferParameter) -> str:
 
 
 def _pointer(buffer: BufferParameter, element: str) -> str:
-    # Other blocks may write to what a kernel updates, so that alone is not __restrict__.
+    # A buffer that is updated is not __restrict__, because other blocks may write to it.
     const = "const " if buffer.access == "read" else ""
     restrict = "" if buffer.access == "update" else " __restrict__"
     return f"{const}{element}*{restrict} {buffer.name}"

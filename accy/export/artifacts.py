@@ -23,7 +23,7 @@ class Artifact:
 def build(kernel: Kernel, format: ArtifactFormat) -> Artifact:
     in_order: list[int | None] = list(range(len(kernel.buffers)))
     if format is ArtifactFormat.CUDA_PTX:
-        ptx, _ = compile_ptx(kernel, "compute_75")  # The oldest that NVRTC 13 compiles for.
+        ptx, _ = compile_ptx(kernel, "compute_75")  # NVRTC 13's oldest architecture.
         return Artifact(ptx.encode(), "ptx", function_name(kernel), in_order)
     if format is ArtifactFormat.VULKAN_SPIRV:
         return Artifact(spirv(kernel), "spv", "main", in_order)

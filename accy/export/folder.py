@@ -27,7 +27,7 @@ def write(
     format: ArtifactFormat,
     folder: Path,
 ) -> list[Path]:
-    """Returns the files. Nothing is written unless everything compiles, and there is room."""
+    """Writes an export, and returns its files. A failure to compile or to write leaves nothing."""
     # MSL is made from the Vulkan kernels.
     language = ArtifactFormat.VULKAN_SPIRV if format is ArtifactFormat.METAL_MSL else format
     files, kernels = {}, []
@@ -71,7 +71,10 @@ def read(folder: Path) -> tuple[Pipeline, ArtifactFormat]:
 
 
 def checksum(fields: dict[str, object]) -> str:
-    """Of the content, not the layout. A wrong digit in a divisor would pass any other check."""
+    """A digest of the manifest's values, whatever the JSON's spacing and order of keys.
+
+    It catches damage that validation cannot, such as a wrong digit in a divisor.
+    """
     return digest(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
 
 

@@ -46,7 +46,7 @@ class PipelineBuilder:
     def include(
         self, inner: Pipeline, arguments: Sequence[Reference], scalars: Sequence[Derivation]
     ) -> None:
-        """The stages of another pipeline. `arguments` stand for its operands and results."""
+        """Adds the stages of another pipeline. `arguments` stand for its operands and results."""
         scratch = [
             self.intermediate(b.dtype, substitute(b.extent, scalars), zeroed=b.zeroed)
             for b in inner.intermediates

@@ -127,7 +127,7 @@ class Calculator:
         # The first values of the slots after the scalars'. One that `run` computes starts as 0.
         self._constants: list[Derivation] = []
         self._steps: list[tuple[int, Callable[[int, int], int], int, int]] = []
-        self._whole: set[int] = set()  # Given slots that must hold a non-negative integer.
+        self._whole: set[int] = set()  # The input slots that must hold a non-negative integer.
         self._extents: set[int] = set()
 
     def add(self, derivation: Derivation, *, is_extent: bool = False) -> int:
@@ -157,7 +157,7 @@ class Calculator:
         return values
 
     def _slot(self, derivation: Derivation, is_whole: bool) -> int:
-        key = derivation, type(derivation)  # 1 equals 1.0.
+        key = derivation, type(derivation)  # The type tells 1 from 1.0, which compare equal.
         if isinstance(derivation, Scalar):
             if not 0 <= derivation.index < self._scalar_count:
                 raise LaunchArgumentMismatch(
@@ -165,7 +165,8 @@ class Calculator:
                     "scalars"
                 )
             self._slots[key] = derivation.index
-        elif key not in self._slots or isinstance(derivation, float):  # 0.0 equals -0.0.
+        # Floats never share a slot, because 0.0 and -0.0 compare equal.
+        elif key not in self._slots or isinstance(derivation, float):
             self._slots[key] = slot = self._scalar_count + len(self._constants)
             self._constants.append(0 if isinstance(derivation, Binary) else derivation)
             if isinstance(derivation, Binary):

@@ -12,11 +12,11 @@ class ArtifactFormat(Enum):
     CUDA_PTX = "cuda_ptx"
     VULKAN_SPIRV = "vulkan_spirv"
     METAL_MSL = "metal_msl"  # For export only: no device runs it.
-    CPU_NATIVE = "cpu_native"  # It is for the processor at hand, and so is never exported.
+    CPU_NATIVE = "cpu_native"  # Built for this very processor, and so never exported.
 
     @property
     def _index_bits(self) -> int:
-        """What its kernels count in."""
+        """The width of an index in this format's kernels."""
         return 64 if self is ArtifactFormat.CPU_NATIVE else 32
 
 
@@ -57,18 +57,18 @@ class Target(Device):
     limits: Limits
     # What shaders may use beyond Vulkan 1.1's minimum. binding/device.h has the names.
     features: frozenset[str] = field(default=frozenset(), kw_only=True)
-    memory_bytes: int = field(default=0, kw_only=True)  # Of a GPU.
-    fewest_lanes: int = field(default=4, kw_only=True)  # In a subgroup.
-    # Whether its pipelines are exported. They must then not rely on the shape that they were made
-    # for, as by moving vectors across its rows.
+    memory_bytes: int = field(default=0, kw_only=True)  # A GPU's total memory.
+    fewest_lanes: int = field(default=4, kw_only=True)  # The smallest subgroup size.
+    # Whether pipelines are being made for export. Such a pipeline must serve other shapes too, so
+    # it cannot, for example, move vectors across rows.
     exports: bool = field(default=False, kw_only=True)
 
     def __hash__(self) -> int:
-        return self.index  # Every call hashes its device.
+        return self.index  # Every call hashes its device, so the hash must be cheap.
 
 
 class Gpu(Target):
-    """A software Vulkan driver counts."""
+    """A CUDA or Vulkan device, which may be a software driver such as lavapipe."""
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.index}"
@@ -78,6 +78,6 @@ class Gpu(Target):
 class Processor(Target):
     """The CPU. Its family stands for its features, and its driver is the compiler."""
 
-    compiler: tuple[str, ...]  # The command.
+    compiler: tuple[str, ...]  # The command that runs the compiler.
 
     __hash__ = Target.__hash__

@@ -32,7 +32,7 @@ class BufferParameter:
 class ScalarParameter:
     name: str
     dtype: ScalarDtype = "uint32"  # On the CPU, every one is an index of 64 bits.
-    fixed: int | None = None  # A value that the CPU compiles in.
+    fixed: int | None = None  # If set, a CPU kernel has this value as a constant.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Kernel:
     code: str | bytes = field(default="", repr=False)
     fields: tuple[str, ...] = ()  # The dtypes in its accumulator, `Acc`.
     arithmetic: tuple[Routine, ...] = ()  # Functions for the source to call, such as `combine`.
-    accesses: tuple[Routine, ...] = ()  # Those that reach its buffers, such as `load`.
+    accesses: tuple[Routine, ...] = ()  # Functions that use its buffers, such as `load`.
 
     def __hash__(self) -> int:
-        return hash(self.target)  # Every new plan hashes its kernels, and they are large.
+        # Every new plan hashes its kernels, and all their fields would take long to hash.
+        return hash(self.target)

@@ -18,12 +18,15 @@ class Launch:
 
     @classmethod
     def derived(cls, groups: Derivation, threads: int) -> Launch:
-        """A row of groups, each a row of threads."""
+        """A launch whose grid and groups both have one axis."""
         return cls((groups, 1, 1), (threads, 1, 1))
 
 
 def fold_grid(x: int, y: int, z: int, limit: Triple) -> Triple:
-    """A row of groups that is too long is folded into two axes. The kernel guards the excess."""
+    """The grid within the device's limit. An x axis that is too long is folded into x and y.
+
+    Folding rounds up, so the kernel must return early in the excess groups.
+    """
     if x > limit[0] and y == 1:
         y = -(-x // limit[0])
         x = -(-x // y)

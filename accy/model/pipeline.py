@@ -39,7 +39,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Bound:
-    of: Derivation  # Most often one scalar.
+    of: Derivation  # The size that is limited, which is most often one scalar.
     maximum: int
 
 
@@ -52,7 +52,7 @@ class Pipeline:
     intermediates: tuple[Buffer, ...]
     scalar_count: int
     stages: tuple[Stage, ...]
-    kernels: tuple[Kernel, ...]  # Those that the stages name, each once.
+    kernels: tuple[Kernel, ...]  # The kernels that the stages name, each once.
     bounds: tuple[Bound, ...] = ()
 
     @property

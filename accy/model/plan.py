@@ -13,7 +13,7 @@ from accy.model.kernel import Kernel
 from accy.model.schedule import Schedule
 
 
-# Tuples are quick to make, and a call at a new size makes dozens of these.
+# These are named tuples because a call at a new size makes dozens, and tuples are quick to make.
 class PlannedBuffer(NamedTuple):
     type: np.dtype[np.generic]
     length: int
@@ -55,7 +55,7 @@ class Plan:
     stages: tuple[PlannedStage, ...]
     schedule: Schedule | None = None
     tuned: bool = False
-    chunks: int = 1  # If the call is streamed. The stages are then those of the first chunk.
+    chunks: int = 1  # More than 1 if the call is streamed. The stages are then the first chunk's.
 
     @property
     def scratch_bytes(self) -> int:
@@ -76,7 +76,7 @@ class Plan:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NumPyPlan(Plan):
-    """It has no stages, but a function from the operands to the results."""
+    """A plan that NumPy runs. In place of stages, it has a function from operands to results."""
 
     function: Callable[..., list[NDArray[np.generic]]] = field(kw_only=True)
 
@@ -89,7 +89,7 @@ class NumPyPlan(Plan):
 
 
 def in_sequence(plans: Sequence[Plan], main: Plan) -> Plan:
-    """One table for a composition's plans, with the main one's schedule. It cannot be run."""
+    """Joins the plans of a call's jobs for display, with `main`'s schedule. It cannot be run."""
     scratch = [buffer for plan in plans for buffer in plan.intermediates]
     scratch += [buffer for plan in plans[:-1] for buffer in plan.results]
     stages = tuple(stage for plan in plans for stage in plan.stages)

@@ -67,7 +67,7 @@ class Resolver:
     def plan(
         self, scalars: Sequence[float], schedule: Schedule | None = None, tuned: bool = False
     ) -> Plan:
-        """A stage with an empty grid is left out."""
+        """The plan for one call's scalars. A stage with an empty grid is left out."""
         pipeline, limit = self.pipeline, self._limits.grid
         if len(scalars) != pipeline.scalar_count:
             raise LaunchArgumentMismatch(
@@ -111,7 +111,7 @@ class Resolver:
 
 
 def _picker(positions: Sequence[int]) -> Callable[[Sequence[T]], tuple[T, ...]]:
-    """`itemgetter` gives a tuple only for several positions."""
+    """As `itemgetter`, but the function gives a tuple even for one position, or none."""
     if len(positions) > 1:
         return itemgetter(*positions)
     return lambda values: tuple([values[position] for position in positions])

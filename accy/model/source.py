@@ -1,4 +1,4 @@
-"""The text of a kernel, as far as its languages agree."""
+"""The parts of a kernel's source text that are the same in CUDA, GLSL and the CPU's C++."""
 
 import re
 from pathlib import Path
@@ -14,7 +14,7 @@ _EXPRESSIONS = Path(__file__).parents[1] / "expressions"  # Its cpp/ serves CUDA
 def _definitions(kernel: Kernel) -> list[str]:
     """The macros that pick the kernel out of its file, and specialise it."""
     macros = [(kernel.entry.upper(), 1), *kernel.constants]
-    if kernel.format is not ArtifactFormat.CPU_NATIVE:  # Its code serves any number of threads.
+    if kernel.format is not ArtifactFormat.CPU_NATIVE:  # A CPU kernel serves any thread count.
         macros.append(("THREADS", kernel.launch.threads[0]))
     return [f"#define {name} {value}" for name, value in macros]
 
@@ -27,14 +27,17 @@ def preamble(kernel: Kernel, suffix: str) -> list[str]:
 
 
 def of_user(kernel: Kernel, grid: Path, *declarations: str) -> str:
-    """A user's text, after only the names that the manual lists: any other might be theirs too."""
+    """The source of a user's kernel.
+
+    Only the documented names are defined before it, as any other could clash with the user's own.
+    """
     threads = f"#define THREADS {kernel.launch.threads[0]}"
     start = "#line 1"  # So that errors count lines as the author does.
     return "\n".join([threads, grid.read_text("utf-8"), *declarations, start, str(kernel.code)])
 
 
 def with_includes(text: str, folder: Path) -> str:
-    """One self-contained text, so that a cache keyed on it sees a change to any part.
+    """Expands each #include, so that a cache keyed on the text sees a change to any file.
 
     A file is included only where it is first named, even if that is inside an #if.
     """

@@ -42,7 +42,7 @@ def validate_kernel(kernel: Kernel) -> None:
 
 
 def _flow_faults(pipeline: Pipeline, kernels: list[Kernel]) -> Iterator[str]:
-    """A buffer that no one has written holds rubbish."""
+    """Finds the buffers that would be read, or returned, before anything has written them."""
     filled = {
         r for r, buffer in pipeline.buffers.items() if buffer.zeroed or r.role is Role.OPERAND
     }
@@ -101,7 +101,7 @@ def _stage_faults(pipeline: Pipeline, stage: Stage, kernel: Kernel) -> Iterator[
         elif parameter.access != "read" and stage.buffers.count(reference) > 1:
             yield f"{reference} is written, and is passed twice"
     for derivation in stage.scalars:
-        if not isinstance(derivation, Real):  # Resolving holds a constant to the kernel's type.
+        if not isinstance(derivation, Real):  # The resolver checks a constant's type.
             yield from faults(derivation, pipeline.scalar_count)
 
 

@@ -23,7 +23,7 @@ from accy.runtime import planner
 from accy.runtime.inspection import DryRun
 from accy.runtime.placeholder import Placeholder
 
-_Inputs = Sequence[tuple[str, Sequence[Derivation]]]  # Each one's dtype and shape.
+_Inputs = Sequence[tuple[str, Sequence[Derivation]]]  # Each input's dtype and shape.
 # Adds stages to a pipeline, given a call's scalars and device.
 _Step = Callable[[PipelineBuilder, Sequence[float], Gpu], None]
 
@@ -116,7 +116,8 @@ class Builder:
         declared, steps = copy.deepcopy(self._declared), tuple(self._steps)
 
         def pipeline_for(scalars: Sequence[float], gpu: Gpu) -> Pipeline:
-            # Our operations' stages depend on the sizes and the device, so this waits for a call.
+            # The stages of accy's own operations depend on the sizes and the device, so the
+            # pipeline is built only when it is called.
             build = copy.deepcopy(declared)
             for step in steps:
                 step(build, scalars, gpu)
@@ -136,7 +137,8 @@ class Builder:
 
     def _look_up(self, *references: Reference) -> list[Buffer]:
         for reference in references:
-            if not any(reference is own for own in self._references):  # Another's may be equal.
+            # References are compared by identity, as another builder's may be equal.
+            if not any(reference is own for own in self._references):
                 raise InvalidArtifact(
                     f"{reference!r} is not one of this builder's operands, results or intermediates"
                 )
@@ -156,7 +158,8 @@ def _launch(
     scalars: Sequence[float],
     gpu: Gpu,
 ) -> None:
-    # With none in the device's language, validation says so.
+    # If the kernel has no source in the device's language, this picks the other one, and validation
+    # reports the error.
     nearest = max(kernel._languages, key=lambda each: each.format is gpu.format)
     build.stage(nearest, buffers, derived)
 

@@ -1,7 +1,7 @@
-"""Renames the buffers and scalars whose names a kernel's language has a use for.
+"""Renames the buffers and scalars whose names are keywords or built-ins of the kernel's language.
 
-The source may use such a word in both senses, as in `step(edge, x) * step`. Its neighbours tell
-which is meant. Any other name is left as it is.
+The source may use such a word in both senses, as in `step(edge, x) * step`. The tokens around it
+tell which is meant. Any other name is left as it is.
 """
 
 import re
@@ -48,15 +48,20 @@ class _Use(NamedTuple):
 
     @property
     def is_no_operand(self) -> bool:
-        """Whether it is called, or declares something, as no buffer or scalar can."""
+        """Whether the word is called, or is a type or a namespace. A parameter cannot be."""
         return self.after in ("(", "{", "::") or _is_term(self.after)
 
 
 def with_legal_names(kernel: Kernel) -> Kernel:
-    """Raises InvalidArtifact if a use of a name in the source could have either sense."""
+    """The kernel, with clashing parameters renamed in its declaration and in its source.
+
+    Raises InvalidArtifact if a word in the source could be either the parameter or the language's.
+    """
     text, uses = str(kernel.code), [*_uses(str(kernel.code))]
     in_use = {use.word for use in uses if use.is_no_operand and not use.is_member}
-    if kernel.format is ArtifactFormat.CUDA_PTX:  # It gives a variable its value in brackets too.
+    # In C++, `name(...)` or `name{...}` may initialise a variable, so a word that is declared as
+    # one is no built-in.
+    if kernel.format is ArtifactFormat.CUDA_PTX:
         in_use -= {use.word for use in uses if use.follows_a_type and use.after in (";", ",", "{")}
     buffers = [buffer.name for buffer in kernel.buffers]
     legal = {
@@ -88,7 +93,8 @@ def _uses(text: str) -> Iterator[_Use]:
     for match in _TOKEN.finditer(text):
         if match["macro"] or (in_macro and match[0] == "\n"):
             in_macro = bool(match["macro"])
-            tokens.append(("#", 0))  # The words on either side of this are not neighbours.
+            # This token keeps a macro's words apart from the code around it.
+            tokens.append(("#", 0))
         elif not match["ignored"] and match[0] != "\n":
             tokens.append((match[0], match.start()))
     words = [word for word, _ in tokens] + [";"] * 2
@@ -97,12 +103,15 @@ def _uses(text: str) -> Iterator[_Use]:
 
 
 def _is_term(token: str) -> bool:
-    """Whether it is a name or a number."""
+    """Whether the token is a name or a number."""
     return bool(_WORD.match(token)) and not OPERATORS.fullmatch(token)
 
 
 def _is_parameter(use: _Use, is_buffer: bool, format: ArtifactFormat) -> bool | None:
-    """None if it may be. A variable or a field of the same name counts, so its uses still match."""
+    """Whether this use of a word means the parameter, or None if the source is ambiguous.
+
+    A variable or a field of the same name counts too, so that all its uses are renamed together.
+    """
     is_cuda = format is ArtifactFormat.CUDA_PTX
     if use.is_no_operand:
         return False
@@ -122,7 +131,10 @@ def _is_parameter(use: _Use, is_buffer: bool, format: ArtifactFormat) -> bool | 
 
 
 def _is_parameter_and_not_a_type(use: _Use) -> bool | None:
-    """C++ writes casts, pointers and templates much as it writes arithmetic."""
+    """Tells a parameter named like a type from that type, or gives None if it cannot.
+
+    Casts, pointers and templates look much like arithmetic, as in `(half) * x`.
+    """
     if use.after not in ("*", "&", ")", ">", ","):
         return True
     if use.before in _BETWEEN_STATEMENTS or use.follows_a_type:

@@ -6,7 +6,7 @@ from accy.model.device import ArtifactFormat
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    """Each has its alternatives between spaces."""
+    """A pattern that matches any of the alternatives, which spaces separate."""
     return re.compile("|".join(" ".join(patterns).split()))
 
 

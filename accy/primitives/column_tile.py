@@ -12,18 +12,25 @@ from accy.primitives.tiles import cuda_vector, group_scan_bytes, segmented_bytes
 from accy.tuning.key import bucket
 
 _WIDEST = 32
-_MOST_VECTOR_BYTES = 128  # Of accumulators, which a thread holds in registers.
+_MOST_VECTOR_BYTES = 128  # The limit on a vector of accumulators, which is held in registers.
 
 
 def tile_columns(width: int) -> int:
-    """The widest band that leaves at most a fifth of the lanes idle. Eight words fill a sector."""
+    """The columns in a tile, which is a power of two.
+
+    An array wider than 32 is cut into the widest bands that leave at most a fifth of the lanes
+    idle. None is under 8 columns, as eight words fill a 32-byte memory sector.
+    """
     if width <= _WIDEST:
         return bucket(width)
     return next((band for band in (_WIDEST, 16) if 4 * (-width % band) <= width), 8)
 
 
 def lanes_within_rows(stages: Stages, most: int, width: Derivation) -> int:
-    """The longest vector that rows of this width are made of. A shader has only quads."""
+    """The longest vector, of up to `most` elements, that divides the width.
+
+    In GLSL it is 4 or 1.
+    """
     return stages.observe(partial(_dividing, most, stages.is_cuda), width)
 
 
@@ -39,7 +46,11 @@ def in_row(lanes: int) -> Patch:
 
 
 class ColumnTile(NamedTuple):
-    """Loads and stores move vectors of so many cells. If it `is_flat`, they run across rows."""
+    """A tile of rows and columns in shared memory.
+
+    `loaded` and `stored` are the lengths of the vectors in which it is moved. If it `is_flat`, it
+    holds whole rows, and a vector may run from one row into the next.
+    """
 
     stages: Stages
     operator: Monoid
@@ -74,7 +85,10 @@ class ColumnTile(NamedTuple):
         return cells * nbytes + scan + 16
 
     def loads(self, load: Binding) -> list[Function]:
-        """CUDA's arrays may be misaligned, and have no padding, so it also loads single cells."""
+        """The tile's loads.
+
+        CUDA needs a scalar one too, as its arrays may be misaligned or unpadded.
+        """
         vectors = (load.flattened() if self.is_flat else load).as_load(self._patch(self.loaded))
         return [vectors, load.as_load()] if self.stages.is_cuda else [vectors]
 

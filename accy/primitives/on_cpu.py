@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from accy.model.derivation import Derivation, maximum
 from accy.primitives.stages import Stages
 
-NARROW = 4  # So few columns are compiled in, as a loop over them would cost more than its work.
+NARROW = 4  # An extent up to this is compiled in, as a loop over it would cost more than its work.
 
 
 def fix_if_small(stages: Stages, axes: Sequence[str]) -> None:
@@ -20,12 +20,15 @@ def _if_narrow(extent: int) -> int | None:
 
 
 def width_of(stages: Stages, columns: Sequence[str]) -> Derivation:
-    """An integer if it is narrow."""
+    """The number of columns: a constant if it is at most NARROW, and else a run-time scalar."""
     fix_if_small(stages, columns)
     width = stages.extent(columns)
     return at_run_time(width) if isinstance(width, int) and width > NARROW else width
 
 
 def at_run_time(number: int) -> Derivation:
-    """A plain integer would be compiled in, and each value of it would be another kernel."""
+    """A number as a run-time scalar.
+
+    A plain integer is compiled in, with a kernel for each value.
+    """
     return maximum(number, 0)

@@ -35,11 +35,12 @@ from accy.model.validation import MOST_SCALARS
 
 T = TypeVar("T", bound=Hashable)
 
-HELPER_THREADS = 128  # For the stages that no schedule shapes. Every Vulkan device has 128.
+# The group size of stages that have no schedule. Every Vulkan device allows 128 threads.
+HELPER_THREADS = 128
 
 
 class Argument(NamedTuple):
-    """A buffer, and how a kernel takes it. It is read unless it is passed otherwise."""
+    """A buffer, and how a kernel accesses it. The default is to read it, element by element."""
 
     buffer: Reference
     dtype: str  # RECORD for accumulators.
@@ -102,7 +103,10 @@ class Binding(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """A pipeline serves other sizes only if each of these gives the same outcome for them."""
+    """A decision that was made from the sizes while a pipeline was built.
+
+    The pipeline serves other sizes only if every such decision has the same outcome for them.
+    """
 
     decide: Callable[..., Hashable]
     of: tuple[Derivation, ...]
@@ -114,7 +118,8 @@ class Stages:
         self.gpu, self.build = gpu, PipelineBuilder()
         self.is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
         self.on_cpu = gpu.format is ArtifactFormat.CPU_NATIVE
-        # In a Vulkan subgroup, or 0 if there are none. No kernel gains by knowing of more than 32.
+        # The smallest size of a Vulkan subgroup, or 0 if there are none. It is capped at 32, as no
+        # kernel gains from a larger one.
         self.fewest_lanes = min(gpu.fewest_lanes, 32) if "subgroups" in gpu.features else 0
         self._native_types = gpu.features - {"subgroups"}
         self.sizes: dict[str, Derivation] = {name: self.build.scalar() for name in scalars}
@@ -123,7 +128,11 @@ class Stages:
         self._known = tuple(scalars.values())
 
     def observe(self, decide: Callable[..., T], *of: Derivation) -> T:
-        """Sizes shape the stages only through this, so that the pipeline can be reused."""
+        """Calls `decide` on this call's values of the derivations, and records the outcome.
+
+        A primitive sees sizes only through this, so the planner knows which others its pipeline
+        serves.
+        """
         outcome = decide(*(extent(derivation, self._known, 64) for derivation in of))
         self.observations.append(Observation(decide, of, outcome))
         return outcome

@@ -38,7 +38,7 @@ def tile_of(schedule: Schedule) -> int:
 
 
 def cuda_vector(items: int, *expressions: Expression) -> Patch:
-    """The most of a thread's items that make a vector of 16 bytes or less in every array."""
+    """The longest vector that divides a thread's items, and is at most 16 bytes in every array."""
     arrays = arrays_of("read", *expressions) + arrays_of("write", *expressions)
     widest = max((16 if a.dtype == RECORD else itemsize(a.dtype) for a in arrays), default=4)
     lanes = min(16 // widest, items & -items)
@@ -46,7 +46,7 @@ def cuda_vector(items: int, *expressions: Expression) -> Patch:
 
 
 def patch_for(width: int, most_columns: int = 16) -> Patch:
-    """What a shader's thread that works alone moves at once. See patch.glsl."""
+    """The rows and columns that a thread of a serial shader moves at once. See patch.glsl."""
     if 0 < width <= 4:
         return Patch(4, width, lanes=4, whole_rows=True, overhangs=True)
     if width % 4:
@@ -59,16 +59,18 @@ def patch_constants(patch: Patch) -> dict[str, int]:
 
 
 def bound_width(stages: Stages, patch: Patch, width: Derivation) -> None:
-    """Holds an exported pipeline to the widths that its kernels were compiled for."""
+    """Limits an exported pipeline to the widths that its kernels were compiled for."""
     if patch.whole_rows:
         stages.build.bound(width, patch.columns)
-    if patch.lanes:  # Rounding up to a multiple leaves only a multiple as it is.
+    # The width must be a multiple of the patch's. A bound is only an upper limit, so this says that
+    # rounding the width up must not make it larger.
+    if patch.lanes:
         rounded = ceil_div(width, patch.columns) * patch.columns
         stages.build.bound(ceil_div(rounded, maximum(width, 1)), 1)
 
 
 def segmented_bytes(accumulator_bytes: int) -> int:
-    """An accumulator with its head flag, which may be padded."""
+    """The size of an accumulator with its head flag, including any padding."""
     return accumulator_bytes + min(accumulator_bytes, 8)
 
 

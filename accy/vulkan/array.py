@@ -25,7 +25,10 @@ class Owner(Protocol):
 
 
 class Methods(Protocol):
-    """The methods that launch kernels. A back end knows no operation, so those supply them."""
+    """The array's methods that launch kernels.
+
+    A back end may not import the operations, so `accy.operations` supplies these.
+    """
 
     def apply(
         self, ufunc: np.ufunc, method: str, inputs: tuple[object, ...], options: dict[str, object]
@@ -39,7 +42,7 @@ class Methods(Protocol):
 
 
 class Lease:
-    """A block, for as long as some array uses it. It holds the back end, and so the device."""
+    """A block of the pool, held while any array uses it. It keeps the back end and device alive."""
 
     __slots__ = ("__weakref__", "backend", "loan")
 
@@ -177,7 +180,7 @@ class VulkanArray(NDArrayOperatorsMixin):
         return complex(self.item())
 
     def __pow__(self, exponent: Any) -> Any:
-        if type(exponent) in (int, float):  # For these, NumPy's `**` is not quite `numpy.power`.
+        if type(exponent) in (int, float):  # For Python numbers, `**` differs from `numpy.power`.
             return self._methods.power(self, exponent, None)
         return super().__pow__(exponent)
 

@@ -51,7 +51,7 @@ class VulkanBackend:
         self._pool = Pool(self._recorder, self._trim)
         self._lock = threading.Lock()
         self._cut_short = False  # Whether an error or Ctrl-C may have left the pool half updated.
-        self._getpid = os.getpid  # Arrays may die after the modules have.
+        self._getpid = os.getpid  # At exit, an array may be freed after `os` has been torn down.
         self._process = os.getpid()
 
     def upload(self, array: NDArray[np.generic], *, blocking: bool = False) -> VulkanArray:
@@ -113,7 +113,11 @@ class VulkanBackend:
         return copies
 
     def _add(self, plan: Plan, operands: Sequence[VulkanArray]) -> list[VulkanArray]:
-        """Its scratch is free again at once, as a later step runs only when this one is done."""
+        """Queues the plan, and returns its results.
+
+        Its scratch goes back to the pool at once, since later steps run only after this one is
+        done.
+        """
         pool = self._pool
         leases = [Lease(self, pool, each.nbytes) for each in plan.results]
         scratch = pool.scratch(plan.intermediates)
@@ -133,8 +137,8 @@ class VulkanBackend:
         if out is None:
             UNFINISHED.backends.add(self)
             return results
-        # Every view of `out` is of its whole lease, so they all change at once, or not at all if
-        # the run fails.
+        # The result takes the place of `out` by a swap of their blocks. Every view of `out` shares
+        # its lease, so they all change at once, or not at all if the run fails.
         self._recorder.submit()
         old, new = out._lease.loan, results[0]._lease.loan
         old.block, new.block = new.block, old.block

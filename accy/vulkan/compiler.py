@@ -33,7 +33,7 @@ def spirv(kernel: Kernel) -> bytes:
 
 
 def _compile(kernel: Kernel, text: str) -> bytes:
-    """It writes to a pipe, as glslang takes a file that a full disk has cut short for a success."""
+    """Runs glslang. The output is a pipe, as glslang reports success even if a disk is full."""
     command = [GLSLANG, "--stdin", "-S", "comp", "--target-env", TARGET, "-o", "/dev/stderr"]
     try:
         done = subprocess.run(command, input=text.encode(), capture_output=True)

@@ -16,7 +16,7 @@ _CONTROLS = {"subnormal": (4464, 4459), "special": (4466, 4461)}
 
 
 def with_float_controls(binary: bytes, kernel: Kernel) -> bytes:
-    """With a mode for each of the kernel's constants such as NATIVE_subnormal_float32."""
+    """The SPIR-V, with an execution mode for each constant such as NATIVE_subnormal_float32."""
     constants = dict(kernel.constants)
     wanted = [
         (capability, mode, bits)
@@ -42,7 +42,10 @@ def with_float_controls(binary: bytes, kernel: Kernel) -> bytes:
 
 
 def _first(words: "array[int]", opcode: int) -> int:
-    """An instruction's first word has its length in the high half, and its opcode in the low."""
+    """The position of the first instruction with this opcode.
+
+    An instruction's first word has its length in the high half, and its opcode in the low.
+    """
     at = _HEADER_WORDS
     while words[at] & 0xFFFF != opcode:
         at += words[at] >> 16

@@ -36,7 +36,7 @@ Say = Callable[[str], None]
 
 @functools.cache
 def module_name() -> str:
-    """It changes with the source, so accy never loads another version's binding."""
+    """The binding's module name. It has a digest of the source, so no other version is loaded."""
     source = b"".join(map(Path.read_bytes, sorted(_SOURCES.iterdir())))
     return _PREFIX + hashlib.sha256(source).hexdigest()[:12]
 
@@ -62,7 +62,8 @@ def binding() -> ModuleType:
 
 def install_kompute(say: Say, *, rebuild: bool = False) -> None:
     """Installs the binding into this Python environment, and keeps a copy for the next one."""
-    # In another process, which a rebuild cannot pull the library from under.
+    # The import is tried in a subprocess, so that this one has not loaded a library that is about
+    # to be replaced.
     importing = [sys.executable, "-c", f"import {module_name()}"]
     if not (rebuild or subprocess.run(importing, capture_output=True).returncode):
         say("Kompute is already installed.")
@@ -83,7 +84,7 @@ def _other_versions() -> list[Path]:
 
 
 def _built(say: Say, rebuild: bool = False) -> Path:
-    """The binding in the cache."""
+    """The path of the binding in the cache, which is built first if it is missing."""
     path = cache_folder() / "kompute" / f"{module_name()}{sysconfig.get_config_var('EXT_SUFFIX')}"
     if rebuild or not path.exists():
         say(f"Building the binding to {_KOMPUTE}. This takes under a minute, and is done once.")
@@ -94,7 +95,10 @@ def _built(say: Say, rebuild: bool = False) -> Path:
 
 
 def _fetch(folder: Path) -> list[Path]:
-    """The folders to include from. This environment may have no pip, so a new one fetches them."""
+    """Downloads Kompute and pybind11, and returns their include folders.
+
+    This environment may have no pip, so the download runs in a new virtual environment.
+    """
     venv.create(folder, symlinks=True)
     python = str(folder / "bin" / "python")
     _run("making a build environment", [python, "-m", "ensurepip"])
@@ -114,7 +118,7 @@ def _compile(includes: list[Path], output: Path) -> None:
 
 
 def _place(file: Path, folder: Path) -> None:
-    """By renaming, as another process may be running, or writing, the one that is there."""
+    """Copies a file into a folder atomically, as another process may be using the old one."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as drafts:
         Path(shutil.copy(file, drafts)).replace(folder / file.name)

@@ -22,6 +22,9 @@ def translate(kernel: Kernel) -> str:
 
 
 def slot_of(block: str, msl: str) -> int | None:
-    """spirv-cross numbers the buffers in an order of its own, and drops any that is unused."""
+    """A block's buffer index in the MSL, or None.
+
+    spirv-cross renumbers them, and drops unused ones.
+    """
     found = re.search(rf"\b{block}& \w+ \[\[buffer\((\d+)\)\]\]", msl)
     return int(found[1]) if found else None

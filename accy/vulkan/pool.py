@@ -17,12 +17,12 @@ _IDLE_BLOCKS = 128
 _IDLE_BYTES = 2**30
 _LEAST_BYTES, _SMALL_BYTES = 2**12, 2**20
 _LARGE_BYTES = 2**22
-_MOST_SLOTS, _SLAB_BYTES = 256, 2**23  # Of an allocation that small blocks share.
+_MOST_SLOTS, _SLAB_BYTES = 256, 2**23  # The limits on one allocation that small blocks share.
 _NUMBER = attrgetter("number")
 
 
 class Loan(weakref.ref[object]):
-    """A block, until its borrower is gone."""
+    """A weak reference to a block's borrower. Its callback returns the block to the pool."""
 
     __slots__ = ("block",)
     block: Block
@@ -35,7 +35,8 @@ class Pool:
         self._most_idle_bytes = min(_IDLE_BYTES, self._gpu.memory_bytes // 4)
         self._idle: dict[Block, None] = {}  # The longest idle first.
         self._idle_by_class: defaultdict[int, set[Block]] = defaultdict(set)
-        self._loans: dict[int, Loan] = {}  # By id. They call back only while they are kept.
+        # The loans by id. A weak reference calls back only if it is itself kept alive.
+        self._loans: dict[int, Loan] = {}
         self._returned: deque[Loan] = deque()  # The garbage collector adds to it at any moment.
         self._idle_bytes = 0
 
@@ -51,14 +52,18 @@ class Pool:
         if self._returned:
             self.trim()
         block = self._take(nbytes)
-        # Python ignores a Ctrl-C that lands in a callback, so a small block's runs no Python.
+        # Python drops a Ctrl-C that lands in a weak reference's callback. So for a small block the
+        # callback is a built-in method, which no signal interrupts.
         loan = Loan(borrower, self._returned.append if nbytes < _LARGE_BYTES else self._take_back)
         loan.block = block
         self._loans[id(loan)] = loan
         return loan
 
     def scratch(self, buffers: Sequence[PlannedBuffer]) -> list[Block]:
-        """Distinct blocks, which stay idle. They are the caller's until the pool's next use."""
+        """A distinct block for each buffer.
+
+        They count as idle, so the pool's next use may take them.
+        """
         blocks = [self._take(buffer.nbytes) for buffer in buffers]
         for block in blocks:
             self._rest(block)
@@ -74,7 +79,9 @@ class Pool:
     def _take(self, nbytes: int) -> Block:
         nbytes = self._size_class(nbytes)
         if fitting := self._idle_by_class[nbytes]:
-            block = min(fitting, key=_NUMBER)  # The same one, in whatever order they came back.
+            # Taking the oldest gives a repeated call the same block, in whatever order they were
+            # returned.
+            block = min(fitting, key=_NUMBER)
             self._wake(block)
             return block
         slots = min(_SLAB_BYTES // nbytes, _MOST_SLOTS) if nbytes <= _SMALL_BYTES else 1
@@ -94,7 +101,11 @@ class Pool:
         self._ask_for_trim()
 
     def _size_class(self, nbytes: int) -> int:
-        """Rounded up by at most an eighth; or if small, more, so that more calls share blocks."""
+        """The size of the block that serves a request.
+
+        A small one is a power of two, so that more calls share blocks. A large one is rounded up by
+        at most an eighth.
+        """
         if nbytes <= _SMALL_BYTES:
             return 1 << (nbytes - 1).bit_length() if nbytes > _LEAST_BYTES else _LEAST_BYTES
         step = 1 << nbytes.bit_length() - 4

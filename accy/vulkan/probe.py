@@ -19,15 +19,15 @@ _GET_A_DRIVER = "install your GPU's Vulkan driver, or run: sudo apt-get install 
 
 @dataclass(frozen=True, repr=False)
 class VulkanGpu(Gpu):
-    allocations: int  # How many may be alive at once.
-    tick_seconds: float  # Of its timestamps.
-    tick_bits: int  # 0 if it has none.
+    allocations: int  # The most allocations that may exist at once.
+    tick_seconds: float  # The length of one tick of its timestamps.
+    tick_bits: int  # The valid bits in a timestamp, or 0 if it has no timestamps.
 
     __hash__ = Gpu.__hash__
 
 
 def find_devices() -> list[Gpu]:
-    """At least one device. Otherwise DeviceUnavailable lists all that is missing."""
+    """The usable devices. If there is none, DeviceUnavailable lists all that is missing."""
     missing = [] if shutil.which(GLSLANG) else [GLSLANG_MISSING]
     try:
         devices = _ask_the_driver()
@@ -52,7 +52,7 @@ def open_device(gpu: VulkanGpu) -> object:
 
 
 def _check_address_space(gpu: VulkanGpu) -> None:
-    """Under `ulimit -v`, a driver that cannot start its threads crashes."""
+    """Raises an error if `ulimit -v` leaves no room for the driver's threads, as it would crash."""
     threads = 2 * min(os.cpu_count() or 1, 16) if gpu.software else 0
     needed = (256 + 72 * threads) * 2**20  # A thread maps a stack, and an arena for malloc.
     try:

@@ -18,7 +18,7 @@ from accy.vulkan.compiler import spirv
 from accy.vulkan.install import binding
 from accy.vulkan.probe import VulkanGpu, open_device
 
-_KEPT = 256  # Recordings, and as many pipelines.
+_KEPT = 256  # The most recordings, and the most pipelines, that are cached.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +27,11 @@ class Block:
 
     buffer: Any
     nbytes: int
-    number: int = field(default_factory=itertools.count().__next__)  # In the order of making.
+    number: int = field(default_factory=itertools.count().__next__)  # Older blocks have lower ones.
 
 
 class Copy(NamedTuple):
-    """From the first of two blocks to the second."""
+    """A copy from the first of a step's two blocks to the second."""
 
     source_offset: int
     target_offset: int
@@ -58,7 +58,7 @@ class _Recording(Protocol):
 class Recorder:
     def __init__(self, gpu: VulkanGpu) -> None:
         self.gpu, self._device = gpu, open_device(gpu)
-        self.steps: list[Step] = []  # Those that are still to be submitted.
+        self.steps: list[Step] = []  # The steps that are still to be submitted.
         self._pipeline = functools.lru_cache(_KEPT)(self._build)
         self._recordings: OrderedDict[tuple[Step, ...], _Recording] = OrderedDict()
         self._lost: str | None = None
@@ -72,12 +72,17 @@ class Recorder:
 
     def add_plan(self, plan: Plan, blocks: tuple[Block, ...]) -> None:
         if ((plan, blocks),) not in self._recordings:
-            for stage in plan.stages:  # So that a kernel's error comes from its own call.
+            # Kernels are built now, so that an error comes from the call that needs them, and not
+            # from a later submission.
+            for stage in plan.stages:
                 self._pipeline(stage.kernel)
         self.steps.append((plan, blocks))
 
     def submit(self) -> None:
-        """Runs the steps, and waits. They may be another thread's, so a failure keeps them."""
+        """Runs the queued steps, and waits.
+
+        A failure keeps them, as some may be another thread's.
+        """
         if not (steps := self.steps):
             return
         key = tuple(steps)
@@ -93,7 +98,10 @@ class Recorder:
             self._recordings.popitem(last=False)
 
     def time_last_step(self) -> float:
-        """Submits it alone. Only a device that has no timestamps is timed from the host."""
+        """Runs the last queued step on its own, and returns its seconds.
+
+        The device's timestamps are used if it has them, and otherwise the host's clock.
+        """
         step = self.steps.pop()
         self.submit()
         try:
@@ -107,7 +115,7 @@ class Recorder:
             raise self._failure(error, "its commands") from None
 
     def forget(self, block: Block | None = None) -> None:
-        """Drops whatever would keep this block's memory alive, or any block's."""
+        """Drops the recordings that keep this block's memory alive; or with None, all of them."""
 
         def hold(steps: Sequence[Step]) -> bool:
             return block is None or any(block in blocks for _, blocks in steps)
@@ -138,7 +146,9 @@ class Recorder:
                 recording.copy(source, work.source_offset, target, work.target_offset, work.nbytes)
         if is_timed:
             recording.timestamp()
-        recording.barrier(True)  # For the host. It also keeps a plan of no stages from being empty.
+        # This barrier makes the writes visible to the host. It also keeps the recording of a plan
+        # with no stages from being empty.
+        recording.barrier(True)
         return recording
 
     def _record_plan(self, recording: _Recording, plan: Plan, buffers: list[object]) -> None:

@@ -17,7 +17,10 @@ class Staging:
         self._bytes = np.frombuffer(self._block.buffer, np.uint8)
 
     def upload(self, array: NDArray[np.generic], block: Block) -> None:
-        """The last piece waits for the call's own submission."""
+        """Copies an array to a block.
+
+        The last piece is only queued, to go with the call's plans.
+        """
         for offset, piece in self._pieces(np.ascontiguousarray(array)):
             if (at := self._room_for(piece)) is None:
                 self._recorder.submit()
@@ -47,7 +50,7 @@ class Staging:
         return [(offset, whole[offset : offset + most]) for offset in range(0, whole.size, most)]
 
     def _room_for(self, piece: NDArray[np.uint8]) -> int | None:
-        """The first place after those that are waiting, unless the piece would not fit there."""
+        """The first free offset in the staging buffer, or None if the piece does not fit there."""
         waiting = [work.nbytes for work, _ in self._recorder.steps if isinstance(work, Copy)]
         at = sum([nbytes + -nbytes % _ALIGNMENT for nbytes in waiting])
         return at if at + piece.size <= self._bytes.size else None

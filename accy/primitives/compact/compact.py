@@ -1,7 +1,7 @@
 """Selection by a mask: count what each tile keeps, scan the counts, and move what is kept.
 
-A result's size is known only after the scan. So besides the whole, which is given room for `kept`
-entries, this primitive comes in two halves, for a call to read the size between them.
+The result's size is known only after the scan. So the primitive can run in two halves, with the
+host reading that size between them. It can also run whole, with room for `kept` entries.
 """
 
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from accy.primitives.stages import Argument, Binding, Stages
 from accy.primitives.tiles import group_scan_bytes, is_serial, itemsize, opaque, tile_of
 
 _GROUPS = [Schedule("compact", threads, 16) for threads in (256, 128)]
-# The odd size keeps neighbouring threads' streams out of one another's cache sets.
+# The tile is not a power of two, so neighbouring threads' tiles fall in different cache sets.
 _SERIAL = Schedule("compact_serial", 16, 4112)
 
 _MASK = NamedArray("mask", "bool", ("length",))
@@ -34,9 +34,10 @@ _ENDS = NamedArray("ends", "uint32", ("tiles",))  # How many are kept up to the 
 
 @dataclass(frozen=True)
 class Compact(Primitive):
-    """Keeps slices along the middle of (outer, length, inner); with no dtype, their positions.
+    """Keeps the slices along the middle of (outer, length, inner) where the mask is true.
 
-    The whole gives y and `ends`. Its counting half gives `ends`, which its moving half takes.
+    With no dtype, it gives their positions. The "whole" part gives y and `ends`. The "counting"
+    part gives only `ends`, which the "moving" part takes.
     """
 
     family = "compress"

@@ -1,4 +1,4 @@
-"""Stores what it loads, at every place in a space. Arithmetic, gathers and fills are all this."""
+"""An elementwise map over a space. Arithmetic, gathers and fills all run as this primitive."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -57,7 +57,11 @@ class Map(Fused):
 
 
 def map_schedules(gpu: Target, is_long: bool = False) -> list[Schedule]:
-    """A long expression is bound by its arithmetic, and each item is another copy to compile."""
+    """The map's schedules, the default first.
+
+    A long expression gets one item for each thread. It is compute-bound, and each further item
+    would be another copy of it to compile.
+    """
     items = 1 if is_long else 8 if gpu.format is ArtifactFormat.CUDA_PTX else 4
     return [Schedule("map", threads, items) for threads in (256, 128)]
 

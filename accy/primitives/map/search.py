@@ -19,13 +19,15 @@ from accy.primitives.stages import Stages
 
 Side = Literal["left", "right"]
 
-_STEPS_TOGETHER = 4  # Sizes that need nearly as many steps share a kernel.
-_NEEDLES = 4096  # In a tile on the CPU.
+# The number of bisection steps is rounded up to a multiple of this, so that similar sizes share a
+# kernel.
+_STEPS_TOGETHER = 4
+_NEEDLES = 4096  # The needles in a tile on the CPU.
 
 
 @dataclass(frozen=True)
 class Search(Map):
-    """It finds the place of each of the `count` needles `v` among the `length` elements of `a`."""
+    """Finds the place of each of the `count` needles `v` among the `length` elements of `a`."""
 
     is_exportable = False
 
@@ -50,7 +52,9 @@ class Search(Map):
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         a, v = operands["a"], operands["v"].reshape(-1)
         if {a.dtype.kind, v.dtype.kind} == {"i", "u"} or a.dtype == bool:
-            return super().in_numpy(sizes, operands)  # NumPy may compare them as floats, or bytes.
+            # NumPy's own search may compare mixed signed and unsigned integers as floats, and
+            # compares bools by their bytes.
+            return super().in_numpy(sizes, operands)
         return [a.searchsorted(v, self.side).astype(np.int64, copy=False)]
 
 
@@ -61,11 +65,11 @@ def search(a: str, v: str, side: Side, length: int) -> Search:
 
 @functools.lru_cache(256)
 def _search(a: str, v: str, side: Side, steps: int) -> Search:
-    """Every needle takes the same steps, so there is no branch."""
+    """Traces a bisection with a fixed number of steps, so that the kernel has no branch."""
     needle, sorted_array = NamedArray("v", v, ("count",)).read(), NamedArray("a", a, ("length",))
     place, choices = constant(0, INDEX), size("length") + 1
     for _ in range(steps):
-        half = choices >> 1  # Once it is 0, what is read does not matter.
+        half = choices >> 1  # Once `half` is 0, the element that is read has no effect.
         element = sorted_array.read(length=place + (half - 1))
         is_past = _goes_after(needle, element, side)
         place, choices = place + where(is_past, half, 0), choices - half
@@ -79,6 +83,6 @@ def _goes_after(needle: Value, element: Value, side: Side) -> Value:
 
 
 def _precedes(p: Value, q: Value) -> Value:
-    """In the order of a sort, in which NaNs come last."""
+    """Whether p sorts before q. NaNs come last."""
     precedes: Value = (p < q) | (np.isnan(q) & ~np.isnan(p)) if q.dtype.kind == "f" else p < q
     return precedes

@@ -19,7 +19,10 @@ from accy.primitives.stages import Stages
 
 @dataclass(frozen=True)
 class AxisScan(Fused):
-    """The lines follow one another down the rows of its space. Each has `period` rows."""
+    """A scan of each line along an axis.
+
+    The lines follow one another down the rows of the space, and each has `period` rows.
+    """
 
     family = "axis_scan"
     cpu_algorithm = "chained"
@@ -27,7 +30,7 @@ class AxisScan(Fused):
 
     operator: Monoid
     reverse: bool = False
-    extra_rows: int = 0  # In each line, beyond its length.
+    extra_rows: int = 0  # The rows that each line has beyond `length`.
 
     def derive(self, scalars: Sizes) -> Sizes:
         return {**scalars, "period": scalars["length"] + self.extra_rows}

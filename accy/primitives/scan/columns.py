@@ -28,7 +28,7 @@ from accy.primitives.tiles import (
     patch_for,
 )
 
-# The most rows that a GPU's thread walks: a float32 sum of so many stays accurate.
+# The most rows that one GPU thread scans in sequence. A float32 sum of this many stays accurate.
 WALKED_ROWS = 256
 _WALK = [Schedule("column_walk", threads, WALKED_ROWS) for threads in (128, 256)]
 
@@ -40,7 +40,10 @@ def tile_rows(schedule: Schedule, width: int) -> int:
 
 
 def tile_shapes(gpu: Gpu, nbytes: int) -> list[tuple[int, int]]:
-    """Threads and items, the default first. Items are odd, and fewer if they are wide."""
+    """The tiles' (threads, items), the default first. A wide accumulator gets fewer items.
+
+    An odd number of items avoids bank conflicts.
+    """
     if gpu.format is not ArtifactFormat.CUDA_PTX:
         return [(threads, 15 * 4 // nbytes) for threads in (256, 128)]
     shapes = [(t, items * 4 // nbytes) for t, items in [(256, 31), (256, 15), (128, 31)]]
@@ -53,7 +56,8 @@ def tiled_algorithm(gpu: Target) -> str:
 
 
 def serial_schedules(width: int) -> list[Schedule]:
-    # Whole rows make one long stream. A band of columns is a stream for each row, so it takes few.
+    # A thread that takes whole rows reads one contiguous stretch, so its tile can be tall. One that
+    # takes a band of columns reads a separate stretch for each row, so its tile is short.
     heights = (2064, 1040) if width <= 4 else (260, 68)
     return [Schedule("reduce_then_scan_serial", 32, items) for items in heights]
 
@@ -63,7 +67,8 @@ def candidates(gpu: Gpu, operator: Monoid, rows: int, width: int) -> list[Schedu
     walk = _WALK if rows <= WALKED_ROWS else []
     if gpu.software:
         return serial_schedules(width) + walk + tiled
-    # A walk takes its rows in turn, so it needs many columns for each to keep a GPU busy.
+    # `column_walk` is sequential down the rows, so it fills a GPU only if the columns far outnumber
+    # them.
     return walk + tiled if rows <= 16 or width >= 1024 * rows else tiled + walk
 
 
@@ -102,12 +107,13 @@ class ColumnScan:
             of_tiles.add_between(aggregates, prefixes)
             read = {"prefixes": prefixes}
             if operator.is_monotone and is_serial(self.schedule):
-                # A thread stores its first rows before it has seen its last.
+                # Settling needs the tile's aggregate, and a serial thread stores its first rows
+                # before it has read its last. So it reads the aggregate that the first stage found.
                 read |= {"aggregates": aggregates, "tile_heads": tile_heads}
             self._add("scan_tiles", load, store, read, tiles)
 
     def add_between(self, x: Argument, y: Argument) -> None:
-        """From one buffer of accumulators to another."""
+        """Adds a scan from one buffer of accumulators to another."""
         shape = self.operator, self.rows, self.width
         self.add(load_from(x, *shape), store_to(y, *shape))
 
@@ -139,7 +145,7 @@ class ColumnScan:
                 constants |= look_back.constants(operator, schedule.threads, columns)
                 shared_bytes += look_back.shared_bytes(operator, columns)
         elif stages.is_cuda:
-            assert store  # A walk is one tile.
+            assert store  # `column_walk` has one tile, and so no stage that only reduces.
             lanes = lanes_within_rows(stages, most_lanes(stages, operator, load, store), width)
             columns = max(lanes, 4 if operator.nbytes <= 16 else 1)
             constants |= {"COLUMNS": columns, "VECTOR_ITEMS": lanes}
@@ -168,6 +174,6 @@ class ColumnScan:
 
 
 def _coalescing_patch(width: int) -> Patch:
-    """On a GPU, neighbouring threads must reach neighbouring vectors, or else single elements."""
+    """A patch of one vector, or else of one element, so that a GPU's accesses coalesce."""
     patch = patch_for(width, 4)
     return patch if patch.lanes else Patch(overhangs=True)

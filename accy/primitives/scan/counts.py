@@ -6,7 +6,7 @@ from accy.model.schedule import Schedule
 from accy.primitives.scan.flat import add_flat_scan
 from accy.primitives.stages import Argument, Stages, load_from, store_to
 
-FEW_COUNTS = 2**13  # One launch scans so many.
+FEW_COUNTS = 2**13  # Up to this many counts are scanned in one launch.
 
 
 def scan_counts(
@@ -24,7 +24,7 @@ def scan_counts(
 
 
 def _schedule(stages: Stages, are_few: bool) -> Schedule:
-    """These scans are not tuned, so each of these fits every device of its kind."""
+    """The schedule for a scan of counts. It is not tuned, so it fits every device of its kind."""
     if stages.is_cuda:
         return Schedule("one_block" if are_few else "look_back", 256, 16)
     if are_few:

@@ -1,4 +1,4 @@
-"""From offsets to a number for each row, on a GPU."""
+"""Finds each row's segment from CSR offsets, on a GPU."""
 
 from accy.expressions.access import NamedArray, Space, clip, index, size
 from accy.expressions.operators import GREATEST_COUNT
@@ -13,7 +13,8 @@ EDGES_PASSED = NamedArray("passed", "uint32", ("rows",))
 def count_edges_passed(stages: Stages, offsets: NamedArray) -> Argument:
     """For each row, how many offsets are at or before it.
 
-    The last of equal offsets puts its count at its row, and a running maximum fills in the others.
+    Each offset writes its own count at its row, and a running maximum fills in the other rows. Of
+    several equal offsets, only the last writes.
     """
     rows, edge = stages.sizes["rows"], index("edges")
     here, following = (clip(offsets.read(edges=at), size("rows")) for at in (edge, edge + 1))

@@ -20,7 +20,7 @@ from accy.primitives.stages import Argument, Binding, Stages, load_from, store_t
 from accy.primitives.tiles import QUAD, cuda_vector, group_scan_bytes, is_serial, tile_of
 from accy.tuning.key import bucket
 
-# One launch beats several up to the first length, and is still offered up to the second.
+# `one_block` is the default up to the first length, and a candidate for tuning up to the second.
 ONE_BLOCK_DEFAULT = 2**14
 ONE_BLOCK_LIMIT = 2**16
 
@@ -31,8 +31,8 @@ _ONE_BLOCK = [
     for threads, items in [(32, 4), (64, 4), (128, 4), (256, 4), (256, 16)]
 ]
 _OF_AGGREGATES = Schedule("one_block", 128, 16)
-# By its registers, the first keeps 96 KiB of float32 in flight on each H100 multiprocessor, and
-# the second, with the same tile, 64 KiB.
+# Threads, and 32-bit words for each. Going by register use, the first shape keeps 96 KiB of float32
+# in flight on each H100 multiprocessor. The second has the same tile, and keeps 64 KiB.
 _LOOK_BACK = [(256, 32), (512, 16), (256, 16), (128, 24)]
 _FALLBACK = [Schedule("decoupled_fallback", threads, 16) for threads in (256, 128)]
 _THREE_STAGES = [
@@ -41,14 +41,15 @@ _THREE_STAGES = [
     Schedule("reduce_then_scan", 512, 8),
     Schedule("scan_then_add", 256, 16),
 ]
-# A software driver pays dearly for barriers, and likes long streams: so a thread takes a whole
-# tile. The odd size keeps neighbouring threads' streams out of one another's cache sets.
+# On a software driver barriers are slow and long sequential reads are fast, so a thread takes a
+# whole tile. The tile is not a power of two, so neighbouring threads' tiles fall in different cache
+# sets.
 _SERIAL = [Schedule("reduce_then_scan_serial", 32, items) for items in (2064, 4112)]
 
 
 @dataclass(frozen=True)
 class FlatScan(Fused):
-    """Its space is the one axis `count`."""
+    """A scan over a space of one axis, `count`."""
 
     family = "scan"
     cpu_algorithm = "chained"
@@ -123,7 +124,8 @@ def add_flat_scan(
     else:
         aggregates, prefixes = (stages.accumulators(operator, tiles) for _ in range(2))
         if schedule.algorithm == "scan_then_add":
-            # A store may round or scatter, so what it has written cannot be added to.
+            # The caller's store may round or scatter, so the prefixes within tiles go to scratch
+            # until each tile's own prefix is added.
             local = stages.accumulators(operator, count)
             written = {"aggregates": aggregates.written()}
             add("scan_each_tile", load, store_to(local, operator, count), written)
@@ -140,7 +142,8 @@ def add_flat_scan(
 @lru_cache(64)
 def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
     tiled = [_fitted(schedule, nbytes) for schedule in _THREE_STAGES]
-    # A thread holds its items while it looks back, and more than 64 bytes would cost a GPU waves.
+    # A thread keeps its items in registers during look-back. More than 64 bytes of them would lower
+    # occupancy.
     fallback = [replace(schedule, items=max(16 // bucket(nbytes), 1) * 4) for schedule in _FALLBACK]
     if gpu.format is ArtifactFormat.CUDA_PTX:
         return [Schedule("look_back", t, _items_in(n, nbytes)) for t, n in _LOOK_BACK] + tiled
@@ -148,13 +151,13 @@ def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
 
 
 def _items_in(words: int, nbytes: int) -> int:
-    """The accumulators that fit, in whole quads if possible: any others would shorten vectors."""
+    """How many accumulators fit in `words`: a multiple of four if possible, for full vectors."""
     items = words * 4 // nbytes
     return items // 4 * 4 or items
 
 
 def _fitted(schedule: Schedule, nbytes: int) -> Schedule:
-    """A wide accumulator takes one quad a thread, so that it fits any device's shared memory."""
+    """The schedule, cut to four items for a wide accumulator, to fit any device's shared memory."""
     return replace(schedule, items=4) if nbytes > _WIDE_BYTES else schedule
 
 
@@ -182,8 +185,9 @@ def _add(
     if entry == "decoupled_fallback":
         arithmetic = word_routines(operator)
         constants["ACC_WORDS"] = operator.words
-        shared_bytes += 35 * nbytes  # Its window of 32 aggregates, a carry and a word.
-    shapes = [patch, None] if stages.is_cuda else [patch]  # CUDA's buffers have no padding.
+        shared_bytes += 35 * nbytes  # fallback.glsl's window of 32 aggregates, a carry and a word.
+    # CUDA's buffers have no padding, so its kernels also need scalar loads and stores.
+    shapes = [patch, None] if stages.is_cuda else [patch]
     functions = [load.as_load(shape) for shape in shapes]
     functions += [store.as_store(operator.fields, shape) for shape in shapes if store]
     stages.add(

@@ -23,7 +23,10 @@ SHORT = 2048  # A whole line of up to this length is also added in one chain.
 def between_casts(
     casts: list[list[str]], shape: tuple[int, ...], function: Callable[..., NDArray[np.generic]]
 ) -> Callable[..., Fields]:
-    """For a small call, which going by blocks would make many times slower."""
+    """`function`, between the casts that a plain load and store would make.
+
+    This is the fast path for small calls, on which going block by block is many times slower.
+    """
     loaded, stored = ([*map(np.dtype, each)] for each in casts)
 
     def run(x: NDArray[np.generic], *others: NDArray[np.generic]) -> Fields:
@@ -41,7 +44,7 @@ def between_casts(
 def short_scan(
     scan: Fused, operator: Monoid, sizes: Sizes, length: int
 ) -> Callable[..., Fields] | None:
-    """A forward scan as one call of its ufunc, where that is right."""
+    """A short forward scan as one `ufunc.accumulate`, or None if that does not apply."""
     if not (scan.casts and operator.ufunc and 0 < length <= SHORT) or sizes["exclusive"]:
         return None
     shape = scan.rows(sizes) // length, length, scan.width(sizes)
@@ -50,10 +53,11 @@ def short_scan(
 
 
 def short_segment_scan(scan: Fused, operator: Monoid, sizes: Sizes) -> Callable[..., Fields] | None:
-    """The same within segments that cover the rows.
+    """A short forward scan within segments that cover the rows, or None if that does not apply.
 
-    Each step adds the last prefix in the first half of a stretch to all of its second half, and
-    doubles the stretches (Sklansky). In that order, a sum of weights never falls.
+    It is Sklansky's scan: each step combines the last prefix in the first half of a stretch with
+    all of its second half, and doubles the stretches. In that order, rounding never makes a sum of
+    non-negative values decrease.
     """
     ufunc, rows, width = operator.ufunc, scan.rows(sizes), scan.width(sizes)
     is_short = 0 < rows * width <= 4 * SHORT
@@ -79,7 +83,10 @@ def short_segment_scan(scan: Fused, operator: Monoid, sizes: Sizes) -> Callable[
 
 @cache
 def _sklansky_sources(span: int) -> NDArray[np.intp]:
-    """For each step and place, the place that it adds. A first half adds the padding at `span`."""
+    """For each step of Sklansky's scan, the position that each element is combined with.
+
+    An element in the first half of its stretch gets `span`, where the identity is kept.
+    """
     places, halves = np.arange(span), 1 << np.arange(span.bit_length() - 1)[:, None]
     return np.where(places & halves, (places & -halves) - 1, span)
 
@@ -87,7 +94,7 @@ def _sklansky_sources(span: int) -> NDArray[np.intp]:
 def scan_lines(
     scan: Fused, operator: Monoid, sizes: Sizes, operands: HostArrays, length: int, reverse: bool
 ) -> list[NDArray[np.generic]]:
-    """Restarts every `length` rows."""
+    """A scan down the rows that restarts every `length` rows."""
     arrays, width, step = scan.flat_arrays(sizes, operands), scan.width(sizes), -1 if reverse else 1
     height, band = block_shape(length, width)
     depth = BLOCK // (height * band) if height == length else 1  # Short lines are taken together.
@@ -162,7 +169,10 @@ def scan_pairwise(
 def _settle_pairs(
     operator: Monoid, fields: Fields, heads: NDArray[np.bool_] | None, prefixes: Fields
 ) -> None:
-    """Holds the first prefix of each pair to the second, which was added in another order."""
+    """Settles the first prefix of each pair against the second, as `Monoid.settle` describes.
+
+    The two were added in different orders, so rounding could make the sum decrease between them.
+    """
     firsts = [prefix[:-1:2] for prefix in prefixes]
     seconds = [each[1::2] for each in (*fields, *prefixes)]
     settled = evaluate(operator.settle, *firsts, *operator.neutral, *seconds)
@@ -195,14 +205,14 @@ def _continue_scan(operator: Monoid, fields: Fields, carry: Fields | None) -> Fi
     if operator.ufunc is np.add and values.dtype.kind == "f":
         sums = _sum_in_runs(values)
         return [np.add(sums, carry[0], out=sums) if carry else sums]
-    if carry:  # It goes in first, so that a product takes its factors in sequence.
+    if carry:  # The carry joins the first element, so that a product takes its factors in order.
         values = np.array(values)
         values[:1] = operator.ufunc(carry[0], values[:1])
     return [operator.ufunc.accumulate(values, dtype=values.dtype, out=np.empty_like(values))]
 
 
 def _sum_in_runs(values: NDArray[np.generic]) -> NDArray[np.generic]:
-    """One long chain of additions would drift past the promised accuracy."""
+    """A cumulative sum in two levels, as one long chain would lose the promised accuracy."""
     sums, whole = np.empty_like(values), len(values) - len(values) % _RUN
     np.cumsum(values[whole:], axis=0, out=sums[whole:])
     if whole:

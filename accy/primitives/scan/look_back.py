@@ -15,13 +15,13 @@ def tree_slots(operator: Monoid, tiles: Derivation, columns: int = 1) -> Derivat
 
 
 def tile_status(stages: Stages, slots: Derivation) -> Argument:
-    """A ticket, and then the trees."""
+    """The tile status: the counter that hands out tiles, and then the trees of aggregates."""
     return stages.scratch(slots + 1, "uint64", zeroed=True).updated()
 
 
 def constants(operator: Monoid, threads: int, columns: int = 1) -> dict[str, int]:
-    # While one block waits for its prefix, others must be there to load. An operator with several
-    # fields needs more registers than that many blocks leave it.
+    # Several blocks must share a multiprocessor, so that some load while one waits for its prefix.
+    # An operator with several fields needs more registers, so it gets fewer resident threads.
     resident = 768 if len(operator.fields) == 1 else 512 if operator.nbytes <= 16 else 256
     return {"FAN": _fan(columns), "RESIDENT_BLOCKS": max(resident // threads, 1)}
 

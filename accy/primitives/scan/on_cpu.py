@@ -11,8 +11,12 @@ from accy.tuning.key import bucket
 
 _BAND = 512  # The most columns in a tile.
 _HELD_BYTES = 2**17
-_FEWEST_ROWS = 256  # In a tile that hands a prefix on, so that the prefix is small beside it.
-_LONGEST_WIDE_LINE = 4096  # A wide tile does not fit the cache, so it pays to hold a whole line.
+# The fewest rows in a tile that hands on a prefix. The prefix is one row, and must cost little
+# beside the tile.
+_FEWEST_ROWS = 256
+# A wide tile does not fit the cache, so its second read is slow. Up to this length, it takes whole
+# lines, which need only one read.
+_LONGEST_WIDE_LINE = 4096
 
 
 def add_scan(
@@ -28,7 +32,10 @@ def add_scan(
     reverse: bool = False,
     exclusive: Derivation = 0,
 ) -> None:
-    """It starts afresh in each of `lines`, which are a count and a length; or at the offsets."""
+    """Adds a scan that restarts at each line, or at each offset if `lines` is None.
+
+    `lines` is the number of lines and their length.
+    """
     scalars = {"rows": rows, "width": width, "exclusive": stages.observe(int, exclusive)}
     buffers = {} if lines else {"offsets": stages.arrays["offsets"]}
     scalars["segments"] = lines[0] if lines else stages.sizes["segments"]
@@ -48,7 +55,8 @@ def add_scan(
     buffers["turns"] = stages.scratch(bands, "uint64", zeroed=True)
     kernel, threads, constants = "flat" if is_flat else "columns", schedule.threads, {}
     if is_flat and operator.is_monotone:
-        # It holds a tile's own prefixes on the stack. Too few rows would not pay for a thread.
+        # sums.cpp keeps a tile's prefixes on the stack, which limits the tile's height. A short
+        # input is not worth a second thread.
         height = constants["HEIGHT"] = min(schedule.items, _HELD_BYTES // bucket(operator.nbytes))
         kernel, threads = "sums", 1 if stages.is_at_most(rows, schedule.items) else threads
     stages.add(

@@ -15,7 +15,10 @@ _LONG_SEGMENTS_A_THREAD = 4
 
 
 def reduce_short(reduction: Reduction, schedule: Schedule, found_long: Argument | None) -> None:
-    """A thread or a warp for each column of each segment. One that is too long is only flagged."""
+    """Gives each column of each segment a thread or a warp.
+
+    A segment of more than SHORT_ROWS rows is not reduced here, but sets the flag `found_long`.
+    """
     lanes, threads = LANES[schedule.algorithm], schedule.threads
     reduction.add(
         "direct.reduce_short",
@@ -34,7 +37,7 @@ def reduce_short(reduction: Reduction, schedule: Schedule, found_long: Argument 
 
 
 def reduce_long(reduction: Reduction, flag: Argument, shortest: int) -> None:
-    """If the flag is set: every segment of at least `shortest` rows."""
+    """Reduces every segment of at least `shortest` rows. The stages exit if the flag is clear."""
     runs, count = _reduce_runs(reduction, flag, reduction.load, reduction.rows)
     of_runs = load_from(
         runs, reduction.operator, count, None if reduction.is_flat else reduction.width

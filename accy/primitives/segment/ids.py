@@ -20,12 +20,12 @@ from accy.primitives.scan.counts import scan_counts
 from accy.primitives.sort.radix import sort_by_low_bits
 from accy.primitives.stages import HELPER_THREADS, Argument, Stages
 
-UNSORTED, STRAY = 1, 2  # The bits of the flag.
+UNSORTED, STRAY = 1, 2  # The flag's bits: the ids decrease; an id is out of range.
 
 
 @dataclass(frozen=True)
 class _OfIds(Primitive):
-    """`types` is the ids' dtype."""
+    """A pass over segment ids, whose dtype is `types`."""
 
     family = "ids"
     scalars = ("rows", "segments")
@@ -45,7 +45,7 @@ class _OfIds(Primitive):
 
 
 class FindEnds(_OfIds):
-    """Its results are the ends of the runs of ids, and the flag."""
+    """Gives the end of each run of equal ids, and a flag of UNSORTED and STRAY bits."""
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
         ends, flag = (stages.result("uint32", n, zeroed=True) for n in (stages.sizes["edges"], 1))
@@ -54,7 +54,7 @@ class FindEnds(_OfIds):
 
 
 class FillEnds(_OfIds):
-    """From the ends to the offsets."""
+    """Turns `FindEnds`' ends into offsets, by filling in the empty segments."""
 
     @property
     def operands(self) -> tuple[NamedArray, ...]:
@@ -66,9 +66,9 @@ class FillEnds(_OfIds):
 
 @dataclass(frozen=True)
 class GroupIds(_OfIds):
-    """Its results are the offsets and the order. Rows whose ids are out of range come last."""
+    """Gives the offsets, and the order that groups the rows. Ids out of range come last."""
 
-    dropping: bool  # Whether there may be such rows.
+    dropping: bool  # Whether any id may be out of range.
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
         rows, segments, edges = (stages.sizes[name] for name in ("rows", "segments", "edges"))

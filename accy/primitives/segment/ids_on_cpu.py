@@ -20,13 +20,18 @@ from accy.primitives.segment.on_cpu import add_flag_decrease
 from accy.primitives.sort.on_cpu import add_radix_sort
 from accy.primitives.stages import Argument, Stages
 
-_ROWS_A_CELL = 8  # Each part has at least so many, so that its table is small beside it.
+# Each part of the rows has this many for each cell of its table, so that the table costs little
+# beside them.
+_ROWS_A_CELL = 8
 _STRIPE = 1024
 
 
 @dataclass(frozen=True)
 class Decreases(Primitive):
-    """Whether x ever does, if what is out of range counts as `limit`. `types` is its dtype."""
+    """Tells whether x ever decreases.
+
+    Values out of range count as `limit`. `types` is x's dtype.
+    """
 
     family = cpu_algorithm = "order"
     scalars = ("count", "limit")
@@ -57,7 +62,10 @@ class Decreases(Primitive):
 
 @dataclass(frozen=True)
 class SortIds(Primitive):
-    """It gives the offsets and, unless the ids are in order, the order. `types` is their dtype."""
+    """Gives the offsets, and the sorting order unless the ids are `in_order`.
+
+    `types` is their dtype.
+    """
 
     family = "ids"
     cpu_algorithm = "radix"
@@ -163,7 +171,8 @@ class TableReduce(Fused):
 
 
 def _keys(ids: NDArray[np.integer], limit: int) -> NDArray[np.int64]:
-    return np.minimum(ids.astype(np.uint64), limit).view(np.int64)  # A negative id wraps.
+    # A negative id wraps to a huge one, and so becomes `limit`.
+    return np.minimum(ids.astype(np.uint64), limit).view(np.int64)
 
 
 def _grouped(ids: NDArray[np.integer], segments: int, in_order: bool) -> list[NDArray[np.generic]]:

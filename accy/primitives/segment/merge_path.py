@@ -23,7 +23,8 @@ from accy.primitives.tiles import (
 
 _FLAT = [(256, 16), (128, 16), (128, 8)]
 _FLAT_AND_WIDE = [(128, 4), (64, 4)]  # For an accumulator that would overflow shared memory.
-# The rows and the segment ends that a serial thread takes at once, for mean lengths below these.
+# Each entry is a limit on the mean length of a segment, and the (rows, segment ends) that a serial
+# thread takes in one step below that limit.
 _STEPS = [(1.5, (3, 3)), (6, (4, 2)), (16, (4, 1))]
 
 
@@ -35,7 +36,8 @@ def group_schedules(gpu: Gpu, nbytes: int, is_flat: bool) -> list[Schedule]:
 
 
 def serial_schedules(width: int) -> list[Schedule]:
-    # A thread adds a patch at a time, and no more of them than keeps a float32 sum accurate.
+    # A thread adds its patches one after another, so a tile has no more of them than a float32 sum
+    # can take accurately.
     tiles = (2064, 1040) if width <= 4 else (252, 124)
     return [Schedule("merge_path_serial", 32, items) for items in tiles]
 
@@ -73,7 +75,7 @@ class MergePath:
         return self.stages.accumulators(self.reduction.operator, self.tiles * self.reduction.width)
 
     def _split(self, decreasing: Argument | None) -> None:
-        self.stages.add(  # It has no operator, so that every reduction shares the kernel.
+        self.stages.add(  # This stage takes no operator, so every reduction shares its kernel.
             "segment/merge_split.split",
             {"splits": self.splits.written()} | ({"flag": decreasing} if decreasing else {}),
             {"rows": self.reduction.rows, "segments": self.reduction.segments},
@@ -101,7 +103,7 @@ class MergePath:
     def _reduce_columns(self, buffers: dict[str, Argument]) -> None:
         reduction, schedule, stages = self.reduction, self.schedule, self.stages
         tile = ColumnTile.of(stages, reduction.operator, reduction.width, reduction.load)
-        # Each segment's totals are a row of their own, so these vectors are never flat.
+        # Each segment's result is stored on its own, so these vectors never run across rows.
         most = most_lanes(stages, reduction.operator, reduction.store)
         stored = lanes_within_rows(stages, most, reduction.width)
         shapes = [in_row(stored), None] if stages.is_cuda else [in_row(stored)]
@@ -123,10 +125,11 @@ class MergePath:
         bound_width(self.stages, loaded, reduction.width)
         ends = 1
         if loaded.whole_rows:
-            rows = 4  # Each end costs a pass over the rows, which is dear if they are wide.
+            # Each end costs a pass over the step's rows, so wide rows take one end a step.
+            rows = 4
             if reduction.is_flat and reduction.operator.nbytes == 4:
                 rows, ends = self.stages.observe(_step, reduction.rows, reduction.segments)
-            loaded = loaded._replace(rows=rows, lanes=0)  # A step starts at any row.
+            loaded = loaded._replace(rows=rows, lanes=0)  # A step's first row may be unaligned.
             stored = Patch(1, loaded.columns, whole_rows=True)
         reduction.add(
             "merge_serial.walk_tiles",

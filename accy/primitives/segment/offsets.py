@@ -15,13 +15,16 @@ _SERIAL = Schedule("offsets_serial", 32, 2064)
 
 
 def offsets_array(dtype: str) -> NamedArray:
-    """There is one more edge than there are segments."""
+    """The offsets as an operand. Their axis, `edges`, is one longer than `segments`."""
     return NamedArray("offsets", dtype, ("edges",))
 
 
 @dataclass(frozen=True)
 class CheckOffsets(Primitive):
-    """Its result is all zeros if the offsets partition the rows. `types` is their dtype."""
+    """Checks that the offsets partition the rows, and gives all zeros if so.
+
+    `types` is their dtype.
+    """
 
     family = "offsets"
     scalars = ("rows", "segments")
@@ -40,21 +43,25 @@ class CheckOffsets(Primitive):
         return [_SERIAL if gpu.software else _GROUP]
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
-        # A verdict for each tile needs no clearing, which would be a launch of its own.
+        # Each tile writes its own verdict. One shared flag would need clearing, which is another
+        # launch.
         verdicts = stages.result("uint32", ceil_div(stages.sizes["edges"], tile_of(schedule)))
         entry = "check_offsets_serial" if is_serial(schedule) else "check_offsets"
         _add(stages, entry, {"verdicts": verdicts.written()}, schedule)
 
 
 def flag_decrease(stages: Stages) -> Argument:
-    """A flag that is set if the offsets decrease. It may not be, if clipping evens that out."""
+    """A flag that is set if the offsets decrease.
+
+    A decrease that clipping removes may not set it.
+    """
     flag = stages.scratch(1, zeroed=True)
     _add(stages, "flag_decrease", {"flag": flag.updated()})
     return flag
 
 
 def flag_heads(stages: Stages, reverse: bool) -> Argument:
-    """A bit for each row. Kernels read 64 bits from any row, so there are two words to spare."""
+    """The head flags, one bit for each row. Two words pad them, as kernels read 64 bits at once."""
     flags = stages.scratch(ceil_div(stages.sizes["rows"], 32) + 2, zeroed=True)
     _add(stages, "flag_heads", {"head_flags": flags.updated()}, reverse=reverse)
     return flags

@@ -11,9 +11,12 @@ from accy.primitives.primitive import Fused
 from accy.primitives.stages import Argument, Stages
 
 _STRIPE = 1024  # The columns in a tile, if there are many.
-_FEWEST_STEPS = 1024  # In a tile, so that the two rows that it leaves are small beside it.
+# The fewest rows plus segment ends in a tile. Each tile writes two rows of partial results, which
+# must cost little beside it.
+_FEWEST_STEPS = 1024
 _REGISTER_BYTES = 512
-_LONGEST_LINE = 4096  # One thread takes a whole line, so longer ones might leave others idle.
+# lines.cpp gives a whole line to one thread, so longer lines might leave other threads idle.
+_LONGEST_LINE = 4096
 
 
 def add_merge_path(
@@ -48,7 +51,7 @@ def add_merge_path(
             rows,
             clipped=True,
         )
-    # There is one of each between a tile and the next.
+    # Each boundary between two tiles has one row of `carries`, and one of `first_parts`.
     between = floor_div(rows + segments, height) * width
     left = {name: stages.accumulators(operator, between) for name in ("first_parts", "carries")}
     most, loading = min(_REGISTER_BYTES // operator.nbytes, 64), load.as_load()
@@ -96,7 +99,10 @@ def add_merge_path(
 
 
 def suits_lines(stages: Stages, reduction: Fused, operator: Monoid) -> bool:
-    """For segments of one length: whether merge path would divide for each element to load it."""
+    """Whether segments of one length are better reduced by lines.cpp than by merge path.
+
+    They are if the load broadcasts, as merge path would then divide to find each element's indices.
+    """
     rows, columns = reduction.space
     if columns or not (operator.commutative and _is_broadcast(reduction, rows)):
         return False

@@ -31,7 +31,10 @@ _WARP = [Schedule("warp", threads) for threads in (128, 256)]
 
 @dataclass(frozen=True)
 class SegmentReduce(Fused):
-    """The store has the axis `segments` for its rows, and also takes each segment's length."""
+    """Reduces each segment of the rows.
+
+    The store's rows are the axis `segments`. After the fields, it takes each segment's length.
+    """
 
     family = "segment"
     cpu_algorithm = "merge_path"
@@ -70,7 +73,8 @@ class SegmentReduce(Fused):
         if gpu.software:
             balanced = merge_path.serial_schedules(self.width(sizes)) + balanced
         direct = _THREAD + _WARP if gpu.software else _WARP + _THREAD
-        # So little work has no balance to lose, and takes one launch where merge path takes three.
+        # A small input gains nothing from load balancing, and a direct schedule takes one launch
+        # where merge path takes three.
         is_small = max(rows, sizes["segments"]) <= SHORT_ROWS
         if not is_flat:
             direct, is_small = _THREAD, rows <= WALKED_ROWS

@@ -11,7 +11,7 @@ from accy.primitives.stages import HELPER_THREADS, Argument, Binding, Function, 
 
 @dataclass(frozen=True)
 class Reduction:
-    """From a load of [rows, width] to a store of [segments, width]."""
+    """A segment reduction from a load of [rows, width] to a store of [segments, width]."""
 
     stages: Stages
     operator: Monoid

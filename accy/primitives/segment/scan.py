@@ -22,7 +22,10 @@ from accy.primitives.stages import Stages
 
 @dataclass(frozen=True)
 class SegmentScan(Fused):
-    """Rows before the first offset, and those from the last on, are scanned as segments too."""
+    """A segmented scan.
+
+    The rows before the first offset, and from the last on, are segments too.
+    """
 
     family = "segment_scan"
     cpu_algorithm = "chained"

@@ -23,7 +23,7 @@ NO_LOAD = freeze([])
 
 @dataclass(frozen=True)
 class Spread(Fused):
-    """The store's one parameter is a uint32: the row's segment, or `segments` if it is in none."""
+    """Calls the store for every cell, with its row's segment as a uint32, or `segments` if none."""
 
     family = cpu_algorithm = "spread"
     own_scalars = ("rows", "segments")

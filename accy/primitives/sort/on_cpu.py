@@ -13,8 +13,11 @@ from accy.primitives.scan.on_cpu import add_scan, scan_counts
 from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
 
 _BINS = 2048
-_MOST_TILES = 256  # Each tile reads every tile's range.
-_WARM = 2**17  # The pairs that a thread has spare room of its own for.
+# Each tile reads every tile's range of keys, so that cost grows as the square of this.
+_MOST_TILES = 256
+# Each thread has scratch for this many (key, index) pairs, and reuses it, so that it stays in the
+# cache.
+_WARM = 2**17
 
 
 def add_radix_sort(
@@ -26,7 +29,10 @@ def add_radix_sort(
     limit: Derivation = 0,
     **results: Argument,
 ) -> None:
-    """Its results are any of `y`, `order` and the `keys`. There are fewer than 2^32 of each."""
+    """Adds a sort of fewer than 2^32 elements.
+
+    `results` may have any of `y`, `order` and `keys`.
+    """
     height = maximum(ceil_div(count, _MOST_TILES), 4 * schedule.items)
     tiles, words, warm = ceil_div(count, height), constants["KEY_BYTES"] // 4, minimum(count, _WARM)
     ranges, pairs = stages.scratch(2 * tiles, "uint64"), stages.scratch(count * words, "uint64")
@@ -59,14 +65,15 @@ def add_line_sort(
     constants: Mapping[str, int],
     results: Mapping[str, Argument],
 ) -> None:
-    """A tile sorts the lines, or the pieces of them, that begin in it."""
+    """Adds a segmented sort. A tile sorts the lines, or the pieces of lines, that begin in it."""
     count, rows, words = stages.sizes["count"], stages.sizes["rows"], constants["KEY_BYTES"] // 4
     buffers, warm = {"x": x}, minimum(rows, _WARM)
     scalars = {"count": count, "rows": rows, "warm": warm, "height": at_run_time(schedule.items)}
     if offsets:
         scalars["pieces"] = stages.sizes["segments"] + 2
         buffers["cuts"] = _own_cuts(stages, schedule, offsets)
-    # Only a piece that is too long for a thread's own room touches the rest.
+    # A piece that is too long for its thread's own scratch uses a second part, as large as the
+    # input.
     long = 0 if stages.is_at_most(rows, _WARM) else count
     room = stages.scratch((warm * schedule.threads + long) * (2 * words), "uint64")
     stages.add(
@@ -80,13 +87,17 @@ def add_line_sort(
 
 
 def _own_cuts(stages: Stages, schedule: Schedule, offsets: NamedArray) -> Argument:
-    """0, the offsets, and the last row's end. They never decrease, so no two pieces overlap."""
+    """Where a line is cut: at 0, at the offsets, and at its end.
+
+    A running maximum keeps the cuts from decreasing, so that no two pieces overlap.
+    """
     count, at = stages.sizes["segments"] + 3, index("cuts")
     edge = clip(offsets.read(edges=at - 1), size("rows"))
     cut = where(at == 0, 0, where(at > size("edges"), size("rows"), edge)).astype("uint32")
     copy, cuts, sizes = stages.scratch(count), stages.scratch(count), stages.sizes | {"cuts": count}
     load = Binding(freeze([cut]), Space(("cuts",)), stages.arrays, sizes, clamps=True)
-    # A scan reads its input twice. If another thread changed it between, the cuts could decrease.
+    # The offsets are copied first, because a scan reads its input twice. If another thread changed
+    # them between the reads, the cuts could decrease.
     add_cpu_map(stages, schedule, load, store_to(copy, GREATEST_COUNT, count))
     load, store = load_from(copy, GREATEST_COUNT, count), store_to(cuts, GREATEST_COUNT, count)
     add_scan(stages, schedule, GREATEST_COUNT, load, store, rows=count, lines=(1, count))

@@ -18,21 +18,26 @@ from accy.primitives.tiles import group_scan_bytes, is_serial, itemsize, opaque,
 DIGIT_BITS = 8
 BINS = 1 << DIGIT_BITS
 
-# With an odd number of items, threads that each read a run of shared memory meet in no bank.
+# An odd number of items avoids bank conflicts when each thread reads a run of shared memory.
 _VULKAN = [Schedule("radix", 256, 15), Schedule("radix", 128, 15)]
-# The odd size keeps neighbouring threads' streams out of one another's cache sets.
+# The tile is not a power of two, so neighbouring threads' tiles fall in different cache sets.
 _SERIAL = Schedule("radix_serial", 16, 4112)
-_COUNTING_GROUPS = 1024  # Enough to fill a GPU. Each ends with an atomic for every digit.
+# This many groups fill a GPU. More would add work, as each ends with an atomic for every digit.
+_COUNTING_GROUPS = 1024
 
-AddPass = Callable[[int, dict[str, Argument]], None]  # From its number, and what it moves.
+# Adds a pass, given its number and the buffers that it reads and writes.
+AddPass = Callable[[int, dict[str, Argument]], None]
 
 
 class Digits(NamedTuple):
-    """The passes share the low `bits` of a key equally. A float is first made an integer."""
+    """How a key is cut into digits: its low `bits` are split evenly among the passes.
+
+    A float is first mapped to an integer of the same order.
+    """
 
     bits: int
     flip: int = 0  # Each digit is compared with these bits flipped.
-    top_flip: int = 0  # The last pass has these instead.
+    top_flip: int = 0  # The bits that are flipped in the top digit instead.
 
     @property
     def passes(self) -> int:
@@ -40,10 +45,10 @@ class Digits(NamedTuple):
 
 
 def radix_schedules(gpu: Target, dtype: str, count: int) -> list[Schedule]:
-    """The default first. The planner leaves out those past the device's limits."""
+    """The sort's schedules, the default first. The planner drops those past the device's limits."""
     tiled = _VULKAN
     if gpu.format is ArtifactFormat.CUDA_PTX:
-        items = 16 if itemsize(dtype) <= 4 else 10  # What shared memory holds.
+        items = 16 if itemsize(dtype) <= 4 else 10  # As many as fit in shared memory.
         tiled = [Schedule("radix", threads, items) for threads in (384, 256)]
     in_one_tile = [schedule for schedule in reversed(tiled) if count <= tile_of(schedule)]
     serial = [_SERIAL] if gpu.software else []
@@ -84,7 +89,7 @@ class Radix:
     def sort(
         self, x: Argument, y: Argument | None, order: Argument | None, given: Argument | None = None
     ) -> None:
-        """`y` gets the keys, and `order` where each came from, or what `given` has there."""
+        """Sorts x into `y`. `order` gets each key's position in x, or what `given` has there."""
         stages, tile, bits = self.stages, tile_of(self.schedule), opaque(self.dtype)
         x, tiles = x._replace(dtype=bits), ceil_div(self.count, tile)
         may_be_one = not (is_serial(self.schedule) or stages.gpu.exports or given)
@@ -109,7 +114,11 @@ class Radix:
         order: Argument | None,
         rows: Derivation | None = None,
     ) -> None:
-        """In one launch. Given `rows`, it sorts lines of so many, and a tile takes whole lines."""
+        """Sorts in one launch.
+
+        All of x must fit one tile. Or given `rows`, it sorts each line of that many elements, and a
+        tile takes whole lines.
+        """
         length = maximum(self.count if rows is None else rows, 1)
         span = floor_div(tile_of(self.schedule), length) * length
         buffers, groups = {"x": x} | _written(y, order), ceil_div(self.count, span)
@@ -131,8 +140,9 @@ class Radix:
 
     def _by_scans(self, tiles: Derivation) -> AddPass:
         """No group may wait for another, so a pass counts, scans the counts, and scatters."""
-        # There is a counter for each digit in each tile, by digit first. Their scan is then the
-        # place where each goes. They are scanned even if the flag keeps them from being counted.
+        # There is a counter for each digit in each tile, ordered by digit and then by tile. So
+        # their exclusive scan is where each tile's keys of each digit go. The scan runs even if the
+        # flag skips the counting, so with a flag the counters start zeroed.
         stages, counters = self.stages, tiles * BINS
         counts = stages.scratch(counters, zeroed=self.flag is not None)
         prefixes = stages.scratch(counters)
@@ -147,7 +157,11 @@ class Radix:
         return add_pass
 
     def _targets(self, last: Argument | None, dtype: str, passes: int) -> list[Argument | None]:
-        """Passes write to two buffers in turn. `last` is one, if its elements are as wide."""
+        """Each pass's output buffer, ending with `last`.
+
+        Passes alternate between two buffers. `last` serves as one of them if its elements have the
+        right size.
+        """
         turns: list[Argument | None] = []
         if last and itemsize(last.dtype) == itemsize(dtype):
             turns = [last := last._replace(dtype=dtype)]
@@ -165,14 +179,17 @@ class Radix:
         more: Mapping[str, Derivation],
         **constants: int,
     ) -> None:
-        """`more` are its own scalars. The source tests HAS_name to learn its buffers."""
+        """Adds a stage with the extra scalars `more`.
+
+        Each buffer `name` defines the macro HAS_name.
+        """
         threads, serial = self.schedule.threads, is_serial(self.schedule)
         buffers = buffers | ({"flag": self.flag} if self.flag else {})
         constants |= {
             "ITEMS": self.schedule.items,
             "BINS": BINS,
             "KEY_BITS": 8 * itemsize(self.dtype),
-            # Some load while others rank.
+            # Several blocks share a multiprocessor, so that some load while others rank.
             "RESIDENT_BLOCKS": 1 if entry == "sort_tile" else 768 // threads,
             **{f"HAS_{name}": 1 for name in buffers},
         }
@@ -200,7 +217,7 @@ class Radix:
             return 4 * BINS * (self.digits.passes if stages.is_cuda else 1)
         if stages.is_cuda:
             ranking = tile * (max(itemsize(self.dtype), 4) + 1) + threads // 32 * 4 * BINS + 16
-        else:  # Subgroups' counters, of 16 bits, take turns with the tile.
+        else:  # The subgroups' 16-bit counters and the tile use the same shared memory in turn.
             ranking = max(
                 4 * tile, stages.fewest_lanes and threads // stages.fewest_lanes * 2 * BINS
             )

@@ -23,7 +23,11 @@ from accy.primitives.tiles import is_serial, opaque, tile_of
 
 @dataclass(frozen=True)
 class LineSort(Sort):
-    """Indices count from the start of a line. Rows in no segment are sorted among themselves."""
+    """A segmented sort, whose indices count from the start of each line.
+
+    With offsets, a line is cut into pieces that are sorted apart: its segments, the rows before the
+    first offset, and the rows from the last on.
+    """
 
     family = "line_sort"
     is_exportable = False
@@ -60,7 +64,10 @@ class LineSort(Sort):
         return radix_schedules(gpu, self.dtype, sizes["count"])
 
     def add_stages(self, stages: Stages, schedule: Schedule) -> None:
-        """Long lines are sorted all together by their keys, and then by their pieces' numbers."""
+        """Sorts lines that fit a tile in one launch.
+
+        Longer lines, and segments, are sorted all together by key, and then stably by piece.
+        """
         count, rows, results = stages.sizes["count"], stages.sizes["rows"], self._results(stages)
         x = stages.arrays["x"]._replace(dtype=opaque(self.dtype))
         by_keys = Radix(stages, schedule, self.dtype, count, self._digits(), has_nat=self.has_nat)

@@ -14,8 +14,8 @@ from accy.primitives.sort.radix import BINS, Digits, Radix, radix_schedules
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import itemsize, opaque
 
-_WORTH_THREADS = 2**18  # Keys.
-_ENOUGH_THREADS = 4  # Two give the radix sort only 0.6 of the speed of NumPy's on an Intel Xeon.
+_WORTH_THREADS = 2**18  # With fewer keys than this, threads do not pay, and NumPy's sort is faster.
+_ENOUGH_THREADS = 4  # On two threads of an Intel Xeon, the radix sort has 0.6 of NumPy's speed.
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Sort(Primitive):
 
     dtype: str
     gives_values: bool
-    gives_indices: bool  # After the values.
+    gives_indices: bool  # The indices follow the values among the results.
     descending: bool = False
-    has_nat: bool = False  # Whether the keys are times, whose least int64 comes last.
+    has_nat: bool = False  # Whether the keys are times. NaT is the least int64, but sorts last.
 
     @property
     def scalars(self) -> tuple[str, ...]:
@@ -50,7 +50,7 @@ class Sort(Primitive):
         radix.sort(stages.arrays["x"], results.get("y"), results.get("order"))
 
     def is_faster_in_numpy(self, sizes: Sizes, threads: int) -> bool:
-        """Its sort of values alone uses the processor's vectors, but only one thread."""
+        """Whether NumPy is faster. Its sort of values uses SIMD, but only one thread."""
         return not self.gives_indices and (
             sizes["count"] < _WORTH_THREADS or threads < _ENOUGH_THREADS
         )
@@ -86,7 +86,10 @@ class Sort(Primitive):
         return x - 1 if self.has_nat else x
 
     def _order(self, keys: NDArray[np.generic]) -> NDArray[np.int64]:
-        """To descend, it sorts the reversed keys and reverses that, which keeps ties in order."""
+        """The stable argsort along the last axis.
+
+        To descend, it sorts the reversed keys and reverses the result, which keeps ties in order.
+        """
         step = -1 if self.descending else 1
         order = np.argsort(keys[..., ::step], stable=True).astype(np.int64, copy=False)
         return keys.shape[-1] - 1 - order[..., ::-1] if self.descending else order
@@ -100,7 +103,7 @@ class Sort(Primitive):
         return results
 
     def _constants(self) -> dict[str, int]:
-        """For the CPU's kernels."""
+        """The macros that describe the keys to the CPU's kernels."""
         dtype = np.dtype(self.dtype)
         constants = {"KEY_BYTES": max(dtype.itemsize, 4), "DESCENDING": int(self.descending)}
         if dtype.kind == "f":

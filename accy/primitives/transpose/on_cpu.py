@@ -12,7 +12,11 @@ from accy.primitives.tiles import itemsize, opaque
 def add_blocks(
     stages: Stages, schedule: Schedule, y: Argument, names: Sequence[str], axes: Sequence[int]
 ) -> None:
-    """`names` are the input's extents. If there is one more than `axes`, it is a cell's depth."""
+    """Adds the CPU's transpose. `names` are the input's extents.
+
+    If there is one more of them than of `axes`, it is a last axis that stays, and moves as one
+    cell.
+    """
     fix_if_small(stages, names)
     extents, element = [stages.sizes[name] for name in names], opaque(y.dtype)
     depth = product(extents[len(axes) :])

@@ -23,22 +23,23 @@ from accy.tuning.key import bucket
 _TILED = [Schedule("tiled", threads, items) for threads, items in [(256, 16), (128, 8), (64, 4)]]
 _DIRECT = [Schedule("tiled_direct", threads, items) for threads, items in [(64, 16), (32, 16)]]
 _NAIVE = [Schedule("naive", threads, 4) for threads in (256, 128)]
-_NAIVE_SOFTWARE = Schedule("naive", 64, 16)  # Its divisions are dear, so fewer threads do them.
+# Each thread starts with divisions, which are slow on a software driver, so it takes more items.
+_NAIVE_SOFTWARE = Schedule("naive", 64, 16)
 
 _DEEPEST = 4  # A last axis that stays, and is no longer than this, moves with the tiles.
 
 
 class _Shape(NamedTuple):
-    """What an algorithm sets of its one stage."""
+    """The parts of the transpose's one stage that depend on the algorithm."""
 
     groups: Derivation
     constants: dict[str, int | str]
     shared_bytes: int = 0
-    in_quads: Sequence[bool] = (False, False)  # Whether a shader reaches x so, and y.
+    in_quads: Sequence[bool] = (False, False)  # Whether a shader accesses x, and y, by quads.
 
 
 def simplest(shape: Sequence[int], axes: Sequence[int]) -> tuple[list[int], tuple[int, ...]]:
-    """The same movement, less its unit axes, and with neighbours that stay together merged."""
+    """An equivalent shape and permutation, with unit axes dropped and unseparated axes merged."""
     kept = [axis for axis, extent in enumerate(shape) if extent > 1]
     if 0 in shape or not kept:
         return [math.prod(shape)], (0,)
@@ -54,7 +55,7 @@ def simplest(shape: Sequence[int], axes: Sequence[int]) -> tuple[list[int], tupl
 
 @dataclass(frozen=True)
 class Transpose(Primitive):
-    """Its scalars are the input's extents, in their `simplest` form."""
+    """A permutation of axes. Its scalars are the input's extents, in their `simplest` form."""
 
     family = "transpose"
     cpu_algorithm = "blocks"
@@ -91,7 +92,7 @@ class Transpose(Primitive):
         constants["AXES"] = ", ".join(map(str, self.axes))
         arrays = stages.arrays["x"], stages.result(self.dtype, product(extents)).written()
         x, y = (each._replace(dtype=opaque(self.dtype)) for each in arrays)
-        if not stages.is_cuda:  # CUDA's kernels see for themselves whether a call suits vectors.
+        if not stages.is_cuda:  # CUDA's kernels decide at run time whether to use vectors.
             x, y = x.in_quads(in_quads[0]), y.in_quads(in_quads[1])
             constants |= {"LOADED": 4 if x.quads else 1, "STORED": 4 if y.quads else 1}
         stages.add(
@@ -121,7 +122,9 @@ class Transpose(Primitive):
             self._area(schedule, stages.gpu),
         )
         height, width, depth = stages.observe(partial(self._tile, area), *extents)
-        if depth > 1:  # It is compiled in: only that value makes both of these at most 1.
+        # The depth is compiled in, so the last extent must equal it. Two upper bounds say that:
+        # each ratio of the two is at most 1.
+        if depth > 1:
             stages.build.bound(ceil_div(extents[-1], depth), 1)
             stages.build.bound(ceil_div(depth, extents[-1]), 1)
         spans = {len(axes) - 1: width, axes[-1]: height}  # Along the input, and along the output.
@@ -131,7 +134,7 @@ class Transpose(Primitive):
         if stages.is_cuda:
             constants["VECTOR_ITEMS"] = 16 // nbytes
             return _Shape(groups, constants, height * width * depth * nbytes)
-        # The padding spreads the 32 elements that a warp takes down the columns over the banks.
+        # Padding each row avoids bank conflicts when a warp reads down the columns.
         constants["PITCH"] = pitch = (width + max(32 // height, 1)) * depth
         constants["ITEMS"] = height * width * depth // schedule.threads
         constants["PER_WORD"] = (
@@ -153,7 +156,7 @@ class Transpose(Primitive):
 
     @property
     def _tiled_axes(self) -> tuple[int, ...]:
-        """All but a last axis that stays."""
+        """The permutation, without its last axis if that stays in place."""
         stays = len(self.axes) > 1 and self.axes[-1] == len(self.axes) - 1
         return self.axes[:-1] if stays else self.axes
 
@@ -167,13 +170,16 @@ class Transpose(Primitive):
         return rows, columns, math.prod(extents[len(axes) :])
 
     def _area(self, schedule: Schedule, gpu: Target) -> int:
-        """A tile's elements. On CUDA an item is at least a word, so narrow ones fill vectors."""
+        """The elements in a tile.
+
+        A CUDA item is at least 4 bytes, so narrow dtypes fill vectors.
+        """
         is_cuda = gpu.format is ArtifactFormat.CUDA_PTX
         per_item = max(4 // itemsize(self.dtype), 1) if is_cuda else 1
         return schedule.threads * schedule.items * per_item
 
     def _tile(self, elements: int, *extents: int) -> tuple[int, int, int]:
-        """Height, width and depth: as near to square as a thin matrix allows."""
+        """A tile's height, width and depth. It is as near to square as the matrix allows."""
         rows, columns, depth = self._matrix(*extents)
         area = elements // bucket(depth)
         width = min(1 << (area.bit_length() - 1) // 2, columns)
