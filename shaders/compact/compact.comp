@@ -9,7 +9,8 @@
 // The kept positions, so that neighbouring threads store neighbours, and load only what is kept.
 shared uint listed[TILE];
 
-// Under a full mask, threads start 16 slots apart, and would otherwise meet in two banks.
+// Spreads the slots over the banks of shared memory. If the mask is all true, threads write 16
+// slots apart, and would otherwise all use the same two banks.
 uint skewed(uint slot) { return slot ^ slot / 32u % 16u; }
 #endif
 

@@ -1,5 +1,5 @@
-// Stores what it loads. A thread takes ITEMS neighbouring elements, and so owns whole words.
-// With BY_ROWS, they lie in one row of [rows, width].
+// An elementwise map. A thread takes ITEMS neighbouring elements, so that it can write narrow ones
+// as whole words. With BY_ROWS, they lie in one row of [rows, width].
 
 void main() {
     uint thread = GROUP * THREADS + THREAD, first = thread * ITEMS;

@@ -15,7 +15,8 @@ void main() {
     load_tile(origin, begin, end, first_column);
     uint first_row = origin + first_own_row(), heads = heads_from(first_row);
 #if MONOTONE && !REVERSE
-    // A head after the last row keeps the rubbish there out of what the rows are settled against.
+    // The cells past the last row hold garbage. A head flag there keeps it out of the end value
+    // that the real rows are settled against.
     heads |= rows - first_row < ITEMS ? 1u << rows - first_row : 0u;
 #endif
     barrier();
@@ -33,8 +34,8 @@ void main() {
     if (column < width) tile_end = prefixes[tile * width + column];
 #endif
     scan_tile(heads, tile_start, tiles > 1u, tile_end, exclusive != 0u);
-    // TILE_ROWS is a multiple of four, so a flat tile starts at a vector, and only the last
-    // overhangs.
+    // TILE_ROWS is a multiple of four, so a flat tile starts at a whole vector, and only the last
+    // tile's last vector can pass the end of the array.
     for (uint cell = THREAD * STORED; cell < (end - origin) * PITCH; cell += THREADS * STORED) {
         Acc vector[STORED];
         UNROLL for (uint k = 0u; k < STORED; k++) vector[k] = cells[cell + k];

@@ -19,7 +19,8 @@ void main() {
     uint begin = tile * ITEMS, end = min(begin + ITEMS, rows);
 #ifdef REDUCE_TILES
     keep_rows_that_carry(begin, end);
-    begin -= (begin - tile * ITEMS) % 32u;  // Its chunks must be those of the scan.
+    // Both stages must cut the tile into the same chunks of 32 rows, so that they round alike.
+    begin -= (begin - tile * ITEMS) % 32u;
 #endif
 
     // Each chunk of 32 rows is combined apart, which keeps a float sum accurate.

@@ -9,7 +9,8 @@
 #define POLLS 4u
 #define RUN 256u
 
-// All that comes before a tile. Each run of tiles is totalled apart, which keeps a float accurate.
+// The prefix before a tile, in two parts: the whole runs of RUN tiles, and the tiles since. Summing
+// each run apart keeps a float sum accurate.
 struct Carry { Acc runs, since; };
 
 Carry past(Carry carry, uint tile, Acc aggregate) {
@@ -53,7 +54,7 @@ shared uint union_of_bits;
 shared Carry found;
 shared Acc window[WINDOW];
 
-// Gives every thread the union of the bits.
+// The bitwise OR of `bits` over the whole group, which every thread gets.
 uint from_any(uint bits) {
     barrier();
     if (THREAD == 0u) union_of_bits = 0u;
@@ -63,7 +64,8 @@ uint from_any(uint bits) {
     return union_of_bits;
 }
 
-// Groups start in any order. With a ticket, those that a group looks back at have all started.
+// Gives the group the next tile from an atomic counter. Groups start in any order, and this way a
+// group looks back only at tiles whose groups have started.
 uint take_ticket() { return from_any(THREAD == 0u ? atomicAdd(tile_status[0], 1u) : 0u); }
 
 // Returns the nearest tile, at or before this one, whose carry is known.
@@ -86,8 +88,8 @@ uint find_carry(uint tile, out Carry carry) {
     return 0u;
 }
 
-// The whole group calls this. It publishes the tile's aggregate, and returns the tile as a part of
-// the scan.
+// The whole group calls this. It publishes the tile's aggregate, and returns the prefixes before
+// and after the tile as a Part.
 Part look_back(uint tile, Acc aggregate) {
     if (THREAD == 0u) publish(tile, AGGREGATE, aggregate);
     Carry carry;
@@ -95,7 +97,7 @@ Part look_back(uint tile, Acc aggregate) {
         uint taken = min(tile - first, WINDOW);
         bool waiting = THREAD < taken;
         Acc earlier = identity();
-        while (true) {  // Each turn settles a tile, while the other late ones may yet arrive.
+        while (true) {  // Each turn reduces one late tile, and the others may arrive meanwhile.
             for (uint poll = 0u; poll < POLLS && waiting; poll++) {
                 waiting = !try_to_read(first + THREAD, AGGREGATE, earlier);
             }
@@ -117,8 +119,9 @@ Part look_back(uint tile, Acc aggregate) {
         publish(tile, RUNS, next.runs);
         publish(tile, SINCE, next.since);
     }
-    // A driver may swap an operation's operands in one place and not in another. Which of two NaNs
-    // survives would then depend on which group worked out the carry.
+    // Every NaN is made the same one. A driver may swap an operation's operands in one place and
+    // not in another, so which of two NaNs survives would depend on which group worked out the
+    // carry.
     Acc start = with_one_nan(combine(carry.runs, carry.since));
     return Part(start, aggregate, combine(next.runs, next.since));
 }

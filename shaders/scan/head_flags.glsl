@@ -1,7 +1,7 @@
-// Where a scan down the rows starts afresh. A head is the first row that the scan meets of a line
-// or a segment: so with REVERSE, its last.
+// Head flags, which say where a scan down the rows restarts. A head is the first row of a line or a
+// segment, or with REVERSE its last.
 
-// The k-th of `count` things that the scan meets.
+// The index of the k-th of `count` items, in the scan's direction.
 #define IN_ORDER(k, count) (REVERSE != 0 ? (count) - 1u - (k) : (k))
 
 // `heads_from(row)` has bit k set if row + k is a head.

@@ -8,9 +8,9 @@
 
 uint first_of(uint tile, uint r) { return tile * TILE + slot_of(r) * 4u; }
 
-// Loads a quad as its own prefixes. Past the end, it loads the last quad again: a GPU waits for each
-// load that is inside a branch. That rubbish reaches only the padding and the last aggregate. But
-// a monotone scan settles its prefixes against later ones, and so must clear it.
+// Loads a quad, and scans it. Past the end, it loads the last quad again, as a GPU waits for each
+// load that is inside a branch. That garbage reaches only the padding and the last aggregate. But a
+// monotone scan settles its prefixes against later ones, and so replaces it with the identity.
 void load_quad(uint tile, uint r, out Acc quad[4]) {
     uint first = first_of(tile, r);
     load_patch(min(first, count - 1u & ~3u), 0u, quad);
@@ -60,7 +60,7 @@ void store_tile(uint tile, Part whole, Share share) {
     }
 }
 
-// Returns the tile's end.
+// Scans a tile from the prefix `start`, and returns the prefix after it.
 Acc scan_tile(uint tile, Acc start) {
     Share share;
     Part whole = part_from(start, load_tile(tile, share));
@@ -92,7 +92,8 @@ void main() {
 void main() {
     if (GROUP >= groups) return;
 #if COMMUTATIVE && !MONOTONE
-    // A thread's quads are not neighbours, but here it may combine them first, which is cheaper.
+    // A thread's quads are not neighbours, but the operator commutes, so the thread can combine
+    // them first, which is cheaper.
     Acc own = identity(), quad[4], unused;
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
         load_quad(GROUP, r, quad);

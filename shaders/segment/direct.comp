@@ -58,8 +58,9 @@ void main() {
 #define SHORT_RUN(run) runs[(run) * WIDTH + column]
 #define LONG_RUN(run) long_runs[(run) * WIDTH + column]
 
-// Combines the ragged ends of [begin, end) onto `first` and `last`, which lie on either side of it.
-// That leaves the whole runs between them, and `begin` and `end` then count runs.
+// Combines the elements of [begin, end) before its first whole run into `first`, and those after
+// its last whole run into `last`. `begin` and `end` then give the whole runs that are left, counted
+// in runs.
 #define FOLD_ENDS(first, last, element, begin, end)              \
     {                                                            \
         uint inner_begin = min(ceil_div(begin, RUN) * RUN, end); \

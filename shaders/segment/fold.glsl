@@ -9,8 +9,9 @@
         total = combine(total, part);                                                  \
     }
 
-// One lane's part of [begin, end). Lanes take turns if the operator commutes, so that their loads
-// coalesce. Otherwise each takes neighbours, so that the parts can be combined in the lanes' order.
+// Reduces one lane's part of [begin, end). If the operator commutes, the lanes' elements are
+// striped, so that loads coalesce. Otherwise they are blocked, so that the parts can be combined in
+// the lanes' order.
 #if COMMUTATIVE
 #define FOLD_PART(total, element, begin, end, lane, lanes) \
     FOLD(total, element, (begin) + (lane), end, lanes)

@@ -1,17 +1,18 @@
-// From an id for each row towards CSR offsets. A row's key is its id, or `segments` if that is out
-// of range. A thread takes ITEMS neighbouring rows.
+// The first steps from an id for each row to CSR offsets. A row's key is its id, or `segments` if
+// that is out of range. A thread takes ITEMS neighbouring rows.
 //
-// MAKE_KEYS stores the keys, and the rows' order as it is if they need no sort. FIND_ENDS stores
-// where each run of keys ends. Both set UNSORTED in a zeroed flag if keys decrease, and FIND_ENDS
-// sets STRAY if an id is out of range. With AFTER_SORT, it reads that flag instead, and if the flag
-// is set it takes the `sorted` keys.
+// MAKE_KEYS stores the keys, and the order 0, 1, 2, ..., which stands if they need no sort.
+// FIND_ENDS stores where each run of equal keys ends. Both set UNSORTED in a zeroed flag if keys
+// decrease, and FIND_ENDS sets STRAY if an id is out of range. With AFTER_SORT, FIND_ENDS reads
+// that flag instead, and takes the `sorted` keys if it is set.
 
 uint key_of(uint id) { return min(id, segments); }
-uint key_of(int id) { return key_of(uint(id)); }  // A binding holds fewer than 2^31 ends.
+// A negative id wraps to 2^31 or more, and no buffer can hold that many segments' ends.
+uint key_of(int id) { return key_of(uint(id)); }
 uint key_of(uvec2 id) { return id.y != 0u ? segments : key_of(id.x); }
 uint key_of(ivec2 id) { return key_of(uvec2(id)); }
 
-// The keys of four rows from a multiple of four. Past the last row they are rubbish.
+// The keys of four rows from a multiple of four. Past the last row they are garbage.
 uvec4 keys_from(uint row) {
 #if AFTER_SORT
     if (flag[0] != 0u) return sorted[row / 4u];

@@ -10,7 +10,8 @@
 
 #ifdef REDUCE_TILES
 shared uint last_rows[TILE / 32];  // A bit for each row that is the last of a segment.
-shared Acc totals[TILE];           // At such a row, the aggregate of the segment's rows here.
+// At a last row, the aggregate of its segment's rows in this tile.
+shared Acc totals[TILE];
 
 void main() {
     if (GROUP >= groups) return;

@@ -1,10 +1,10 @@
-// Merge path's tiles for software drivers: a thread walks a tile of its own. Each step takes the
-// next PATCH_ROWS rows and the next ENDS segment ends, and goes as far as it has both.
+// Merge path's tiles for software drivers: a thread walks a tile of its own. Each step looks at the
+// next PATCH_ROWS rows and the next ENDS segment ends, and advances until it runs out of either.
 //
-// Such a driver branches on each lane of an access, so an access that only some lanes make costs
-// more in mispredictions than a needless one does. So every step makes the same accesses. It stores
-// unfinished totals too, which a later step overwrites, or for the tile's first segment, a later
-// stage.
+// A software driver branches on each lane of a memory access, so an access that only some lanes
+// make costs more in mispredictions than a needless one does. Every step therefore makes the same
+// accesses. It stores unfinished totals too. A later step overwrites them, or for the tile's first
+// segment, a later stage does.
 
 #include "segment/merge_tile.glsl"
 #include "shared/patch.glsl"
@@ -44,9 +44,11 @@ void main() {
             open[c] = identity();
             UNROLL for (uint e = 0u; e < ENDS; e++) open[c] = ended == e ? totals[e][c] : open[c];
         }
-        // A band of columns is too much to store at every step.
+        // Narrow rows are stored at every step. A band of wide rows costs too much for that, so it
+        // is stored only when a segment ends.
         if (WHOLE_ROWS != 0 ? segment < tile.end_segment : ended > 0u) {
-            // Backwards, so that the tile's last segment is left with its own total.
+            // Ends past the tile are clamped to its last segment. Storing backwards lets that
+            // segment's true total be written last.
             UNROLL for (int e = ENDS - 1; e >= 0; e--) {
                 uint target = min(segment + e, tile.end_segment - 1u);
                 store_patch(target, column, totals[e], length_of(target));

@@ -1,4 +1,4 @@
-// Any integer as an index, from 0 up to and including `limit`.
+// Clamps an integer of any type to an index in [0, limit].
 
 #include "arithmetic/basic.glsl"
 

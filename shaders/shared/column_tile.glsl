@@ -22,9 +22,9 @@ uint first_cell;
 // Where this thread's own rows start in the tile.
 uint first_own_row() { return IN_ORDER(THREAD / COLUMNS, THREADS_PER_COLUMN) * ITEMS; }
 
-// Cells outside the rows [begin, end) get rubbish, as a GPU would wait for each load that is inside
-// a branch. It reaches no result: a scan meets it last, or before a head, or before rows that the
-// store leaves out. A barrier must follow.
+// Loads the tile into shared memory. Cells outside the rows [begin, end) get garbage, as a GPU
+// would wait for each load that is inside a branch. The garbage affects no result: a scan meets it
+// last, or before a head, or before rows that are not stored. A barrier must follow.
 void load_tile(uint origin, uint begin, uint end, uint first_column) {
     const uint ROUNDS = (CELLS + THREADS * LOADED - 1) / (THREADS * LOADED);
     first_cell = FLAT != 0 ? origin * width % 4u : 0u;
@@ -41,8 +41,8 @@ void load_tile(uint origin, uint begin, uint end, uint first_column) {
 #endif
     }
     UNROLL for (uint r = 0u; r < ROUNDS; r++) {
-        // Past the tile, threads write their last vector again, which keeps this load out of a
-        // branch.
+        // A thread that is past the tile writes its previous vector again. Skipping the write would
+        // let the compiler move the load into a branch.
         uint cell = (r * THREADS + THREAD) * LOADED, earlier = max(r, 1u) - 1u;
         bool is_past = (r + 1u) * THREADS * LOADED > CELLS && cell >= CELLS;
         if (r == 0u && is_past) break;
@@ -53,7 +53,7 @@ void load_tile(uint origin, uint begin, uint end, uint first_column) {
     }
 }
 
-// `heads` has a flag for each of this thread's own rows.
+// The segmented aggregate of this thread's own rows. `heads` has a bit for each.
 Segmented reduce_own_rows(uint heads) {
     Segmented own = ITEM_IDENTITY;
     for (uint item = 0u; item < ITEMS; item++) {
@@ -64,8 +64,8 @@ Segmented reduce_own_rows(uint heads) {
     return own;
 }
 
-// Replaces each cell with its prefix, starting from the tile's. If the tile `is_followed`, the next
-// one starts from `tile_end`.
+// Replaces each cell with its prefix, where `tile_start` is the prefix before the tile. If the tile
+// `is_followed`, the next one starts from `tile_end`, and these prefixes are settled against that.
 void scan_tile(uint heads, Acc tile_start, bool is_followed, Acc tile_end, bool is_exclusive) {
     Segmented own = reduce_own_rows(heads), earlier, through;
     Segmented whole = scan_threads(own, earlier, through);

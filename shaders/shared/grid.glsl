@@ -1,4 +1,5 @@
-// A thread's place. Users' kernels see this file and no other, so its names are public, and fixed.
+// The indices of a thread and its group. Users' kernels see only this file, so its names are
+// public, and must not change.
 
 #define THREAD gl_LocalInvocationID.x
 // A long grid is folded into two axes, and may then have a few groups too many.

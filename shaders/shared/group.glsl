@@ -9,20 +9,22 @@
 //     MONOTONE, `ends` gets each item's inclusive prefix. The items lie in the order of `slot_of`, so
 //     in each round neighbouring threads hold neighbours.
 //
-// Each step across threads adds the last prefix in the first half of a stretch to all of its second
-// half (Sklansky). In that order, a sum of weights never falls.
+// The scan across threads is Sklansky's: each step adds the last prefix in the first half of a
+// stretch to all of its second half. In that order, rounding never makes a sum of non-negative
+// values decrease.
 
 #ifndef Item
 #define Item Acc
 #define ITEM_IDENTITY identity()
 #endif
 
-// `scan_threads` makes so many scans at once, each of the threads that are this far apart.
+// `scan_threads` runs SCAN_STRIDE interleaved scans at once. Threads that are a multiple of
+// SCAN_STRIDE apart are in the same scan.
 #ifndef SCAN_STRIDE
 #define SCAN_STRIDE 1u
 #endif
 
-// The last place in the half before this one's, among those of the same scan.
+// For a thread in the second half of a stretch, the last thread of its own scan in the first half.
 #define BEFORE_HALF(place, half_width) \
     (((place) & ~((half_width) - 1u)) - SCAN_STRIDE + (place) % SCAN_STRIDE)
 

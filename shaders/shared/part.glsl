@@ -4,7 +4,8 @@ struct Part { Acc start, total, end; };
 
 Part part_from(Acc start, Acc total) { return Part(start, total, combine(start, total)); }
 
-// The scan's prefix at an element, from the part's own prefix there.
+// The whole scan's prefix at an element, given its prefix within the part. `settle` keeps a float
+// sum of non-negative values from passing `end`; see Monoid.settle.
 Acc prefix_at(Part part, Acc local) {
     return settle(combine(part.start, local), local, part.total, part.end);
 }

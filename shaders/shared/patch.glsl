@@ -1,5 +1,5 @@
-// A patch is what a thread that works alone moves at once: COLUMNS neighbours from each of
-// PATCH_ROWS rows. Past the last row or column, `load_patch` gives rubbish, and `store_patch`
+// A patch is what a thread of a serial kernel moves at once: COLUMNS neighbours from each of
+// PATCH_ROWS rows. Past the last row or column, `load_patch` gives garbage, and `store_patch`
 // writes only to a buffer's padding.
 
 #define PATCH (PATCH_ROWS * COLUMNS)

@@ -1,6 +1,6 @@
 // The scans of group.glsl in shared memory alone.
 
-// Each step of the scan reads one half of this, and writes the other.
+// A double buffer: each step of the scan reads one half, and writes the other.
 shared Item scan_steps[2 * THREADS];
 
 Item scan_threads(Item own, out Item prefix, out Item end) {

@@ -15,7 +15,7 @@ Segmented shuffle(Segmented pair, uint lane) {
 }
 #endif
 
-// What the lane so far back holds, or the identity if there is none.
+// The value of the lane `reach` before this one, or the identity if there is no such lane.
 Item from_earlier(Item own, uint reach) {
     Item earlier = shuffle(own, max(LANE, reach) - reach);
     return LANE >= reach ? earlier : ITEM_IDENTITY;
@@ -27,10 +27,12 @@ Item join_halves(Item own, uint half_width) {
     return combine(is_second ? earlier : ITEM_IDENTITY, own);
 }
 
-// A span is a subgroup, or as many of them as it takes to have a thread of each scan.
+// A span is one subgroup, or SCAN_STRIDE threads if that is more, so that it has a thread of every
+// interleaved scan.
 shared Item span_aggregates[THREADS * min(SCAN_STRIDE, FEWEST_LANES) / FEWEST_LANES];
 
-// `own` counts only in the last thread that each scan has in a span.
+// Scans the spans' aggregates. Each is the `own` of its scan's last thread in the span. Returns the
+// group's aggregate, and in `prefix` that of the earlier spans.
 Item scan_spans(Item own, out Item prefix) {
     uint span = max(SUBGROUP_WIDTH, SCAN_STRIDE), own_span = THREAD >> findMSB(span);
     uint scan = THREAD % SCAN_STRIDE;

@@ -1,12 +1,13 @@
-// How each dtype lives in a buffer. It is in 32-bit words, which every device has, unless it is
-// narrower and is reached by element on a device that has NATIVE_narrow_storage.
+// How each dtype is stored in a buffer. Buffers are arrays of 32-bit words, which every device has.
+// The exception is an 8-bit or 16-bit dtype that is accessed by element, on a device with
+// NATIVE_narrow_storage.
 //
 // Every shader starts with this file. Its bindings follow, generated from the kernel's
 // declaration, with these accessors for a buffer `b`:
 //   by element   b_get(i), b_set(i, value)
 //   by quad      b_Quad q = b[i / 4]; b_lane(q, k); b[i / 4] = b_pack(v0, v1, v2, v3); b_get(i)
 // Then come the functions that are printed from its expressions, such as `combine` and `load`.
-// A buffer is padded to a multiple of 16 elements. The padding holds rubbish, and may be written.
+// A buffer is padded to a multiple of 16 elements. The padding holds garbage, and may be written.
 
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -68,7 +69,7 @@ uint pack_bytes(uint a, uint b, uint c, uint d) {
 #define SET_uint16(b, i, v) SET_PART(b, i, 16u, v)
 #endif
 
-// Another thread may own the rest of the word.
+// Sets a narrow element by two atomics, as another thread may be writing the rest of its word.
 #define SET_PART(b, i, bits, v) \
     (atomicAnd(b[(i) / (32u / bits)], ~(((1u << bits) - 1u) << (i) * bits % 32u)), \
      atomicOr(b[(i) / (32u / bits)], (uint(v) & (1u << bits) - 1u) << (i) * bits % 32u))

@@ -1,7 +1,8 @@
 // For kernels whose threads work together through subgroups, of at least FEWEST_LANES.
 //
-// The size that a driver reports may be wrong, and it may deal threads to subgroups in any order.
-// So the width follows from their number, and a thread's place from its subgroup and its lane.
+// The subgroup size that a driver reports may be wrong, and it may assign threads to subgroups in
+// any order. So the width is worked out from the number of subgroups, and a thread's index from its
+// subgroup and its lane.
 
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_KHR_shader_subgroup_ballot : require

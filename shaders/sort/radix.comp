@@ -1,5 +1,6 @@
-// A stable radix sort, in which a group takes a tile. COUNT_DIGITS and SCATTER are one pass of it,
-// and SORT_TILE is every pass of an input that is one tile, or is IN_LINES that each fit in one.
+// A stable radix sort, in which a group takes a tile. COUNT_DIGITS and SCATTER make one pass.
+// SORT_TILE runs every pass, on an input that fits one tile, or with IN_LINES, on lines that each
+// fit one.
 
 #include "sort/radix_key.glsl"
 
@@ -25,28 +26,29 @@ void main() {
 }
 #else
 
-// For each digit: at first its place in y, and once the tile is ranked, how far that is from its
-// slot.
+// For each digit, the position in y of the tile's first key with that digit. Ranking subtracts that
+// key's slot, so that adding any such key's slot then gives its position in y.
 shared uint distances[BINS];
 
 #define ROUNDS 8  // The words of counters that a thread of rank_by_counters.glsl has.
 #include "shared/group.glsl"
 
-// Each of these has `tile`, a word for each slot; OWN_SLOT, where a thread's item i lies in it; and
-// `rank`, which turns each item's digit into its slot in the sorted tile.
+// Both of the files below define: `tile`, a word of shared memory for each slot; OWN_SLOT, the slot
+// of a thread's item i; and `rank`, which turns each item's digit into its slot in the sorted tile.
 #ifdef FEWEST_LANES
 #include "sort/rank_by_ballots.glsl"
 #else
 #include "sort/rank_by_counters.glsl"
 #endif
 
-// The gaps of a partial tile have the last digit, and so are sorted to its end.
+// The empty slots of a partial tile get the last digit, and so are sorted to its end.
 void rank_digits(inout uint slots[ITEMS], uint filled) {
     EACH_ITEM slots[i] |= OWN_SLOT < filled ? 0u : BINS - 1u;
     rank(slots);
 }
 
-// A pass of many tiles stores what it has moved, and a pass of one tile ranks it again.
+// The slot that a thread reads after a move. SCATTER stores next, so it reads in the order that
+// coalesces. SORT_TILE ranks again, so it reads in the order that ranking needs.
 #ifdef SCATTER
 #define NEXT_SLOT SLOT
 #else

@@ -27,7 +27,7 @@ Key as_integer(Key key) {
 #endif
 }
 
-// The passes share the key's `bits` equally.
+// One pass's digit. The key's low `bits` are split evenly among the passes.
 struct Digit { uint shift, flip, mask; };
 
 Digit digit_for(uint pass) {

@@ -9,7 +9,8 @@ shared uint tile[TILE];
 #define HALF(n) ((n) / ROUNDS * 16u)
 #define COUNTER(n) (COUNTERS(n) >> HALF(n) & 0xffffu)
 
-// Sorts the tile's words stably by four bits. In between, it holds the threads' counters.
+// Sorts the tile's words stably by four bits. While the words are in registers, `tile` holds the
+// threads' counters.
 void sort_words(uint low_bit) {
     uint words[ITEMS], ranks[ITEMS], packed[ROUNDS];
     EACH_ITEM words[i] = tile[THREAD * ITEMS + i];
@@ -36,7 +37,9 @@ void rank(inout uint slots[ITEMS]) {
     EACH_ITEM {
         uint digit = tile[SLOT] % BINS;
         if (SLOT == 0u || tile[max(SLOT, 1u) - 1u] % BINS != digit) distances[digit] -= SLOT;
-        slots[i] = tile[SLOT] / BINS;  // Where this slot's key is now. The next lines invert that.
+        // The original slot of the key that sorts to this one. The next lines invert that
+        // permutation.
+        slots[i] = tile[SLOT] / BINS;
     }
     barrier();
     EACH_ITEM tile[slots[i]] = SLOT;

@@ -7,7 +7,7 @@ const uint axes[RANK] = uint[RANK](AXES);
 // By output axis: its size, and its stride in the input and in the output.
 uint size[RANK], from[RANK], to[RANK];
 
-// Returns the number of elements.
+// Fills in `size`, `from` and `to`, and returns the number of elements.
 uint lay_out() {
     uint extents[RANK] = uint[RANK](EXTENTS), strides[RANK], count = 1u, stride = 1u;
     UNROLL for (int j = RANK - 1; j >= 0; j--) {

@@ -8,7 +8,7 @@
 
 using Index = unsigned long long;
 
-// What this thread's arithmetic has met since its flags were cleared, as backend.py's `Hazard`.
+// This thread's floating-point exceptions since its flags were cleared, as backend.py's `Hazard`.
 static int hazards_met() {
     const int flags = fetestexcept(FE_ALL_EXCEPT);
     return (flags & FE_OVERFLOW ? 2 : 0) | (flags & FE_UNDERFLOW ? 4 : 0) |
@@ -17,7 +17,7 @@ static int hazards_met() {
 
 struct Stage {
     void (*kernel)(void* const* buffers, const Index* scalars, Index group, Index worker);
-    const Index* positions;  // Of its buffers, among the call's.
+    const Index* positions;  // The positions of its buffers among the call's.
     Index buffers;
     const Index* scalars;
     Index groups, threads;
@@ -31,7 +31,8 @@ struct Worker {
     Index number, threads;
 };
 
-// Groups are taken in order, so one may wait for an earlier one: that has a thread already.
+// A worker's loop. Groups are taken in order, so a group may safely wait for an earlier one, which
+// some thread has already taken.
 static void* work(void* given) {
     const Worker& self = *static_cast<Worker*>(given);
     const Stage& stage = *self.stage;

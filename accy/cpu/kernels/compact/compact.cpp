@@ -21,8 +21,8 @@ KERNEL {
     y_Element held[RUN];
     for (Index begin = group * height; begin < end; begin += RUN) {
         Index taken = 0;
-        // Every element is written, and the next overwrites it unless it is kept: there is no
-        // branch.
+        // To avoid a branch, every element is written, and the next overwrites it unless it is
+        // kept.
         auto take = [&](Index i) {
 #ifdef KEEP_ELEMENTS
             held[taken] = x[i];

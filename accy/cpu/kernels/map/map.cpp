@@ -1,4 +1,4 @@
-// Stores what it loads. A tile is some whole rows, or a stretch of one long row.
+// An elementwise map. A tile is some whole rows, or a stretch of one long row.
 
 KERNEL {
     Access access = ACCESS;

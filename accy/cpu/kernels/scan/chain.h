@@ -6,9 +6,9 @@
 extern "C" int sched_yield();
 
 struct Tile {
-    Index begin, end;  // In the scan's direction.
-    Index edge;        // The first that is not before it.
-    Index tail;        // Where the rows that the next tile needs begin.
+    Index begin, end;  // The tile's rows, counted in the scan's direction.
+    Index edge;        // The first edge at or after `begin`.
+    Index tail;        // The rows from here to `end` make the carry for the next tile.
     bool has_head;
 
     Tile(Edges edges, Index number, Index height) {
@@ -32,7 +32,7 @@ inline void end_turn(Index* turn, Index tile) {
     __atomic_store_n(turn, tile + 1, __ATOMIC_RELEASE);
 }
 
-// Returns the prefix before the tile, and leaves the one after it.
+// Returns the prefix before the tile, and replaces `shared` with the prefix after it.
 inline Acc exchange(Acc& shared, const Tile& tile, Acc aggregate) {
     Acc prefix = tile.begin ? shared : identity();
     shared = tile.has_head ? aggregate : combine(prefix, aggregate);

@@ -1,10 +1,11 @@
-// Scans down a band of columns, which start afresh at each edge. Vectors run across the rows.
+// Segmented scans down a band of columns. A SIMD vector holds neighbouring columns of one row.
 
 #include "scan/chain.h"
 #include "shared/cells.h"
 
-// So many rows are combined apart from what came before, so that rounding errors do not pile up.
-// An operator that is IN_SEQUENCE takes every row in turn, and its tiles are whole lines.
+// Each run of RUN rows is scanned on its own and then joined to the prefix before it, so that
+// rounding errors do not pile up. An operator that is IN_SEQUENCE takes every row in turn, and its
+// tiles are whole lines.
 constexpr Index RUN = IN_SEQUENCE ? ~Index(0) / 2 : 256;
 
 KERNEL {
@@ -19,7 +20,7 @@ KERNEL {
     Cells<BAND> start, before, own;
     constexpr bool IS_NESTED = MONOTONE && IS_CHAINED;
 
-    // Takes the rows into `before`, and shows `visit` each prefix.
+    // Combines the rows [begin, end) into `before`, and calls `visit` with each cell's prefix.
     auto walk = [&](Index begin, Index end, auto visit) {
         for (Index stop; begin < end; begin = stop) {
             stop = lesser(begin + RUN, end);

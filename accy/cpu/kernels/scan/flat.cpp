@@ -1,4 +1,4 @@
-// Scans of one column, which start afresh at each edge.
+// Segmented scans of one column. The scan restarts at each edge.
 
 #include "scan/chain.h"
 #include "shared/run.h"

@@ -1,27 +1,29 @@
-// Sums of floats down one column, which start afresh at each edge.
+// Segmented cumulative sums of floats, down one column.
 //
 // Eight rows make an octet, eight octets a block, and the blocks a tile. At each of those levels a
-// part is scanned alone, and then the last prefix of the part before it is added to all of its own.
-// Rounding is monotone, so a sum of weights never falls, and a zero leaves it as it was.
+// part is scanned alone, and then the last prefix of the part before it is added to all its
+// prefixes. Rounding is monotone, so a sum of non-negative values never decreases, and adding a
+// zero leaves it as it was.
 
 #include "scan/chain.h"
 #include "shared/cells.h"
 
-constexpr uint64 ONES = 0x0101010101010101;  // In each byte.
-// A stretch of octets is fetched early, as the processor's own prefetching stops at each page's end.
+constexpr uint64 ONES = 0x0101010101010101;  // A 1 in each byte.
+// STRETCH octets at a time are prefetched, AHEAD octets early, as the processor's own prefetching
+// stops at each page's end.
 constexpr Index STRETCH = 16, AHEAD = 128;
 
 #define EACH_OF_EIGHT(k) _Pragma("GCC unroll 8") for (Index k = 0; k < 8; k++)
 
-// The mask is as wide as a sum, so that vectors of both have the same lanes.
+// The mask has 64 bits, as a sum does, so that vectors of both have the same number of lanes.
 inline Acc identity_if(int64 is_cut, Acc value) { return select(is_cut, identity(), value); }
 
 // Many scans of eight elements each: an octet's rows, or a block's octets. A vector's lanes are
 // different scans.
 template <Index EIGHTS>
 struct Level {
-    Cells<EIGHTS + 8> prefixes[8];  // The padding keeps them in different sets of the cache.
-    alignas(64) uint64 heads[EIGHTS];  // A byte for each element.
+    Cells<EIGHTS + 8> prefixes[8];  // The padding puts the eight arrays in different cache sets.
+    alignas(64) uint64 heads[EIGHTS];  // The head flags, a byte for each element.
 
     uint8* head_bytes() { return reinterpret_cast<uint8*>(heads); }
     // Whether one of the first `count` elements of an eight is a head; and whether element k is.

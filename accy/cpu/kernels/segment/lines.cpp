@@ -3,7 +3,7 @@
 
 #include "shared/cells.h"
 
-constexpr Index AHEAD = 16;  // How many lines ahead a gathered one is fetched.
+constexpr Index AHEAD = 16;  // Gathered lines are prefetched this many lines early.
 
 KERNEL {
     Access access = ACCESS;

@@ -3,8 +3,9 @@
 #include "segment/merge_tile.h"
 #include "shared/cells.h"
 
-constexpr Index BLOCK = 64;  // Rows. Wide ones are still in the cache for the next band.
-constexpr Index AHEAD = 16;  // How many rows ahead a gathered one is fetched.
+// The rows in a block: few enough to be still in the cache for the next band.
+constexpr Index BLOCK = 64;
+constexpr Index AHEAD = 16;  // Gathered rows are prefetched this many rows early.
 
 #if BAND > 16
 #define ACROSS VECTORISED
@@ -39,13 +40,14 @@ KERNEL {
         do {
             const Index bottom = lesser(top + BLOCK, end);
             for (Index slot = 0; slot < right - left; slot += BAND) {
-                // The last band goes back over some columns, and gives them the same results again.
+                // The last band is moved left to fit, so it computes some columns again, with the
+                // same results.
                 const Index first = lesser(left + slot, right - BAND);
                 Cells<BAND> band;
                 band.clear();
                 for (Index row = top; row < bottom; row++) {
                     for (Index c = 0; c < BAND + 15;
-                         c += 16) {  // A band may straddle one more line.
+                         c += 16) {  // An unaligned band reaches one more cache line.
                         access.prefetch(lesser(row + AHEAD, rows - 1), first + lesser(c, BAND - 1));
                     }
 #ifdef RUN

@@ -30,8 +30,8 @@ KERNEL {
 
     Acc carry = identity();
     Index row = tile.first_row, segment = tile.first_segment;
-    // If the next segments all have one length, as the lines of an array do, vectors run across
-    // them.
+    // Reduces the next EVEN segments, which all have one length, as the lines of an array do. Each
+    // SIMD lane takes a segment.
     auto reduce_even = [&](Index length, auto fixed_length) {
         VECTORISED for (Index k = 0; k < EVEN; k++) held.set(k, row_at(row + k * fixed_length));
         for (Index i = 1; i < fixed_length; i++) {
@@ -61,8 +61,9 @@ KERNEL {
             if (is_ending) finish(segment++, carry), carry = identity();
             row = end;
         } else {
-            // A loop for each short segment would be mispredicted. A scan of a run is the same
-            // whatever the lengths, and leaves each total at its segment's end.
+            // A loop over each short segment would end in a mispredicted branch. One segmented scan
+            // of a run of rows has no branch on the lengths, and leaves each total at its segment's
+            // last row.
             Index count = lesser(tile.end_row - row, RUN), ended = 1;
             const Index most = lesser(tile.end_segment - segment, RUN);
             run.clear_heads();

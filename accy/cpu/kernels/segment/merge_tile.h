@@ -1,7 +1,8 @@
 // Merge path: every tile takes an equal share of rows plus segment ends.
 //
 // A tile stores the segments that end in it, except for its first, which earlier tiles may have
-// begun. It leaves that part, and its carry for the segment that goes on, to the stage that joins.
+// begun. It writes its part of that one to `first_parts`, and its carry for the segment that goes
+// on past it to `carries`. merge_join.cpp puts those together.
 
 #include "shared/edges.h"
 
@@ -28,7 +29,7 @@ struct Tile {
         is_first = number == 0, is_last = number + 1 == tiles;
     }
 
-    // How many segments end within so many steps along the path.
+    // How many segments end within the first `steps` steps of the merge path.
     static Index ended_by(Edges edges, Index steps) {
         return greater(edges.search(steps + 1, 1), 1) - 1;
     }

@@ -1,14 +1,16 @@
-// Passes over offsets and ids: whether they are in order, and from ids that are, to offsets.
+// Two passes: one checks whether offsets or ids decrease, and one turns sorted ids into offsets.
 
 #include "shared/clip.h"
 
 #ifdef FLAG_DECREASE
 
-// Offsets are CLIPPED to the limit. Of ids, any that is out of range counts as the limit.
+// With CLIPPED, x is offsets, which are clipped to [0, limit]. Otherwise x is ids, and any that is
+// out of range counts as `limit`.
 KERNEL {
     const Index begin = greater(group * height, 1), end = lesser((group + 1) * height, count);
     if (read_once(flag)) return;
-    // Few inputs need the second loop, and the first has narrower lanes.
+    // The first loop compares the raw values, in their own narrow type, which is fast. Only if one
+    // decreases or is negative does the second loop compare the exact keys.
     x_Element is_odd = 0;
     for (Index i = begin; i < end; i++) is_odd |= (x[i] < x[i - 1]) | (x[i - 1] < x_Element(0));
     auto key = [=](Index i) { return CLIPPED ? op_clip(x[i], limit) : lesser(x[i], limit); };
@@ -19,7 +21,7 @@ KERNEL {
 
 #else
 
-// A tile takes a share of the offsets, and finds its first row by a search.
+// A tile takes a share of the segments, and finds each one's first row by a galloping search.
 KERNEL {
     const Index begin = group * height, end = lesser(begin + height, segments + 1);
     Index row = 0;

@@ -22,12 +22,13 @@ KERNEL {
 #endif
     };
     const Index end = lesser((group + 1) * height, rows);
-    Index edge = edges.search(group * height + 1);  // The first that is past the row.
+    Index edge = edges.search(group * height + 1);  // The first edge past the current row.
     auto segment = [&]() -> uint32 { return edge ? edge - 1 : segments; };
     auto end_from = [&](Index row) { return edge <= segments ? clamp(edges[edge], row, end) : end; };
 
     for (Index first = group * height, count; first < end; first += count) {
-        // What the store reads of a long segment is read once, where otherwise it is gathered.
+        // A long segment's rows are stored with one constant segment, so whatever the store reads
+        // by segment is read once, and not gathered for each row.
         if ((count = end_from(first) - first) >= RUN / 4) {
             store_rows(first, count, [own = segment()](Index) { return own; });
             edge++;

@@ -18,8 +18,8 @@ struct Cells {
     }
 };
 
-// All ones for true, or else zero. A compiler would make a branch of a choice by a bool, and then
-// not vectorise.
+// A mask is all ones for true, and zero for false. Choosing by a bool would compile to a branch,
+// which stops a loop from vectorising.
 using Mask = int32;
 
 template <class AnyMask, class T>

@@ -1,4 +1,5 @@
-// Where the segments begin and end: at CSR offsets, or every `period` rows.
+// An edge is a row where a segment begins or ends. Edges are CSR offsets, or come every `period`
+// rows.
 
 struct Edges {
 #ifdef HAS_offsets
@@ -9,7 +10,7 @@ struct Edges {
 
     Index forward(Index k) const { return op_clip(read_once(offsets + k), rows); }
 
-    // Whether edge k is at `first`, and so many more follow it `length` apart.
+    // Whether edge k is at row `first`, and the next `count` edges follow it `length` rows apart.
     bool are_even(Index k, Index count, Index first, Index length) const {
         if (forward(k + count) != first + count * length) return false;
         offsets_Element differences = 0;
@@ -27,7 +28,7 @@ struct Edges {
     bool are_even(Index, Index, Index, Index length) const { return length == period; }
 #endif
 
-    // From 0 up to and including `segments`. A reverse scan counts its rows from the end.
+    // Edge k, for k from 0 up to and including `segments`. A reverse scan counts from the end.
     Index operator[](Index k) const { return REVERSE ? rows - forward(segments - k) : forward(k); }
 
     // The first k for which edge k, plus `slope` times k, is at least `least`; or `segments + 1`.

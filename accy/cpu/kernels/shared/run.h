@@ -1,8 +1,9 @@
 // Scans and reductions of a run of neighbouring rows, which fits the first-level cache.
 //
-// A scan combines neighbours in fours, then those in pairs, and those pairs in pairs. On the way
-// back, it gives each the prefix before it (Brent and Kung). Every step is a loop that vectorises,
-// for any operator, and the order of combining is the same on every processor.
+// The scan is Brent and Kung's. The up-sweep combines neighbouring rows in fours, and then the
+// results in pairs, level by level. The down-sweep gives each the prefix before it. Every step is a
+// loop that vectorises, for any operator, and the order of combining is the same on every
+// processor.
 
 #include "shared/cells.h"
 
@@ -12,7 +13,8 @@ constexpr Index AHEAD = 1024;
 
 #define EACH_OF_FOUR(k) _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++)
 
-// For an accumulator that is known to hold an element. The compiler then drops its tests of that.
+// Marks an accumulator as holding an element, so that the compiler drops the operator's tests of
+// whether it is empty.
 inline Acc not_empty(Acc cell) {
 #ifdef HOLDS_ANY
     cell.HOLDS_ANY = 1;
@@ -24,15 +26,16 @@ template <bool HAS_HEADS>
 class Run {
   public:
     void clear_heads() { __builtin_memset(heads, 0, sizeof heads); }
-    // It may be RUN too.
+    // Flags row i as a head. There is room for i to be RUN, one past the last row.
     void set_head(Index i) { reinterpret_cast<uint8*>(heads)[i] = 0xff; }
 
-    // Shows `visit` each row's place, and its exclusive and inclusive prefix. Returns the last.
+    // Calls `visit` with each row's position, exclusive prefix and inclusive prefix. Returns the
+    // last inclusive prefix.
     template <class RowAt, class Visit>
     Acc scan(Index count, Acc carry, RowAt row_at, Visit visit) {
         const Index quads = count / 4;
         fill(quads, row_at, GAP, QUADS);
-        // The padding after the last quad reaches no prefix, so it too may pass for elements.
+        // The padding after the last quad affects no prefix, so it too can be marked as not empty.
         sweep_down(sweep_up<true>(GAP, QUADS), carry);
         auto step = [&](Index i, Mask is_head, Acc earlier) {
             Acc own = row_at(i), later = select(is_head, own, combine(earlier, own));
@@ -50,7 +53,7 @@ class Run {
         return carry;
     }
 
-    // The rows from `begin` up to `end`, combined. It tells `fetch` how far it has got.
+    // The aggregate of the rows [begin, end). It calls `fetch` with its position, for prefetching.
     template <class RowAt, class Fetch>
     static Acc reduce(Index begin, Index end, RowAt row_at, Fetch fetch) {
         Acc total = identity();
@@ -78,18 +81,20 @@ class Run {
     }
 
     static constexpr Index LANES = 16;
-    static constexpr Index SHORTEST = COMMUTATIVE ? LANES : RUN / 8;  // That vectors reduce faster.
+    // The fewest rows that vectors reduce faster than a plain loop does.
+    static constexpr Index SHORTEST = COMMUTATIVE ? LANES : RUN / 8;
 
   private:
     template <bool>
     friend class Run;
 
-    // The levels follow one another, down to TOP cells. A gap before each holds the carry.
+    // The tree's levels follow one another in `cells`, from QUADS cells down to TOP. The cell just
+    // before each level holds the carry.
     static constexpr Index QUADS = RUN / 4, TOP = 16, GAP = 16, ROOM = 2 * QUADS + 8 * GAP;
     Cells<ROOM> cells;
-    Cells<ROOM - QUADS> firsts;  // Of each pair.
+    Cells<ROOM - QUADS> firsts;  // The first cell of each pair, kept for the down-sweep.
     alignas(64) Mask flags[ROOM], first_flags[ROOM - QUADS];
-    alignas(64) uint32 heads[QUADS + 1];  // A byte for each row.
+    alignas(64) uint32 heads[QUADS + 1];  // The head flags, a byte for each row.
 
     Mask is_head(Index quad, int k) const {
         return HAS_HEADS ? Mask(heads[quad] << 8 * (3 - k)) >> 31 : 0;
@@ -109,7 +114,8 @@ class Run {
         for (Index q = 0; HAS_HEADS && q < QUADS; q++) flags[GAP + q] = heads[q] ? -1 : 0;
     }
 
-    // From the level of `room` cells at `at`. Returns where the top level is.
+    // The up-sweep, from the level of `room` cells that starts at `at`. Returns where the top level
+    // starts.
     template <bool IS_FULL>
     Index sweep_up(Index at, Index room) {
         NOT_UNROLLED for (Index pairs = room / 2; pairs >= TOP; pairs /= 2) {
@@ -155,7 +161,8 @@ class Run {
         cells.set(GAP - 1, carry);
     }
 
-    // The last turn goes back over some rows to stay within them, and leaves those out.
+    // Reduces with an accumulator in each SIMD lane. The last vector is moved back to end at the
+    // last row, and the rows that it would repeat are replaced by the identity.
     template <class RowAt, class Fetch>
     static Acc reduce_in_lanes(Index count, RowAt row_at, Fetch fetch) {
         Cells<LANES> lanes;

@@ -9,7 +9,7 @@
 // Kernels are plain loops, in shapes that compilers turn into the processor's vector instructions.
 // They include no standard header, as that would take longer to compile than they do.
 
-#define __device__  // It marks the arithmetic that is shared with CUDA.
+#define __device__  // The arithmetic that is shared with CUDA has this qualifier.
 
 // Clang's `flatten` inlines only direct calls, and no loop with a call in it vectorises.
 #ifdef __clang__
@@ -20,8 +20,8 @@
 
 using Index = uint64;
 
-// The next loop's turns do not depend on one another. GCC would unroll a short one before it
-// could vectorise it, unless it is ROLLED.
+// VECTORISED promises that the next loop's iterations are independent. ROLLED also stops GCC from
+// unrolling a short loop before it can vectorise it.
 #ifdef __clang__
 #define VECTORISED _Pragma("clang loop vectorize(assume_safety)")
 #define ROLLED VECTORISED
@@ -93,7 +93,7 @@ inline T read_once(const T* element) {
 template <class T>
 inline uint32 prefetched(const T* element) {
     __builtin_prefetch(element, 0,
-                       2);  // To the second-level cache, which has more on its way at once.
-    asm volatile("");       // Or GCC would take this function to do nothing, and drop its calls.
+                       2);  // The second-level cache allows more fetches in flight.
+    asm volatile("");       // Without this, GCC finds no effect here, and drops the calls.
     return 0;
 }

@@ -16,7 +16,8 @@ KERNEL {
     auto sort_piece = [&](Index line, Index first, Index size) {
         const x_Element* const own = x + line + first;
         if (size <= FEW) {
-            // Counting the keys that come before each has no branch to mispredict.
+            // A key's rank is the number of keys that come before it. Counting them has no branch
+            // to mispredict.
             Key keys[FEW] = {};
             for (Index i = 0; i < size; i++) keys[i] = key_of(own[i], 0);
             for (int i = 0; i < int(size); i++) {

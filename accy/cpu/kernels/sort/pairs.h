@@ -1,4 +1,4 @@
-// Keys with their indices, and a stable sort of as many as one thread takes.
+// Pairs of a key and its index, and a stable sort of them on one thread.
 
 template <int BYTES>
 struct KeyOf {
@@ -24,7 +24,8 @@ constexpr Key SIGN = Key(1) << (8 * sizeof(x_Element) - 1) % (8 * sizeof(Key));
 constexpr Key INFINITE = (SIGN - 1) >> FRACTION_BITS << FRACTION_BITS;
 #endif
 
-// The unsigned integer of the same order. Of floats, zeros are equal, and NaNs are greatest.
+// Maps an element to an unsigned key that sorts in the same order. For floats, the two zeros are
+// equal, and NaNs are greatest.
 inline Key key_of(x_Element element, [[maybe_unused]] Index limit) {
 #if defined(OF_IDS)
     Key key = lesser(element, limit);
@@ -40,7 +41,8 @@ inline Key key_of(x_Element element, [[maybe_unused]] Index limit) {
 }
 
 #ifdef HAS_y
-// The element that has this key. Only zeros and NaNs are read again, which may miss the cache.
+// The inverse of `key_of`. A key does not tell which zero or NaN it was, so only those are read
+// again from `source`, which may miss the cache.
 inline x_Element element_of(Key key, const x_Element* source) {
     key = DESCENDING ? ~key : key;
 #if defined(FRACTION_BITS)
@@ -55,7 +57,7 @@ inline x_Element element_of(Key key, const x_Element* source) {
 }
 #endif
 
-// Moves the pairs to `to`, in the order of one digit. `ends` gets where each digit's pairs end.
+// A counting sort by one digit, from `from` to `to`. `ends` gets where each digit's pairs end.
 inline void deal(const Pair* from, Pair* to, Index count, Key least, int shift, int bits,
                  uint32* ends) {
     const Key mask = (Key(1) << bits) - 1;
@@ -68,7 +70,7 @@ inline void deal(const Pair* from, Pair* to, Index count, Key least, int shift, 
     for (Index i = 0; i < count; i++) to[ends[(from[i].key - least) >> shift & mask]++] = from[i];
 }
 
-// Each pair is at most a few places from its own.
+// An insertion sort, for pairs that are each at most a few places from where they belong.
 inline void insert_each(const Pair* from, Pair* to, Index count) {
     for (Index i = 0; i < count; i++) {
         const Pair pair = from[i];
@@ -80,7 +82,7 @@ inline void insert_each(const Pair* from, Pair* to, Index count) {
 
 constexpr Index FEW = 16, CACHED = 1 << 14;
 
-// Sorts in place. There is room for as many in `spare`.
+// Sorts `pairs` in place. `spare` is scratch of the same size.
 static void sort(Pair* pairs, Pair* spare, Index count) {
     if (count <= FEW) return insert_each(pairs, pairs, count);
     Key least = ~Key(0), most = 0;
@@ -91,7 +93,8 @@ static void sort(Pair* pairs, Pair* spare, Index count) {
     const int bits = bits_in(most - least), widest = lesser(bits_in(count), DIGIT_BITS);
     if (!bits) return;
     uint32 ends[BINS];
-    // Passes from the low digit have no branch to mispredict, but each moves all the pairs.
+    // Sorting from the lowest digit has no branch to mispredict, but each pass moves all the pairs.
+    // So if that takes many passes, this splits by the top digit and recurses.
     const int passes = (bits + widest - 1) / widest, each = (bits + passes - 1) / passes;
     if (passes <= (count <= CACHED ? 4 : 2)) {
         Pair *from = pairs, *to = spare;

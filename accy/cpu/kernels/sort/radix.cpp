@@ -1,13 +1,14 @@
 // A stable radix sort. One pass through memory deals the keys into buckets by their top digit, and
 // each bucket is then sorted in the cache.
 //
-// Another thread may change x between the passes, so each digit and place is held in range.
+// Another thread may change x between the passes, so each digit and position is kept in range.
 
 #include "sort/pairs.h"
 
 #define EACH_KEY for (Index i = group * height, end = lesser(i + height, count); i < end; i++)
 
-// The top digit spans just the keys that there are.
+// The top digit of a key's distance from the least key, so that the buckets cover only the range of
+// the keys.
 struct Digit {
     Key least = ~Key(0), most = 0;
     int shift;
@@ -62,7 +63,8 @@ KERNEL {
     const Index begin = prefixes[group * tiles];
     const Index size = (group + 1 < BINS ? prefixes[(group + 1) * tiles] : count) - begin;
     Pair* const bucket = reinterpret_cast<Pair*>(pairs) + begin;
-    // A thread's own spare room is in its cache. The rest is touched only for a large bucket.
+    // A small bucket uses its thread's own scratch, which stays in the cache. A large one uses its
+    // own stretch of the shared scratch.
     Pair* const room =
         reinterpret_cast<Pair*>(spare) + (size <= warm ? count + worker * warm : begin);
     sort(bucket, room, size);

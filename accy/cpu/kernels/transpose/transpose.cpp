@@ -1,4 +1,4 @@
-// A batch of matrices, each of whose cells is `depth` elements that stay together.
+// Transposes a batch of matrices, each of whose cells is `depth` elements that stay together.
 //
 // The input's last moving axis is the matrix's columns, and the output's is its rows.
 
@@ -20,7 +20,7 @@ inline void transpose_block(const Element* x, Index x_pitch, Element* y, Index y
     };
     for (Index r = 0; r < rows; r++) {
         copy(from + r * SIDE, x + r * x_pitch, columns);
-        // The processor does not foresee the next block's rows.
+        // The processor's own prefetching would not find the next block's rows.
         for (Index c = 0; c < SIDE; c += 64 / sizeof(Element)) {
             __builtin_prefetch(reinterpret_cast<void*>(Index(x + r * x_pitch + c) +
                                                        SIDE * x_pitch * sizeof(Element)));
@@ -46,7 +46,8 @@ KERNEL {
     }
     const Index x_pitch = x_strides[ROW_AXIS], y_pitch = y_strides[COLUMN_AXIS];
 
-    // Tiles are numbered in the output's order, so that threads seldom meet in a new page.
+    // Tiles are numbered in the output's order, so that two threads seldom fault on the same new
+    // page.
     for (Index tile = group * batch; tile < lesser((group + 1) * batch, tiles); tile++) {
         Index rest = tile, from = 0, to = 0, rows = 0, columns = 0;
         _Pragma("GCC unroll 64") for (int k = RANK - 1; k >= 0; k--) {

@@ -37,7 +37,8 @@ KERNEL {
 #endif
 
 #if defined(KEEP_ELEMENTS) || defined(KEEP_POSITIONS)
-// Under a full mask, threads start 16 slots apart, and would otherwise meet in two banks.
+// Spreads the slots over the banks of shared memory. If the mask is all true, threads write 16
+// slots apart, and would otherwise all use the same two banks.
 __device__ inline uint32 skewed(uint32 slot) { return slot ^ (slot / 32 % 16); }
 
 // The kept positions are listed in shared memory, so that neighbouring threads store neighbours,

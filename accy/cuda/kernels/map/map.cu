@@ -1,5 +1,5 @@
-// Stores what it loads. In each round, neighbouring threads take neighbouring vectors of
-// VECTOR_ITEMS elements. With BY_ROWS, a vector lies in one row of [rows, width].
+// An elementwise map. In each round, neighbouring threads take neighbouring vectors of VECTOR_ITEMS
+// elements. With BY_ROWS, a vector lies in one row of [rows, width].
 
 constexpr int N = VECTOR_ITEMS, ROUNDS = ITEMS / N;
 

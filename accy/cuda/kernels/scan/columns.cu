@@ -7,7 +7,7 @@
 __device__ inline void store_cells(const ColumnTile& tile, Access& access) {
     const auto [cells, origin, end, first_column, width] = tile;
     const uint32 first = tile.first_cell(), last = first + (end - origin) * tile.pitch();
-    // Unrolled in full, this would keep the loads' addresses in registers all the way here.
+    // Unrolling this loop fully would keep the loads' addresses in registers until here.
 #pragma unroll 4
     for (uint32 cell = threadIdx.x * STORED; cell < last; cell += THREADS * STORED) {
         const uint32 row = FLAT ? origin * width - first + cell : origin + cell / COLUMNS;
@@ -42,7 +42,8 @@ KERNEL {
     const ColumnTile tile{cells.at, origin, end, band * COLUMNS, width};
     const uint32 first_row = origin + first_own_row();
     uint32 own_heads = HEADS.from(first_row);
-    // A head after the last row keeps the rubbish there out of what the rows are settled against.
+    // The cells past the last row hold garbage. A head flag there keeps it out of the end value
+    // that the real rows are settled against.
     if (MONOTONE && !REVERSE && rows - first_row < ITEMS) own_heads |= 1u << (rows - first_row);
     load_cells(tile, access, rows);
     __syncthreads();
@@ -51,7 +52,8 @@ KERNEL {
     // Each band of columns has a tree of its own, and they share the buffer equally.
     uint64* tree = tile_status + 1 + band * uint64(tree_slots);
     const Part part = look_back<COLUMNS>(tree, turn, tiles, pairs.whole);
-    // No later tile goes on from the rows that come before a head.
+    // If the tile has a head, the rows before it do not reach the next tile, so their prefixes are
+    // not settled against the tile's end.
     auto prefix_at = [&](Segmented local) {
         if (local.has_head) return local.aggregate;
         if (MONOTONE && pairs.whole.has_head) return combine(part.start, local.aggregate);

@@ -1,7 +1,7 @@
-// Where a scan down the rows starts afresh. A head is the first row that the scan meets of a line
-// or a segment: so with REVERSE, its last.
+// Head flags, which say where a scan down the rows restarts. A head is the first row of a line or a
+// segment, or with REVERSE its last.
 
-// The k-th of `count` things that the scan meets.
+// The index of the k-th of `count` items, in the scan's direction.
 __device__ constexpr uint32 in_order(uint32 k, uint32 count) { return REVERSE ? count - 1 - k : k; }
 
 // `from(row)` has bit k set if row + k is a head. HEADS makes one from the kernel's parameters.

@@ -10,9 +10,9 @@
 #include "shared/segmented.cuh"
 #include "shared/ticket.cuh"
 
-// Each 32 bits of an aggregate travel beside their own ready flag, in a slot that starts zeroed and
-// is written once. A volatile access of 64 bits is a relaxed atomic one in PTX's memory model, and
-// nothing else is read on the strength of a flag, so no acquire or release is needed.
+// Each 32 bits of an aggregate share a 64-bit slot with their own ready flag. The slot starts
+// zeroed and is written once. A volatile access of 64 bits is a relaxed atomic one in PTX's memory
+// model, and a flag guards no data outside its slot, so no acquire or release is needed.
 constexpr int SLOTS = sizeof(Acc) / 4;
 constexpr uint64 READY = 1ull << 32, HAS_HEAD = 1ull << 33;
 
@@ -57,8 +57,9 @@ template <int WIDTH, int EACH>
 __device__ inline Segmented total_of(const Segmented (&siblings)[EACH]) {
     Segmented total = segmented_identity();
 #if MONOTONE
-    // In turn, so that each node starts from the very value in which the one before it ends.
-    // Unrolled in full, this would hold many shuffled nodes at once, and float64 would spill.
+    // The nodes are combined one after another, so that each starts from exactly the value in which
+    // the one before it ends. Unrolling fully would hold many shuffled nodes at once, and float64
+    // would spill registers.
 #pragma unroll 4
     for (uint32 lane = 0; lane < 32; lane += WIDTH) {
 #pragma unroll
@@ -75,8 +76,8 @@ __device__ inline Segmented total_of(const Segmented (&siblings)[EACH]) {
 }
 
 // The whole block calls this, and a thread's column is its index modulo WIDTH. It publishes the
-// tile's aggregate, and returns the tile as a part of the scan. Each warp takes a level of the tree,
-// so that the waits overlap, and no wait holds up a node of a lower level.
+// tile's aggregate, and returns the prefixes before and after the tile as a Part. Each warp takes a
+// level of the tree, so that the waits overlap, and no wait holds up a node of a lower level.
 template <int WIDTH>
 __device__ inline Part look_back(volatile uint64* nodes, uint32 tile, uint32 tiles, Segmented own) {
     constexpr uint32 SIBLINGS = 1 << FAN, LEVELS = ceil_div(28, FAN);
@@ -89,7 +90,7 @@ __device__ inline Part look_back(volatile uint64* nodes, uint32 tile, uint32 til
     if (threadIdx.x < WIDTH) publish(nodes, tile * WIDTH + column, own);
 #pragma unroll 1
     for (uint32 height = warp_index(); height < levels; height += WARPS) {
-        uint32 level = 0;  // Its first node.
+        uint32 level = 0;  // The index of this level's first node.
 #pragma unroll 1
         for (uint32 below = 0; below < height; below++) level += tiles >> FAN * below;
         uint32 ancestor = tile >> FAN * height, place = ancestor % SIBLINGS;

@@ -3,7 +3,8 @@
 struct Part {
     Acc start, total, end;
 
-    // The scan's prefix at an element, from the part's own prefix there.
+    // The whole scan's prefix at an element, given its prefix within the part. `settle` keeps a
+    // float sum of non-negative values from passing `end`; see Monoid.settle.
     __device__ Acc prefix_at(Acc local) const {
         return settle(combine(start, local), local, total, end);
     }

@@ -8,7 +8,7 @@ constexpr int N = VECTOR_ITEMS, ROUNDS = ITEMS / N;
 
 using Values = Acc[ROUNDS][N];
 
-// Loads a tile as its own prefixes, and returns its aggregate.
+// Loads a tile, replaces each element with its prefix within the tile, and returns the aggregate.
 __device__ inline Acc scan_tile(Access& access, uint32 origin, uint32 count, bool exclusive,
                                 Values& values) {
     load_tile(access, origin, 0, count, values);
@@ -35,11 +35,11 @@ __device__ inline Acc scan_tile(Access& access, uint32 origin, uint32 count, boo
 }
 
 #ifndef REDUCE_TILES
-// Stores the scan's prefixes, from the tile's own.
+// Stores the whole scan's prefixes, given the prefixes within the tile.
 __device__ inline void store_tile(Access& access, uint32 origin, uint32 count, Part tile,
                                   Values& values) {
-    // This is a loop of its own. In the loops below, an operator that branches on the tile's start
-    // would make the compiler duplicate every store.
+    // The prefixes are finished in a separate loop. Inside the loops that store, an operator that
+    // branches on the tile's start would make the compiler duplicate every store.
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) values[i / N][i % N] = tile.prefix_at(values[i / N][i % N]);
     uint32 first = origin + slot_of<ROUNDS, N>(0);
@@ -102,7 +102,8 @@ KERNEL {
     if (tile >= groups) return;
     Values values;
 #if COMMUTATIVE && !MONOTONE
-    // A thread's vectors are not neighbours, but here it may combine them first, which is cheaper.
+    // A thread's vectors are not neighbours, but the operator commutes, so the thread can combine
+    // them first, which is cheaper.
     load_tile(access, tile * TILE, 0, count, values);
     Acc own[1] = {identity()};
 #pragma unroll

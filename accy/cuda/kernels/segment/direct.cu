@@ -38,8 +38,9 @@ KERNEL {
 #endif
 
 #ifdef REDUCE_LONG
-// Combines the ragged ends of [begin, end) onto `first` and `last`, which lie on either side of it.
-// That leaves the whole runs between them, and `begin` and `end` then count runs.
+// Combines the elements of [begin, end) before its first whole run into `first`, and those after
+// its last whole run into `last`. `begin` and `end` then give the whole runs that are left, counted
+// in runs.
 template <class Element>
 __device__ inline void fold_ends(Acc& first, Acc& last, Element element, uint32& begin,
                                  uint32& end) {

@@ -16,8 +16,9 @@ __device__ inline Acc fold(Element element, uint32 begin, uint32 end) {
     return total;
 }
 
-// One lane's part of [begin, end). Lanes take turns if the operator commutes, so that their loads
-// coalesce. Otherwise each takes neighbours, so that the parts can be combined in the lanes' order.
+// Reduces one lane's part of [begin, end). If the operator commutes, the lanes' elements are
+// striped, so that loads coalesce. Otherwise they are blocked, so that the parts can be combined in
+// the lanes' order.
 template <int PARTS, class Element>
 __device__ inline Acc fold_part(Element element, uint32 begin, uint32 end, uint32 lane) {
 #if COMMUTATIVE

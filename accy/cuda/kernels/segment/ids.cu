@@ -1,12 +1,12 @@
-// From an id for each row towards CSR offsets. A row's key is its id, or `segments` if that is out
-// of range.
+// The first steps from an id for each row to CSR offsets. A row's key is its id, or `segments` if
+// that is out of range.
 //
-// MAKE_KEYS stores the keys, and the rows' order as it is if they need no sort. FIND_ENDS stores
-// where each run of keys ends. Both set UNSORTED in a zeroed flag if keys decrease, and FIND_ENDS
-// sets STRAY if an id is out of range. With AFTER_SORT, it reads that flag instead, and if the flag
-// is set it takes the `sorted` keys.
+// MAKE_KEYS stores the keys, and the order 0, 1, 2, ..., which stands if they need no sort.
+// FIND_ENDS stores where each run of equal keys ends. Both set UNSORTED in a zeroed flag if keys
+// decrease, and FIND_ENDS sets STRAY if an id is out of range. With AFTER_SORT, FIND_ENDS reads
+// that flag instead, and takes the `sorted` keys if it is set.
 
-// A row after the last, with the greatest key, ends the last segment.
+// A row's key. Rows past the last have the greatest key, which ends the last segment.
 __device__ inline uint32 key_at(const ids_Element* ids, uint32 row, uint32 rows, uint32 segments) {
     uint64 id = row < rows ? static_cast<uint64>(ids[row]) : segments;
     return id < segments ? static_cast<uint32>(id) : segments;

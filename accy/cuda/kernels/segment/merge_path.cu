@@ -11,7 +11,7 @@ constexpr int ROUNDS = ITEMS / 4;
 KERNEL {
     // A byte for each row, set if it is the last of a segment.
     __shared__ uint32 last_rows[TILE / 4];
-    // At such a row, the aggregate of the segment's rows in this tile.
+    // At a segment's last row, the aggregate of that segment's rows in this tile.
     __shared__ Vector<Acc, 4> totals[TILE / 4];
 
     Access access = ACCESS;

@@ -2,7 +2,8 @@
 
 #include "shared/clip.cuh"
 
-// Whether this thread's offsets decrease; if STRICT, or leave the rows, or miss either end.
+// Whether this thread's offsets decrease. With STRICT, it is also a fault if one is outside [0,
+// rows], if the first is not 0, or if the last is not `rows`.
 template <bool STRICT>
 __device__ inline bool finds_fault(const offsets_Element* offsets, uint32 rows, uint32 segments) {
     bool fault = false;

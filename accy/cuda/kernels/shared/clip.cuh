@@ -1,4 +1,4 @@
-// Any integer as an index, from 0 up to and including `limit`.
+// Clamps an integer of any type to an index in [0, limit].
 
 template <class Integer>
 __device__ inline uint32 op_clip(Integer value, uint32 limit) {

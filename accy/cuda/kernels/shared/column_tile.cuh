@@ -9,14 +9,16 @@
 
 constexpr uint32 THREADS_PER_COLUMN = THREADS / COLUMNS, TILE_ROWS = THREADS_PER_COLUMN * ITEMS;
 constexpr uint32 LONGEST = greater(LOADED, STORED);
-constexpr uint32 CELLS = TILE_ROWS * COLUMNS + FLAT * LONGEST;  // It may start within a vector.
+// A flat tile may start in the middle of a vector, so it has room for one more.
+constexpr uint32 CELLS = TILE_ROWS * COLUMNS + FLAT * LONGEST;
 
 struct alignas(16) TileCells {
     Acc at[CELLS];
 };
 
-// Where cell k of the vector at `cell` lies. A vector of narrow elements widens to several times
-// 16 bytes, so neighbouring threads would meet in the banks unless those parts were shuffled.
+// The place in shared memory of cell k of the vector at `cell`. A vector of narrow elements widens
+// to several 16-byte parts. Those are swizzled, to avoid bank conflicts between neighbouring
+// threads.
 __device__ inline uint32 swizzled(uint32 cell, uint32 k = 0) {
     constexpr uint32 PART = sizeof(Acc) <= 8 ? 16 / sizeof(Acc) : LONGEST;
     const uint32 first = cell + k / PART * PART;
@@ -42,9 +44,9 @@ __device__ inline uint32 first_own_row() {
     return in_order(threadIdx.x / COLUMNS, THREADS_PER_COLUMN) * ITEMS;
 }
 
-// Cells past the tile's end get rubbish, so that no branch stands between the loads. It reaches no
-// result: a scan meets it last, or in reverse, before a head or rows that the store leaves out. A
-// barrier must follow.
+// Loads the tile into shared memory. Cells past its end get garbage, so that no branch stands
+// between the loads. The garbage affects no result: a forward scan meets it last, and a reverse
+// scan meets it before a head, or before rows that are not stored. A barrier must follow.
 __device__ inline void load_cells(const ColumnTile& tile, Access& access, uint32 rows) {
     constexpr uint32 ROUNDS = ceil_div(CELLS, THREADS * LOADED);
     const auto [cells, origin, end, first_column, width] = tile;
@@ -81,12 +83,13 @@ __device__ inline void load_cells(const ColumnTile& tile, Access& access, uint32
     }
 }
 
-// A column's pairs: of the rows before a thread's own, of its own, of both, and of the whole tile.
+// A column's segmented aggregates: of the rows before a thread's own, of its own, of both, and of
+// the whole tile.
 struct ColumnPairs {
     Segmented before, own, through, whole;
 };
 
-// `heads` has a flag for each of the thread's own rows.
+// Reduces the thread's column of the tile. `heads` has a bit for each of the thread's own rows.
 __device__ inline ColumnPairs reduce_column(const ColumnTile& tile, uint32 heads) {
     __shared__ Segmented warp_aggregates[WARPS][COLUMNS];
     Segmented own = {heads & ((1u << ITEMS) - 1), identity()};
@@ -113,12 +116,14 @@ __device__ inline ColumnPairs reduce_column(const ColumnTile& tile, uint32 heads
 // Replaces each cell of the thread's own rows with its prefix, which goes from `start` to `end`.
 __device__ inline void scan_own_rows(const ColumnTile& tile, uint32 heads, Segmented own, Acc start,
                                      Acc end, bool exclusive) {
-    // Or the compiler would keep each bit that `reduce_column` tested in a register of its own.
+    // `unforeseen` hides the value from the compiler, which would otherwise keep each bit that
+    // `reduce_column` tested in a register of its own.
     heads = unforeseen(heads);
     Acc running = start, prefix = start, local = identity();
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
-        if (own_column() >= tile.pitch()) break;  // Those cells are the next row's.
+        // In a flat tile, cells past the width are the next row's.
+        if (own_column() >= tile.pitch()) break;
         uint32 k = in_order(item, ITEMS);
         Acc& cell = tile.at(first_own_row() + k, own_column());
         if (heads >> k & 1) running = prefix = identity();

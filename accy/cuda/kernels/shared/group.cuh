@@ -19,9 +19,10 @@ __device__ inline Acc shuffle(Acc value, uint32 from_lane) {
     return value;
 }
 
-// Inclusive, among lanes that are a multiple of STRIDE apart, and right in the first WIDTH lanes.
-// Each step adds the last prefix in the first half of a stretch to all of its second half
-// (Sklansky). In that order, a sum of weights never falls.
+// An inclusive scan among the lanes that are a multiple of STRIDE apart. Only the first WIDTH lanes
+// get a valid result. It is Sklansky's scan: each step adds the last prefix in the first half of a
+// stretch to all of its second half. In that order, rounding never makes a sum of non-negative
+// values decrease.
 template <int WIDTH = 32, int STRIDE = 1, class Item>
 __device__ inline Item scan_lanes(Item item) {
 #pragma unroll
@@ -59,8 +60,9 @@ __device__ inline void load_tile(Access& access, uint32 origin, uint32 begin, ui
     }
 }
 
-// Items lie in the order of `slot_of`. This replaces each with its exclusive prefix, puts its
-// inclusive one in `ends`, and returns the block's aggregate. A barrier must come between two calls.
+// A block-wide scan of items that lie in the order of `slot_of`. It replaces each with its
+// exclusive prefix, puts its inclusive one in `ends`, and returns the block's aggregate. A barrier
+// must come between two calls.
 template <int ROUNDS, class Item>
 __device__ inline Item scan_rounds(Item (&items)[ROUNDS], Item (&ends)[ROUNDS],
                                    Item item_identity) {
@@ -77,7 +79,8 @@ __device__ inline Item scan_rounds(Item (&items)[ROUNDS], Item (&ends)[ROUNDS],
     if (lane_index() == 0) warp_aggregates[warp_index()] = carry;
     __syncthreads();
 #if MONOTONE
-    // In turn, so that each warp starts from the very value in which the one before it ends.
+    // The warps' aggregates are combined one after another, so that each warp starts from exactly
+    // the value in which the one before it ends.
     Item earlier_warps = item_identity, whole = item_identity;
 #pragma unroll
     for (uint32 warp = 0; warp < WARPS; warp++) {

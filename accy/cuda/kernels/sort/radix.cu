@@ -1,6 +1,7 @@
 // A stable radix sort, in which a block takes a tile: Onesweep (Adinets and Merrill 2022).
-// COUNT_ALL_DIGITS reads the keys once for every pass, and ONESWEEP is then one whole pass.
-// SORT_TILE is every pass of an input that is one tile, or is IN_LINES that each fit in one.
+// COUNT_ALL_DIGITS reads the keys once, and counts the digits of all the passes. ONESWEEP is one
+// whole pass. SORT_TILE runs every pass, on an input that fits one tile, or with IN_LINES, on lines
+// that each fit one.
 
 #include "shared/group.cuh"
 
@@ -23,7 +24,7 @@ __device__ inline Key as_integer(Key key) {
 #endif
 }
 
-// The passes share the key's `bits` equally.
+// One pass's digit. The key's low `bits` are split evenly among the passes.
 struct Digit {
     uint32 shift, flip, mask;
 
@@ -47,12 +48,13 @@ __device__ inline uint32 slot_of_item(int item) {
     return (warp_index() * ITEMS + item) * 32 + lane_index();
 }
 
-// In this form, one register serves for all of a thread's items.
+// Whether an item is among the tile's `filled` keys. Written this way, the test needs one register
+// for all of a thread's items.
 __device__ inline bool is_filled(int item, uint32 filled) {
     return 32 * item < int32(filled - slot_of_item(0));
 }
 
-// The gaps of a partial tile have the last digit, and so are sorted to its end.
+// The empty slots of a partial tile get the last digit, and so are sorted to its end.
 __device__ inline uint32 last_if_gap(uint32 digit, int item, uint32 filled) {
     return is_filled(item, filled) ? digit : BINS - 1;
 }
@@ -65,7 +67,8 @@ __device__ inline void load_items(const T* tile, uint32 filled, T (&items)[ITEMS
 }
 
 #ifdef COUNT_ALL_DIGITS
-// The gaps are counted too, which moves no digit's start.
+// The empty slots of a partial tile are counted too. They have the last digit, so no digit's start
+// moves.
 KERNEL {
     __shared__ uint32 histograms[PASSES * BINS];
     if (block_index() >= groups || SKIPPED) return;
@@ -116,8 +119,8 @@ __device__ inline uint32 rank_in_warp(uint32 digit, uint32 (&met)[BINS]) {
 
 using WarpCounts = uint32[THREADS / 32][BINS];
 
-// Gives each key its digit, and above that its rank in its warp, which saves registers. Returns how
-// many keys in the tile have the digit `threadIdx.x`.
+// Sets each of `ranks` to the key's rank in its warp times BINS, plus its digit. Packing the two
+// saves registers. Returns how many keys in the tile have the digit `threadIdx.x`.
 template <class DigitOf>
 __device__ inline uint32 count_digits(DigitOf digit_of, uint32 filled, WarpCounts& by_warp,
                                       uint32 (&ranks)[ITEMS]) {
@@ -178,21 +181,24 @@ union TileItems {
 #ifdef ONESWEEP
 #include "shared/ticket.cuh"
 
-// `tile_status` has a ticket for each pass, and then a word for each digit in each tile: a count,
-// below a tag. Tags rise from pass to pass, so the words are cleared only once. A volatile access
-// of 64 bits is a relaxed atomic one, and nothing else is read on the strength of a tag.
+// `tile_status` has a ticket for each pass, and then a word for each digit in each tile, with a
+// count in its low half and a tag in its high half. Tags rise from pass to pass, so the words are
+// cleared only once. A volatile access of 64 bits is a relaxed atomic one, and a tag guards no data
+// outside its word, so no fence is needed.
 struct DigitStatus {
-    volatile uint64* words;  // This thread's digit, in the first tile.
+    volatile uint64* words;  // The first tile's word for this thread's digit.
     uint32 pass;
 
     __device__ uint32 tag(bool is_prefix) const { return 2 * pass + 1 + is_prefix; }
 
-    // The tile's own count; or as a prefix, the place in y after the last of those keys.
+    // Publishes the tile's own count of this digit, or with `is_prefix`, the position in y after
+    // the last of those keys.
     __device__ void publish(uint32 tile, bool is_prefix, uint32 count) const {
         words[tile * BINS] = uint64(tag(is_prefix)) << 32 | count;
     }
 
-    // The first tile publishes only a prefix, so this ends there at the latest.
+    // Looks back for the position in y of the tile's first key with this digit. Tile 0 always
+    // publishes a prefix, so the loop ends there at the latest.
     __device__ uint32 place_of(uint32 tile) const {
         for (uint32 sum = 0;;) {
             uint64 word = words[(tile - 1) * BINS];
@@ -210,7 +216,7 @@ struct DigitStatus {
 struct SortedTile {
     TileItems items;
     uint8 digits[TILE];
-    uint32 distances[BINS];  // From a slot to its place in y.
+    uint32 distances[BINS];  // For each digit, a key's position in y minus its slot.
 
     template <class T, class Y>
     __device__ void store(const T (&values)[TILE], uint32 filled, Y* y) const {

@@ -72,8 +72,8 @@ KERNEL {
 // a column in the output. Each cell is DEPTH elements. The other axes form the batch.
 constexpr uint32 ROW = WIDTH * DEPTH, COLUMN = HEIGHT * DEPTH, TILE = HEIGHT * ROW;
 
-// The tile's rows in the input, or its columns in the output. A whole one has LINE elements, and a
-// slot counts along those.
+// The tile's lines: its rows in the input, or its columns in the output. A whole line has LINE
+// elements, and slots number the elements line by line.
 template <uint32 LINE>
 struct Lines {
     uint32 first, pitch, count, length;
@@ -88,9 +88,9 @@ struct Lines {
     __device__ uint32 at(uint32 slot) const { return first + slot / LINE * pitch + slot % LINE; }
 };
 
-// Where a slot of the rows lies in shared memory. Padding would misalign the vectors, so each
-// eight of them, which span the banks, are shuffled instead. Threads that go down a column, a row
-// or N rows apart, then find their elements in different banks.
+// The place in shared memory of a slot of the rows. Padding against bank conflicts would misalign
+// the vectors, so each set of eight vectors, which spans the banks, is swizzled instead. Threads
+// that go down a column, one row or N rows apart, then find their elements in different banks.
 __device__ inline uint32 swizzled(uint32 slot) {
     uint32 row = slot / (8 * N) / greater(ROW / (8 * N), 1);
     return slot ^ (N > 1 ? row ^ row / N : row) % 8 * N;
