@@ -92,7 +92,11 @@ def fuse(x: Any) -> tuple[Any, ...]:
     """Each function that a driver approximates, or that accy writes itself for float64."""
     size = abs(x)
     growing = np.exp(32 * size), np.log1p(size), np.logaddexp(size, 4 * size), np.sqrt(size)
-    return *growing, np.exp(-32 * size), np.log(size), np.tanh(4 * x)
+    # Each factor is a power of two, since a rounded argument would move the answer.
+    circular = np.sin(8 * x), np.cos(size * 2.0**70), np.tan(8 * x), np.arctan(8 * x)
+    inverse = np.arcsin(x / 2), np.arccos(x / 2), np.arctan2(x, 0.5 - size), np.hypot(x, 0.5)
+    kin = np.expm1(x), np.exp2(32 * x), np.log2(size), np.log10(size), np.sinh(4 * x), np.cosh(x)
+    return *growing, np.exp(-32 * size), np.log(size), np.tanh(4 * x), *circular, *inverse, *kin
 
 
 def _cases_of(device: Device, operation: Operation, given: _Input) -> Iterator[Case]:

@@ -1,11 +1,13 @@
 """Differentiates an expression, backwards from its results."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from accy.expressions.tracing import Value, cast, constant, walk, where
+from accy.expressions.trigonometry import other_leg
 
 
 def times(a: Value, b: Value) -> Value:
@@ -50,6 +52,31 @@ def _of_tanh(g: Value, y: Value, a: Value) -> list[Value]:
     return [times(g, where(abs(a) < 1, 1 - y * y, 4 * decay / (1 + decay) ** 2))]
 
 
+def _shared_among_numbers(g: Value, is_first: Value, a: Value, b: Value) -> list[Value]:
+    """As `_shared`, but a NaN loses."""
+    wins = is_first | np.isnan(b)
+    return [where(a == b, g / 2, where(wins, *pair)) for pair in ((g, 0), (0, g))]
+
+
+def _direction(a: Value, b: Value) -> list[Value]:
+    """Each over their hypotenuse, which might overflow unless they were halved."""
+    is_large = np.maximum(abs(a), abs(b)) > 1
+    legs = [where(is_large, each / 2, each) for each in (a, b)]
+    length = Value("hypot", a.type, *legs)
+    return [_over(leg, length) for leg in legs]
+
+
+def _of_arctan2(g: Value, y: Value, a: Value, b: Value) -> list[Value]:
+    """The sum of the squares would overflow or underflow long before the gradients do."""
+    (sine, cosine), length = _direction(a, b), Value("hypot", a.type, a, b)
+    return [where(np.isinf(length), 0, times(g, _over(each, length))) for each in (cosine, -sine)]
+
+
+def _of_copysign(g: Value, y: Value, a: Value, b: Value) -> list[Value | None]:
+    """As for `abs`, there is no slope at zero."""
+    return [where(a == 0, 0, where(np.signbit(a) == np.signbit(b), g, -g)), None]
+
+
 # From the gradient of a step's result, that result and its operands: the operands' gradients.
 _RULES: dict[str, Callable[..., Sequence[Any]]] = {
     "add": lambda g, y, a, b: (g, g),
@@ -68,10 +95,27 @@ _RULES: dict[str, Callable[..., Sequence[Any]]] = {
     "log1p": lambda g, y, a: (_over(g, 1 + a),),
     "logaddexp": _of_logaddexp,
     "tanh": _of_tanh,
+    "fmin": lambda g, y, a, b: _shared_among_numbers(g, a < b, a, b),
+    "fmax": lambda g, y, a, b: _shared_among_numbers(g, a > b, a, b),
+    "copysign": _of_copysign,
+    "hypot": lambda g, y, a, b: [times(g, each) for each in _direction(a, b)],
+    "expm1": lambda g, y, a: (times(g, np.exp(a)),),
+    "exp2": lambda g, y, a: (times(g, y * math.log(2)),),
+    "log2": lambda g, y, a: (_over(g / math.log(2), a),),
+    "log10": lambda g, y, a: (_over(g / math.log(10), a),),
+    "sin": lambda g, y, a: (times(g, np.cos(a)),),
+    "cos": lambda g, y, a: (times(-g, np.sin(a)),),
+    "tan": lambda g, y, a: (times(g, 1 + y * y),),
+    "sinh": lambda g, y, a: (times(g, np.cosh(a)),),
+    "cosh": lambda g, y, a: (times(g, np.sinh(a)),),
+    "arcsin": lambda g, y, a: (_over(g, other_leg(a)),),
+    "arccos": lambda g, y, a: (_over(-g, other_leg(a)),),
+    "arctan": lambda g, y, a: (_over(g, 1 + a * a),),
+    "arctan2": _of_arctan2,
     "astype": lambda g, y, a: (g,),
     "where": lambda g, y, test, a, b: (None, where(test, g, 0), where(test, 0, g)),
 }
-_STEPPED = ("floor", "floor_divide", "parameter", "constant")
+_STEPPED = ("floor", "ceil", "trunc", "rint", "sign", "floor_divide", "parameter", "constant")
 
 
 def gradients(

@@ -13,7 +13,7 @@ from accy.expressions.access import NamedArray, Space, ravel, unravel
 from accy.expressions.casts import cast_array
 from accy.expressions.dtypes import CARRIERS, numpy_dtype
 from accy.expressions.expression import Expression, Step
-from accy.expressions.extremes import Extreme
+from accy.expressions.extremes import Extreme, ignoring_nans
 
 
 def clipped(integers: NDArray[Any], limit: int) -> Any:
@@ -66,6 +66,8 @@ def _compute(step: Step, operands: list[Any], arguments: Sequence[Any]) -> Any:
             return words.view(CARRIERS[step.dtype])[..., 0].astype(step.dtype)[()]
         case "minimum" | "maximum" if "float" in step.dtype:
             return Extreme(getattr(np, step.op))(*map(np.asarray, operands))
+        case "fmin" | "fmax" if "float" in step.dtype:
+            return ignoring_nans(getattr(np, step.op), *map(np.asarray, operands))
     return (_NOT_UFUNCS.get(step.op) or getattr(np, step.op))(*operands)
 
 

@@ -10,7 +10,11 @@ from accy.errors import DeviceLimitExceeded
 
 T = TypeVar("T")
 
-_TRANSCENDENTAL = ("exp", "log", "log1p", "logaddexp", "tanh", "sqrt", "power_by_number")
+_TRANSCENDENTAL = (
+    *("exp", "log", "log1p", "logaddexp", "tanh", "sqrt", "power_by_number"),
+    *("expm1", "exp2", "log2", "log10", "sinh", "cosh", "hypot"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
+)
 _HARD_FOR_FLOATS = ("power", "floor_divide", "remainder")
 _TRANSCENDENTAL_STEPS = 50
 

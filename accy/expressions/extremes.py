@@ -49,6 +49,14 @@ class Extreme:
             np.copysign(table, signs, out=table)
 
 
+def ignoring_nans(ufunc: np.ufunc, a: Array, b: Array) -> Array:
+    """`numpy.fmin` or `numpy.fmax`. A NaN has no say in the sign, so only ties are looked at."""
+    result: Array = ufunc(a, b)
+    if _may_hold_negative_zero(a) or _may_hold_negative_zero(b):
+        return np.where(a == b, np.copysign(result, ufunc(_signs(a), _signs(b))), result)
+    return result
+
+
 def as_in_kernels(ufunc: np.ufunc, dtype: str) -> np.ufunc | Extreme:
     return Extreme(ufunc) if ufunc in (np.minimum, np.maximum) and "float" in dtype else ufunc
 

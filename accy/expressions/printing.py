@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from accy.expressions.dtypes import CARRIERS, INDEX, RECORD, as_words, numpy_dtype
+from accy.expressions.expansion import expanded
 from accy.expressions.expression import Step
 from accy.expressions.routines import Parameter, Routine
 
@@ -43,6 +44,7 @@ class Printer(ABC):
 
     index_carrier = CARRIERS[INDEX]
     choice = "{} != 0u ? {} : {}"
+    bits_of_float64: str
     # The steps that a compiler gets wrong if it knows a float to be zero. See `unforeseen`.
     misjudged: tuple[str, ...] = ()
 
@@ -62,13 +64,14 @@ class Printer(ABC):
 
     def routine(self, routine: Routine) -> str:
         lines: list[str] = []
+        expression = expanded(routine.body)
 
         def declare(step: Step, operands: list[str]) -> str:
             if step.op == "parameter":
                 return str(step.detail)
             name = f"t{len(lines)}"
             if step.op in self.misjudged and "float" in step.dtype:
-                sources = (routine.body.steps[position] for position in step.operands)
+                sources = (expression.steps[position] for position in step.operands)
                 operands = [*map(_hidden, sources, operands)]
             if step.op == "store":
                 wanted, at, *values = operands
@@ -81,7 +84,7 @@ class Printer(ABC):
                 lines.append(f"{self.type(step.dtype)} {name} = {self._value(step, operands)};")
             return name
 
-        results, output = routine.body.interpret(declare), routine.output
+        results, output = expression.interpret(declare), routine.output
         declared, returns = [self.parameter(each, False) for each in routine.inputs], "void"
         if output and output.length:
             declared.append(self.parameter(output, True))
@@ -104,6 +107,8 @@ class Printer(ABC):
                 return f"{carrier}_of_words({listed})"
             case "word":
                 return f"words_of({listed})[{step.detail}]"
+            case "bits":
+                return f"{self.bits_of_float64}({listed})"
             case "astype":
                 return f"to_{self.index_carrier if step.dtype == INDEX else step.dtype}({listed})"
             case "where":
@@ -152,6 +157,7 @@ class Printer(ABC):
 class Glsl(Printer):
     """It reaches a buffer through the accessors that storage.glsl describes."""
 
+    bits_of_float64 = "words_of"
     misjudged = ("add", "subtract")
 
     def function(self, signature: str, body: str) -> str:
@@ -190,6 +196,7 @@ class Glsl(Printer):
 class Cpp(Printer):
     """It reaches a buffer through the functions of storage.cuh."""
 
+    bits_of_float64 = "bits_of"
     misjudged: tuple[str, ...] = ("where",)
 
     def access(self, routines: Sequence[Routine]) -> str:
@@ -244,6 +251,7 @@ class CppForCpu(Cpp):
 
     index_carrier = "uint64"
     choice = "op_where({}, {}, {})"
+    bits_of_float64 = "as_word"
     misjudged = ()
 
     def __init__(self, fields: Sequence[str]) -> None:

@@ -24,9 +24,19 @@ COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.greater_equal: operator.ge,
 }
 _MIRRORED: dict[np.ufunc, np.ufunc] = {np.greater: np.less, np.greater_equal: np.less_equal}
+_LOGICAL: dict[np.ufunc, np.ufunc] = {
+    np.logical_and: np.bitwise_and,
+    np.logical_or: np.bitwise_or,
+    np.logical_xor: np.bitwise_xor,
+    np.logical_not: np.invert,
+}
+_FOR_INTEGERS: dict[np.ufunc, np.ufunc] = {np.fmin: np.minimum, np.fmax: np.maximum}
 _FUNCTIONS = (
     *(np.minimum, np.maximum, np.isnan, np.isfinite, np.sqrt, np.exp, np.log, np.log1p),
-    *(np.logaddexp, np.tanh, np.floor),
+    *(np.logaddexp, np.tanh, np.floor, np.ceil, np.trunc, np.rint, np.fmin, np.fmax, np.isinf),
+    *(np.sign, np.signbit, np.copysign, np.fabs, np.square, np.reciprocal, np.hypot),
+    *(np.expm1, np.exp2, np.log2, np.log10, np.sin, np.cos, np.tan, np.sinh, np.cosh),
+    *(np.arcsin, np.arccos, np.arctan, np.arctan2, *_LOGICAL),
 )
 UFUNCS = frozenset(
     [
@@ -222,6 +232,8 @@ def common_type(kinds: Iterable[str | type]) -> str:
 
 def loop_types(ufunc: np.ufunc, kinds: Sequence[str | type]) -> list[str]:
     """The dtypes that NumPy casts such operands to, and then that of the result."""
+    if ufunc in _LOGICAL:  # NumPy reads a Python integer as an int64 first, which may overflow.
+        return [*("int64" if kind is int else "bool" for kind in kinds), "bool"]
     has_dtype = any(isinstance(kind, str) for kind in kinds)
     given = (k if has_dtype and k in (int, float, complex) else np.dtype(k) for k in kinds)
     return [name_of(dtype) for dtype in ufunc.resolve_dtypes((*given, None))]
@@ -264,14 +276,36 @@ def _apply(ufunc: np.ufunc, operands: list[Any]) -> Value:
     x, *others = map(cast, operands, inputs)
     if ufunc is np.power and type(operands[1]) in (int, float) and operands[1] == 2:
         return Value("multiply", result, x, x)  # NumPy squares exactly too.
-    if ufunc is np.positive or (ufunc is np.floor and x.dtype.kind in "biu"):
+    if (simpler := _in_simpler_steps(ufunc, x, others)) is not None:
+        return simpler
+    if ufunc is np.positive or (ufunc in (np.floor, np.ceil, np.trunc) and x.dtype.kind in "biu"):
         return x
-    if ufunc in (np.isnan, np.isfinite) and x.dtype.kind in "biu":
+    if ufunc in (np.isnan, np.isinf, np.isfinite) and x.dtype.kind in "biu":
         # A constant would not have the shape of x.
         return Value("equal" if ufunc is np.isfinite else "not_equal", "bool", x, x)
     if ufunc is np.invert and result == "bool":
         return Value("bitwise_xor", result, x, constant(True, result))
     return Value(ufunc.__name__, result, x, *others)
+
+
+def _in_simpler_steps(ufunc: np.ufunc, x: Value, others: list[Value]) -> Value | None:
+    """For a ufunc that is another one in all but its name, at this dtype."""
+    kind = x.dtype.kind
+    if ufunc in _LOGICAL:
+        return _apply(_LOGICAL[ufunc], [cast(each, "bool") for each in (x, *others)])
+    if ufunc in _FOR_INTEGERS and kind in "biu":
+        return _apply(_FOR_INTEGERS[ufunc], [x, *others])
+    if ufunc is np.fabs:
+        return _apply(np.absolute, [x])
+    if ufunc is np.square and kind != "c":
+        return _apply(np.multiply, [x, x])
+    if ufunc is np.reciprocal and kind == "f":
+        return _apply(np.divide, [1, x])
+    if ufunc is np.reciprocal and kind in "iu":
+        with np.errstate(all="ignore"):  # NumPy casts an infinity, so this varies by processor.
+            of_zero = np.reciprocal(x.dtype.type(0))
+        return where(x == 0, of_zero, where(abs(x) == 1, x, 0))
+    return None
 
 
 def _compare(ufunc: np.ufunc, operands: list[Any], types: list[str]) -> Value:

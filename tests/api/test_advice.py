@@ -181,7 +181,7 @@ ROWS = [
     # Vulkan arrays.
     ("v + x", "accy.asarray(..., device=x.device)", "v + accy.asarray(x, device=v.device)", [2, 4, 8]),
     ("np.add(v, v, out=x)", "pass a VulkanArray", "np.add(v, v, out=v.copy())", [2, 4, 8]),
-    ("np.sign(v)", "accy.to_numpy(x)", "np.sign(accy.to_numpy(v))", [1, 1, 1]),
+    ("np.gcd(v.astype(int), 2)", "accy.to_numpy(x)", "np.gcd(accy.to_numpy(v).astype(int), 2)", [1, 2, 2]),
     ("(i := on([1])).__iadd__(0.5)", "x = x + y", "i + 0.5", [1.5]),
     ("v.__setitem__(0, 9)", "accy.where", "accy.where([True, False, False], 9, v)", [9, 2, 4]),
     ("vm[[1, 0], [0, 1]]", "np.ravel_multi_index((rows, columns), x.shape)", "accy.take(vm, np.ravel_multi_index(([1, 0], [0, 1]), vm.shape))", [4, 2]),
@@ -191,7 +191,7 @@ ROWS = [
     # Users' own arithmetic.
     ("f(lambda x: x if x > 1 else 0)", "numpy.where(condition, x, y)", "f(lambda x: np.where(x > 1, x, 0))", [0, 2, 4]),
     ("f(lambda x: np.where(x))", "numpy.where(condition, x, y)", "f(lambda x: np.where(x > 1, x, 0))", [0, 2, 4]),
-    ("f(lambda x: np.square(x))", "write it with + - *", "f(lambda x: x * x)", [1, 4, 16]),
+    ("f(lambda x: np.float_power(x, 2))", "write it with + - *", "f(lambda x: x * x)", [1, 4, 16]),
     ("f(lambda x: x.__iadd__(1))", "x = x + y", "f(lambda x: x + 1)", [2, 3, 5]),
     ("f(lambda x: np.int32(x))", "astype", "f(lambda x: x.astype(np.int32))", [1, 2, 4]),
     ("f(lambda y: y + x)", "pass an array as an argument", "f(np.add, x)", [2, 4, 8]),

@@ -97,5 +97,5 @@ def test_a_bad_index(vulkan, key):
 def test_numpys_other_functions(vulkan):
     x = accy.asarray(np.float32([1, 2]), vulkan)
     assert (np.dot(x, x), np.concatenate([x, x]).tolist()) == (5, [1, 2, 1, 2])
-    with pytest.raises(TypeError, match=r"numpy.sin does not run on the device.*to_numpy"):
-        np.sin(x)
+    with pytest.raises(TypeError, match=r"numpy.cbrt does not run on the device.*to_numpy"):
+        np.cbrt(x)
