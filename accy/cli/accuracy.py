@@ -1,5 +1,6 @@
 """Holds an operation's results to its declared NumPy answer, within what accy promises."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,13 +27,18 @@ def fault_in(
     answers = _answers(operation, arguments)
     if _layouts(results) != _layouts(answers):
         return f"the result is {_layouts(results)}, not {_layouts(answers)}"
+
+    @functools.cache  # Long doubles are slow, and a fused function has many results.
+    def wide_answers() -> tuple[list[NDArray[np.inexact]], ...]:
+        """A sum's error is relative to the sum of its terms' magnitudes, which comes second."""
+        wide = _change_data(lambda x: x.astype(np.result_type(x, np.longdouble)), arguments)
+        return _answers(operation, wide), _answers(operation, _change_data(np.abs, wide))
+
     for position, (result, expected) in enumerate(zip(results, answers, strict=True)):
         right = _equal(result, expected)
         if operation.rounds and result.dtype.kind in "fc" and not right.all():
-            # A sum's error is relative to the sum of its terms' magnitudes.
-            wide = _change_data(lambda x: x.astype(np.result_type(x, np.longdouble)), arguments)
-            expected = _answers(operation, wide)[position]
-            scale = np.abs(_answers(operation, _change_data(np.abs, wide))[position])
+            expected, of_magnitudes = (each[position] for each in wide_answers())
+            scale = np.abs(of_magnitudes)
             bits = np.finfo(result.dtype).bits
             slack = errors[bits] * np.fmax(scale, np.abs(expected))
             if bits == 16:  # It is rounded once.

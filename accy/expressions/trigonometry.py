@@ -12,6 +12,9 @@ from accy.expressions.tracing import Value, cast, constant, where
 # A float32 may come within 2**-30 quarter turns of a whole number of them, and a float64 within
 # 2**-62. So many words of 2 / pi leave all the digits of such a distance right.
 _WINDOW_WORDS = {"float32": 3, "float64": 6}
+# Quarter turns are counted in a word's two highest bits, so whole turns wrap away. GCC would not
+# vectorise a choice between float64s by the lowest bit.
+_QUARTER = 2**30
 
 
 def sin(x: Value) -> Value:
@@ -20,14 +23,14 @@ def sin(x: Value) -> Value:
 
 def cos(x: Value) -> Value:
     quarters, rest = _reduced(x)
-    return _sine(quarters + 1, rest)
+    return _sine(quarters + _QUARTER, rest)
 
 
 def tan(x: Value) -> Value:
     quarters, rest = _reduced(x)
     sine = rest * series.polynomial(-(rest * rest), series.of_sinh(x.type))
     cosine = series.polynomial(-(rest * rest), series.of_cosh(x.type))
-    is_odd = cast(quarters & 1, "bool")
+    is_odd = cast(quarters & _QUARTER, "bool")
     return Value("divide", x.type, where(is_odd, -cosine, sine), where(is_odd, sine, cosine))
 
 
@@ -49,7 +52,7 @@ def arctan2(y: Value, x: Value) -> Value:
     is_steep = rise > run
     slope = where(is_steep, run, rise) / where(is_steep, rise, run)
     # Two zeros count as level, and two infinities as a diagonal.
-    angle = _arctan_up_to_one(where(rise == run, cast(rise != 0, x.type), slope))
+    angle = _arctan_up_to_one(where(rise == run, where(rise == 0, rise, 1), slope))
     angle = where(is_steep, math.pi / 2 - angle, angle)
     return copysign(where(signbit(x), math.pi - angle, angle), y)
 
@@ -72,27 +75,29 @@ def _arctan_up_to_one(slope: Value) -> Value:
 
 def _sine(quarters: Value, rest: Value) -> Value:
     """Of so many quarter turns and the rest. Choosing the terms costs less than a second series."""
-    is_odd = cast(quarters & 1, "bool")
+    is_odd = cast(quarters & _QUARTER, "bool")
     pairs = zip(series.of_cosh(rest.type), series.of_sinh(rest.type), strict=True)
     total = series.polynomial(-(rest * rest), [where(is_odd, *pair) for pair in pairs])
     value = where(is_odd, total, rest * total)
-    return where(quarters & 2, -value, value)
+    return where(quarters & 2 * _QUARTER, -value, value)
 
 
 def _reduced(x: Value) -> tuple[Value, Value]:
-    """A count of quarter turns, right modulo 4, and the rest of the angle, of magnitude below 1."""
+    """The quarter turns in an angle, and the rest of it, whose magnitude is below 1."""
     *lower, top = _quarter_turns(x)
-    # The two highest bits count whole quarters. The next rounds them up, leaving a negative rest.
-    rounds_up = top >> 29 & 1
-    quarters, flip = (top >> 30) + rounds_up, -rounds_up
+    # Half a quarter or more rounds up, and leaves a negative rest.
+    quarters = top + _QUARTER // 2 & 3 * _QUARTER
+    flip = cast(cast(top << 2, "int32") >> 31, "uint32")
     # The lowest words lack what the digits of 2 / pi beyond the window would add.
-    words = [*(word ^ flip for word in lower[len(words_of(x)) :]), (top ^ flip) & 2**30 - 1]
+    words = [*(word ^ flip for word in lower[len(words_of(x)) :]), (top ^ flip) & _QUARTER - 1]
     size = cast(words[0], x.type)
     for word in words[1:]:
         size = cast(word, x.type) + size * 2.0**-32
-    size = size * (math.pi / 2**31)
+    size = size * (math.pi / 2 / _QUARTER)
     is_negative, is_small = signbit(x), abs(x) < 1
-    rest = where(is_negative ^ cast(rounds_up, "bool"), -size, size)
+    # GCC would not vectorise one choice by the exclusive or of these two.
+    rest = where(top & _QUARTER // 2, -size, size)
+    rest = where(is_negative, -rest, rest)
     return (
         where(is_small, 0, where(is_negative, -quarters, quarters)),
         where(is_small, x, where(np.isfinite(x), rest, np.nan)),

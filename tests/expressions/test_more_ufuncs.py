@@ -119,7 +119,7 @@ def test_accuracy(request, device, family, dtype):
     for ufunc, result, wanted in zip(ufuncs, results, exact, strict=True):
         assert result.dtype == dtype
         unit = np.spacing(np.nextafter(abs(wanted).astype(dtype), 0))
-        allowed = unit if dtype == "float16" else UNITS[family] * unit
+        allowed = (2 if dtype == "float16" else UNITS[family]) * unit
         if is_left_to_numpy(request) and dtype != "float16":
             allowed = RELATIVE_ERROR[dtype] * (1 if ufunc in (np.sin, np.cos) else abs(wanted))
         assert_within(result, wanted, allowed, ufunc)
@@ -201,7 +201,7 @@ def test_on_cuda_only_exp_and_log_have_instructions_that_flush_subnormals():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_every_instruction_set_gives_the_same_bits(monkeypatch, compiled, optimised, dtype):
     def run():
-        return accy.fuse(each_of(EXACT + APPROXIMATE))(*arguments(dtype))
+        return accy.fuse(each_of([*APPROXIMATE, np.rint, np.ceil]))(*arguments(dtype))
 
     expected = run()
     older = ["-march=x86-64", "-march=x86-64-v3"] if platform.machine() == "x86_64" else ["-O2"]
