@@ -8,7 +8,6 @@ from importlib import import_module
 from types import ModuleType
 
 from accy import pipelines
-from accy.arguments.results import Array
 from accy.errors import (
     AccyError,
     DeviceLimitExceeded,
@@ -19,19 +18,21 @@ from accy.errors import (
 from accy.model.device import ArtifactFormat, Device
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
-from accy.operations.elementwise import methods  # noqa: F401 (It completes VulkanArray.)
-from accy.operations.elementwise.creation import arange, full, zeros
-from accy.operations.elementwise.fusion import fuse, where
-from accy.operations.framework.operator import Operator
+from accy.operations import vulkan_methods  # noqa: F401 (It completes VulkanArray.)
+from accy.operations.choosing import where
+from accy.operations.creation import arange, full, zeros
+from accy.operations.fusion import fuse
 from accy.operations.inspection import explain, schedules, tune
+from accy.operations.operator import Operator
 from accy.operations.order.searching import searchsorted, unique
 from accy.operations.order.sorting import argsort, segment_argsort, segment_sort, sort
 from accy.operations.order.top_k import top_k
+from accy.operations.recurrences import linear_scan, logcumsumexp
 from accy.operations.reductions import max as max
 from accy.operations.reductions import min as min
 from accy.operations.reductions import sum as sum
 from accy.operations.reductions import vecdot
-from accy.operations.scans.folds import (
+from accy.operations.scans import (
     cummax,
     cummin,
     cumprod,
@@ -40,7 +41,6 @@ from accy.operations.scans.folds import (
     cumulative_sum,
     scan,
 )
-from accy.operations.scans.recurrences import linear_scan, logcumsumexp
 from accy.operations.segments.counts import bincount, repeat
 from accy.operations.segments.grouping import Segments, segments
 from accy.operations.segments.reductions import (
@@ -57,11 +57,13 @@ from accy.operations.segments.statistics import (
     segment_argmin,
     segment_logsumexp,
     segment_softmax,
+    segment_std,
     segment_var,
 )
 from accy.operations.selection import compress, flatnonzero, take
 from accy.operations.transfers import asarray, devices, to_numpy
 from accy.operations.transposes import transpose
+from accy.runtime.arrays import Array
 from accy.tuning.record import Record
 from accy.vulkan.array import VulkanArray
 
@@ -118,6 +120,7 @@ __all__ = [
     "segment_scan",
     "segment_softmax",
     "segment_sort",
+    "segment_std",
     "segment_sum",
     "segment_var",
     "segments",

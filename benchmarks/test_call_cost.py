@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import accy
+from accy.operations.inspection import dry_run
 from accy.runtime import devices, planner
-from accy.runtime.inspection import DryRun
 from benchmarks import cases
 from benchmarks.selection import Values
 from tests.emulator import cupy
@@ -79,14 +79,14 @@ def test_python_on_the_cuda_path(bench, emulated_gpu, monkeypatch, make):
     bench.measure("accy's Python on the CUDA path, 2^10 float32", case.operation, {"accy": call})
 
 
-# None of these waits for the device. Each is given x, offsets and ids.
+# None of these waits for the device. Each makes a call from x, offsets and ids.
 NEVER_WAITING = {
-    "cumsum": lambda x, offsets, ids: accy.cumsum(x),
-    "segment_sum": lambda x, offsets, ids: accy.segment_sum(x, offsets, mode="clip"),
-    "segment_sum with ids": lambda x, offsets, ids: accy.segment_sum(
-        x, segment_ids=ids, num_segments=offsets.size - 1, mode="drop"
+    "cumsum": lambda x, offsets, ids: partial(accy.cumsum, x),
+    "segment_sum": lambda x, offsets, ids: partial(accy.segment_sum, x, offsets, mode="clip"),
+    "segment_sum with ids": lambda x, offsets, ids: partial(
+        accy.segment_sum, x, segment_ids=ids, num_segments=offsets.size - 1, mode="drop"
     ),
-    "sort": lambda x, offsets, ids: accy.sort(x),
+    "sort": lambda x, offsets, ids: partial(accy.sort, x),
 }
 
 
@@ -103,11 +103,13 @@ def test_planning_at_a_new_size(bench, emulated_gpu, monkeypatch, name):
         accy.asarray(np.zeros(length, dtype), emulated_gpu)
         for length, dtype in [(lengths.stop, "float32"), (30_001, "int32"), (lengths.stop, "int32")]
     )
-    calls = [partial(NEVER_WAITING[name], x[:n], offsets, ids[:n]) for n in lengths]
+    calls = [NEVER_WAITING[name](x[:n], offsets, ids[:n]) for n in lengths]
     stub_cupy(monkeypatch, unallocated)
     repeated, others = calls[0], itertools.cycle(calls[1::2])
     repeated()
-    jobs = itertools.cycle([DryRun(call).jobs for call in calls[2::2]])
+    jobs = itertools.cycle(
+        [dry_run(call.func, *call.args, **call.keywords).jobs() for call in calls[2::2]]
+    )
     timed = {
         "accy": lambda: [job.plan() for job in next(jobs)],
         "the whole call": lambda: next(others)(),

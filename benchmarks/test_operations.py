@@ -8,7 +8,7 @@ import pytest
 import accy
 from accy.cli.accuracy import fault_in, fields_of
 from accy.cli.examples import Example, map_arrays, parameters_of, usual_shape
-from accy.operations.framework.declaration import OPERATIONS
+from accy.operations.declaration import OPERATIONS
 from benchmarks import workloads, yardstick
 from benchmarks.selection import Values, large_to_sort
 

@@ -14,7 +14,7 @@ from accy.model.derivation import Scalar, ceil_div
 from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
 from accy.model.launch import Launch
 from accy.model.resolver import Resolver
-from accy.operations.framework.declaration import public
+from accy.operations.declaration import public
 from accy.runtime.devices import backend_of
 from benchmarks import timing
 

@@ -22,13 +22,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import accy
-from accy.arguments import greatest
 from accy.cpu.probe import CPU, processor
 from accy.cuda import backend as cuda_backend
 from accy.model.registry import Registry
-from accy.operations.framework import repeats
 from accy.pipelines import kernel as custom_kernel
-from accy.runtime import devices, planner
+from accy.runtime import cache, devices, planner
 from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
 from accy.vulkan import compiler, probe
@@ -152,8 +150,9 @@ def plain_vulkan(monkeypatch, fresh_survey):
     """The same device, as if it had no subgroups and only 32-bit types. Exports are made so too."""
     describe = probe._describe
     monkeypatch.setattr(probe, "_describe", lambda *f: replace(describe(*f), features=frozenset()))
-    monkeypatch.setattr(repeats, "_repeats", {})  # It knows a device only by its index.
-    return devices.find("vulkan", None)
+    cache.forget_all()  # A repeated call knows a device only by its index.
+    yield devices.find("vulkan", None)
+    cache.forget_all()
 
 
 @pytest.fixture
@@ -165,8 +164,7 @@ def forget_the_cpu():
     """So that the next call reads the environment, and plans, afresh."""
     for cached in (processor, planner._planner):
         cached.cache_clear()
-    repeats._repeats.clear()
-    greatest._launchers.clear()
+    cache.forget_all()
 
 
 @pytest.fixture

@@ -6,11 +6,12 @@ import numpy as np
 
 import accy
 from accy.model.device import Limits
+from accy.operations.inspection import dry_run
 from accy.primitives.segment.offsets import CheckOffsets
 from accy.runtime import planner
-from accy.runtime.inspection import DryRun
-from accy.runtime.placeholder import Placeholder
+from accy.runtime.blank import Blank
 from accy.runtime.reference import MODEST_VULKAN_GPU as SMALLEST
+from benchmarks.programs import PROGRAMS, Graph, describe
 
 VULKAN_GPU = replace(SMALLEST, limits=Limits(1024, 64 * 1024, (65535,) * 3, 32, 2**32 - 256))
 SOFTWARE = replace(VULKAN_GPU, name="A software driver", family="cpu", software=True)
@@ -45,7 +46,7 @@ AXPY = accy.fuse(lambda x, y, alpha: alpha * x + y)
 
 def blank(shape, dtype="float32"):
     """An array with no values, which `Described` puts on each device that it plans for."""
-    return Placeholder(shape if isinstance(shape, tuple) else (shape,), np.dtype(dtype), None)
+    return Blank(shape if isinstance(shape, tuple) else (shape,), np.dtype(dtype), None)
 
 
 class Described:
@@ -68,17 +69,17 @@ class Described:
 
     def dry_run(self, gpu, schedule=None):
         arguments, options = self._on(gpu)
-        return DryRun(lambda: self.operation(*arguments, **options, schedule=schedule))
+        return dry_run(self.operation, *arguments, **options, schedule=schedule)
 
     def tuning_key(self, gpu):
-        job = self.dry_run(gpu).main
+        job = self.dry_run(gpu).main_job()
         return planner.tuning_key(job.primitive, job.sizes, gpu)
 
     def _on(self, gpu):
         def placed(each):
             if isinstance(each, tuple):
                 return tuple(map(placed, each))
-            return replace(each, device=gpu) if isinstance(each, Placeholder) else each
+            return replace(each, device=gpu) if isinstance(each, Blank) else each
 
         return placed(self.arguments), {name: placed(v) for name, v in self.options.items()}
 
@@ -151,3 +152,20 @@ def fused_calls(rows=10**6):
         "affine columns": Described(accy.scan, AFFINE, (wide, wide), 0),
         "affine segments": Described(accy.segment_reduce, AFFINE, (flat, flat), edges),
     }
+
+
+def whole_programs():
+    """The benchmarked programs at their sizes, and three statistics by ids, by name."""
+    graph, calls = Graph(2**6, 2**10), {}
+    extents = {graph.nodes: 2**16, graph.edges: 2**20}
+
+    def described(argument):
+        if isinstance(argument, accy.Segments):
+            return accy.segments(np.arange(0, 2**20 + 1, 16))
+        return blank((extents[len(argument)], *argument.shape[1:]), argument.dtype)
+
+    for name, program in PROGRAMS.items():
+        arguments = map(described, program.arguments(graph))
+        calls[name] = Described(accy.fuse(program.function), *arguments)
+    rows = blank(2**20), blank(2**20), blank(2**20, "int32")
+    return calls | {"three statistics": Described(accy.fuse(describe), *rows, 1000)}

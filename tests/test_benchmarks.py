@@ -14,7 +14,7 @@ import pytest
 
 import accy
 from accy.cuda.source import FOLDER
-from accy.operations.framework.declaration import OPERATIONS
+from accy.operations.declaration import OPERATIONS
 from benchmarks import cases, peers
 from benchmarks.bench import FIRST, RESIDENT, TRANSFERS, Bench
 from benchmarks.gpu_check import __main__ as gpu_check

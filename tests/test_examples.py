@@ -194,8 +194,18 @@ def test_pagerank_uploads_the_graph_once_and_downloads_only_the_ranks(gpu, trans
     assert [each for each in crossings(transfers) if each != ("down", 1)] == [("up", 5000)] * 2
     transfers.clear()
     ranks = program["pagerank"](graph)
-    assert crossings(transfers) == transfers[-1:] == [("down", 900)]
+    verdicts = [("down", 1)] * program["ITERATIONS"]  # On the indices, once for each iteration.
+    assert crossings(transfers) == [*verdicts, ("down", 900)]
     np.testing.assert_allclose(ranks, program["pagerank_in_numpy"](cited, citing, 900), rtol=1e-5)
+
+
+def test_an_iteration_of_pagerank_stores_nothing_for_each_citation(device, monkeypatch):
+    monkeypatch.syspath_prepend(PAGERANK.parent)
+    program = runpy.run_path(str(PAGERANK))
+    graph = program["Graph"](*program["power_law_citations"](900, 5000).T, 900, device)
+    ranks = accy.full(900, 1 / 900, np.float32, device=device)
+    plan = accy.explain(program["iterate"], ranks, graph.references, graph.citing, graph.by_cited)
+    assert max(each.stored_bytes for each in plan.passes) == ranks.nbytes
 
 
 @pytest.mark.full("emulator")
@@ -211,9 +221,9 @@ def test_conjugate_gradients_read_one_number_at_each_check(gpu, transfers, monke
     ]
 
 
-def test_a_moving_average_is_two_calls_between_its_transfers(gpu, transfers, monkeypatch):
+def test_a_moving_average_is_one_pass_between_its_transfers(gpu, transfers, monkeypatch):
     count = run_example("moving_average", gpu, monkeypatch)["READINGS"]
-    assert transfers == [("up", count)] * 2 + [("run", 0)] * 2 + [("down", count)]
+    assert transfers == [("up", count)] * 2 + [("run", 0), ("down", count)]
 
 
 @pytest.mark.parametrize("name", ["conjugate_gradients", "moving_average"])

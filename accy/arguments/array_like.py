@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from numbers import Number
+from typing import TypeGuard
 
 import numpy as np
+import numpy.typing as npt
 
-from accy.runtime.placeholder import Placeholder
+from accy.runtime.blank import Blank
+
+# Any library's array, a sequence or a number. They share no type, and are told apart when read.
+ArrayLike = object
 
 _SEQUENCES, _USUAL_NUMBERS = (list, tuple), {bool, int, float}
 _NOT_ARRAYS = (str, bytes, np.generic, type, int, float)
-_ARRAYS = (np.ndarray, Placeholder, memoryview)
+_ARRAYS = (np.ndarray, Blank, memoryview)
 _PROTOCOLS = ("__array__", "__array_interface__", "__dlpack__", "__dlpack_device__")
 
 
-def is_array(value: object) -> bool:
+def is_array(value: object) -> TypeGuard[npt.ArrayLike]:
     """Any library's array, or a sequence of numbers or arrays. A NumPy scalar is a number."""
     if isinstance(value, _SEQUENCES) and {*map(type, value)} <= _USUAL_NUMBERS:
         return True

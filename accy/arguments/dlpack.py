@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from accy.arguments import tensors
+from accy.model.foreign import Foreign
 from accy.runtime.devices import find
 
 _HOST = (1, 3)  # kDLCPU, and kDLCUDAHost for pinned memory.
 _CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged.
 
 
-def view(value: Any, argument: str, *, written: bool) -> Any:
+def view(value: Foreign, argument: str, *, written: bool) -> Foreign:
     if tensors.is_tensor(value):
         value = tensors.plain(value, argument, written=written)
     if "bfloat16" in str(getattr(value, "dtype", "")):

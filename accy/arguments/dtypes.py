@@ -1,15 +1,11 @@
 """The dtype that a scan or a reduction works in, and those that a GPU takes."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.expressions.dtypes import CARRIERS, OPAQUE, as_dtype, extremes, name_of
-from accy.expressions.folds import Fold
+from accy.expressions.dtypes import OPAQUE, Dtype, as_dtype, extremes, name_of
 from accy.primitives.tiles import opaque, tag
-
-Dtype = np.dtype[Any]
+from accy.statistics.folds import Fold
 
 NUMBERS = "biufc"
 LONG_DOUBLES = "gG"
@@ -33,10 +29,6 @@ def check_real(dtype: Dtype) -> None:
         raise TypeError(
             f"x must be real, not {dtype}; pass whichever of x.real, x.imag and abs(x) is meant"
         )
-
-
-def float_for(dtype: Dtype) -> Dtype:
-    return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
 def check_held(dtype: Dtype, argument: str = "x") -> None:
@@ -96,11 +88,6 @@ def moved_as(dtype: Dtype, on_cpu: bool) -> tuple[str, str]:
     return name_of(dtype), tag(opaque(name_of(dtype)))
 
 
-def part_of(dtype: Dtype) -> Dtype:
-    """Kernels take a complex number as two floats."""
-    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
-
-
 def result_dtype(fold: Fold, x: Dtype, requested: DTypeLike | None, out: Dtype | None) -> Dtype:
     """NumPy's: the dtype that is requested, else one that holds both x and out, else its own."""
     check_numeric(x)
@@ -119,10 +106,8 @@ def result_dtype(fold: Fold, x: Dtype, requested: DTypeLike | None, out: Dtype |
         result = x if both.kind == "f" else both  # float64 would round 64-bit integers.
     elif out is not None:
         result = np.result_type(x, out)
-    elif not fold.selects and x.kind in "biu":
-        result = np.dtype(np.uint64 if x.kind == "u" else np.int64)
     else:
-        result = x
+        result = fold.dtype(x)
     if result.kind == "c" and fold.selects:
         raise TypeError("complex numbers have no order; pass x.real, and a real dtype")
     for source, target, argument in ((x, result, "dtype"), (result, out, "out")):
@@ -140,14 +125,3 @@ def spoils_identity(fold: Fold, result: Dtype, out: Dtype | None) -> bool:
         return False
     least, most = extremes(out)
     return not least <= fold.identity(result) <= most
-
-
-def check_computable(*dtypes: str) -> None:
-    """Refuses the dtypes of an expression that a GPU has no arithmetic for."""
-    for name in dtypes:
-        if name not in CARRIERS:
-            kind = "complex numbers" if "complex" in name else "long doubles"
-            raise TypeError(
-                f"a GPU does not do this arithmetic on {kind}; pass real numbers of up to 64 bits, "
-                "or use device='cpu'"
-            )

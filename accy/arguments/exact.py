@@ -7,13 +7,12 @@ from itertools import chain
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from accy.arguments import nulls
 from accy.arguments.advice import Unadvised
-from accy.arguments.libraries import Foreign, Library, library_of
-
-Values = NDArray[np.generic]
+from accy.arguments.libraries import Library, library_of
+from accy.model.foreign import Foreign
+from accy.runtime.arrays import HostArray
 
 _SEQUENCES = (list, tuple, range, deque)
 _EXACT = np.int64(2**53)  # float64 holds every integer up to this.
@@ -21,16 +20,16 @@ _INEXACT = (float, complex, np.inexact)
 _SCALARS = (int, float, complex, np.generic)
 
 
-def read(value: object, argument: str) -> Values:
+def read(value: object, argument: str) -> HostArray:
     if library := library_of(value):
-        return _of_library(library, cast(Foreign, value), argument)
+        return _of_library(library, value, argument)
     array = _by_numpy(value, argument)
     if isinstance(value, _SEQUENCES) and array.dtype.kind in "biufc":
         return _of_sequence(value, array, argument)
     return array
 
 
-def _by_numpy(value: object, argument: str) -> Values:
+def _by_numpy(value: object, argument: str) -> HostArray:
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -47,7 +46,7 @@ def _by_numpy(value: object, argument: str) -> Values:
     return array
 
 
-def _of_library(library: Library, value: Foreign, argument: str) -> Values:
+def _of_library(library: Library, value: Foreign, argument: str) -> HostArray:
     if (columns := library.columns(value)) is not None:
         parts = [read(column, argument + key) for key, column in columns.items()]
         if parts and all(part.dtype.kind in "biufc" and part.ndim == 1 for part in parts):
@@ -60,7 +59,7 @@ def _of_library(library: Library, value: Foreign, argument: str) -> Values:
     return _by_numpy(decoded, argument)
 
 
-def _of_sequence(items: Sequence[object], array: Values, argument: str) -> Values:
+def _of_sequence(items: Sequence[object], array: HostArray, argument: str) -> HostArray:
     """`array` is NumPy's reading, which stands unless it went through floats or over a null."""
     kinds = {*map(type, items)}
     while kinds and all(issubclass(kind, _SEQUENCES) for kind in kinds):
@@ -83,7 +82,7 @@ def _of_sequence(items: Sequence[object], array: Values, argument: str) -> Value
     return array if dtype.kind in "fc" else np.array(items, dtype).reshape(array.shape)
 
 
-def _common_dtype(parts: Sequence[Values], argument: str) -> np.dtype[np.generic]:
+def _common_dtype(parts: Sequence[HostArray], argument: str) -> np.dtype[np.generic]:
     """NumPy's, except that integers stay integers, and that none may be rounded."""
     dtype = np.result_type(*{part.dtype for part in parts})
     integers = [part for part in parts if part.dtype.kind in "iu" and part.size]
@@ -102,6 +101,6 @@ def _common_dtype(parts: Sequence[Values], argument: str) -> np.dtype[np.generic
     )
 
 
-def _fits(integers: Values, dtype: np.dtype[np.generic]) -> bool:
+def _fits(integers: HostArray, dtype: np.dtype[np.generic]) -> bool:
     large = integers[np.abs(integers.astype(dtype)) >= _EXACT]
     return bool(large.astype(dtype).tolist() == large.tolist())  # Python compares exactly.

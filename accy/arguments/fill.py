@@ -1,15 +1,14 @@
 """Checks single numbers, such as what an empty segment gives."""
 
-from typing import Any
-
 import numpy as np
 
-from accy.arguments.dtypes import NUMBERS, Dtype, spoils_identity
+from accy.arguments.dtypes import NUMBERS, spoils_identity
 from accy.arguments.placement import on_host
-from accy.expressions.folds import Fold
+from accy.expressions.dtypes import Dtype
+from accy.statistics.folds import Fold
 
 
-def accept_number(number: Any, dtype: Dtype, argument: str) -> Any:
+def accept_number(number: object, dtype: Dtype, argument: str) -> np.generic:
     """A NumPy scalar of the dtype. A float may be rounded, and nothing else may change."""
     number = on_host(number, argument)
     huge = type(number) is int and not -(2**63) <= number < 2**64  # NumPy would make it an object.
@@ -17,7 +16,7 @@ def accept_number(number: Any, dtype: Dtype, argument: str) -> Any:
     if given.ndim or given.dtype.kind not in NUMBERS:
         raise TypeError(f"{argument} must be one number, not {number!r}")
     with np.errstate(all="ignore"):
-        cast: Any = (given if dtype.kind == "c" else given.real).astype(dtype)[()]
+        cast: np.generic = (given if dtype.kind == "c" else given.real).astype(dtype).flat[0]
     rounds = dtype.kind == "c" or (dtype.kind == "f" and given.dtype.kind != "c")
     if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == given.item()):
         raise ValueError(
@@ -26,7 +25,7 @@ def accept_number(number: Any, dtype: Dtype, argument: str) -> Any:
     return cast
 
 
-def fill_for_out(fill: Any, fold: Fold, result: Dtype, out: Dtype) -> Any:
+def fill_for_out(fill: object, fold: Fold, result: Dtype, out: Dtype) -> object:
     """The fill, once it is known to survive the cast from `result` to `out`."""
     if fill is not None:
         fill = on_host(fill, "fill")

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from accy.arguments.advice import Given
-from accy.arguments.libraries import Foreign, is_instance
-from accy.arguments.segments import Held
+from accy.arguments.libraries import is_instance
+from accy.arguments.segments import Prepared
+from accy.model.foreign import Foreign
 
 _BROADCAST = ("x", "y", "a", "b", "condition")
 _BY_ROW = ("segment_ids", "indices", "weights", "mask", "repeats")
@@ -25,13 +26,14 @@ _ALONG = "the axis that the operation works along"
 class _Axis(NamedTuple):
     """The strings are source text for a message."""
 
+    extent: int
     dim: Hashable  # None, except in xarray.
     labels: Foreign | None
     source: str  # It gives the labels.
     selecting: str  # It takes this array at the labels that replace {}.
 
 
-_ids_of: WeakKeyDictionary[Held, _Axis] = WeakKeyDictionary()
+_ids_of: WeakKeyDictionary[Prepared, _Axis] = WeakKeyDictionary()
 
 
 def may_be_among(args: tuple[object, ...], kwargs: Mapping[str, object]) -> bool:
@@ -41,7 +43,7 @@ def may_be_among(args: tuple[object, ...], kwargs: Mapping[str, object]) -> bool
 
 @functools.lru_cache(256)
 def _may_be_in(kinds: tuple[type, ...]) -> bool:
-    return any(issubclass(kind, tuple | list) or _has_labels(kind) for kind in kinds)
+    return any(issubclass(kind, tuple | list | dict) or _has_labels(kind) for kind in kinds)
 
 
 def _has_labels(kind: type) -> bool:
@@ -50,6 +52,8 @@ def _has_labels(kind: type) -> bool:
 
 
 def are_in(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(are_in, value.values()))
     if isinstance(value, tuple | list):
         return any(map(_has_labels, {*map(type, value)}))
     return _has_labels(type(value))
@@ -62,16 +66,19 @@ def check(operation: str, given: Given) -> None:
     for parameter in sorted(given, key=lambda name: name == "offsets"):
         for name, axes in _labelled(parameter, given[parameter]):
             for from_end, axis in enumerate(axes, -len(axes)):
-                place = _place(operation, given, parameter, from_end)
-                if axis.dim is not None:
-                    _check_dims(*named.setdefault(place, (name, axis)), name, axis)
-                if axis.labels is not None:
-                    _check_labels(*indexed.setdefault(place, (name, axis)), name, axis)
+                places = [_place(operation, given, parameter, from_end)]
+                if operation == "fuse":
+                    places = _places_in_a_function(axes, from_end)
+                for place in places:
+                    if axis.dim is not None:
+                        _check_dims(*named.setdefault(place, (name, axis)), name, axis)
+                    if axis.labels is not None:
+                        _check_labels(*indexed.setdefault(place, (name, axis)), name, axis)
 
 
 def remember(result: object, given: Given) -> None:
     """Segments stand for the ids that they were made from, so they keep those ids' labels."""
-    if isinstance(result, Held):
+    if isinstance(result, Prepared):
         for _, (axis,) in _labelled("ids", given.get("segment_ids")):
             _ids_of[result] = axis._replace(
                 selecting=f"accy.segments(segment_ids={axis.selecting})"
@@ -79,18 +86,27 @@ def remember(result: object, given: Given) -> None:
 
 
 def _labelled(name: str, value: object) -> Iterator[tuple[str, list[_Axis]]]:
-    array = cast(Foreign, value)
-    if isinstance(value, Held) and value in _ids_of:
+    array: Foreign = value
+    if isinstance(value, Prepared) and value in _ids_of:
         yield name, [_ids_of[value]]
     elif isinstance(value, tuple | list) and are_in(value):  # Fields, or rows to be stacked.
         for k, each in enumerate(value):
             yield from _labelled(f"{name}[{k}]", each)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from _labelled(f"{name}[{key!r}]", each)
     elif is_instance(value, "xarray", "DataArray"):
         indexes = array.indexes
         yield (
             name,
             [
-                _Axis(d, indexes.get(d), f"{name}.indexes[{d!r}]", f"{name}.loc[{':, ' * k}{{}}]")
+                _Axis(
+                    array.shape[k],
+                    d,
+                    indexes.get(d),
+                    f"{name}.indexes[{d!r}]",
+                    f"{name}.loc[{':, ' * k}{{}}]",
+                )
                 for k, d in enumerate(array.dims)
             ],
         )
@@ -98,7 +114,13 @@ def _labelled(name: str, value: object) -> Iterator[tuple[str, list[_Axis]]]:
         yield (
             name,
             [
-                _Axis(None, getattr(array, each), f"{name}.{each}", f"{name}.loc[{':, ' * k}{{}}]")
+                _Axis(
+                    array.shape[k],
+                    None,
+                    getattr(array, each),
+                    f"{name}.{each}",
+                    f"{name}.loc[{':, ' * k}{{}}]",
+                )
                 for k, each in enumerate(("index", "columns")[: array.ndim])
             ],
         )
@@ -115,11 +137,18 @@ def _place(operation: str, given: Given, parameter: str, from_end: int) -> Hasha
         return _ALONG if from_end == along else from_end + (along is not None and from_end < along)
     position = from_end + _ndim(given, parameter)
     # Segments stand for ids. Plain offsets are the edges between rows, and are paired with none.
-    if position == 0 and (parameter in _BY_ROW or isinstance(given[parameter], Held)):
+    if position == 0 and (parameter in _BY_ROW or isinstance(given[parameter], Prepared)):
         return "the rows that are gathered" if "indices" in given else _ALONG
     if parameter == "weights" and np.shape(cast(ArrayLike, given[parameter]))[position] != 1:
         return position - _ndim(given, "x")
     return parameter, from_end
+
+
+def _places_in_a_function(axes: list[_Axis], from_end: int) -> list[Hashable]:
+    """It may pair any two axes of one extent, such as a frame's rows and their ids."""
+    extent = axes[from_end].extent
+    is_alone = extent != 1 and [each.extent for each in axes].count(extent) == 1
+    return [(from_end, extent), ("any", extent)] if is_alone else [(from_end, extent)]
 
 
 def _ndim(given: Given, *parameters: str) -> int:
@@ -132,7 +161,7 @@ def _depth(value: object) -> int:
     """As `numpy.ndim`, but it reads no list to its end, and takes Segments for their ids."""
     if isinstance(value, tuple | list) and value:
         return 1 + _depth(value[0])
-    return 1 if isinstance(value, Held) else np.ndim(cast(ArrayLike, value))
+    return 1 if isinstance(value, Prepared) else np.ndim(cast(ArrayLike, value))
 
 
 def _axis_from_end(given: Given, ndim: int) -> int | None:

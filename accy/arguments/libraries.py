@@ -5,16 +5,10 @@ They are looked up and not imported: no one holds a library's array without havi
 
 import sys
 from importlib import import_module
-from typing import Any, Protocol
 
 import numpy as np
 
-
-class Foreign(Protocol):
-    """Another library's object, which is typed only where that library is installed."""
-
-    def __getattr__(self, name: str) -> Any: ...
-    def __getitem__(self, key: object) -> Any: ...
+from accy.model.foreign import Foreign
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from accy.arguments.advice import Given
-from accy.arguments.libraries import Foreign, Library
+from accy.arguments.libraries import Library
+from accy.model.foreign import Foreign
 
 _BY_ROW = ("x", "segment_ids", "indices", "weights")
 _WITHOUT_ROWS = re.compile(

@@ -2,27 +2,28 @@
 
 from functools import reduce
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from accy.arguments.libraries import is_arrow
 from accy.arguments.placement import as_array
 from accy.model.device import Device
+from accy.model.foreign import Foreign
+from accy.runtime.arrays import Array
+from accy.runtime.blank import Blank
 from accy.runtime.devices import gpu_of
-from accy.runtime.placeholder import Placeholder
 from accy.vulkan.array import VulkanArray
 
 
-class Out(NamedTuple):
-    given: Any  # What the call returns.
-    array: Any  # Its memory, as a NumPy or a resident array.
-    is_resident: bool
+class Destination(NamedTuple):
+    given: object  # What the call returns.
+    array: Array  # Its memory, as a NumPy or a resident array.
 
 
-def accept_out(value: Any, shape: tuple[int, ...], device: Device, from_host: bool) -> Out | None:
-    if value is None:
-        return None
+def accept_out(
+    value: object, shape: tuple[int, ...], device: Device, from_host: bool
+) -> Destination:
     if gpu_of(value) is None and (is_arrow(value) or not hasattr(value, "__dlpack__")):
         raise TypeError(
             f"out must be an array, not {type(value).__name__}; leave out= out, or pass "
@@ -41,22 +42,23 @@ def accept_out(value: Any, shape: tuple[int, ...], device: Device, from_host: bo
         )
     if array.shape != shape:
         raise ValueError(f"out must have the result's shape, {shape}, not {array.shape}")
-    if gpu is None and not array.flags.writeable:
+    if isinstance(array, np.ndarray) and not array.flags.writeable:
         raise ValueError("out is read-only; pass a writeable array, or leave out= out")
     if isinstance(array, VulkanArray) and not array._writeable:
         raise ValueError(
             "out is a read-only copy, as indexing and T give, so what is written there would be "
             "lost; write to a whole array, or to out.copy()"
         )
-    if not isinstance(array, VulkanArray | Placeholder) and _overlaps_itself(array):
+    if not isinstance(array, VulkanArray | Blank) and _overlaps_itself(array):
         raise ValueError(
             "out has elements that share memory, as a broadcast or expanded array does; pass a "
             "contiguous copy of it"
         )
-    return Out(value, array, gpu is not None)
+    return Destination(value, array)
 
 
-def _overlaps_itself(array: Any) -> bool:
+def _overlaps_itself(array: Foreign) -> bool:
+    """Of a NumPy or a CuPy array."""
     if array.flags.c_contiguous:
         return False
     axes = sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1)
@@ -67,7 +69,3 @@ def _overlaps_itself(array: Any) -> bool:
         return True
     places = reduce(np.add.outer, [stride * np.arange(n) for stride, n in axes])
     return bool((np.diff(np.sort(places, None)) < array.itemsize).any())
-
-
-def dtype_of(out: Out | None) -> np.dtype[Any] | None:
-    return None if out is None else out.array.dtype

@@ -1,64 +1,68 @@
 """Takes an argument in as an array, and decides where a call runs."""
 
 import os
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
 from accy.arguments import dlpack, exact
-from accy.arguments.bfloat16 import Bfloat16
 from accy.arguments.libraries import is_arrow
+from accy.cpu.probe import CPU
 from accy.errors import TooLarge
+from accy.expressions.tracing import Symbol
 from accy.model.device import Device, Gpu
+from accy.model.foreign import Foreign
 from accy.model.resolver import check_buffer
+from accy.runtime.arrays import Array, HostArray
+from accy.runtime.blank import Blank
 from accy.runtime.devices import backend_of, find, gpu_of, parse
-from accy.runtime.execution import decide
 from accy.runtime.planner import check_length
 from accy.runtime.reference import H100, MODEST_VULKAN_GPU
 
+T = TypeVar("T")
+
 DeviceLike = Device | str | object | None  # The object is a PyTorch or CuPy device.
 
-_NARROWED = ("offsets", "segment_ids", "indices")  # These are uploaded as uint32.
 
-
-def accept(value: Any, argument: str) -> tuple[Any, Gpu | None]:
+def accept(value: object, argument: str) -> tuple[Array, Gpu | None]:
     """A resident array as it is, with its device; anything else as NumPy, in native byte order."""
     array, gpu = as_array(value, argument)
     return in_native_order(array), gpu
 
 
-def in_native_order(array: Any) -> Any:
+def in_native_order(array: Array) -> Array:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def ready_for(device: Device, array: Any, argument: str) -> Any:
+def ready_for(device: Device, array: Array, argument: str) -> Array:
     """The array in native byte order. One too large for the device is refused before any copy."""
     if isinstance(device, Gpu) and isinstance(array, np.ndarray):
         try:
-            check_length(array.size - (argument == "offsets"))
-            as_uploaded = np.dtype(np.uint32) if argument in _NARROWED else array.dtype
-            check_buffer(as_uploaded, array.size, device.limits)
+            check_length(array.size)
+            check_buffer(array.dtype, array.size, device.limits)
         except TooLarge as error:
             raise TooLarge(f"{argument} is too large: {error}") from None
     return in_native_order(array)
 
 
-def on_host(value: Any, argument: str) -> Any:
+def on_host(value: T, argument: str) -> T | HostArray:
     """A single number may be another library's array, or resident. Then this reads it."""
+    if isinstance(value, Symbol):  # A fused function has computed it.
+        return np.asarray(value)
     if type(value) is np.ndarray or not (gpu_of(value) or hasattr(value, "__dlpack__")):
         return value
     array, gpu = accept(value, argument)
     if array.ndim:
         raise TypeError(f"{argument} must be one number, not an array of shape {array.shape}")
-    return array if gpu is None else decide(lambda: backend_of(gpu).download(array))
+    return np.asarray(array) if gpu is None else backend_of(gpu).download(array)
 
 
-def as_array(value: Any, argument: str, *, written: bool = False) -> tuple[Any, Gpu | None]:
+def as_array(value: Foreign, argument: str, *, written: bool = False) -> tuple[Array, Gpu | None]:
     """An array in the same memory, if the value has any, and the device that it is resident on."""
     if type(value) is np.ndarray:
         return value, None
-    if type(value) is Bfloat16:
-        return value, gpu_of(value.bits)
+    if type(value) is Blank:  # It stands for an array in a call that is only planned.
+        return cast(Array, value), gpu_of(value)
     gpu = gpu_of(value)
     if gpu is not None:
         if not value.dtype.isnative:
@@ -92,8 +96,10 @@ def named_device(requested: DeviceLike) -> Device:
         return requested  # These are planned for, not found.
     if requested is not None:
         return find(*parse(requested))
+    if not (default := os.environ.get("ACCY_DEVICE")):
+        return CPU
     try:
-        return find(*parse(os.environ.get("ACCY_DEVICE") or "cpu"))
+        return find(*parse(default))
     except ValueError as error:
         raise ValueError(f"ACCY_DEVICE names an {error}") from None
 

@@ -1,77 +1,47 @@
-"""Checks the three ways to give segments: offsets, ids, or what `accy.segments` has made."""
+"""Segments that have been checked, and the numbers that go with ids."""
 
-from typing import Any
+import numpy as np
 
-from accy.arguments.call import Call
-from accy.arguments.ids import Ids, accept_ids
-from accy.arguments.offsets import Grouping, group_by_offsets
-from accy.model.device import Device, Gpu
-from accy.runtime.devices import backend_of
-from accy.runtime.execution import decide
+from accy.arguments.placement import on_host
+from accy.arguments.sizes import as_extent
+from accy.errors import DeviceLimitExceeded
+from accy.primitives.primitive import MAX_LENGTH
+from accy.runtime.arrays import Array
+from accy.runtime.devices import gpu_of
 
 
-class Held:
-    """Private copies of offsets and an order, which have been checked once."""
+class Prepared:
+    """Private copies of offsets and an order. Segment i has the rows `order[offsets[i]:...]`."""
 
-    def __init__(self, grouping: Grouping, rows: int | None, gpu: Gpu | None) -> None:
+    def __init__(
+        self, offsets: Array, order: Array | None, rows: int | None, *, rising: bool, covers: bool
+    ) -> None:
         """With `rows` of None, the offsets are clipped to those of each call."""
-        self._grouping, self._rows, self._gpu = grouping, rows, gpu
-        offsets, order, ordered, covers, _ = grouping
+        self._offsets, self._order, self._rows, self._gpu = offsets, order, rows, gpu_of(offsets)
+        self._rising, self._covers = rising, covers
         dtypes = offsets.dtype, order is None or order.dtype
-        self._traits = rows, gpu, offsets.size, dtypes, ordered, covers
-        self._placed: dict[Device, Grouping] = {}  # Arrays on the host are uploaded only once.
-
-    def _for_call(self, call: Call, rows: int) -> Grouping:
-        if self._rows not in (rows, None):
-            raise ValueError(
-                f"the segments were made for {self._rows:,} rows, and there are {rows:,}; make "
-                "them again with accy.segments"
-            )
-        if self._gpu is not None and call.chunker:
-            offsets, order = (
-                a if a is None else call.accept(a, "offsets") for a in self._grouping[:2]
-            )
-            return self._grouping._replace(offsets=offsets, order=order)
-        if self._gpu is not None:
-            call.accept(self._grouping.offsets, "offsets")
-        if self._gpu is not None or not isinstance(gpu := call.device, Gpu):
-            return self._grouping
-        return self._placed.get(gpu) or decide(lambda: self._upload(gpu), assumed=self._grouping)
-
-    def _upload(self, gpu: Gpu) -> Grouping:
-        offsets, order = (
-            array
-            if array is None
-            else backend_of(gpu).upload(array.astype("uint32"), blocking=True)
-            for array in self._grouping[:2]
-        )
-        self._placed[gpu] = self._grouping._replace(offsets=offsets, order=order)
-        return self._placed[gpu]
+        self._traits = rows, self._gpu, offsets.size, dtypes, rising, covers
 
 
-def check_one_way(offsets: Any, segment_ids: Any, num_segments: Any) -> None:
+def check_one_way(offsets: object, segment_ids: object, num_segments: object) -> None:
     if (offsets is None) == (segment_ids is None):
         raise TypeError("give exactly one of offsets and segment_ids")
     if offsets is not None and num_segments is not None:
         raise TypeError("num_segments goes with segment_ids; leave it out when giving offsets")
 
 
-def accept_segments(
-    call: Call,
-    rows: int,
-    mode: object,
-    offsets: Any,
-    segment_ids: Any,
-    num_segments: Any,
-) -> Grouping | Ids:
-    if segment_ids is not None:
-        return accept_ids(call, segment_ids, rows, num_segments, mode)
-    return group(call, rows, mode, offsets)
-
-
-def group(call: Call, rows: int, mode: object, offsets: Any) -> Grouping:
-    if not isinstance(offsets, Held):
-        return group_by_offsets(call, offsets, rows, mode)
-    if not isinstance(mode, str) or mode not in ("raise", "clip", "drop"):
-        raise ValueError(f"mode must be 'raise', 'clip' or 'drop', not {mode!r}")
-    return offsets._for_call(call, rows)
+def accept_count(num_segments: object) -> int:
+    num_segments = on_host(num_segments, "num_segments")
+    if isinstance(num_segments, np.ndarray) and not num_segments.ndim:
+        num_segments = num_segments.item()
+    if isinstance(num_segments, bool | np.ndarray) or not hasattr(num_segments, "__index__"):
+        raise TypeError(f"num_segments must be an integer or None, not {num_segments!r}")
+    count = as_extent(num_segments)
+    if count < 0:
+        raise ValueError(f"num_segments must be at least 0, not {count}")
+    if count > MAX_LENGTH:
+        raise DeviceLimitExceeded(
+            f"num_segments is {count:,}, past the limit of {MAX_LENGTH:,}; number the segments "
+            "densely, with numpy.unique(ids, return_inverse=True)"
+        )
+    return count

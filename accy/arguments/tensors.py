@@ -1,23 +1,23 @@
 """What PyTorch's tensors need beyond DLPack, which shares a pointer and knows nothing else."""
 
 import sys
-from typing import Any
 
 from accy.arguments.advice import Unadvised
+from accy.model.foreign import Foreign
 
 # To ask accy.torch would import it, and so register its operators.
-_NOT_IN_ACCY_TORCH = {
+NOT_IN_ACCY_TORCH = {
     *("asarray", "bincount", "compress", "flatnonzero", "full", "max", "min", "searchsorted"),
     *("sum", "to_numpy", "transpose", "unique", "vecdot", "where"),
 }
 
 
-def is_tensor(value: Any) -> bool:
+def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")  # No one holds a tensor without having imported PyTorch.
     return isinstance(value, getattr(torch, "Tensor", ()))
 
 
-def plain(tensor: Any, argument: str, *, written: bool) -> Any:
+def plain(tensor: Foreign, argument: str, *, written: bool) -> Foreign:
     """A tensor whose memory holds its values. It is a copy only if that of `tensor` does not."""
     import torch
 
@@ -56,12 +56,12 @@ def plain(tensor: Any, argument: str, *, written: bool) -> Any:
 def _in_pytorch(operation: str) -> str:
     if operation == "fuse":
         return "write the function with PyTorch's operations, which torch.compile fuses"
-    if operation in _NOT_IN_ACCY_TORCH or "." in operation:
+    if operation in NOT_IN_ACCY_TORCH or "." in operation:
         return "use PyTorch's own operations"
     return f"use accy.torch.{operation}"
 
 
-def mark_written(tensor: Any) -> None:
+def mark_written(tensor: Foreign) -> None:
     """So that autograd raises, as it does for its own changes in place, if it saved the tensor."""
     import torch
 

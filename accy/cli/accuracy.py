@@ -1,15 +1,15 @@
 """Holds an operation's results to its declared NumPy answer, within what accy promises."""
 
 import functools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 import accy
 from accy.cli.examples import Arguments, map_arrays
-from accy.operations.framework.declaration import Operation
+from accy.operations.declaration import Operation
+from accy.runtime.arrays import HostArray
 
 # Relative errors, by the bits of the result's dtype. A float16 is computed as a float32.
 OF_SUMS = {16: 1e-5, 32: 1e-5, 64: 1e-13}
@@ -20,7 +20,10 @@ _NOT_DATA = ("offsets", "segment_ids", "indices", "mask", "condition")
 
 @np.errstate(all="ignore")
 def fault_in(
-    returned: Any, operation: Operation, arguments: Arguments, errors: Mapping[int, float] = OF_SUMS
+    returned: object,
+    operation: Operation,
+    arguments: Arguments,
+    errors: Mapping[int, float] = OF_SUMS,
 ) -> str | None:
     """What is wrong with what the operation returned for these NumPy arguments, if anything."""
     results = [*map(accy.to_numpy, fields_of(returned))]
@@ -56,22 +59,22 @@ def fault_in(
     return None
 
 
-def fields_of(returned: Any) -> tuple[Any, ...]:
+def fields_of(returned: object) -> tuple[object, ...]:
     return returned if isinstance(returned, tuple) else (returned,)
 
 
-def _answers(operation: Operation, arguments: Arguments) -> list[NDArray[Any]]:
+def _answers(operation: Operation, arguments: Arguments) -> list[HostArray]:
     return [*map(np.asarray, fields_of(operation.answer(**arguments)))]
 
 
-def _change_data(change: Any, arguments: Arguments) -> Arguments:
+def _change_data(change: Callable[[HostArray], HostArray], arguments: Arguments) -> Arguments:
     data = {name: value for name, value in arguments.items() if name not in _NOT_DATA}
     return arguments | map_arrays(change, data)
 
 
-def _layouts(arrays: list[NDArray[Any]]) -> str:
+def _layouts(arrays: list[HostArray]) -> str:
     return " and ".join(f"{array.dtype.name} {array.shape}" for array in arrays)
 
 
-def _equal(result: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
+def _equal(result: HostArray, expected: HostArray) -> NDArray[np.bool_]:
     return np.asarray((result == expected) | (np.isnan(result) & np.isnan(expected)))

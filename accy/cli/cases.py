@@ -7,16 +7,17 @@ only the first that is declared is checked in depth.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import accy
 from accy.cli import accuracy
-from accy.cli.examples import Blank, Example, map_arrays, parameters_of
+from accy.cli.examples import Example, Unfilled, map_arrays, parameters_of
 from accy.model.device import Device
 from accy.model.schedule import Schedule
-from accy.operations.framework.declaration import OPERATIONS, Operation
+from accy.operations.declaration import OPERATIONS, Operation
+from accy.runtime.arrays import HostArray
 from accy.runtime.reference import H100
 
 _SUMMED = ("float16", "int32", "uint32", "int64", "bool", "float64", "complex64")
@@ -34,7 +35,7 @@ class Case:
     def __str__(self) -> str:
         example = self.example
         options = [
-            f" {name}" if isinstance(value, Blank | np.ndarray) else f" {name}={value}"
+            f" {name}" if isinstance(value, Unfilled | np.ndarray) else f" {name}={value}"
             for name, value in example.given.items()
         ]
         return (
@@ -57,12 +58,12 @@ class _Input(NamedTuple):
     """It is for the operations that have all the parameters that it names."""
 
     shape: tuple[int, ...]
-    given: Mapping[str, Any] = {}
+    given: Mapping[str, object] = {}
     dtypes: tuple[str, ...] = ()  # Besides float32. These get only their default schedules.
     every_schedule: bool = False
     for_operators: bool = False  # Whether it is also for the operations that take an operator.
 
-    def suits(self, parameters: Mapping[str, Any]) -> bool:
+    def suits(self, parameters: Mapping[str, object]) -> bool:
         has_segments = not self.given.keys().isdisjoint(["offsets", "segment_ids"])
         return (
             self.given.keys() <= parameters.keys()
@@ -88,7 +89,7 @@ def cases_for(device: Device) -> Iterator[Case]:
         yield Case(device, Example(fused, (30_001,), dtype), errors=accuracy.OF_FUNCTIONS)
 
 
-def fuse(x: Any) -> tuple[Any, ...]:
+def fuse(x: HostArray) -> tuple[HostArray, ...]:
     """Each function that a driver approximates, or that accy writes itself for float64."""
     size = abs(x)
     growing = np.exp(32 * size), np.log1p(size), np.logaddexp(size, 4 * size), np.sqrt(size)
@@ -110,7 +111,7 @@ def _cases_of(device: Device, operation: Operation, given: _Input) -> Iterator[C
         return
     schedules: list[Schedule] = []
     if given.every_schedule:
-        call = example.bind(example.placeholders(device), device)
+        call = example.bind(example.blanks(device), device)
         schedules = accy.schedules(call.func, *call.args, **call.keywords)
     yield from [Case(device, example, each) for each in schedules] or [Case(device, example)]
     if "x" in parameters and "minlength" not in parameters and example.dtype == "float32":
@@ -133,7 +134,7 @@ def _kernels_of(operation: Operation) -> object:
     example = next(filter(_is_taken, examples), None)
     if example is None:
         raise TypeError(f"{operation.function.__name__} takes none of the example arguments")
-    main = example.dry_run(H100).main
+    main = example.dry_run(H100).main_job()
     results = tuple(layout.dtype for layout in main.layouts)
     return main.primitive.family, results, "operator" in parameters
 
@@ -171,7 +172,7 @@ def _deep_inputs() -> Iterator[_Input]:
     yield thorough((rows, 3), {"offsets": offsets}, for_operators=True)
     yield _Input((rows,), {"offsets": offsets, "exclusive": False})
     yield _Input((2, rows, 2), {"offsets": offsets, "axis": 1, **reduced})
-    indices, weights = random.integers(-500, 500, rows), Blank("numbers", (rows,), "float32")
+    indices, weights = random.integers(-500, 500, rows), Unfilled("numbers", (rows,), "float32")
     for shape in [(500,), (500, 3)]:
         yield _Input(shape, {"offsets": offsets, "indices": indices, "weights": weights})
     ids = random.integers(-1, 300, 30_001)

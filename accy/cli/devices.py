@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import asdict
-from typing import Any
 
 import accy
 from accy.cli import options
@@ -50,8 +49,8 @@ def describe(device: Device) -> str:
     return f"\n{'':<10}".join(lines)
 
 
-def as_json(device: Device) -> dict[str, Any]:
-    fields: dict[str, Any] = {"device": str(device), "name": device.name}
+def as_json(device: Device) -> dict[str, object]:
+    fields: dict[str, object] = {"device": str(device), "name": device.name}
     if isinstance(device, Gpu):
         facts = ("family", "software", "vendor_id", "device_id", "driver")
         fields |= {fact: getattr(device, fact) for fact in facts}

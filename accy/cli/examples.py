@@ -11,14 +11,16 @@ from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from accy.arguments.axis import axis_or_none, lines_of
+from accy.lazy.dry_run import DryRun
 from accy.model.device import Device
-from accy.operations.framework.declaration import Operation
-from accy.operations.framework.operator import Operator
-from accy.runtime.inspection import DryRun
-from accy.runtime.placeholder import placeholder
+from accy.operations.declaration import Operation
+from accy.operations.inspection import dry_run
+from accy.operations.operator import Operator
+from accy.runtime.arrays import HostArray
+from accy.runtime.blank import Blank
 from accy.runtime.reference import H100
 
 ROWS_A_SEGMENT = 32  # Where no count of segments is given.
@@ -29,7 +31,7 @@ AFFINE = Operator(lambda p, q: (p[0] * q[0], p[1] * q[0] + q[1]), identity=(1, 0
 Arguments = dict[str, Any]  # By name.
 
 
-class Blank(NamedTuple):
+class Unfilled(NamedTuple):
     """An array argument that has no values yet."""
 
     holds: Literal["numbers", "signs", "sorted", "offsets", "positions"]
@@ -52,26 +54,25 @@ class Example:
         return self.operation.function.__name__
 
     def dry_run(self, device: Device) -> DryRun:
-        return DryRun(self.bind(self.placeholders(device), device))
+        call = self.bind(self.blanks(device), device)
+        return dry_run(call.func, *call.args, **call.keywords)
 
-    def placeholders(self, device: Device) -> Arguments:
-        return map_arrays(
-            lambda a: placeholder(a.shape, np.dtype(a.dtype), device), self._arguments
-        )
+    def blanks(self, device: Device) -> Arguments:
+        return map_arrays(lambda a: Blank(a.shape, np.dtype(a.dtype), device), self._arguments)
 
     def values(self, seed: int = 0) -> Arguments:
         """The arguments, with NumPy arrays."""
         fill = partial(_fill, np.random.default_rng(seed), self._multiplies)
-        return map_arrays(lambda a: fill(a) if isinstance(a, Blank) else a, self._arguments)
+        return map_arrays(lambda a: fill(a) if isinstance(a, Unfilled) else a, self._arguments)
 
-    def bind(self, arguments: Arguments, device: Device) -> partial[Any]:
+    def bind(self, arguments: Arguments, device: Device) -> partial[object]:
         bound = inspect.BoundArguments(inspect.signature(self.operation.function), arguments)
         return partial(self.operation.function, *bound.args, **bound.kwargs, device=device)
 
     @cached_property
     def _multiplies(self) -> bool:
-        """Whether it takes products of many elements, which its main job tells the tuner."""
-        return self.dry_run(H100).main.samples == "factors"
+        """Whether it takes products of many elements, which its main pass tells the tuner."""
+        return self.dry_run(H100).main_pass().label.samples == "factors"
 
     @cached_property
     def _arguments(self) -> Arguments:
@@ -85,30 +86,32 @@ class Example:
             needed.append("include_initial")
         return {name: self._make_up(name, needed) for name in needed} | {**self.given}
 
-    def _make_up(self, name: str, needed: list[str]) -> Any:
+    def _make_up(self, name: str, needed: list[str]) -> object:
         length = length_of(self.operation, self.shape, self.given.get("axis"))
         size = math.prod(self.shape)
         match name:
             case "operator":
                 return AFFINE
             case "x" if "operator" in needed:  # With signs for its fields, it never rounds.
-                return (Blank("signs", self.shape, self.dtype),) * 2
+                return (Unfilled("signs", self.shape, self.dtype),) * 2
             case "x" if "minlength" in parameters_of(self.operation):
-                return Blank("positions", (size,), "int32", segments_for(size))
+                return Unfilled("positions", (size,), "int32", segments_for(size))
             case "repeats":
-                return Blank("positions", (length if "axis" in self.given else size,), "int32", 3)
+                return Unfilled(
+                    "positions", (length if "axis" in self.given else size,), "int32", 3
+                )
             case "a" if "v" in needed:
-                return Blank("sorted", (size,), self.dtype)
+                return Unfilled("sorted", (size,), self.dtype)
             case "k":
                 return min(5, self.shape[self.given.get("axis", -1)])
             case "mask" if "x" in needed:
-                return Blank("numbers", (length,), bool)
+                return Unfilled("numbers", (length,), bool)
             case "mask" | "condition":
-                return Blank("numbers", self.shape, bool)
+                return Unfilled("numbers", self.shape, bool)
             case "offsets":
-                return Blank("offsets", (segments_for(length) + 1,), "int32", length)
+                return Unfilled("offsets", (segments_for(length) + 1,), "int32", length)
             case "indices":
-                return Blank("positions", (length,), "int32", length)
+                return Unfilled("positions", (length,), "int32", length)
             case "shape" | "dtype":
                 return getattr(self, name)
             case "n":
@@ -118,7 +121,7 @@ class Example:
             case "value":
                 return 3
             case _:
-                return Blank("numbers", self.shape, self.dtype)
+                return Unfilled("numbers", self.shape, self.dtype)
 
 
 def parameters_of(operation: Operation) -> Mapping[str, inspect.Parameter]:
@@ -141,26 +144,26 @@ def segments_for(rows: int) -> int:
     return -(-rows // ROWS_A_SEGMENT)
 
 
-def map_arrays(change: Callable[[Any], Any], arguments: Arguments) -> Arguments:
+def map_arrays(change: Callable[..., object], arguments: Arguments) -> Arguments:
     """The arguments with each array changed, including those that are the fields of a tuple."""
 
-    def changed(value: Any) -> Any:
+    def changed(value: object) -> object:
         if type(value) is tuple:
             return tuple(map(changed, value))
-        return change(value) if isinstance(value, Blank | np.ndarray) else value
+        return change(value) if isinstance(value, Unfilled | np.ndarray) else value
 
     return {name: changed(value) for name, value in arguments.items()}
 
 
-def _fill(random: np.random.Generator, as_factors: bool, blank: Blank) -> NDArray[Any]:
+def _fill(random: np.random.Generator, as_factors: bool, unfilled: Unfilled) -> HostArray:
     """A product of numbers that are made `as_factors` neither vanishes nor overflows."""
-    holds, shape, dtype = blank.holds, blank.shape, np.dtype(blank.dtype)
+    holds, shape, dtype = unfilled.holds, unfilled.shape, np.dtype(unfilled.dtype)
     if holds == "offsets":
-        return np.linspace(0, blank.limit, shape[0]).astype(dtype)
+        return np.linspace(0, unfilled.limit, shape[0]).astype(dtype)
     if holds == "positions":
-        return random.integers(blank.limit, size=shape).astype(dtype)
+        return random.integers(unfilled.limit, size=shape).astype(dtype)
     if holds == "sorted":
-        return np.sort(_fill(random, False, blank._replace(holds="numbers")))
+        return np.sort(_fill(random, False, unfilled._replace(holds="numbers")))
     if holds == "signs":
         return (2 * random.integers(2, size=shape, dtype=np.int8) - 1).astype(dtype)
     if dtype.kind in "iu":

@@ -21,7 +21,7 @@ def run(given: argparse.Namespace) -> int:
     absent = name in ("cuda", "cuda:0") and not survey("cuda")[0]
     gpu = H100 if absent else named_device(name)
     example = options.example_of(given, given.shape)
-    call = example.bind(example.placeholders(gpu), gpu)
+    call = example.bind(example.blanks(gpu), gpu)
     plan = accy.explain(call.func, *call.args, **call.keywords)
     assert plan.schedule
     if given.json:

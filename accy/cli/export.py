@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from accy.arguments.dtypes import part_of
 from accy.cli import options
 from accy.cli.examples import Example, parameters_of
+from accy.cli.joining import as_one_pipeline
 from accy.export import folder
+from accy.expressions.dtypes import part_of
+from accy.lazy.dry_run import DryRun
 from accy.model.derivation import Scalar, extent
 from accy.model.device import ArtifactFormat, Gpu
 from accy.model.pipeline import Bound, Pipeline
-from accy.operations.framework.declaration import OPERATIONS
-from accy.runtime.inspection import DryRun
+from accy.operations.declaration import OPERATIONS
 from accy.runtime.reference import H100, MODEST_VULKAN_GPU
 
 _LARGE = 2**28
@@ -45,7 +46,7 @@ def run(given: argparse.Namespace) -> int:
     gpu = replace(H100 if format is ArtifactFormat.CUDA_PTX else MODEST_VULKAN_GPU, exports=True)
     example = _example(given, gpu)
     dry_run = example.dry_run(gpu)
-    pipeline, scalars = dry_run.as_one_pipeline()
+    pipeline, scalars = as_one_pipeline(dry_run)
     if "axes" in parameters_of(example.operation) and len(scalars) != len(example.shape):
         raise ValueError(
             "a transpose is exported in its simplest form; drop axes of extent 1, and merge "
@@ -56,7 +57,7 @@ def run(given: argparse.Namespace) -> int:
             f"{example.name} cannot be exported, as {obstacle}; call accy.{example.name} from "
             "Python, or write the kernel with accy.pipelines"
         )
-    main = dry_run.main
+    main = dry_run.main_job()
     schedule = main.plan().schedule
     assert schedule
     paths = folder.write(main.primitive.operation, pipeline, scalars, schedule, format, given.out)
@@ -74,7 +75,9 @@ def _example(given: argparse.Namespace, gpu: Gpu) -> Example:
     if "mode" in parameters:  # No one checks an export's offsets or ids, so it must take any.
         mode = "drop" if "segment_ids" in example.given else "clip"
         example = replace(example, given={**example.given, "mode": mode})
-    if given.dtype.kind == "c" and example.dry_run(gpu).main.samples == "terms":  # It is a sum.
+    if (
+        given.dtype.kind == "c" and example.dry_run(gpu).main_pass().label.samples == "terms"
+    ):  # It is a sum.
         return _as_parts(example)
     return example
 
@@ -95,10 +98,12 @@ def _obstacle(
     for name, parameter in parameters_of(example.operation).items():
         if name in _OBSTACLES and parameter.default is parameter.empty:
             return _OBSTACLES[name]
-    if not (example.operation.exports and all(job.primitive.is_exportable for job in dry_run.jobs)):
+    if not (
+        example.operation.exports and all(job.primitive.is_exportable for job in dry_run.jobs())
+    ):
         return "its stages depend on the call's sizes or values"
     for position, name in enumerate(scalars):
-        values = {job.sizes[name] for job in dry_run.jobs if name in job.primitive.scalars}
+        values = {job.sizes[name] for job in dry_run.jobs() if name in job.primitive.scalars}
         # A complex number has two parts, whatever a caller says.
         if len(values) > 1 or name == "parts" or not _is_free(pipeline, position):
             return f"its scalar {name} is not one that a caller may freely choose"

@@ -5,12 +5,19 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from accy.cli.examples import ROWS_A_SEGMENT, Blank, Example, length_of, parameters_of, segments_for
-from accy.operations.framework.declaration import OPERATIONS
+from accy.cli.examples import (
+    ROWS_A_SEGMENT,
+    Example,
+    Unfilled,
+    length_of,
+    parameters_of,
+    segments_for,
+)
+from accy.expressions.dtypes import Dtype
+from accy.operations.declaration import OPERATIONS
 
 # An option is for the operations that have its parameter.
 _PASSED_ON = ("axis", "reverse", "axes", "descending")
@@ -64,15 +71,18 @@ def example_of(given: argparse.Namespace, shape: Sequence[int]) -> Example:
     return Example(operation, shape, given.dtype, arguments)
 
 
-def _segments(given: argparse.Namespace, rows: int) -> dict[str, Any]:
+def _segments(given: argparse.Namespace, rows: int) -> dict[str, object]:
     named = [dtype for dtype in (given.offsets_dtype, given.ids_dtype) if dtype is not None]
     if len(named) > 1 or any(dtype.kind not in "iu" for dtype in named):
         raise ValueError("give --offsets-dtype or --ids-dtype, not both, as a type of integer")
     integer = named[0] if named else "int32"
     segments = segments_for(rows) if given.segments is None else given.segments
     if given.ids_dtype is None:
-        return {"offsets": Blank("offsets", (segments + 1,), integer, rows)}
-    return {"segment_ids": Blank("positions", (rows,), integer, segments), "num_segments": segments}
+        return {"offsets": Unfilled("offsets", (segments + 1,), integer, rows)}
+    return {
+        "segment_ids": Unfilled("positions", (rows,), integer, segments),
+        "num_segments": segments,
+    }
 
 
 def count(text: str) -> int:
@@ -88,7 +98,7 @@ def _integers(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(f"{text!r} is not like 1000 or 4096,4096") from None
 
 
-def dtype(text: str) -> np.dtype[Any]:
+def dtype(text: str) -> Dtype:
     if text not in np.sctypeDict:
         raise argparse.ArgumentTypeError(f"{text!r} is not a dtype, such as float32 or int64")
     return np.dtype(text)

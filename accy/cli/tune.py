@@ -11,7 +11,7 @@ from accy.cli.examples import Example, usual_shape
 from accy.cli.progress import with_progress
 from accy.model.device import Device, Gpu
 from accy.model.plan import table
-from accy.operations.framework.declaration import OPERATIONS
+from accy.operations.declaration import OPERATIONS
 from accy.runtime.devices import target_of
 from accy.tuning.key import fingerprint
 from accy.tuning.record import Record, as_json

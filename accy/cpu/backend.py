@@ -6,7 +6,6 @@ import operator
 import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from enum import IntFlag
 from typing import Any, NamedTuple, SupportsInt
 from weakref import WeakKeyDictionary
 
@@ -17,21 +16,14 @@ from accy.cpu.compiler import Library, load
 from accy.cpu.source import FOLDER, source
 from accy.errors import AccyError, DeviceUnavailable
 from accy.model.device import Processor
+from accy.model.foreign import Foreign
 from accy.model.kernel import Kernel
 from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
 
-_Array = NDArray[np.generic]
+_Array = NDArray[Any]
 
 _KEPT_KERNELS = 1024
 _Launch = ctypes.CFUNCTYPE(ctypes.c_int, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
-
-
-class Hazard(IntFlag):
-    """Floating-point exceptions. NumPy and threads.cpp use the same bits for them."""
-
-    OVERFLOW = 2
-    UNDERFLOW = 4
-    INVALID = 8  # A NaN is made, as from 0 times an infinity.
 
 
 class _Prepared(NamedTuple):
@@ -63,7 +55,7 @@ class CpuBackend:
         self.device = device
         self._library = functools.lru_cache(_KEPT_KERNELS)(self._build)
         self._stages: WeakKeyDictionary[Plan, _Prepared] = WeakKeyDictionary()
-        self._launch: Any = None
+        self._launch: Foreign = None
         self._obstacle: str | None = None
 
     def obstacle(self) -> str | None:
@@ -71,7 +63,7 @@ class CpuBackend:
         if self._launch is None and self._obstacle is None:
             try:
                 library = load(self.device.compiler, (FOLDER / "threads.cpp").read_text("utf-8"))
-                launch: Any = _Launch(library.address)
+                launch: Foreign = _Launch(library.address)
                 # The library is unloaded when its last reference goes, so `launch` keeps one.
                 launch.library, self._launch = library, launch
             except AccyError as error:

@@ -1,9 +1,8 @@
 """Finds the CUDA devices that CuPy can reach."""
 
-from typing import Any
-
 from accy.errors import DeviceUnavailable
 from accy.model.device import ArtifactFormat, Gpu, Limits
+from accy.model.foreign import Foreign
 
 INSTALL = "pip install 'cupy-cuda13x[ctk]' (or 'cupy-cuda12x[ctk]', for a CUDA 12 driver)"
 
@@ -45,7 +44,7 @@ def find_devices() -> list[Gpu]:
     return devices
 
 
-def _describe(index: int, properties: dict[str, Any], driver: str) -> Gpu:
+def _describe(index: int, properties: dict[str, Foreign], driver: str) -> Gpu:
     return Gpu(
         kind="cuda",
         index=index,

@@ -10,57 +10,15 @@ except ModuleNotFoundError as error:
     error.add_note("accy.dask needs Dask; run: pip install 'accy[dask]'")
     raise
 
+from accy.dask.calling import on_dask
 from accy.dask.counts import bincount
-from accy.dask.reductions import (
-    segment_argmax,
-    segment_argmin,
-    segment_logsumexp,
-    segment_max,
-    segment_mean,
-    segment_min,
-    segment_prod,
-    segment_reduce,
-    segment_sum,
-    segment_var,
-)
-from accy.dask.scans import (
-    cummax,
-    cummin,
-    cumprod,
-    cumsum,
-    cumulative_prod,
-    cumulative_sum,
-    linear_scan,
-    logcumsumexp,
-    scan,
-    segment_cumsum,
-    segment_scan,
-)
+from accy.operations.declaration import OPERATIONS
 
-__all__ = [
-    "bincount",
-    "cummax",
-    "cummin",
-    "cumprod",
-    "cumsum",
-    "cumulative_prod",
-    "cumulative_sum",
-    "linear_scan",
-    "logcumsumexp",
-    "scan",
-    "segment_argmax",
-    "segment_argmin",
-    "segment_cumsum",
-    "segment_logsumexp",
-    "segment_max",
-    "segment_mean",
-    "segment_min",
-    "segment_prod",
-    "segment_reduce",
-    "segment_scan",
-    "segment_sum",
-    "segment_var",
-]
+_FUNCTIONS = {name: on_dask(each.function) for name, each in OPERATIONS.items() if each.splits}
+_FUNCTIONS["bincount"] = bincount
+globals().update(_FUNCTIONS)
+
+__all__ = sorted(_FUNCTIONS)
 
 
 def __dir__() -> list[str]:

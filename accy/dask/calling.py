@@ -1,73 +1,67 @@
-"""Takes in the arguments of the public functions, and calls the plain operation with stand-ins."""
+"""Makes a function of Dask arrays from an operation, whose own body builds the program."""
 
+import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import cast
 
 import dask.array as da
+import numpy as np
 
-from accy.arguments.dtypes import check_integers
-from accy.arguments.ids import accept_count
-from accy.arguments.segments import check_one_way
-from accy.dask.chunker import DaskChunker, Structure
+from accy.arguments.placement import DeviceLike
+from accy.arguments.segments import Prepared
+from accy.dask.arrays import DaskArrays
 from accy.dask.graph import as_dask
-from accy.operations.framework.declaration import OPERATIONS, public
-from accy.operations.segments.grouping import Segments
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-_ARRAYS = ("x", "a", "b", "initial", "indices", "weights")
-
-
-def lazy(function: Callable[P, R]) -> Callable[P, R]:
-    return public(function, f"dask.{function.__name__}")
+from accy.dask.tasks import name_of
+from accy.lazy.array import Lazy, mapped_over
+from accy.lazy.trace import Trace
+from accy.model.device import Gpu
+from accy.operations.declaration import builder_of, docstring_like, public
+from accy.program.nodes import Input, Node, storage_of
+from accy.runtime.arrays import Array
 
 
-def lazily(name: str, /, **given: Any) -> Any:
-    """`given` has the plain operation's arguments, by name."""
-    if "x" in given:
-        given["x"] = _fields_of(name, given)
-    structure = _structure_in(given) if "offsets" in given else None
-    chunker = DaskChunker(given.pop("device"), structure)
-    given |= {each: chunker.stand_in(given[each], each) for each in _ARRAYS if each in given}
-    first = [given.pop(each) for each in ("operator", "x") if each in given]
-    return chunker.real(OPERATIONS[name].function(*first, **given, device=chunker))
+class _DaskTrace(Trace):
+    """Its inputs may be Dask arrays. Each worker finds its own device, so it is never placed."""
+
+    def as_array(self, value: object, argument: str) -> tuple[Array, Gpu | None]:
+        if isinstance(value, da.Array):
+            return cast(Array, as_dask(argument, value)), None
+        return super().as_array(value, argument)[0], None
+
+    def place(self, gpu: Gpu | None, device: DeviceLike, schedule: object, argument: str) -> None:
+        self.is_placed = True
+
+    def is_on_host(self, node: Node) -> bool:
+        base = storage_of(node)
+        return type(base) is Input and isinstance(self.inputs[base.slot], np.ndarray)
 
 
-def _fields_of(name: str, given: dict[str, Any]) -> Any:
-    has_fields = getattr(given.get("operator"), "_has_fields", False)
-    has_fields = has_fields and isinstance(given["x"], tuple | list)
-    fields = [as_dask("x", each) for each in (given["x"] if has_fields else [given["x"]])]
-    if len({each.shape for each in fields}) > 1:
-        raise ValueError(
-            f"the fields of x have shapes {[each.shape for each in fields]}; broadcast them to one"
-        )
-    is_flattened = given["axis"] is None and not name.startswith("cumulative")
-    if fields and "offsets" not in given and (is_flattened or fields[0].ndim < 2):
-        fields, given["axis"] = [each.reshape(-1) for each in fields], given["axis"] or 0
-    return tuple(fields) if has_fields else fields[0]
+def on_dask(plain: Callable[..., object]) -> Callable[..., object]:
+    name, whole, build = plain.__name__, inspect.signature(plain), builder_of(plain)
+    kept = [each for each in whole.parameters.values() if each.name not in ("out", "schedule")]
+    signature = whole.replace(parameters=kept, return_annotation=da.Array)
+
+    def function(*args: object, **kwargs: object) -> object:
+        given = signature.bind(*args, **kwargs).arguments
+        _check_segments(given)
+        device, bound = name_of(given.pop("device", None)), inspect.BoundArguments(whole, given)
+        built = build(trace := _DaskTrace(), *bound.args, **bound.kwargs)
+        arrays = DaskArrays(name, trace.inputs, trace.numbers, trace.checks, device)
+        return mapped_over(built, Lazy, lambda each: arrays.array_of(each._node))
+
+    difference = "on Dask arrays. The result is one too, and ids need `num_segments`."
+    function.__doc__ = docstring_like(plain, signature.parameters, difference)
+    function.__name__ = function.__qualname__ = name
+    function.__module__, vars(function)["__signature__"] = "accy.dask", signature
+    return public(function, f"dask.{name}")
 
 
-def _structure_in(given: dict[str, Any]) -> Structure:
-    """It leaves one segment of one row in their place."""
-    offsets, ids, mode = given["offsets"], given.get("segment_ids"), given["mode"]
-    check_one_way(offsets, ids, given.get("num_segments"))
-    if isinstance(offsets, Segments):
+def _check_segments(given: dict[str, object]) -> None:
+    if isinstance(given.get("offsets"), Prepared):
         raise TypeError(
             "offsets must be an array here; pass segment_ids=offsets.ids, "
             "num_segments=len(offsets), mode='drop'. Their .offsets serve only if the rows are "
             "sorted by segment"
         )
-    if ids is None:
-        given["offsets"] = [0, 1]
-        if not isinstance(offsets, da.Array):
-            return Structure(offsets, mode=mode)
-        if as_dask("offsets", offsets).ndim != 1 or not offsets.size:
-            raise ValueError(f"offsets must be 1-D, and not empty, not of shape {offsets.shape}")
-        return Structure(offsets, None, offsets.size - 1, mode)
-    if given["num_segments"] is None:
+    if given.get("segment_ids") is not None and given.get("num_segments") is None:
         raise TypeError("with segment_ids, the result's size must be known; pass num_segments=")
-    ids, count = as_dask("segment_ids", ids), accept_count(given["num_segments"])
-    check_integers(ids.dtype, "segment_ids")
-    given |= {"segment_ids": [0], "num_segments": 1}
-    return Structure(None, ids, count, mode)

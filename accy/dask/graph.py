@@ -1,8 +1,8 @@
 """Builds Dask's graph of tasks, with trees whose shape alone decides the order of combining."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise, product, starmap
 
 import dask.array as da
 from dask.base import tokenize
@@ -10,27 +10,31 @@ from dask.highlevelgraph import HighLevelGraph
 
 from accy.arguments import exact
 from accy.arguments.libraries import library_of
+from accy.program.chunks.loads import Leaf, Region
+from accy.runtime.launching import Shape
 
-Key = tuple[Any, ...]
+Key = tuple[str | int, ...]
+Place = tuple[int, ...]  # Of a chunk, among those of its array.
+Task = tuple[object, ...]  # A function and its arguments, or a key.
 Chunks = tuple[tuple[int, ...], ...]
 
 _FAN_IN = 4
 
 
 class Graph:
-    def __init__(self, name: str, *facts: Any) -> None:
+    def __init__(self, name: str, *facts: object) -> None:
         """The facts must tell it apart from any other graph of that name."""
         # Dask's dashboard groups tasks by the words of their keys, up to the first underscore.
         self._name, self._token = f"accy-{name}".replace("_", "-"), tokenize(*facts)
-        self._tasks: dict[Key, Any] = {}
+        self._tasks: dict[Key, Task] = {}
         self._inputs: dict[str, da.Array] = {}
 
-    def add(self, kind: str, function: Callable[..., Any], *arguments: Any) -> Key:
+    def add(self, kind: str, *task: object) -> Key:
         key = f"{self._name}-{kind}-{self._token}", len(self._tasks)
-        self._tasks[key] = function, *arguments
+        self._tasks[key] = task
         return key
 
-    def block(self, array: Any, place: Sequence[int]) -> Any:
+    def block(self, array: object, place: Sequence[int]) -> object:
         """The key of a chunk of an array, which broadcasts. Anything else stands for itself."""
         if not isinstance(array, da.Array):
             return array
@@ -38,14 +42,14 @@ class Graph:
         pairs = zip(place[len(place) - array.ndim :], array.numblocks, strict=True)
         return array.name, *(k if count > 1 else 0 for k, count in pairs)
 
-    def reduced(self, function: Callable[..., Any], keys: list[Key]) -> Key:
+    def reduced(self, function: Callable[..., object], keys: list[Key]) -> Key:
         """The function takes a list of neighbours."""
         while len(keys) > 1:
             starts = range(0, len(keys), _FAN_IN)
             keys = [self.add("merge", function, keys[k : k + _FAN_IN]) for k in starts]
         return keys[0]
 
-    def prefixes(self, function: Callable[..., Any], start: Key, keys: list[Key]) -> list[Key]:
+    def prefixes(self, function: Callable[..., object], start: Key, keys: list[Key]) -> list[Key]:
         """The exclusive scan of the keys, from `start`. `function` folds a list from the right.
 
         All prefixes are summed from the subtrees of one binary tree, as in a Fenwick tree. Two
@@ -64,7 +68,9 @@ class Graph:
             found.append(self.add("join", function, [start, *subtrees]))
         return found
 
-    def array(self, field: int, blocks: dict[Key, Any], chunks: Chunks, meta: Any) -> da.Array:
+    def array(
+        self, field: int, blocks: Mapping[Place, Task], chunks: Chunks, meta: object
+    ) -> da.Array:
         """The array whose chunks are these tasks' results."""
         name = f"{self._name}{field or ''}-{self._token}"
         shared = HighLevelGraph.from_collections(
@@ -76,7 +82,7 @@ class Graph:
         return da.Array(HighLevelGraph(layers, dependencies), name, chunks, meta=meta)
 
 
-def as_dask(argument: str, value: Any) -> da.Array:
+def as_dask(argument: str, value: object) -> da.Array:
     """Any other array is one chunk."""
     if isinstance(value, list | tuple) or library_of(value):  # Dask would round these, or fail.
         value = exact.read(value, argument)
@@ -89,9 +95,27 @@ def as_dask(argument: str, value: Any) -> da.Array:
     return array
 
 
-def aligned(array: Any, chunks: Chunks) -> Any:
+def chunks_of(shape: Shape, leaves: Sequence[Leaf], arrays: Sequence[da.Array]) -> Chunks:
+    """Along each axis, those of the first array that is neither broadcast nor needed whole."""
+
+    def along(axis: int) -> tuple[int, ...]:
+        pairs = zip(leaves, arrays, strict=True)
+        cut = (a for leaf, a in pairs if a.ndim >= -axis and leaf.whole_axis != axis)
+        return next((a.chunks[axis] for a in cut if a.shape[axis] == shape[axis]), (shape[axis],))
+
+    return tuple(map(along, range(-len(shape), 0)))
+
+
+def regions_of(chunks: Chunks) -> dict[Place, Region]:
+    """By each chunk's place."""
+    ranges = [[*starmap(range, pairwise(accumulate(own, initial=0)))] for own in chunks]
+    return dict(zip(product(*(range(len(own)) for own in chunks)), product(*ranges), strict=True))
+
+
+def aligned(array: da.Array, chunks: Chunks, whole_axis: int | None = None) -> da.Array:
     """An array that broadcasts against these chunks' shape, with its chunks where they are."""
-    if not isinstance(array, da.Array) or not array.ndim:
-        return array
-    pairs = zip(array.shape, chunks[len(chunks) - array.ndim :], strict=True)
-    return array.rechunk(tuple(own if sum(own) == extent else (extent,) for extent, own in pairs))
+    own = [
+        chunks[axis] if sum(chunks[axis]) == array.shape[axis] and axis != whole_axis else -1
+        for axis in range(-array.ndim, 0)
+    ]
+    return array.rechunk(tuple(own)) if own else array

@@ -1,112 +1,159 @@
 """What runs on the workers. Each function is one task of a graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from accy.arguments.call import Call
-from accy.arguments.offsets import decreases, group_by_offsets
-from accy.arguments.placement import named_device
+from accy.arguments.array_like import ArrayLike
+from accy.arguments.placement import DeviceLike, accept, choose_device
 from accy.cpu.probe import CPU
-from accy.operations.chunks.work import Chunk, Fields, Summary, Surroundings, Work, edges_of
-from accy.operations.framework.declaration import public
-from accy.operations.scans.folds import check_exact_sums_rise
+from accy.expressions.dtypes import Dtype
+from accy.operations.declaration import public
 from accy.operations.segments import counts
 from accy.operations.transfers import to_numpy
+from accy.program.checks import Check, Rule
+from accy.program.chunks.loads import Load, Region
+from accy.program.chunks.work import Chunk, Fields, Summary, Surroundings, Work, decreases, edges_of
+from accy.program.running import Site, Task
+from accy.runtime.arrays import Array, HostArray, Integers, reinterpreted
+from accy.runtime.devices import parse
+
+
+def name_of(device: DeviceLike) -> str | None:
+    """For each worker to look up."""
+    if device is None:
+        return None
+    kind, index = parse(device)
+    return kind if index is None else f"{kind}:{index}"
 
 
 @dataclass(frozen=True)
 class OnChunk:
-    """One of the work's methods, on a chunk."""
+    """Calls `method(work, site, chunk, ...)`."""
 
-    method: Callable[..., Any]
+    name: str
+    method: Callable[..., object]
     work: Work
     device: str | None
-    first_row: int
+    region: Region
 
     def __call__(
-        self, arrays: list[Any], edges: Any, indices: Any, weights: Any, ids: Any, *others: Any
-    ) -> Any:
-        def run() -> Any:
-            named = {f"x[{k}]" if k else "x": each for k, each in enumerate(arrays)}
-            call, accepted = Call.on_all(named, self.device, None)
-            call.chunks = 1
-            chunk = Chunk(accepted, self.first_row, edges, indices, weights, ids)
-            return self.method(self.work, call, self.work.placed(call, chunk), *others)
+        self, arrays: list[Array], edges: Integers | None, ids: Array | None, *others: object
+    ) -> object:
+        def run() -> object:
+            site, accepted = _site_of([*arrays, *([] if ids is None else [ids])], self.device)
+            chunk = Chunk(self.region, accepted[: len(arrays)], edges, *accepted[len(arrays) :])
+            return self.method(self.work, site, chunk, *others)
 
-        try:
-            return public(run, f"dask.{self.work.name}")()
-        except (IndexError, ValueError) as error:
-            error.add_note(
-                f"Its positions count from row {self.first_row:,}, where a chunk starts."
-            )
-            raise
+        return public(run, f"dask.{self.name}")()
 
 
-def results(work: Work, call: Call, chunk: Chunk, *surroundings: Any) -> list[Any]:
-    return work.result(call, chunk, Surroundings(*surroundings))
+def summary(work: Work, site: Site, chunk: Chunk) -> Summary:
+    return work.summary(site, chunk)
 
 
-def only_result(work: Work, call: Call, chunk: Chunk, *surroundings: Any) -> Any:
-    return results(work, call, chunk, *surroundings)[0]
+def results(work: Work, site: Site, chunk: Chunk, *surroundings: object) -> list[Array]:
+    return work.result(chunk, Surroundings(*surroundings)).run(site)  # type: ignore[arg-type]
+
+
+def only_result(work: Work, site: Site, chunk: Chunk, *surroundings: object) -> Array:
+    return results(work, site, chunk, *surroundings)[0]
+
+
+def table(work: Work, site: Site, chunk: Chunk, segments: int) -> list[Array]:
+    return work.table(chunk, segments).run(Site(site.device))
 
 
 def joined(work: Work, summaries: list[Summary]) -> Summary:
     return reduce(lambda later, earlier: work.joined(earlier, later), reversed(summaries))
 
 
-def start(work: Work, shape: tuple[int, ...], starts: list[Any]) -> Summary:
-    return work.start([*map(to_numpy, starts)], shape)
+def start(work: Work, region: Region, starts: list[Array]) -> Summary:
+    return work.start([*map(to_numpy, starts)], region)
 
 
 def merged(work: Work, tables: list[Fields]) -> Fields:
     return reduce(work.merged, tables)
 
 
-def finished(work: Work, device: str | None, table: Fields) -> list[Any]:
-    call = Call(named_device(device), from_host=True, chunks=1)
-    return public(work.finished, f"dask.{work.name}")(call, table)
+def finished(name: str, work: Work, device: str | None, table: Fields) -> list[Array]:
+    return public(lambda: work.finished(table).run(_site_of([], device)[0]), f"dask.{name}")()
 
 
-def cut(offsets: Any, bounds: list[int], mode: str) -> list[NDArray[Any]]:
-    """Checks offsets, and gives the edges of each chunk. A segment goes to the one it ends in."""
-    rows = bounds[-1]
-    grouping = group_by_offsets(Call(CPU), to_numpy(offsets), rows, mode)
-    for _, check in grouping.checks:
-        check(grouping.offsets)
-    if not grouping.ordered and decreases(grouping.offsets, rows):
+def applied(
+    name: str, load: Load, device: str | None, region: Region, arrays: list[Array]
+) -> Array:
+    def run() -> Array:
+        (site, accepted), task = _site_of(arrays, device), Task(load.numbers)
+        task.results = load.on(task, accepted, region)
+        return task.run(site)[0]
+
+    return public(run, f"dask.{name}")()
+
+
+def viewed(dtype: Dtype, region: Region, array: Array) -> Array:
+    return reinterpreted(accept(array, "x")[0], tuple(map(len, region)), dtype)
+
+
+def checked(name: str, rule: Rule, region: Region, array: Array) -> Array:
+    task, (accepted, gpu) = Task(), accept(array, "x")
+    task.checks = [Check(task.input(accepted), rule, "")]
+    with _counting_from(region):
+        public(task.run, f"dask.{name}")(Site(gpu or CPU))
+    return array
+
+
+def cut(offsets: Array, bounds: list[int], rising: bool) -> list[Integers]:
+    """The edges of each chunk. A segment goes to the one that it ends in."""
+    rows, values = bounds[-1], to_numpy(offsets)
+    if not rising and decreases(values, rows):
         raise ValueError(
             "offsets that decrease cannot be taken in chunks; compute the arrays, and call the "
             "function of this name in accy itself"
         )
-    ends = grouping.offsets[1:].clip(0, min(rows, np.iinfo(grouping.offsets.dtype).max))
+    ends = values[1:].clip(0, min(rows, np.iinfo(values.dtype).max))
     ended = [0, *np.searchsorted(ends, bounds[1:-1], "right").tolist(), ends.size]
     pairs = zip(pairwise(bounds), pairwise(ended), strict=True)
-    return [edges_of(grouping.offsets, range(*own), range(*ending)) for own, ending in pairs]
+    return [edges_of(values, range(*own), range(*ending)) for own, ending in pairs]
 
 
-def concatenated(axis: int, parts: list[Any]) -> NDArray[Any]:
+def concatenated(axis: int, parts: list[Array]) -> HostArray:
     return np.concatenate([*map(to_numpy, parts)], axis)
 
 
-def without_negatives(x: Any, result: np.dtype[Any]) -> Any:
-    call, array = Call.on(x, None, None)
-    public(check_exact_sums_rise, "dask.cumsum")(call, array, result)
-    return x
-
-
-def bincount(minlength: int, device: str | None, x: Any, weights: Any) -> NDArray[Any]:
+def bincount(minlength: int, device: str | None, x: ArrayLike, weights: ArrayLike) -> HostArray:
     return to_numpy(counts.bincount(x, weights, minlength, device=device))
 
 
-def added(parts: list[NDArray[Any]]) -> NDArray[Any]:
+def added(parts: list[HostArray]) -> HostArray:
     """Counts of any lengths."""
     total = np.zeros(max(each.size for each in parts), parts[0].dtype)
     for each in parts:
-        total[: each.size] += each
+        np.add(total[: each.size], each, total[: each.size])
     return total
+
+
+def _site_of(chunks: Sequence[Array], device: str | None) -> tuple[Site, list[Array]]:
+    """Chunks that are resident are worked on where they are, and their results stay there."""
+    accepted = [accept(each, "x") for each in chunks]
+    gpus = {gpu for _, gpu in accepted if gpu}
+    if len(gpus) > 1:
+        raise ValueError("a task's chunks are on several GPUs; show each worker only one")
+    gpu = next(iter(gpus), None)
+    return Site(choose_device(device, gpu), download=gpu is None), [array for array, _ in accepted]
+
+
+@contextmanager
+def _counting_from(region: Region) -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, ValueError) as error:
+        if region:
+            error.add_note(
+                f"Its positions count from row {region[0].start:,}, where a chunk starts."
+            )
+        raise

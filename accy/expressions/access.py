@@ -23,13 +23,13 @@ class NamedArray(NamedTuple):
     dtype: str
     axes: tuple[str, ...]
 
-    def read(self, **indices: Any) -> Value:
+    def read(self, **indices: Value | int) -> Value:
         return self._access("read", indices)
 
-    def write(self, value: Value, **indices: Any) -> Value:
+    def write(self, value: Value, **indices: Value | int) -> Value:
         return self._access("write", indices, cast(value, self.dtype))
 
-    def _access(self, op: str, indices: Mapping[str, Any], *value: Value) -> Value:
+    def _access(self, op: str, indices: Mapping[str, Value | int], *value: Value) -> Value:
         given = (cast(each, INDEX) for each in indices.values())
         return Value(op, self.dtype, *given, *value, detail=(self, tuple(indices)))
 

@@ -2,20 +2,27 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from accy.expressions.tracing import Value, cast, constant, walk, where
 from accy.expressions.trigonometry import other_leg
 
+_UNSEEN = "unseen"
+
 
 def times(a: Value, b: Value) -> Value:
     """A product in which a zero outweighs an infinity or a NaN.
 
-    Any other zero is multiplied as usual, so that the product's own derivatives are right there.
+    It is differentiated as a plain product, or its own derivatives would be wrong at a zero.
     """
-    return where(np.isnan(a * b) & ((a == 0) | (b == 0)), 0, a * b)
+    return zero_where(a == 0, zero_where(b == 0, a * b))
+
+
+def zero_where(condition: Value, value: Value) -> Value:
+    """A choice that derivatives do not see. It is for a value that is zero or NaN there anyway."""
+    zero = constant(0, value.type)
+    return Value("where", value.type, condition, zero, value, detail=_UNSEEN)
 
 
 def _over(a: Value, b: Value) -> Value:
@@ -23,14 +30,14 @@ def _over(a: Value, b: Value) -> Value:
     return where(np.isnan(a / b) & (a == 0), 0, a / b)
 
 
-def _shared(g: Any, is_first: Any, a: Any, b: Any) -> tuple[Any, Any]:
+def _shared(g: Value, is_first: Value, a: Value, b: Value) -> tuple[Value, Value]:
     """Operands that tie get half each."""
     wins = is_first | np.isnan(a)
     return where(a == b, g / 2, where(wins, g, 0)), where(a == b, g / 2, where(wins, 0, g))
 
 
-def _of_power(g: Any, y: Any, a: Any, b: Any) -> tuple[Any, Any]:
-    return times(g, times(b, a ** (b - 1))), times(g, times(y, np.log(a)))
+def _of_power(g: Value, y: Value, a: Value, b: Value) -> tuple[Value, Value]:
+    return times(g, times(b, a ** (b - 1))), times(g, times(y, Value("log", a.type, a)))
 
 
 def _decay(gap: Value) -> Value:
@@ -78,7 +85,7 @@ def _of_copysign(g: Value, y: Value, a: Value, b: Value) -> list[Value | None]:
 
 
 # From the gradient of a step's result, that result and its operands: the operands' gradients.
-_RULES: dict[str, Callable[..., Sequence[Any]]] = {
+_RULES: dict[str, Callable[..., Sequence[Value | None]]] = {
     "add": lambda g, y, a, b: (g, g),
     "subtract": lambda g, y, a, b: (g, -g),
     "multiply": lambda g, y, a, b: (times(g, b), times(g, a)),
@@ -127,7 +134,7 @@ def gradients(
     """
     found: dict[int, Value] = {}  # By a value's id.
 
-    def add(value: Value, gradient: Any) -> None:
+    def add(value: Value, gradient: Value | None) -> None:
         if gradient is not None and value.dtype.kind == "f":
             own = cast(gradient, value.type)
             found[id(value)] = found[id(value)] + own if id(value) in found else own
@@ -135,8 +142,10 @@ def gradients(
     for pair in zip(results, given, strict=True):
         add(*pair)
     for value in reversed([*walk(results)]):
-        if id(value) in found and value.op not in _STEPPED:
+        if id(value) in found and (value.op, value.detail) == ("where", _UNSEEN):
+            add(value.operands[-1], found[id(value)])
+        elif id(value) in found and value.op not in _STEPPED:
             passed = _RULES[value.op](found[id(value)], value, *value.operands)
-            for pair in zip(value.operands, passed, strict=True):
-                add(*pair)
+            for operand, gradient in zip(value.operands, passed, strict=True):
+                add(operand, gradient)
     return [found.get(id(each), constant(0, each.type)) for each in inputs]

@@ -4,9 +4,11 @@ A type is a name, and not a NumPy dtype, so that there is room for those that Nu
 """
 
 import functools
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+Dtype = np.dtype[np.generic]
 
 INDEX = "index"  # A position in an array: 32 bits on a GPU, and as wide as a pointer on the CPU.
 RECORD = "Acc"  # All the fields of an operator, as the struct that kernels accumulate in.
@@ -23,17 +25,32 @@ CARRIERS = {
 
 
 @functools.lru_cache(64)
-def name_of(dtype: np.dtype[Any]) -> str:
+def name_of(dtype: Dtype) -> str:
     return dtype.name  # NumPy works this out in Python, at a cost that a small call notices.
 
 
-def as_dtype(given: Any) -> np.dtype[Any]:
+def carried_as(dtype: str) -> str:
+    """The dtype that arithmetic on this one is done in."""
+    return "float32" if dtype == "float16" else dtype
+
+
+def float_for(dtype: Dtype) -> Dtype:
+    """The dtype itself if it is a float, and otherwise float64."""
+    return dtype if dtype.kind == "f" else np.dtype(np.float64)
+
+
+def part_of(dtype: Dtype) -> Dtype:
+    """The dtype of a complex number's two parts. A real dtype gives itself."""
+    return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
+
+
+def as_dtype(given: DTypeLike) -> Dtype:
     """What a user passes for a dtype: whatever NumPy takes, or PyTorch's."""
     is_torchs = type(given).__module__ == "torch"
     return np.dtype(str(given).removeprefix("torch.") if is_torchs else given)
 
 
-def numpy_dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str) -> Dtype:
     return np.dtype(np.intp if name == INDEX else name)
 
 
@@ -56,8 +73,9 @@ def record_bytes(fields: tuple[str, ...]) -> int:
     return 4 * (words + -words % max(map(words_in, fields)))
 
 
-def extremes(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+def extremes(dtype: Dtype) -> tuple[float, float]:
     """The least and the greatest value of a real dtype."""
     if dtype.kind in "iu":
-        return np.iinfo(dtype).min, np.iinfo(dtype).max
+        limits = np.iinfo(name_of(dtype))
+        return limits.min, limits.max
     return (False, True) if dtype.kind == "b" else (-np.inf, np.inf)

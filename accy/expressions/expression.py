@@ -58,7 +58,7 @@ class Expression:
     def __hash__(self) -> int:
         return self._hash
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Expression, (self.steps, self.results)  # Another process has another hash.
 
     @property
@@ -80,11 +80,15 @@ class Expression:
         """Whether each copy of it that a kernel holds is slow to compile."""
         return self.is_transcendental or len(self.steps) > 100
 
+    @cached_property
+    def cost(self) -> int:
+        """Its steps, with a function such as `exp` counted as many."""
+        steps = (step for step in self.steps if step.operands)
+        return sum(_TRANSCENDENTAL_STEPS if _is_transcendental(step) else 1 for step in steps)
+
     def check_steps(self, most: int, whose: str, way_out: str) -> None:
         """Compilers take a time that grows with the square of the steps, and would seem to hang."""
-        steps = (step for step in self.steps if step.operands)
-        count = sum(_TRANSCENDENTAL_STEPS if _is_transcendental(step) else 1 for step in steps)
-        if count > most:
+        if (count := self.cost) > most:
             raise DeviceLimitExceeded(
                 f"{whose} has {count:,} steps, with {_TRANSCENDENTAL_STEPS} for each exp, log or "
                 f"the like, and the limit is {most:,}; {way_out}"
@@ -100,7 +104,7 @@ class Expression:
             values[position] = apply(step, [values[operand] for operand in step.operands])
             for operand in step.operands:
                 # A value may be a block of an array, so it is dropped after its last use.
-                if self._last_uses[operand] == position:
+                if self.last_uses[operand] == position:
                     values.pop(operand, None)
         return [values[position] for position in self.results]
 
@@ -109,7 +113,7 @@ class Expression:
         return hash((self.steps, self.results))
 
     @cached_property
-    def _last_uses(self) -> dict[int, int]:
+    def last_uses(self) -> dict[int, int]:
         uses = {operand: at for at, step in enumerate(self.steps) for operand in step.operands}
         return uses | dict.fromkeys(self.results, len(self.steps))
 

@@ -24,8 +24,11 @@ class Monoid:
     ufunc: np.ufunc | Extreme | None = None
     # Whether a scan takes its elements one by one. Products near 1 drift further in a tree.
     in_sequence: bool = False
-    is_flagged: bool = False  # Whether its last field says if it holds any element.
+    # If its last field says whether it holds any element: the operator of the other fields.
+    unflagged: "Monoid | None" = None
     is_monotone: bool = False  # Whether a scan must keep its float sums from falling; see `settle`.
+    # The operators whose fields it holds side by side, if any. NumPy is faster with each alone.
+    siblings: tuple["Monoid", ...] = ()
 
     @classmethod
     def trace(
@@ -33,7 +36,7 @@ class Monoid:
         name: str,
         fields: Sequence[str],
         combine: Callable[[list[Value], list[Value]], Sequence[Value]],
-        identity: Sequence[Any],
+        identity: Sequence[object],
         *,
         commutative: bool,
         ufunc: np.ufunc | None = None,
@@ -46,7 +49,7 @@ class Monoid:
 
     @classmethod
     def of_ufunc(
-        cls, name: str, ufunc: np.ufunc, dtype: str, identity: Any, fields: int = 1
+        cls, name: str, ufunc: np.ufunc, dtype: str, identity: object, fields: int = 1
     ) -> Self:
         def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
             return [*map(ufunc, earlier, later)]
@@ -118,9 +121,10 @@ class Monoid:
         """With its arguments swapped."""
         both, count = parameters(self.fields * 2), len(self.fields)
         swapped = freeze(inline(self.combine, *both[count:], *both[:count]))
-        return self if self.commutative else replace(self, combine=swapped)
+        unflagged = self.unflagged and self.unflagged.mirrored()
+        return self if self.commutative else replace(self, combine=swapped, unflagged=unflagged)
 
-    def apply(self, earlier: Sequence[Any], later: Sequence[Any]) -> list[Any]:
+    def apply(self, earlier: Sequence[object], later: Sequence[object]) -> list[Any]:
         """Combines NumPy arrays."""
         return evaluate(self.combine, *earlier, *later)
 

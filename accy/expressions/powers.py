@@ -37,7 +37,7 @@ def plainly(power: Power) -> Value:
     """The form that a tuning record's digest is made from. Its only shortcut is for a literal 2."""
     x, exponent = power.base, power.exponent
     if power.python_type in (int, float) and _constant_in(exponent) == 2:
-        return x * x  # type: ignore[no-any-return]
+        return _OF_REALS[2](x)
     return Value("power", x.type, x, exponent)
 
 

@@ -61,6 +61,8 @@ class Patch(NamedTuple):
     lanes: int = 0  # If the patch always starts at a multiple of its size: the lanes in a vector.
     whole_rows: bool = False  # Whether the width is known to be `columns`.
     overhangs: bool = False  # Whether it may pass the end. A load then gives rubbish there.
+    # For a space with no columns: whether the patch's rows differ only along the last axis.
+    within_line: bool = False
 
     @property
     def cells(self) -> int:
@@ -191,13 +193,17 @@ class _Lowering:
         space: Space,
         patch: Patch,
         clamps: bool = False,
-        row: Any = None,
+        row: Value | None = None,
     ) -> None:
+        self.row: Value = _ROW.values()[0] if row is None else row
+        (self.column,) = _COLUMN.values()
+        if patch.within_line:  # That axis stands for the columns, so gathered lines are vectors.
+            space = Space(space.rows[:-1], space.rows[-1:])
+            patch = Patch(1, patch.rows, patch.lanes, overhangs=patch.overhangs)
+            self.column, self.row = unravel(self.row, ("line", *space.columns), size).values()
         self.expression, self.space, self.patch, self.clamps = expression, space, patch, clamps
         self.fetched: list[Value] = []  # The loads that are worth a prefetch.
         self.looked_up: list[Value] = []  # Those of single elements, at places that were read.
-        self.row: Value = _ROW.values()[0] if row is None else row
-        (self.column,) = _COLUMN.values()
         self.width = patch.columns if patch.whole_rows else _product(space.columns)
         if patch.whole_rows or not space.columns:
             self.column = constant(0, INDEX)
@@ -246,11 +252,8 @@ class _Lowering:
         leading, has_columns = self.space.split(array, indexed)
         is_own = leading == self.space.rows and not indexed
         if is_own and has_columns:
-            first, skip, run = (
-                self.row * self.width + self.column,
-                down * patch.columns + across,
-                True,
-            )
+            first = self.row * self.width + self.column
+            skip, run = down * patch.columns + across, True
         elif is_own:
             first, skip, run = self.row, down, patch.rows > 1
         else:

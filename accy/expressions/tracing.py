@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from accy.expressions.dtypes import INDEX, as_dtype, extremes, name_of, numpy_dtype
 from accy.expressions.expression import Expression, Step
 
 PYTHON_NUMBERS = (bool, int, float, complex)
-COMPARISONS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[np.ufunc, Callable[..., bool]] = {
     np.equal: operator.eq,
     np.not_equal: operator.ne,
     np.less: operator.lt,
@@ -60,7 +60,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     __slots__ = ()
 
-    def _call(self, function: Callable[..., Any], operands: Sequence[Any]) -> Self:
+    def _call(self, function: Callable[..., object], operands: Sequence[object]) -> Self:
         """Of a ufunc, or of `numpy.where`."""
         raise NotImplementedError
 
@@ -73,7 +73,9 @@ class Symbol(NDArrayOperatorsMixin):
             refuse(f"astype({target})", "cast to a type of number")
         return self._cast(name_of(target))
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> object:
         if not options and method == "__call__" and ufunc in UFUNCS:
             return self._call(ufunc, inputs)
         name = f"numpy.{ufunc.__name__}"
@@ -83,11 +85,19 @@ class Symbol(NDArrayOperatorsMixin):
             refuse("a change in place, by out= or by += and its like,", "write x = x + y")
         refuse(f"{name}(..., {next(iter(options))}=...)", "use astype and numpy.where")
 
-    def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: object,
+        given: Sequence[Any],
+        options: Mapping[str, object],
+    ) -> object:
         if function is np.where:
             if len(given) != 3:
                 refuse("numpy.where without x and y", "write numpy.where(condition, x, y)")
             return self._call(np.where, given)
+        if function is np.clip and not options:
+            return clipped_between(*given)
         if function is np.astype:
             return self.astype(given[1])
         refuse(f"numpy.{function.__name__}")
@@ -98,7 +108,7 @@ class Symbol(NDArrayOperatorsMixin):
             "use numpy.where(condition, x, y), & | ~ on bools, numpy.minimum or numpy.maximum",
         )
 
-    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         refuse("making a NumPy array or scalar of a value", "use value.astype(dtype)")
 
     def __float__(self) -> NoReturn:
@@ -109,14 +119,32 @@ class Symbol(NDArrayOperatorsMixin):
 
     __int__ = __index__ = __complex__ = __round__ = __float__
 
-    def __getitem__(self, _: object) -> NoReturn:
+    def __getitem__(self, key: object) -> Self:
         refuse("indexing or unpacking a value", "it is one element; pass more arrays instead")
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
         refuse("a change in place, by assigning to items,", "write x = numpy.where(mask, y, x)")
 
-    def __len__(self) -> NoReturn:
+    def __len__(self) -> int:
         refuse("len() of a value", "it is one element; pass the length as an argument")
+
+
+def clipped_between(
+    x: ArrayLike, least: ArrayLike | None = None, most: ArrayLike | None = None
+) -> object:
+    """As `numpy.clip`, which ignores a Python integer that is past the range of an integer `x`."""
+    dtype = getattr(x, "dtype", None)
+    if dtype is not None and dtype.kind in "iu":
+        lowest, highest = extremes(dtype)
+        least = None if type(least) is int and least <= lowest else least
+        most = None if type(most) is int and most >= highest else most
+    if least is None and most is None:
+        return np.positive(x)
+    if type(least) in PYTHON_NUMBERS and hasattr(x, "astype") and hasattr(most, "dtype"):
+        # The number takes its dtype from both of the others.
+        x = x.astype(np.result_type(dtype, most.dtype))  # type: ignore[union-attr]
+    above = x if least is None else np.maximum(x, least)
+    return above if most is None else np.minimum(above, most)
 
 
 def _refuse_attribute(name: str, _: Symbol) -> NoReturn:
@@ -139,7 +167,7 @@ class Value(Symbol):
     def dtype(self) -> np.dtype[Any]:
         return numpy_dtype(self.type)
 
-    def _call(self, function: Callable[..., Any], operands: Sequence[Any]) -> Value:
+    def _call(self, function: Callable[..., object], operands: Sequence[object]) -> Value:
         if isinstance(function, np.ufunc):
             return _apply(function, [*map(_accept, operands)])
         return where(*operands)
@@ -148,19 +176,19 @@ class Value(Symbol):
         return cast(self, dtype)
 
 
-def constant(number: Any, dtype: str) -> Value:
+def constant(number: object, dtype: str) -> Value:
     """Raises OverflowError for an integer that the dtype cannot hold, as NumPy does."""
     with np.errstate(over="ignore"):
         return Value("constant", dtype, detail=np.array(number, numpy_dtype(dtype)).tobytes())
 
 
-def cast(operand: Any, dtype: str) -> Value:
+def cast(operand: object, dtype: str) -> Value:
     if not isinstance(operand, Value):
         return constant(operand, dtype)
     return operand if operand.type == dtype else Value("astype", dtype, operand)
 
 
-def where(condition: Any, x: Any, y: Any) -> Value:
+def where(condition: object, x: object, y: object) -> Value:
     choices = [_accept(x), _accept(y)]
     dtype = INDEX if _are_indices(choices) else common_type(map(_kind_of, choices))
     condition = cast(_accept(condition), "bool")
@@ -212,11 +240,14 @@ def inline(expression: Expression, *arguments: Value) -> list[Value]:
     )
 
 
-def as_scalar(operand: Any) -> np.generic:
+def as_scalar(operand: object) -> np.generic:
     """An operand that is neither symbolic nor a Python number, with the value that it has now."""
     if not isinstance(operand, np.generic | np.ndarray | int | float) or np.ndim(operand):
         kind = type(operand).__name__
-        refuse(f"a captured or returned {kind}", "pass an array as an argument, or use a number")
+        refuse(
+            f"a captured {kind}",
+            "pass an array as an argument, make it with accy.asarray, or use a number",
+        )
     array = np.asarray(operand)
     if array.dtype.kind not in "biufc":
         refuse(f"a constant of dtype {array.dtype}", "use a number")
@@ -245,15 +276,15 @@ def nearest(integer: int, dtype: str) -> int:
     return int(min(max(integer, least), most))
 
 
-def _is_weak(operand: Any) -> bool:
+def _is_weak(operand: object) -> bool:
     return type(operand) in PYTHON_NUMBERS
 
 
-def _kind_of(operand: Any) -> str | type:
+def _kind_of(operand: object) -> str | type:
     return name_of(operand.dtype) if isinstance(operand, Value) else type(operand)
 
 
-def _accept(operand: Any) -> Any:
+def _accept(operand: object) -> object:
     """A value, or a Python number."""
     if isinstance(operand, Value) or _is_weak(operand):
         return operand
@@ -261,11 +292,11 @@ def _accept(operand: Any) -> Any:
     return constant(scalar, name_of(scalar.dtype))
 
 
-def _are_indices(operands: Sequence[Any]) -> bool:
+def _are_indices(operands: Sequence[object]) -> bool:
     return {each.type for each in operands if isinstance(each, Value)} == {INDEX}
 
 
-def _apply(ufunc: np.ufunc, operands: list[Any]) -> Value:
+def _apply(ufunc: np.ufunc, operands: list[object]) -> Value:
     if _are_indices(operands):
         types = [INDEX] * ufunc.nin + ["bool" if ufunc in COMPARISONS else INDEX]
     else:
@@ -308,7 +339,7 @@ def _in_simpler_steps(ufunc: np.ufunc, x: Value, others: list[Value]) -> Value |
     return None
 
 
-def _compare(ufunc: np.ufunc, operands: list[Any], types: list[str]) -> Value:
+def _compare(ufunc: np.ufunc, operands: list[object], types: list[str]) -> Value:
     """NumPy compares integers exactly, even where no one dtype holds both."""
     if ufunc in _MIRRORED:
         return _compare(_MIRRORED[ufunc], operands[::-1], types[::-1])
@@ -323,9 +354,13 @@ def _compare(ufunc: np.ufunc, operands: list[Any], types: list[str]) -> Value:
     return where(signed < 0, if_negative, unsigned)
 
 
-def _compare_with_any_integer(ufunc: np.ufunc, operands: list[Any], side: int, dtype: str) -> Value:
-    within, outside = operands.copy(), [edge := nearest(operands[side], dtype)] * 2
-    within[side], outside[side] = constant(edge, dtype), operands[side]
+def _compare_with_any_integer(
+    ufunc: np.ufunc, operands: list[object], side: int, dtype: str
+) -> Value:
+    integer = operands[side]
+    assert isinstance(integer, int)
+    within, outside = operands.copy(), [edge := nearest(integer, dtype)] * 2
+    within[side], outside[side] = constant(edge, dtype), integer
     compared = _compare(ufunc, within, [dtype, dtype])
-    fits = edge == operands[side]
+    fits = edge == integer
     return compared if fits else where(fits, compared, COMPARISONS[ufunc](*outside))

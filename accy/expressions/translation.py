@@ -1,9 +1,9 @@
-"""Turns the recording of a user's function into values, under NumPy's rules."""
+"""Turns one step of a user's function into a value, under NumPy's rules for Python's numbers."""
 
 import functools
 import operator
-from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import count
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,21 +14,17 @@ from accy.expressions.powers import Power, plainly
 from accy.expressions.tracing import COMPARISONS, PYTHON_NUMBERS, Value, cast, constant, parameter
 
 Number = complex | np.generic
-# A ufunc, `operator.pow`, `numpy.where`, `tracing.where`, `cast`, or `as_it_is`.
+# A ufunc, `operator.pow`, `numpy.where`, or any function of values. Equal ones do the same.
 Function = Callable[..., object]
-# The place of an earlier entry; the type of the recording's next number; or a dtype to cast to.
-Operand = int | type | str
-# First each argument's dtype, or None if it is no array. Then each step's function and operands.
-Entry = str | tuple[Function, *tuple[Operand, ...]] | None
-Recording = tuple[tuple[Entry, ...], tuple[int, ...]]  # The entries, and the results' places.
+Derivation = Callable[[Number], Number]
 
 
 class Use(NamedTuple):
-    """What a step needs of one of the recording's numbers."""
+    """What a step needs of one of a call's numbers."""
 
-    slot: int  # The number's position in the recorder's list.
+    slot: int  # The number's position among them.
     dtype: str
-    derive: Callable[[Number], Number] | None = None  # If the step needs a function of it.
+    derive: Derivation | None = None  # If the step needs a function of it.
 
     def value(self, numbers: Sequence[Number]) -> Number:
         return self.derive(numbers[self.slot]) if self.derive else numbers[self.slot]
@@ -37,91 +33,77 @@ class Use(NamedTuple):
         return constant(self.value(numbers), self.dtype)
 
 
-class _Weak(NamedTuple):
+class Weak(NamedTuple):
     """A Python number, which takes its dtype from the other operands."""
 
     slot: int
     type: type
 
 
-def as_it_is(operand: object) -> object:
-    """The step that makes a result of a number."""
-    return operand
+@dataclass(frozen=True)
+class Cast:
+    """The function of `astype`. With the operand's own dtype, it only copies or broadcasts."""
 
+    dtype: str
 
-def translate(
-    recording: Recording,
-    read: Callable[[Use], Value],
-    power: Callable[[Power], Value],
-    singles: Collection[int] = (),
-) -> dict[int, Value]:
-    """The value at each place. `singles` are the places that hold one number for all elements."""
-    translator, values = _Translator(read, power), dict[int, Value]()
-    for place, entry in enumerate(recording[0]):
-        if isinstance(entry, str):
-            values[place] = parameter(entry, place)
-        elif entry:
-            function, *operands = entry
-            given = [values[each] if isinstance(each, int) else each for each in operands]
-            is_single = not isinstance(operands[-1], int) or operands[-1] in singles
-            values[place] = translator.step(function, given, is_single)
-    return values
+    def __call__(self, value: Value) -> Value:
+        return cast(value, self.dtype)
 
 
 @functools.lru_cache(4096)
 def result_type(function: Function, *kinds: str | type) -> str:
-    """Each kind is an array's dtype, or a number's type. It raises what NumPy would for them."""
-    operands = [parameter(kind) if isinstance(kind, str) else kind for kind in kinds]
-    translator = _Translator(lambda use: parameter(use.dtype), plainly)
+    """Each kind is a dtype, or a Python number's type. It raises what NumPy would for them."""
+    operands = [parameter(kind) if isinstance(kind, str) else Weak(0, kind) for kind in kinds]
+    translator = Translator(lambda use: parameter(use.dtype), plainly)
     return translator.step(function, operands, is_single=False).type
 
 
-class _Translator:
+class Translator:
+    """`read` gives a number, as a constant or at run time. `power` chooses how to raise."""
+
     def __init__(self, read: Callable[[Use], Value], power: Callable[[Power], Value]) -> None:
         self._read, self._power = read, power
-        self._slots: Iterator[int] = count()
 
-    def step(
-        self, function: Function, given: Sequence[Value | type | str], is_single: bool
-    ) -> Value:
-        if isinstance(given[-1], str):
-            return cast(given[0], given[-1])
-        operands = [self._operand(each) for each in given if not isinstance(each, str)]
+    def number(self, slot: int, kind: type, derive: Derivation | None) -> Value | Weak:
+        if kind in PYTHON_NUMBERS:
+            return Weak(slot, kind)
+        return self._read(Use(slot, name_of(np.dtype(kind)), derive))
+
+    def typed(self, operand: Value | Weak) -> Value:
+        """A Python number that meets no array has NumPy's default dtype for its type."""
+        return self._cast(operand, tracing.common_type([operand.type]))
+
+    def step(self, function: Function, operands: Sequence[Value | Weak], is_single: bool) -> Value:
+        """`is_single` says whether the last operand is one number for all the elements."""
         kinds = [each.type for each in operands]
-        if function is as_it_is:
-            return self._cast(operands[0], tracing.common_type(kinds))
-        if function in (np.where, tracing.where):
+        if function is np.where:
             dtype = tracing.common_type(kinds[1:])
             return tracing.where(*map(self._cast, operands, ["bool", dtype, dtype]))
+        if not isinstance(function, np.ufunc) and function is not operator.pow:
+            value = function(*(e if isinstance(e, Value) else self.typed(e) for e in operands))
+            assert isinstance(value, Value)
+            return value
         ufunc = function if isinstance(function, np.ufunc) else np.power
         types = tracing.loop_types(ufunc, kinds)[:-1]
         if ufunc in COMPARISONS and "int" in types[0] and "bool" not in kinds:
             for side, each in enumerate(operands):
-                if isinstance(each, _Weak):
+                if isinstance(each, Weak):
                     return self._compare(ufunc, operands, side, each.slot, types[side])
         x, *others = map(self._cast, operands, types)
         if ufunc is np.power:
             python_type = None if isinstance(kinds[1], str) else kinds[1]
-            return self._power(
-                Power(x, others[0], is_single, python_type, function is operator.pow)
-            )
+            is_operator = function is operator.pow
+            return self._power(Power(x, others[0], is_single, python_type, is_operator))
         result: Value = ufunc(x, *others)
         return result
 
-    def _operand(self, given: Value | type) -> Value | _Weak:
-        if isinstance(given, Value):
-            return given
-        if given in PYTHON_NUMBERS:
-            return _Weak(next(self._slots), given)
-        return self._read(Use(next(self._slots), name_of(np.dtype(given))))
-
-    def _cast(self, operand: Value | _Weak, dtype: str) -> Value:
+    def _cast(self, operand: Value | Weak, dtype: str) -> Value:
         if isinstance(operand, Value):
             return cast(operand, dtype)
         return self._read(Use(operand.slot, dtype))
 
     def _compare(
-        self, ufunc: np.ufunc, operands: Sequence[Value | _Weak], side: int, slot: int, dtype: str
+        self, ufunc: np.ufunc, operands: Sequence[Value | Weak], side: int, slot: int, dtype: str
     ) -> Value:
         """NumPy compares integers with any Python integer, even one outside their range."""
 

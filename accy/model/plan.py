@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,14 @@ class PlannedStage(NamedTuple):
         return self.kernel.launch.threads
 
 
+class PassSummary(NamedTuple):
+    """One pass over the data, which may take several stages."""
+
+    work: str  # The operations that it does, or "map" for elementwise work alone.
+    stored_bytes: int
+    reason: str  # Why that is stored.
+
+
 # Compared by identity, which makes a plan a cheap key for what a back end prepares from it.
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
@@ -55,13 +63,22 @@ class Plan:
     stages: tuple[PlannedStage, ...]
     schedule: Schedule | None = None
     tuned: bool = False
-    chunks: int = 1  # More than 1 if the call is streamed. The stages are then the first chunk's.
+    chunks: int = 1  # If the call is streamed. The stages are then those of the first chunk.
+    passes: tuple[PassSummary, ...] = ()
+    is_fused: bool = False  # Whether it is a fused function's, and so prints its passes too.
 
     @property
     def scratch_bytes(self) -> int:
         return sum(buffer.nbytes for buffer in self.intermediates)
 
     def __repr__(self) -> str:
+        rows = [("pass", "work", "bytes stored", "because")] + [
+            (str(position), each.work, f"{each.stored_bytes:,}", each.reason)
+            for position, each in enumerate(self.passes)
+        ]
+        return f"{self._launches()}\n{table(rows)}" if self.is_fused else self._launches()
+
+    def _launches(self) -> str:
         rows = [("stage", "target", "grid", "threads")] + [
             (str(position), stage.target, _shape(stage.grid), _shape(stage.threads))
             for position, stage in enumerate(self.stages)
@@ -80,20 +97,12 @@ class NumPyPlan(Plan):
 
     function: Callable[..., list[NDArray[np.generic]]] = field(kw_only=True)
 
-    def __repr__(self) -> str:
+    def _launches(self) -> str:
         return (
-            super().__repr__()
+            super()._launches()
             if self.stages
             else f"NumPy, with nothing compiled{' (tuned)' if self.tuned else ''}"
         )
-
-
-def in_sequence(plans: Sequence[Plan], main: Plan) -> Plan:
-    """Joins the plans of a call's jobs for display, with `main`'s schedule. It cannot be run."""
-    scratch = [buffer for plan in plans for buffer in plan.intermediates]
-    scratch += [buffer for plan in plans[:-1] for buffer in plan.results]
-    stages = tuple(stage for plan in plans for stage in plan.stages)
-    return replace(main, results=plans[-1].results, intermediates=tuple(scratch), stages=stages)
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -1,15 +1,17 @@
 """Devices, and moving arrays between them."""
 
-from typing import Any
+import numpy as np
 
-from numpy.typing import NDArray
-
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.dtypes import check_numeric
 from accy.arguments.placement import DeviceLike, accept, as_array, named_device, names, ready_for
-from accy.arguments.results import Array
 from accy.cpu.probe import CPU
+from accy.lazy.accepting import check_device
+from accy.lazy.array import Lazy
+from accy.lazy.trace import ACTIVE, outside_any_trace
 from accy.model.device import Device, Gpu
-from accy.operations.framework.declaration import public
+from accy.operations.declaration import public
+from accy.runtime.arrays import Array, HostArray
 from accy.runtime.devices import GPU_KINDS, backend_of, survey
 
 
@@ -28,7 +30,7 @@ def devices() -> list[Device]:
 
 
 @public
-def asarray(x: Any, device: DeviceLike = None) -> Array:
+def asarray(x: ArrayLike, device: DeviceLike = None) -> Array:
     """`x` as an array resident on `device`: a NumPy, CuPy or Vulkan array.
 
     Parameters
@@ -44,6 +46,9 @@ def asarray(x: Any, device: DeviceLike = None) -> Array:
     >>> accy.asarray([1, 2, 3], device="vulkan").shape
     (3,)
     """
+    if (trace := ACTIVE.get()) and trace.caller:  # The copy is one that nothing else can change.
+        check_device(trace, device)
+        return x if isinstance(x, Lazy) else Lazy(trace, trace.input(_copy_of(x, trace.device)))
     array, gpu = as_array(x, "x")
     if gpu is None or not (device is None or names(device, gpu)):
         check_numeric(array.dtype)
@@ -52,13 +57,18 @@ def asarray(x: Any, device: DeviceLike = None) -> Array:
             array = backend_of(gpu).download(array)
         array = ready_for(target, array, "x")
         if isinstance(target, Gpu):
-            array = backend_of(target).upload(array, blocking=True)
-    resident: Array = array
-    return resident
+            return backend_of(target).upload(np.asarray(array), blocking=True)
+    return array
+
+
+def _copy_of(x: ArrayLike, device: Device) -> Array:
+    array, gpu = accept(x, "x")
+    check_numeric(array.dtype)
+    return outside_any_trace(array.copy) if gpu in (None, device) else to_numpy(array)
 
 
 @public
-def to_numpy(x: Any) -> NDArray[Any]:
+def to_numpy(x: ArrayLike) -> HostArray:
     """Any array that accy accepts, as NumPy.
 
     Parameters
@@ -72,4 +82,4 @@ def to_numpy(x: Any) -> NDArray[Any]:
     array([1, 2])
     """
     array, gpu = accept(x, "x")
-    return array if gpu is None else backend_of(gpu).download(array)
+    return np.asarray(array) if gpu is None else backend_of(gpu).download(array)

@@ -1,30 +1,26 @@
 """Transposes."""
 
-import operator
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
-from accy.arguments.broadcasting import Shape
-from accy.arguments.call import Call
+from accy.arguments.array_like import ArrayLike
+from accy.arguments.axis import permutation
 from accy.arguments.dtypes import moved_as
-from accy.arguments.out import Out
 from accy.arguments.placement import DeviceLike
-from accy.arguments.results import Array
+from accy.lazy.accepting import first_array, result_goes_to
 from accy.model.schedule import Schedule
-from accy.operations.framework.declaration import operation
-from accy.primitives.transpose.transpose import Transpose, simplest
-from accy.runtime.execution import Layout
+from accy.operations.declaration import operation
+from accy.program import building
+from accy.runtime.arrays import Array
 
 
 @operation(lambda x, axes=None: np.transpose(x, axes))
 def transpose(
-    x: Any,
+    x: ArrayLike,
     axes: Sequence[int] | None = None,
     *,
-    out: Any = None,
+    out: ArrayLike = None,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -46,35 +42,10 @@ def transpose(
     >>> accy.transpose([[1, 2, 3], [4, 5, 6]]).tolist()
     [[1, 4], [2, 5], [3, 6]]
     """
-    call, x = Call.on(x, device, schedule)
-    order = permutation(axes, x.ndim)
-    shape = tuple(x.shape[axis] for axis in order)
-    output = call.accept_out(out, shape)
-    if output and not np.can_cast(x.dtype, output.array.dtype, "equiv"):
-        raise TypeError(f"out must have the dtype of x, {x.dtype}, not {output.array.dtype}")
-    return permuted(call, x, x.shape, order, shape, output)
-
-
-def permuted(
-    call: Call, x: Any, seen_as: Shape, axes: Sequence[int], shape: Shape, out: Out | None = None
-) -> Array:
-    """Takes x to have the shape `seen_as`, and gives the result the other."""
-    dtype, types = moved_as(x.dtype, call.on_cpu)
-    extents, order = simplest(seen_as, axes)
-    primitive = Transpose("_".join(map(str, ["transpose", *order])), types, dtype, order)
-    sizes = dict(zip(primitive.scalars, extents, strict=True))
-    return call.finish(primitive, sizes, {"x": x}, [Layout(shape, x.dtype)], "any", out)[0]
-
-
-def permutation(axes: Any, ndim: int) -> tuple[int, ...]:
-    if axes is None:
-        return tuple(reversed(range(ndim)))
-    try:
-        given = [operator.index(axis) for axis in (axes if np.iterable(axes) else [axes])]
-    except TypeError:
-        raise TypeError(f"axes must be a sequence of integers or None, not {axes!r}") from None
-    if len(given) == ndim:
-        order = tuple(normalize_axis_index(axis, ndim, "accy.transpose") for axis in given)
-        if len(set(order)) == ndim:
-            return order
-    raise ValueError(f"axes must name each of the {ndim} axes of x once, not {tuple(given)}")
+    x = first_array(x, device, schedule)
+    moved_as(x.dtype, x._trace.on_cpu)
+    transposed = building.permute(x._node, permutation(axes, x.ndim))
+    output = result_goes_to(out, transposed.shape)
+    if output is not None and not np.can_cast(x.dtype, output, "equiv"):
+        raise TypeError(f"out must have the dtype of x, {x.dtype}, not {output}")
+    return x._with(transposed)

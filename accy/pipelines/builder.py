@@ -3,25 +3,26 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from accy.arguments.axis import permutation
 from accy.errors import InvalidArtifact, LaunchArgumentMismatch
 from accy.model.builder import PipelineBuilder
 from accy.model.derivation import Derivation, Scalar, extent
 from accy.model.device import Gpu
 from accy.model.pipeline import Buffer, Pipeline, Reference
-from accy.operations.framework.declaration import public_in_pipelines
-from accy.operations.scans.folds import cumsum
+from accy.operations.declaration import public_in_pipelines
+from accy.operations.inspection import dry_run
+from accy.operations.scans import cumsum
 from accy.operations.segments.reductions import segment_sum
-from accy.operations.transposes import permutation, transpose
+from accy.operations.transposes import transpose
 from accy.pipelines.kernel import RegisteredKernel
 from accy.pipelines.program import Program
 from accy.runtime import planner
-from accy.runtime.inspection import DryRun
-from accy.runtime.placeholder import Placeholder
+from accy.runtime.arrays import Array
+from accy.runtime.blank import Blank
 
 _Inputs = Sequence[tuple[str, Sequence[Derivation]]]  # Each input's dtype and shape.
 # Adds stages to a pipeline, given a call's scalars and device.
@@ -56,7 +57,7 @@ class Builder:
 
     @public_in_pipelines
     def stage(
-        self, kernel: RegisteredKernel, buffers: Sequence[Reference], scalars: Sequence[Any]
+        self, kernel: RegisteredKernel, buffers: Sequence[Reference], scalars: Sequence[Derivation]
     ) -> None:
         """Launches a registered kernel, with its buffers and scalars in the order declared.
 
@@ -165,7 +166,7 @@ def _launch(
 
 
 def _include(
-    operation: Callable[..., object],
+    call: partial[Array],
     inputs: _Inputs,
     references: Sequence[Reference],
     build: PipelineBuilder,
@@ -174,10 +175,10 @@ def _include(
 ) -> None:
     """Adds the stages that the operation would launch for such arrays."""
     arrays = [
-        Placeholder(tuple(extent(axis, scalars) for axis in shape), np.dtype(dtype), gpu)
+        Blank(tuple(extent(axis, scalars) for axis in shape), np.dtype(dtype), gpu)
         for dtype, shape in inputs
     ]
-    (job,) = DryRun(partial(operation, *arrays)).jobs
+    (job,) = dry_run(call.func, *arrays, **call.keywords).jobs()
     plan, primitive = job.plan(), job.primitive
     needed = [buffer.length for buffer in plan.operands + plan.results]
     given = [extent(build.buffer(reference).extent, scalars) for reference in references]

@@ -3,18 +3,18 @@
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from accy.model.derivation import Derivation
 from accy.model.device import ArtifactFormat
-from accy.model.kernel import BufferParameter, Kernel, ScalarParameter
+from accy.model.kernel import Access, BufferParameter, Kernel, ScalarDtype, ScalarParameter
 from accy.model.launch import Launch
 from accy.model.registry import Registry
 from accy.model.validation import validate_kernel
-from accy.operations.framework.declaration import public_in_pipelines
+from accy.operations.declaration import public_in_pipelines
 from accy.pipelines.names import with_legal_names
 
 _registered = Registry()
@@ -52,10 +52,9 @@ def register_kernel(
     if not isinstance(target, str) or target.startswith("accy."):
         raise ValueError(f"target must be a name that does not start with 'accy.', not {target!r}")
     try:
-        parameters: Any = [
-            (name, np.dtype(d).name, access) for name, (d, access) in buffers.items()
-        ]
-        scalar_parameters: Any = [(name, np.dtype(d).name) for name, d in scalars.items()]
+        # `validate_kernel` refuses an access or a scalar's dtype that is not one of these types.
+        parameters = [(n, np.dtype(d).name, cast(Access, a)) for n, (d, a) in buffers.items()]
+        scalar_parameters = [(n, cast(ScalarDtype, np.dtype(d).name)) for n, d in scalars.items()]
     except (AttributeError, TypeError, ValueError) as error:
         raise TypeError(
             f"buffers must be like {{'x': ('float32', 'read')}}, and scalars like "

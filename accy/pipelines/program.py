@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from accy.model.device import Gpu
 from accy.model.pipeline import Pipeline
 from accy.model.plan import Plan
 from accy.model.resolver import Resolver
-from accy.operations.framework.declaration import public_in_pipelines
+from accy.operations.declaration import public_in_pipelines
+from accy.runtime.arrays import Array
 from accy.runtime.devices import backend_of
 from accy.tuning.records import RECORDS
 
@@ -33,7 +34,9 @@ class Program:
         self._cached_plan = plan
 
     @public_in_pipelines
-    def run(self, *operands: object, scalars: Sequence[float], device: DeviceLike = None) -> Any:
+    def run(
+        self, *operands: object, scalars: Sequence[float], device: DeviceLike = None
+    ) -> Array | tuple[Array, ...]:
         """The pipeline's result as a flat array, or a tuple if it has several.
 
         They are NumPy arrays if the first operand is one, and are resident otherwise.
@@ -59,7 +62,7 @@ class Program:
 
     def _check(
         self, operands: Sequence[object], scalars: Sequence[float], device: DeviceLike
-    ) -> tuple[Plan, Gpu, tuple[Any, ...]]:
+    ) -> tuple[Plan, Gpu, tuple[Array, ...]]:
         accepted = [accept(operand, f"operand {i}") for i, operand in enumerate(operands)]
         gpus = {gpu for _, gpu in accepted if gpu}
         if len(gpus) > 1:

@@ -33,7 +33,6 @@ HostArrays = Mapping[str, NDArray[Any]]
 @dataclass(frozen=True)
 class Primitive(ABC):
     family: ClassVar[str]
-    version: ClassVar[int] = 1
     cpu_algorithm: ClassVar[str]
     is_exportable: ClassVar[bool] = True  # Whether its pipeline serves any values of its scalars.
 
@@ -119,9 +118,15 @@ class Fused(Primitive):
     def own_operands(self) -> tuple[NamedArray, ...]:
         return ()
 
+    @property
+    def result_space(self) -> Space:
+        """The space that the store works through."""
+        return self.space
+
     @cached_property
     def scalars(self) -> tuple[str, ...]:
-        own = dict.fromkeys([*self.own_scalars, *self.space.rows, *self.space.columns], 1)
+        axes = *self.space.rows, *self.space.columns, *self.result_space.rows
+        own = dict.fromkeys([*self.own_scalars, *axes], 1)
         named = own | dict.fromkeys(scalars_of(self.load, self.store), 1)
         derived = self.derive(dict.fromkeys(self.own_scalars, 1)).keys() - {*self.own_scalars}
         return tuple(name for name in named if name not in derived)
@@ -144,12 +149,12 @@ class Fused(Primitive):
         """If the load and the store only cast their own elements: the dtypes that each casts to."""
         steps = self.load.steps, self.store.steps
         ops = [[step.op for step in each if step.op != "astype"] for each in steps]
-        if ops != [["read"], ["parameter", "write"]] or "parts" in self.space.columns:
+        if ops != [["read"], ["parameter", "write"]]:
             return None
-        is_in_order = self.operands[0].axes == self.space.rows + self.space.columns
-        return (
-            [[s.dtype for s in each if s.op == "astype"] for each in steps] if is_in_order else None
-        )
+        ends = (self.operands[0], self.space), (self.results[0], self.result_space)
+        if any(array.axes != space.rows + space.columns for array, space in ends):
+            return None
+        return [[step.dtype for step in each if step.op == "astype"] for each in steps]
 
     def rows(self, sizes: Sizes) -> int:
         return math.prod(map(sizes.__getitem__, self.space.rows))

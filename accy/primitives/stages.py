@@ -200,7 +200,7 @@ class Stages:
             fields, arithmetic = operator.fields, [*operator_routines(operator), *arithmetic]
             traits = {"COMMUTATIVE": operator.commutative, "MONOTONE": operator.is_monotone}
             constants = {**constants, **{name: int(has) for name, has in traits.items()}}
-            if operator.is_flagged and self.on_cpu:
+            if operator.unflagged and self.on_cpu:
                 constants["HOLDS_ANY"] = f"f{len(fields) - 1}"
         constants = {**constants, **{f"NATIVE_{each}": 1 for each in sorted(self._native_types)}}
         if operator and shared_bytes and self.fewest_lanes:

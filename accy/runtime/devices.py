@@ -5,7 +5,6 @@ import os
 import re
 import sys
 import threading
-from typing import Any
 
 from accy.cpu.backend import CpuBackend
 from accy.cpu.probe import CPU, processor
@@ -13,8 +12,9 @@ from accy.cuda import probe as cuda_probe
 from accy.cuda.backend import CudaBackend, is_cupy_array
 from accy.errors import FORKED, DeviceUnavailable
 from accy.model.device import Device, Gpu, Processor, Target
+from accy.model.foreign import Foreign
 from accy.runtime.backend import Backend
-from accy.runtime.placeholder import Placeholder
+from accy.runtime.blank import Blank
 from accy.vulkan import probe as vulkan_probe
 from accy.vulkan.array import VulkanArray
 from accy.vulkan.backend import VulkanBackend
@@ -59,7 +59,7 @@ def parse(name: object) -> tuple[str, int | None]:
     return kind, int(index) if index else None
 
 
-def _name_of_anothers(device: Any) -> str:
+def _name_of_anothers(device: Foreign) -> str:
     if type(device).__module__ == "torch" and type(device).__name__ == "device":
         return str(device)
     if (cupy := sys.modules.get("cupy")) and isinstance(device, cupy.cuda.Device):
@@ -90,16 +90,15 @@ def find(kind: str, index: int | None) -> Device:
     )
 
 
-def gpu_of(array: object) -> Gpu | None:
+def gpu_of(array: Foreign) -> Gpu | None:
     """The device that an array is resident on, or None for anything else."""
-    if isinstance(array, VulkanArray | Placeholder):
+    if isinstance(array, VulkanArray | Blank):
         device = array.device
     elif is_cupy_array(type(array)):
-        device = find("cuda", array.device.id)  # type: ignore[attr-defined]
+        device = find("cuda", array.device.id)
     else:
         return None
-    assert isinstance(device, Gpu)
-    return device
+    return device if isinstance(device, Gpu) else None
 
 
 def target_of(device: Device) -> Target:

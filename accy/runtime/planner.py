@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from accy.errors import DeviceLimitExceeded, TooLarge
 from accy.model.derivation import Calculator
@@ -58,7 +57,7 @@ def scalars_of(primitive: Primitive, sizes: Sizes) -> Scalars:
 
 def tuning_key(primitive: Primitive, sizes: Sizes, target: Target) -> TuningKey:
     buckets = tuple(map(bucket, primitive.extents(primitive.derive(sizes))))
-    label = primitive.family, primitive.operation, primitive.types, primitive.version
+    label = primitive.family, primitive.operation, primitive.types
     return TuningKey(fingerprint(target), *label, buckets)
 
 
@@ -200,8 +199,8 @@ def _planner(primitive: Primitive, target: Target) -> _Planner:
     return (_Planner if isinstance(target, Gpu) else _CpuPlanner)(primitive, target)
 
 
-def _plan(planner: _Planner, *arguments: Any) -> Plan:
-    return planner.plan(*arguments)
+def _plan(planner: _Planner, scalars: Scalars, schedule: Schedule | None, revision: object) -> Plan:
+    return planner.plan(scalars, schedule, revision)
 
 
 _cached_plan = functools.lru_cache(_KEPT)(_plan)
@@ -218,7 +217,7 @@ class _Built:
         for operand in primitive.operands:
             stages.operand(operand)
         (primitive.add_cpu_stages if stages.on_cpu else primitive.add_stages)(stages, schedule)
-        built = stages.build.build(f"accy.pipeline.{primitive.operation}", primitive.version)
+        built = stages.build.build(f"accy.pipeline.{primitive.operation}", 1)
         self.resolver = Resolver(built, target.format, target.limits)
         self._calculator = Calculator(len(scalars), 64)
         self._observations = [

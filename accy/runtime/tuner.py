@@ -3,21 +3,21 @@
 import statistics
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from accy.errors import InvalidArtifact
 from accy.model.plan import Plan
 from accy.model.schedule import Schedule
 from accy.runtime import planner
+from accy.runtime.arrays import Array, HostArray
 from accy.runtime.backend import Backend
 from accy.runtime.devices import backend_of
-from accy.runtime.execution import STRUCTURE, Job
-from accy.runtime.samples import Samples, sample, workloads
+from accy.runtime.launching import Job
+from accy.runtime.samples import sample, workloads
+from accy.statistics.statistic import Samples
 from accy.tuning.record import Record
 from accy.tuning.records import RECORDS
 
@@ -31,14 +31,14 @@ _ROUGHLY = 1e-3  # Of the largest result, for a user's arithmetic, whose accurac
 
 @dataclass(frozen=True)
 class Trial:
-    operands: Sequence[Any]  # Resident.
-    expected: Sequence[NDArray[Any]]
+    operands: Sequence[Array]  # Resident.
+    expected: Sequence[HostArray]
     samples: Samples | None
 
-    def accepts(self, results: Sequence[NDArray[Any]]) -> bool:
+    def accepts(self, results: Sequence[HostArray]) -> bool:
         return all(map(self._agree, results, self.expected))
 
-    def _agree(self, result: NDArray[Any], expected: NDArray[Any]) -> bool:
+    def _agree(self, result: HostArray, expected: HostArray) -> bool:
         result, expected = result.reshape(-1), expected.reshape(-1)
         if expected.dtype.kind != "f" or self.samples == "any":
             return np.array_equal(result, expected, equal_nan=True)
@@ -48,12 +48,12 @@ class Trial:
         return np.allclose(result, expected, relative, absolute, equal_nan=True)
 
 
-def tune(job: Job) -> Record:
+def tune(job: Job, operands: Mapping[str, Array], kind: Samples) -> Record:
     gpu, primitive, plans = job.target, job.primitive, {}
     if job.schedule is not None:
         raise ValueError("the schedule is what tuning chooses; leave schedule= out")
     candidates = planner.schedules(primitive, job.sizes, gpu)
-    backend, trials = backend_of(gpu), _trials(job)
+    backend, trials = backend_of(gpu), _trials(job, operands, kind)
     for schedule in candidates:
         plan = planner.plan(primitive, job.sizes, gpu, schedule)
         if all(_is_right(backend, plan, trial) for trial in trials):
@@ -87,17 +87,13 @@ def tune(job: Job) -> Record:
     return record
 
 
-def _trials(job: Job) -> list[Trial]:
+def _trials(job: Job, given: Mapping[str, Array], kind: Samples) -> list[Trial]:
     """The job on data of our own, and with each workload of offsets, beside NumPy's answer."""
     backend, primitive, host = backend_of(job.target), job.primitive, {}
-    for name, check in job.checks:
-        check(job.operands[name])
     for name in (operand.name for operand in primitive.operands):
-        array = job.operands[name]
-        if job.samples not in (None, "given") and name not in (*STRUCTURE, "mask"):
-            host[name] = sample(
-                job.samples or "any", array.shape, array.dtype, job.layouts[0].dtype
-            )
+        array = given[name]
+        if kind != "given" and name.startswith("x"):  # The rest say where the data is.
+            host[name] = sample(kind, array.shape, array.dtype, job.layouts[0].dtype)
         else:
             host[name] = array if isinstance(array, np.ndarray) else backend.download(array)
     placed, trials = {name: backend.upload(array) for name, array in host.items()}, []
@@ -106,7 +102,7 @@ def _trials(job: Job) -> list[Trial]:
         with np.errstate(all="ignore"):
             expected = primitive.in_numpy(primitive.derive(job.sizes), host | changed)
         operands = placed | {name: backend.upload(array) for name, array in changed.items()}
-        trials.append(Trial([*operands.values()], expected, job.samples))
+        trials.append(Trial([*operands.values()], expected, kind))
     return trials
 
 

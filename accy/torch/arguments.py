@@ -1,8 +1,5 @@
 """Takes in what the public functions are given. `torch.compile` traces through all of it."""
 
-import operator
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,10 +8,8 @@ from accy.arguments import exact
 from accy.arguments.advice import Unadvised
 from accy.arguments.libraries import library_of
 
-Axis = int | None
 
-
-def accept(function: str, x: Any, argument: str = "x") -> Tensor:
+def accept(function: str, x: object, argument: str) -> Tensor:
     if not isinstance(x, Tensor):
         _as_torch_reads_it(function, argument, x)  # The advice below would lose its nulls.
         raise TypeError(
@@ -25,11 +20,9 @@ def accept(function: str, x: Any, argument: str = "x") -> Tensor:
 
 
 def beside(
-    function: str, x: Tensor, argument: str, value: Any, dtype: torch.dtype | None = None
-) -> Any:
-    """A further operand, which may also be a list or another library's array."""
-    if value is None or isinstance(value, Tensor):
-        return value
+    function: str, x: Tensor, argument: str, value: object, dtype: torch.dtype | None
+) -> Tensor:
+    """A further operand, from a list or another library's array. `dtype` is for a list."""
     is_plain = isinstance(value, list | tuple)
     if not (is_plain or (torch.compiler.is_compiling() and type(value) is np.ndarray)):
         value = _as_torch_reads_it(function, argument, value)
@@ -56,55 +49,36 @@ def _as_torch_reads_it(function: str, argument: str, value: object) -> object:
     return value
 
 
-def exact_number(function: str, x: Tensor, value: Any) -> Any:
-    """As `beside`, for `initial`. A number keeps all its digits, and needs no transfer."""
-    for kind, dtype in ((int, torch.int64), (float, torch.float64), (complex, torch.complex128)):
-        if isinstance(value, kind):
-            return torch.scalar_tensor(value, dtype=dtype, device="cpu")
-    return beside(function, x, "initial", value)
-
-
-def either(function: str, axis: Axis, dim: Axis, default: Axis) -> Axis:
-    if dim is not None and axis != default:
-        raise TypeError(f"accy.torch.{function}: dim is another name for axis; give only one")
-    return axis if dim is None else dim
-
-
-def axis_of(function: str, rank: int, axis: Any) -> int:
-    # The compiler may have made a symbol of it, which counts as an int, and has no attributes.
-    if isinstance(axis, bool) or not (isinstance(axis, int) or hasattr(axis, "__index__")):
-        raise TypeError(f"accy.torch.{function}: axis must be an integer, not {axis!r}")
-    if not -rank <= axis < rank:
-        raise IndexError(
-            f"accy.torch.{function}: axis {axis} is out of range for a tensor of {rank} axes"
+def check_groups(function: str, offsets: object, ids: object, count: object) -> None:
+    if (offsets is None) == (ids is None) or (offsets is not None and count is not None):
+        raise TypeError(
+            f"accy.torch.{function}: give either offsets, or segment_ids and perhaps num_segments"
         )
-    return operator.index(axis) % rank
+    argument, given = ("segment_ids", ids) if offsets is None else ("offsets", offsets)
+    if isinstance(given, Tensor) and (
+        given.dim() != 1 or given.is_floating_point() or given.is_complex()
+    ):
+        raise (TypeError if given.dim() == 1 else ValueError)(
+            f"accy.torch.{function}: {argument} must be 1-D integers, not {given.dtype} of shape "
+            f"{tuple(given.shape)}; pass {argument}.long().reshape(-1)"
+        )
 
 
-def along(function: str, x: Any, axis: Axis, dim: Axis, default: Axis) -> tuple[Tensor, int]:
-    """`x`, flattened if no axis is named, and the axis counted from the first."""
-    x, axis = accept(function, x), either(function, axis, dim, default)
-    if x.dim() != 1 and (axis is None or not x.dim()):
-        x = x.reshape(-1)
-    return x, axis_of(function, x.dim(), axis or 0)
+def can_hold(out: Tensor, y: Tensor) -> bool:
+    """As `torch.can_cast`, which the compiler cannot trace."""
+    return _rank_of_kind(out) >= _rank_of_kind(y)
 
 
-def shaped_as(x: Tensor, y: Tensor, axis: Axis, dim: Axis) -> Tensor:
-    """As in PyTorch, a result along an axis of a tensor that has none has none either."""
-    return y if x.dim() or (axis is None and dim is None) else y.reshape(())
+def _rank_of_kind(x: Tensor) -> int:
+    return 3 if x.is_complex() else 2 if x.is_floating_point() else int(x.dtype != torch.bool)
 
 
-def into(function: str, out: Tensor | None, y: Tensor) -> Tensor:
+def into(function: str, given: object, y: Tensor) -> Tensor:
     """A copy, so that autograd sees the write."""
-    if out is None:
-        return y
-    if accept(function, out, "out").shape != y.shape or not torch.can_cast(y.dtype, out.dtype):
+    out = accept(function, given, "out")
+    if out.shape != y.shape or not can_hold(out, y):
         raise ValueError(
             f"accy.torch.{function}: out must hold the result, which is {y.dtype} of shape "
             f"{tuple(y.shape)}, and is {out.dtype} of shape {tuple(out.shape)}"
         )
     return out.copy_(y)
-
-
-def resized(shape: Any, axis: int, length: Any) -> list[Any]:
-    return [*shape[:axis], length, *shape[axis + 1 :]]

@@ -5,41 +5,44 @@ All the work is on PyTorch's current stream, so its allocator may reuse what a c
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from accy.expressions.dtypes import Dtype
+from accy.model.device import Device
 from accy.runtime.devices import find
-from accy.torch.dtypes import TORCHS
+
+if TYPE_CHECKING:
+    import cupy
 
 T = TypeVar("T")
 
 
-def array_of(tensor: Tensor, dtype: np.dtype[Any]) -> Any:
+def array_of(tensor: Tensor, dtype: Dtype) -> "cupy.ndarray":
     import cupy
 
     return cupy.ndarray(tuple(tensor.shape), dtype, _pointer_to(tensor))
 
 
-def tensor_of(array: Any) -> Tensor:
+def tensor_of(array: "cupy.ndarray", dtype: torch.dtype) -> Tensor:
     """Of an array that was made while `lending`."""
     owner = array.data.mem.tensor
     start = (array.data.ptr - owner.data_ptr()) // array.itemsize if array.size else 0
-    empty = torch.empty(0, dtype=TORCHS[array.dtype], device=owner.device)
+    empty = torch.empty(0, dtype=dtype, device=owner.device)
     return empty.set_(owner.untyped_storage(), start, array.shape)
 
 
-def name_of(device: torch.device) -> str:
-    return f"cuda:{_index_of(device)}"
+def found(device: torch.device) -> Device:
+    return find("cuda", _index_of(device))
 
 
-def lending(device: torch.device, work: Callable[..., T], *given: Any) -> T:
-    find("cuda", _index_of(device))  # It says how to get CuPy, if that is missing.
+def lending(device: torch.device, work: Callable[..., T], *given: object) -> T:
+    found(device)  # It says how to get CuPy, if that is missing.
     import cupy
 
-    def allocate(nbytes: int) -> Any:
+    def allocate(nbytes: int) -> "cupy.cuda.MemoryPointer":
         return _pointer_to(torch.empty(nbytes, dtype=torch.uint8, device=device))
 
     with (
@@ -54,7 +57,7 @@ def _index_of(device: torch.device) -> int:
     return device.index or 0
 
 
-def _pointer_to(tensor: Tensor) -> Any:
+def _pointer_to(tensor: Tensor) -> "cupy.cuda.MemoryPointer":
     import cupy
 
     kind = _with_attributes(cupy.cuda.UnownedMemory)

@@ -3,15 +3,17 @@
 import ctypes
 import mmap
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from accy.cpu.backend import RESOURCES, Resources
-from accy.torch.dtypes import TORCHS
+from accy.cpu.probe import CPU
+from accy.expressions.dtypes import Dtype
+from accy.model.device import Device
+from accy.runtime.arrays import Array, HostArray
 
 T = TypeVar("T")
 
@@ -25,7 +27,7 @@ class _Memory:
 
     __slots__ = ("__array_interface__", "tensor")
 
-    def __init__(self, tensor: Tensor, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    def __init__(self, tensor: Tensor, shape: tuple[int, ...], dtype: Dtype) -> None:
         self.tensor = tensor
         data = tensor.data_ptr(), False
         self.__array_interface__ = {"data": data, "shape": shape, "typestr": dtype.str}
@@ -37,31 +39,32 @@ class _Lent(_Memory):
     __slots__ = ()
 
 
-def array_of(tensor: Tensor, dtype: np.dtype[Any]) -> NDArray[Any]:
+def array_of(tensor: Tensor, dtype: Dtype) -> HostArray:
     return np.asarray(_Memory(tensor, tuple(tensor.shape), dtype))
 
 
-def tensor_of(array: Any) -> Tensor:
+def tensor_of(result: Array, dtype: torch.dtype) -> Tensor:
     """Only memory from PyTorch's allocator can be resized, so a result of NumPy's is copied."""
-    array = np.asarray(array)
+    array = np.asarray(result)
     owner: object = array.base
     while isinstance(owner, np.ndarray):
         owner = owner.base
     if type(owner) is _Lent and array.size and array.flags.c_contiguous:
         start = (array.ctypes.data - owner.tensor.data_ptr()) // array.itemsize
-        empty = torch.empty(0, dtype=TORCHS[array.dtype], device="cpu")
+        empty = torch.empty(0, dtype=dtype, device="cpu")
         return empty.set_(owner.tensor.untyped_storage(), start, array.shape)
     # PyTorch takes no negative stride, which even a contiguous array may have along a unit axis.
     if not array.flags.c_contiguous or min(array.strides, default=0) < 0:
         array = array.copy()
-    return torch.from_numpy(array).clone()
+    copy = torch.from_numpy(array).clone()
+    return copy if copy.dtype == dtype else copy.view(dtype)
 
 
-def name_of(device: torch.device) -> str:
-    return "cpu"
+def found(device: torch.device) -> Device:
+    return CPU
 
 
-def lending(device: torch.device, work: Callable[..., T], *given: Any) -> T:
+def lending(device: torch.device, work: Callable[..., T], *given: object) -> T:
     token = RESOURCES.set(_PYTORCHS)
     try:
         return work(*given)
@@ -69,7 +72,7 @@ def lending(device: torch.device, work: Callable[..., T], *given: Any) -> T:
         RESOURCES.reset(token)
 
 
-def _empty(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _empty(length: int, dtype: Dtype) -> HostArray:
     nbytes = length * dtype.itemsize
     tensor = torch.empty(nbytes, dtype=torch.uint8, device="cpu")
     # Without huge pages, a large result costs more in faults than in work. Only Linux has them.

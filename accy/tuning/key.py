@@ -16,7 +16,6 @@ class TuningKey:
     family: str
     operation: str
     dtype: str
-    version: int
     buckets: tuple[int, ...]
 
 

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from accy.model.schedule import Schedule
 from accy.tuning.key import TuningKey
@@ -29,8 +28,14 @@ class Record:
         return self.default_seconds and self.default_seconds / self.seconds
 
 
-def as_json(record: Record) -> dict[str, Any]:
-    return {"format": FORMAT, "version": VERSION, **asdict(record)}
+def as_json(record: Record) -> dict[str, object]:
+    return {"format": FORMAT, "version": VERSION, **asdict(record), "key": stored_key(record.key)}
+
+
+def stored_key(key: TuningKey) -> dict[str, object]:
+    """A file's name is a digest of these, in this order."""
+    *names, buckets = asdict(key).items()
+    return dict([*names, ("version", VERSION), buckets])
 
 
 def parse(stored: bytes) -> Record:
@@ -41,9 +46,11 @@ def parse(stored: bytes) -> Record:
         if form != (FORMAT, VERSION):
             raise ValueError(f"it is {form[0]} version {form[1]!r}, and this accy reads {VERSION}")
         key, schedule = fields.pop("key"), fields.pop("schedule")
+        if key.pop("version") != VERSION:
+            raise ValueError("its key is of another version")
         key = TuningKey(**key | {"buckets": tuple(key["buckets"])})
         record = Record(key=key, schedule=Schedule(**schedule), **fields)
-        counts = record.schedule.threads, record.schedule.items, key.version, *key.buckets
+        counts = record.schedule.threads, record.schedule.items, *key.buckets
         times = record.seconds, record.runner_up_seconds or 1, record.default_seconds or 1
         names = record.device, record.schedule.algorithm, key.family, key.operation, key.dtype
         if {*map(type, counts)} != {int} or {*map(type, names)} != {str} or not min(times) > 0:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from accy.folders import cache_folder, chosen_folder
 from accy.tuning.key import TuningKey
-from accy.tuning.record import Record, as_json, parse
+from accy.tuning.migration import keys_for
+from accy.tuning.record import Record, as_json, parse, stored_key
 
 
 class NotStoredWarning(RuntimeWarning):
@@ -22,40 +23,39 @@ class Records:
     """Lists and reads records once, so that a call's schedule changes only if its program tunes."""
 
     def __init__(self) -> None:
-        self._listing = functools.cache(_listing)
-        self._known: dict[Path, Record | None] = {}
+        self._of_devices: dict[Path, dict[TuningKey, Record]] = {}  # By their folders.
         self._changes = 0
-        # Every call at a new size asks, and working out a key's path is slow.
-        self._found = functools.lru_cache(1024)(lambda key, revision: self._look_up(key))
-        self.has_any = functools.lru_cache(64)(lambda fingerprint, revision: self._any(fingerprint))
+        # Every call at a new size asks, and working out the folder is slow.
+        self._for = functools.lru_cache(64)(lambda fingerprint, revision: self._load(fingerprint))
 
     @property
     def revision(self) -> object:
         """Plans that were made at another revision are stale."""
         return self._changes, chosen_folder()
 
+    def has_any(self, fingerprint: str, revision: object) -> bool:
+        return bool(self._for(fingerprint, revision))
+
     def find(self, key: TuningKey) -> Record | None:
-        return self._found(key, self.revision)
+        return self._for(key.fingerprint, self.revision).get(key)
 
-    def _any(self, fingerprint: str) -> bool:
+    def _load(self, fingerprint: str) -> dict[TuningKey, Record]:
         folder = _folder() / fingerprint
-        return bool(self._listing(folder)) or any(path.parent == folder for path in self._known)
-
-    def _look_up(self, key: TuningKey) -> Record | None:
-        path = _path_of(key)
-        if path in self._listing(path.parent) and path not in self._known:
-            self._known[path] = _read(path)
-        return self._known.get(path)
+        if folder not in self._of_devices:
+            records = [*filter(None, map(_read, sorted(folder.glob("*.json"))))]
+            migrated = {key: each for each in records for key in keys_for(each.key)}
+            self._of_devices[folder] = migrated | {each.key: each for each in records}
+        return self._of_devices[folder]
 
     def reject(self, record: Record, reason: str) -> None:
-        path = _path_of(record.key)
-        self._known[path] = None
-        self._found.cache_clear()
-        _warn_unusable(path, reason)
+        known = self._load(record.key.fingerprint)
+        for key in [key for key, each in known.items() if each is record]:
+            del known[key]
+        _warn_unusable(_path_of(record.key), reason)
 
     def add(self, record: Record) -> None:
         path = _path_of(record.key)
-        self._known[path] = record
+        self._load(record.key.fingerprint)[record.key] = record
         self._changes += 1
         draft = path.with_suffix(f".{uuid.uuid4().hex}.draft")
         try:
@@ -86,8 +86,7 @@ class Records:
         paths = list(_folder().glob(f"{fingerprint or '*'}/*"))
         for path in paths:
             path.unlink(missing_ok=True)
-        self._listing.cache_clear()
-        self._known.clear()
+        self._of_devices.clear()
         self._changes += 1
         return sum(path.suffix == ".json" for path in paths)
 
@@ -96,15 +95,8 @@ def _folder() -> Path:
     return cache_folder() / "tuning"
 
 
-def _listing(folder: Path) -> set[Path]:
-    try:
-        return set(folder.iterdir())
-    except OSError:
-        return set()
-
-
 def _path_of(key: TuningKey) -> Path:
-    digest = hashlib.sha256(json.dumps(astuple(key)).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(json.dumps([*stored_key(key).values()]).encode()).hexdigest()[:16]
     return _folder() / key.fingerprint / f"{digest}.json"
 
 

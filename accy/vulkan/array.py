@@ -11,7 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
 from accy.expressions.dtypes import as_dtype
-from accy.model.device import Device
+from accy.model.device import Gpu
 from accy.vulkan.pool import Pool
 
 
@@ -19,7 +19,7 @@ class Owner(Protocol):
     """What an array needs of its back end."""
 
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Gpu: ...
 
     def download(self, array: VulkanArray) -> NDArray[np.generic]: ...
 
@@ -95,7 +95,7 @@ class VulkanArray(NDArrayOperatorsMixin):
         return self.size * self._dtype.itemsize
 
     @property
-    def device(self) -> Device:
+    def device(self) -> Gpu:
         return self._lease.backend.device
 
     @property
@@ -179,13 +179,14 @@ class VulkanArray(NDArrayOperatorsMixin):
     def __complex__(self) -> complex:
         return complex(self.item())
 
-    def __pow__(self, exponent: Any) -> Any:
-        if type(exponent) in (int, float):  # For Python numbers, `**` differs from `numpy.power`.
+    def __pow__(self, exponent: object) -> Any:
+        # For Python numbers, `**` differs from `numpy.power`.
+        if type(exponent) is int or type(exponent) is float:
             return self._methods.power(self, exponent, None)
         return super().__pow__(exponent)
 
-    def __ipow__(self, exponent: Any) -> Any:
-        if type(exponent) in (int, float):
+    def __ipow__(self, exponent: object) -> Any:
+        if type(exponent) is int or type(exponent) is float:
             return self._methods.power(self, exponent, self)
         return super().__ipow__(exponent)
 

@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,7 @@ class VulkanBackend:
         *,
         download: bool = False,
         out: VulkanArray | None = None,
-    ) -> list[Any]:
+    ) -> list[VulkanArray] | list[NDArray[np.generic]]:
         return self._exclusively(self._run, plan, operands, download, out)
 
     def time(self, plan: Plan, operands: Sequence[VulkanArray]) -> float:
@@ -130,7 +130,7 @@ class VulkanBackend:
 
     def _run(
         self, plan: Plan, operands: Sequence[VulkanArray], download: bool, out: VulkanArray | None
-    ) -> list[Any]:
+    ) -> list[VulkanArray] | list[NDArray[np.generic]]:
         results = self._add(plan, operands)
         if download:
             return self._download(*results)

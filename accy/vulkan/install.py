@@ -16,10 +16,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from accy.errors import DeviceUnavailable
 from accy.folders import cache_folder
+from accy.model.foreign import Foreign
 
 _SOURCES = Path(__file__).with_name("binding")
 _KOMPUTE, _PYBIND11 = "kp==0.9.0", "pybind11>=2.13,<4"
@@ -50,7 +50,7 @@ def binding() -> ModuleType:
         if not _other_versions():
             raise DeviceUnavailable("Kompute is not installed; run: accy install-kompute")
         path = _built(lambda line: print(f"accy: {line}", file=sys.stderr, flush=True))
-        spec: Any = importlib.util.spec_from_file_location(module_name(), path)
+        spec: Foreign = importlib.util.spec_from_file_location(module_name(), path)
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
         return module
     except (ImportError, OSError) as error:

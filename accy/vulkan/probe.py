@@ -4,10 +4,10 @@ import mmap
 import os
 import shutil
 from dataclasses import dataclass
-from typing import Any
 
 from accy.errors import DeviceUnavailable
 from accy.model.device import ArtifactFormat, Gpu, Limits
+from accy.model.foreign import Foreign
 from accy.vulkan.compiler import GLSLANG, GLSLANG_MISSING
 from accy.vulkan.install import binding
 
@@ -74,7 +74,7 @@ def _ask_the_driver() -> list[Gpu]:
     return [_describe(index, facts) for index, facts in found.items()]
 
 
-def _describe(index: int, facts: dict[str, Any]) -> VulkanGpu:
+def _describe(index: int, facts: dict[str, Foreign]) -> VulkanGpu:
     family = _FAMILIES.get(facts["type"], "other")
     return VulkanGpu(
         kind="vulkan",

@@ -6,12 +6,13 @@ import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from accy.errors import DeviceLimitExceeded, DeviceUnavailable
 from accy.model.device import Triple
+from accy.model.foreign import Foreign
 from accy.model.kernel import Kernel
 from accy.model.plan import Plan
 from accy.vulkan.compiler import spirv
@@ -25,7 +26,7 @@ _KEPT = 256  # The most recordings, and the most pipelines, that are cached.
 class Block:
     """Device memory. It is freed when the last reference to this goes."""
 
-    buffer: Any
+    buffer: Foreign
     nbytes: int
     number: int = field(default_factory=itertools.count().__next__)  # Older blocks have lower ones.
 

@@ -10,6 +10,9 @@ import importlib
 import os
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 
 BY_DEVICE = {
     "cpu": ["numpy", "scipy", "torch", "pyg", "jax", "numba"],
@@ -58,6 +61,33 @@ def _enter(peer, case, device, entries):
             if not case.is_right(peer.download(call()), _CHECKED_STEP):
                 entries.inexact.append(name)
             entries.calls[name] = call
+
+
+def enter_program(program, arguments, answer, device, chosen=NAMES):
+    """As `enter`, for one of benchmarks/programs.py. A peer that has `program` runs its lines."""
+    entries = Entries()
+    for name in BY_DEVICE[device.kind]:
+        with entries.surviving(name):
+            if name in chosen and hasattr(peer := _load(name), "program"):
+                title, function = peer.program(program)
+                call = functools.partial(function, *(_uploaded(peer, a, device) for a in arguments))
+                if not np.allclose(peer.download(call()), answer, 2e-5, 2e-5 * abs(answer).max()):
+                    entries.inexact.append(title)
+                entries.calls[title] = call
+    return entries
+
+
+class Groups(NamedTuple):
+    """Segments, in the forms that the peers take. None of them is worked out while it is timed."""
+
+    offsets: object
+    ids: object
+
+
+def _uploaded(peer, argument, device):
+    if isinstance(argument, np.ndarray):
+        return peer.upload(argument, device)
+    return Groups(peer.upload(argument.offsets, device), peer.upload(argument.ids, device))
 
 
 @functools.cache

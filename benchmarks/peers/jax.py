@@ -1,6 +1,7 @@
 """JAX, on CUDA or the CPU. It runs apart from its caller, so each time includes a wait for it."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -132,3 +133,18 @@ def _given_ids(name, function, x, offsets):
 def _compiled(function, *arrays):
     compiled = jax.jit(function)
     return lambda: compiled(*arrays).block_until_ready()
+
+
+def program(lines):
+    def by(reduce):
+        return lambda x, groups: reduce(x, groups.ids, len(groups.offsets) - 1, True)
+
+    def softmax(x, groups):
+        powers = jnp.exp(x - operations.segment_max(x, groups)[groups.ids])
+        return powers / operations.segment_sum(powers, groups)[groups.ids]
+
+    names = "segment_sum", "segment_min", "segment_max"
+    reductions = {name: by(getattr(jax.ops, name)) for name in names}
+    operations = SimpleNamespace(**reductions, segment_softmax=softmax)
+    jitted = jax.jit(lines.using(jnp, operations))
+    return "jax.jit", lambda *arguments: jitted(*arguments).block_until_ready()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks import workloads
+from benchmarks.programs import ByReduceat
 
 VERSION = np.__version__
 download = np.asarray
@@ -139,3 +140,7 @@ def bincount(x):
 
 def repeat(x, repeats):
     return {"numpy.repeat": lambda: x.repeat(repeats)}
+
+
+def program(lines):
+    return "NumPy", lines.using(np, ByReduceat)

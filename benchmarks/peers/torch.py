@@ -86,3 +86,40 @@ def bincount(x):
 
 def repeat(x, repeats):
     return {"torch.repeat_interleave": lambda: x.repeat_interleave(repeats)}
+
+
+class _Arithmetic:
+    """NumPy's functions, as far as the programs use them."""
+
+    minimum, sqrt = staticmethod(torch.minimum), staticmethod(torch.sqrt)
+    maximum = staticmethod(torch.clamp_min)
+
+
+class _BySegments:
+    @staticmethod
+    def reduce(x, groups, reduction, start):
+        rows = groups.ids.reshape(-1, *[1] * (x.ndim - 1)).expand_as(x)
+        totals = x.new_full((len(groups.offsets) - 1, *x.shape[1:]), start)
+        return totals.scatter_reduce(0, rows, x, reduction)
+
+    @staticmethod
+    def segment_sum(x, groups):
+        return x.new_zeros(len(groups.offsets) - 1, *x.shape[1:]).index_add(0, groups.ids, x)
+
+    @staticmethod
+    def segment_min(x, groups):
+        return _BySegments.reduce(x, groups, "amin", torch.inf)
+
+    @staticmethod
+    def segment_max(x, groups):
+        return _BySegments.reduce(x, groups, "amax", -torch.inf)
+
+    @staticmethod
+    def segment_softmax(x, groups):
+        powers = torch.exp(x - _BySegments.segment_max(x, groups)[groups.ids])
+        return powers / _BySegments.segment_sum(powers, groups)[groups.ids]
+
+
+def program(lines):
+    torch.compiler.reset()  # Code compiled earlier from these lines has other globals.
+    return "torch.compile", torch.compile(lines.using(_Arithmetic, _BySegments), dynamic=False)

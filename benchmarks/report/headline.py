@@ -17,6 +17,7 @@ _CHOSEN = {
     "argsort by size": None,
     "compress by size": None,
     "graph layers, forward and backward": None,
+    "fused programs": None,
     "Dask, in 16 chunks": None,
 }
 _NOT_LIBRARIES = ("accy", "copy", "numba")  # Numba's loops are written for the benchmark.

@@ -19,7 +19,7 @@ import accy
 from accy import pipelines
 from accy.arguments import tensors
 from accy.cli import main
-from accy.operations.framework.declaration import OPERATIONS
+from accy.operations.declaration import OPERATIONS
 from tests.api.test_dlpack import OnGpu, OnHost
 from tests.emulator import cupy
 from tests.support import ROOT
@@ -98,7 +98,6 @@ ROWS = [
     ("by(s := ['b', 'a', 'b'])", "np.unique(segment_ids, return_inverse=True)[1]", "by(np.unique(s, return_inverse=True)[1])", [2, 5]),
     ("by(i := [0, np.nan, 1])", "np.nan_to_num(accy.to_numpy(segment_ids), nan=-1).astype(np.int64) with mode='drop'", "by(np.nan_to_num(accy.to_numpy(i), nan=-1).astype(np.int64), mode='drop')", [1, 4]),
     ("by(i := [0.25, 0.5, 0.25])", "a fraction, number them, with np.unique(", "by(np.unique(i, return_inverse=True)[1])", [5, 2]),
-    ("accy.flatnonzero(vz)", "accy.to_numpy(mask)", "accy.flatnonzero(accy.to_numpy(vz))", [0, 1]),
     ("accy.top_k(gaps, 1, largest=False)", "accy.argsort orders times", "accy.argsort(gaps)[:1]", [0]),
     ("accy.searchsorted(s := ['a', 'c'], ['b'])", "np.searchsorted", "np.searchsorted(s, ['b'])", [1]),
     ("accy.argsort(s := ['b', 'a'])", "np.unique(x, return_inverse=True)[1]", "accy.argsort(np.unique(s, return_inverse=True)[1])", [1, 0]),
@@ -110,6 +109,9 @@ ROWS = [
     ("accy.cumsum([1, -1], monotone=True)", "dtype=float", "accy.cumsum([1, -1], dtype=float, monotone=True)", [1, np.nan]),
     ("accy.cumsum(z, dtype='float32')", "make it complex", "accy.cumsum(z, dtype='complex64')", [2 + 1j, 3 + 1j]),
     ("accy.full(1, 1j, 'float32')", "make it complex", "accy.full(1, 1j, 'complex64')", [1j]),
+    ("accy.fuse(np.add)(v := accy.asarray(x, 'vulkan'), x)", "accy.asarray(..., device=...)", "accy.fuse(np.add)(v, accy.asarray(x, device=v.device))", [2, 4, 8]),
+    ("accy.fuse(np.negative)(x, out=(x.copy(), x.copy()))", "an array for each", "accy.fuse(np.negative)(x, out=(x.copy(),))", [-1, -2, -4]),
+    ("accy.scan(np.bitwise_or, [1.0, 2.0])", "convert it", "accy.scan(np.bitwise_or, [1, 2])", [1, 3]),
     ("accy.fuse(np.exp)(z, device='vulkan')", "device='cpu'", "accy.fuse(np.exp)(0 * z, device='cpu')", [1, 1]),
     ("accy.segment_mean(x, [0, 2, 3], dtype=int)", "leave dtype out", "accy.segment_mean(x, [0, 2, 3])", [1.5, 4]),
     ("accy.segment_max([1], [0, 0, 1], fill=0.5)", "a dtype that can", "accy.segment_max([1], [0, 0, 1], fill=0.5, dtype=float)", [0.5, 1]),
@@ -184,21 +186,15 @@ ROWS = [
     ("np.gcd(v.astype(int), 2)", "accy.to_numpy(x)", "np.gcd(accy.to_numpy(v).astype(int), 2)", [1, 2, 2]),
     ("(i := on([1])).__iadd__(0.5)", "x = x + y", "i + 0.5", [1.5]),
     ("v.__setitem__(0, 9)", "accy.where", "accy.where([True, False, False], 9, v)", [9, 2, 4]),
-    ("vm[[1, 0], [0, 1]]", "np.ravel_multi_index((rows, columns), x.shape)", "accy.take(vm, np.ravel_multi_index(([1, 0], [0, 1]), vm.shape))", [4, 2]),
     ("float(v)", "accy.max", "float(accy.max(v))", 4),
     ("np.asarray(v, copy=False)", "drop copy=False", "np.asarray(v)", [1, 2, 4]),
     ("(b := on(np.ones((2, 2), 'u1'))).view('u4')", "reshape it", "b.reshape(4).view('u4')", [0x01010101]),
     # Users' own arithmetic.
-    ("f(lambda x: x if x > 1 else 0)", "numpy.where(condition, x, y)", "f(lambda x: np.where(x > 1, x, 0))", [0, 2, 4]),
-    ("f(lambda x: np.where(x))", "numpy.where(condition, x, y)", "f(lambda x: np.where(x > 1, x, 0))", [0, 2, 4]),
-    ("f(lambda x: np.float_power(x, 2))", "write it with + - *", "f(lambda x: x * x)", [1, 4, 16]),
     ("f(lambda x: x.__iadd__(1))", "x = x + y", "f(lambda x: x + 1)", [2, 3, 5]),
-    ("f(lambda x: np.int32(x))", "astype", "f(lambda x: x.astype(np.int32))", [1, 2, 4]),
     ("f(lambda y: y + x)", "pass an array as an argument", "f(np.add, x)", [2, 4, 8]),
-    ("f(lambda x: ())", "return a value", "f(lambda x: x)", [1, 2, 4]),
-    ("accy.scan(np.add, x)", "accy.Operator(combine, identity)", "accy.scan(accy.Operator(np.add, 0), x)", [1, 3, 7]),
+    ("accy.scan(lambda a, b: a + b, x)", "accy.Operator(combine, identity)", "accy.scan(accy.Operator(np.add, 0), x)", [1, 3, 7]),
     ("accy.scan(add, (x, x))", "a number for each field", "accy.scan(pair, (x, x))[1]", [1, 3, 7]),
-    ("accy.scan(pair, (x, x[:1]))", "broadcast them", "accy.scan(pair, np.broadcast_arrays(x, x[:1]))[1]", [1, 2, 3]),
+    ("accy.scan(pair, (x, x[:2]))", "[:, None]", "accy.scan(pair, (x, x[:2][:, None]))[1]", [[1, 2, 3], [2, 4, 6]]),
     ("accy.scan(o := accy.Operator(lambda a, b: a + b / 1, 0), i := np.int64(x))", "x.astype(np.float64)", "accy.scan(o, i.astype(np.float64))", [1, 3, 7]),
     ("accy.tune(accy.transpose, v, schedule=accy.schedules(accy.transpose, v)[0])", "leave schedule= out", "accy.tune(accy.transpose, v).gain >= 1", True),
     # Pipelines.
@@ -247,7 +243,7 @@ def test_clipping_is_not_offered_where_it_would_change_a_segment(session, offset
 
 def test_tensors_are_sent_only_to_functions_that_accy_torch_has():
     taking_arrays = {*OPERATIONS, "asarray", "segments", "to_numpy"} - {"arange", "zeros"}
-    assert taking_arrays - {*dir(accy.torch)} == tensors._NOT_IN_ACCY_TORCH
+    assert taking_arrays - {*dir(accy.torch)} == tensors.NOT_IN_ACCY_TORCH
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from accy.cli.examples import AFFINE
-from accy.operations.framework.declaration import OPERATIONS
+from accy.operations.declaration import OPERATIONS
 from tests.support import factors, offsets_of, sample
 
 random = np.random.default_rng(0)

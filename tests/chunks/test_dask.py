@@ -158,7 +158,7 @@ def test_the_plain_function_still_loads_a_dask_array():
         (lambda x: accy.dask.cumsum(x, 1), np.exceptions.AxisError, "out of bounds"),
         (lambda x: accy.dask.cumsum(x, device="gpu"), ValueError, "cumsum: unknown device"),
         (lambda x: accy.dask.cumsum(x, initial=x), ValueError, "cumsum: initial has shape"),
-        (lambda x: accy.dask.scan(AFFINE, (x, x[:1])), ValueError, "scan: the fields of x"),
+        (lambda x: accy.dask.scan(AFFINE, (x, x[:2])), ValueError, "scan: the arrays do not"),
         (lambda x: accy.dask.segment_sum(x, [0, 5]), ValueError, r"segment_sum: offsets\[1\] is 5"),
         (lambda x: accy.dask.segment_sum(x, [0, 5, 2], mode="clip"), ValueError, "decrease"),
         (lambda x: accy.dask.segment_sum(x, OFFSETS, weights=x[:1]), ValueError, "weights must"),
@@ -173,7 +173,8 @@ def test_bad_arguments_are_refused_at_once(function, error, message):
 
 
 def test_a_stray_id_says_which_chunk_it_is_in():
-    result = accy.dask.segment_sum(da.ones(4, chunks=2), segment_ids=[0, 0, 0, 5], num_segments=2)
+    ids = da.from_array([0, 0, 0, 5], chunks=2)
+    result = accy.dask.segment_sum(da.ones(4, chunks=2), segment_ids=ids, num_segments=2)
     with pytest.raises(ValueError, match=r"(?s)segment_ids\[1\] is 5.*from row 2"):
         result.compute()
 

@@ -15,11 +15,9 @@ from hypothesis import strategies as st
 
 import accy
 from accy.cli.examples import AFFINE
-from accy.errors import TooLarge
-from accy.operations.chunks import streaming
-from accy.operations.chunks.work import Work
-from accy.operations.framework import repeats
-from accy.operations.jobs import lines, reducing, room, segment_scan
+from accy.program.chunks import stream, streaming
+from accy.program.chunks.work import Work
+from accy.runtime import cache
 from accy.runtime.devices import backend_of
 from tests.chunks.cases import BY_IDS, CASES, OFFSETS, ROWS, WIDE, X, assert_right, call, cases
 from tests.support import offsets_of, run_cleanly
@@ -29,15 +27,11 @@ from tests.weights import WALKS, assert_never_falls, weights
 @pytest.fixture
 def cramped(monkeypatch):
     """Every call on host arrays is streamed, in chunks of at most 64 elements."""
-
-    def no_room(call, *_):
-        if call.from_host and not call.chunks:
-            raise TooLarge("no room")
-
-    for module in (lines, reducing, segment_scan):
-        monkeypatch.setattr(module, "check_room", no_room)
-    monkeypatch.setattr(streaming, "CHUNK_BYTES", 512)
-    monkeypatch.setattr(repeats, "_repeats", {})
+    monkeypatch.setattr(streaming, "is_past_limits", streaming._has_chunkable_work)
+    monkeypatch.setattr(stream, "CHUNK_BYTES", 512)
+    cache.forget_all()
+    yield
+    cache.forget_all()
 
 
 @pytest.mark.parametrize(
@@ -202,8 +196,8 @@ def test_a_resident_array_is_not_streamed(vulkan):
 
 
 def test_the_cpu_streams_in_place_of_a_large_copy(monkeypatch):
-    monkeypatch.setattr(room, "_LARGEST_COPY", 1000)
-    monkeypatch.setattr(streaming, "CHUNK_BYTES", 800)
+    monkeypatch.setattr(streaming, "_LARGEST_COPY", 1000)
+    monkeypatch.setattr(stream, "CHUNK_BYTES", 800)
     x, apart = np.ones(1000), np.empty(1000)
     chunks = [accy.explain(accy.cumsum, x, out=each).chunks for each in (apart, x, apart[::-1])]
     assert chunks == [1, 20, 20]  # A chunk's accumulators have two float64 each.

@@ -8,9 +8,10 @@ import pytest
 import accy
 from accy.cli import cases, main
 from accy.cli.examples import Example, usual_shape
-from accy.operations.framework import declaration
-from accy.operations.framework.declaration import OPERATIONS, operation
-from accy.runtime.inspection import main_job
+from accy.lazy.accepting import first_array
+from accy.operations import declaration
+from accy.operations.declaration import OPERATIONS, operation
+from accy.operations.inspection import dry_run
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def declare(monkeypatch):
 
             @operation(answer)
             def running_peak(x, *, reverse=False, device=None, schedule=None):
-                return accy.cummax(x, reverse=reverse, device=device, schedule=schedule)
+                return accy.cummax(first_array(x, device, schedule), reverse=reverse)
 
         monkeypatch.setitem(OPERATIONS, "running_peak", declared["running_peak"])
 
@@ -72,7 +73,8 @@ def checked():
 def test_every_operation_is_tuned(name, vulkan, records, capfd):
     assert len(printed(f"tune --operation {name} --largest 1024 --device vulkan", capfd)) == 1
     example = Example(OPERATIONS[name], usual_shape(OPERATIONS[name], 10), "float32")
-    assert main_job(example.bind(example.values(), vulkan)).plan().tuned
+    call = example.bind(example.values(), vulkan)
+    assert dry_run(call.func, *call.args, **call.keywords).main_job().plan().tuned
     if name not in ("bincount", "repeat"):  # With no values, explain assumes another result's size.
         shape = ",".join(map(str, example.shape))
         assert printed(f"explain {name} --shape {shape} --device vulkan", capfd)["tuned"]

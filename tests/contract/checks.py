@@ -8,6 +8,7 @@ import pytest
 import accy
 from accy.cuda import backend as cuda_backend
 from accy.runtime.devices import backend_of, gpu_of
+from accy.runtime.launching import CpuLauncher, GpuLauncher
 from accy.vulkan import compiler
 
 
@@ -70,3 +71,24 @@ def watch(gpu, monkeypatch):
     for module in (cuda_backend, compiler):
         wrap(module, "source", "compile")
     return seen
+
+
+class Kernels:
+    """Makes calls, and collects the plans that they launch."""
+
+    def __init__(self):
+        self.plans = []
+
+    @property
+    def seen(self):
+        """Each would be a compilation."""
+        return {stage.kernel for plan in self.plans for stage in plan.stages}
+
+    def __call__(self, function, *args, **kwargs):
+        with pytest.MonkeyPatch.context() as patch:
+            for kind in (CpuLauncher, GpuLauncher):
+                patch.setattr(kind, "run", self._noting(kind.run))
+            return function(*args, **kwargs)
+
+    def _noting(self, run):
+        return lambda launcher, *given: self.plans.append(launcher._plan) or run(launcher, *given)

@@ -113,7 +113,11 @@ def test_whole_pipelines_with_any_room_in_a_folded_grid(gpu, inner):
     for schedule in (schedules[0], schedules[-1]):
         mask = random_mask(4 * schedule.threads * schedule.items + 5)
         x, kept = any_bits((mask.size, inner), "float32"), int(mask.sum())
-        job = Described(accy.compress, blank(mask.size, bool), blank(x.shape), 0).dry_run(gpu).main
+        job = (
+            Described(accy.compress, blank(mask.size, bool), blank(x.shape), 0)
+            .dry_run(gpu)
+            .main_job()
+        )
         for room in (kept // 2, kept + 99):
             plan = planner.plan(job.primitive, job.sizes | {"kept": room}, narrow, schedule)
             assert plan.stages[0].grid == (3, 2, 1)  # One group too many.
@@ -147,8 +151,6 @@ def test_what_a_gpu_refuses(gpu):
         accy.compress([True] * 2, np.broadcast_to(np.int8(1), (2, 2**31)), 0, device=gpu)
     with pytest.raises(TypeError, match=r"accy\.compress: x is <U1, .*device='cpu'"):
         accy.compress([True], ["a"], device=gpu)
-    with pytest.raises(TypeError, match=r"accy\.flatnonzero: a GPU takes no mask of complex"):
-        accy.flatnonzero(accy.asarray([1j], gpu))
     with pytest.raises(ValueError, match=rf"accy\.compress: mask is on {gpu}, but .* on cpu"):
         accy.compress(mask, [1.0])
     with pytest.raises(ValueError, match=rf"accy\.flatnonzero: mask is on {gpu}, but device="):
@@ -160,3 +162,7 @@ def test_a_sparse_mask_whose_every_position_would_not_fit(vulkan):
     mask = np.zeros(length, bool)
     mask[[5, -1]] = True
     assert accy.flatnonzero(mask, device=vulkan).tolist() == [5, length - 1]
+
+
+def test_a_mask_of_complex_numbers(device):
+    assert accy.to_numpy(accy.flatnonzero(accy.asarray([0, 1j, 2], device))).tolist() == [1, 2]

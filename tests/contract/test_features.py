@@ -84,10 +84,8 @@ def test_a_float16_mean_is_not_held_to_float16s_range(device):
 
 @pytest.mark.parametrize("operator", ["sum", "min"])
 def test_a_poison_touches_only_its_own_segment_and_column(device, thin, operator):
-    offsets, operation = (
-        offsets_of([3, 1, 5000, 1, 2, 5000, 5]),
-        getattr(accy, f"segment_{operator}"),
-    )
+    offsets = offsets_of([3, 1, 5000, 1, 2, 5000, 5])
+    operation = getattr(accy, f"segment_{operator}")
     x = np.ones((offsets[-1], 3), "float32")
     x[3], x[6000, 1] = (-np.inf, np.nan, -1e30), np.nan
     for schedule in thin(every_schedule(operation, x, offsets, device=device)):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import accy
+from accy.operations.inspection import dry_run
 from tests.contract.checks import assert_same, some, watch
 from tests.forms import covering
 from tests.support import REAL_DTYPES, every_schedule, offsets_of, sample
@@ -146,8 +147,8 @@ def test_a_nan_is_selected_first(device):
 
 def test_a_small_k_sorts_little(gpu):
     x = np.zeros((4, 128_000), np.float32)
-    jobs = accy.runtime.inspection.DryRun(lambda: accy.top_k(x, 50, device=gpu)).jobs
-    sorted_ = [job.operands["x"].size for job in jobs if "sort" in job.primitive.family]
+    jobs = dry_run(accy.top_k, x, 50, device=gpu).jobs()
+    sorted_ = [job.sizes["count"] for job in jobs if "sort" in job.primitive.family]
     assert 0 < sum(sorted_) < x.size / 10
 
 

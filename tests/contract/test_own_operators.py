@@ -415,10 +415,10 @@ ADD = accy.Operator(np.add, 0)
 @pytest.mark.parametrize(
     ("operator", "x", "options", "error", "message"),
     [
-        (np.add, X, {}, TypeError, r"accy.Operator\(combine, identity\)"),
+        (np.subtract, X, {}, TypeError, r"accy.Operator\(combine, identity\)"),
         (AFFINE.operator, X, {}, TypeError, "x must be a tuple of 2"),
         (AFFINE.operator, (X, X, X), {}, TypeError, "x must be a tuple of 2"),
-        (AFFINE.operator, (X, X[0]), {}, ValueError, r"x\[1\] has shape \(3,\).*broadcast"),
+        (AFFINE.operator, (X, X.T), {}, ValueError, r"do not broadcast.*\(3, 2\)"),
         (ADD, (X, X), {}, TypeError, "x is a tuple.*identity"),
         (ADD, X.astype(str), {}, TypeError, "x must hold numbers"),
         (accy.Operator(lambda a, b: a[0], (0, 0)), (X, X), {}, TypeError, "return a tuple of 2"),
@@ -441,7 +441,7 @@ def test_bad_arguments(operator, x, options, error, message):
 
 
 @pytest.mark.parametrize(
-    "identity", [(), (0,) * 5, None, "0", np.zeros(2), ((0, 0), 0), np.str_("0")]
+    "identity", [(), (0,) * 17, None, "0", np.zeros(2), ((0, 0), 0), np.str_("0")]
 )
 def test_a_bad_identity(identity):
     with pytest.raises(TypeError, match=r"^accy.Operator: identity must be a number"):

@@ -88,3 +88,12 @@ def test_initial_goes_before_the_first_element(device, operator, dtype, shape, i
 def test_initial_keeps_a_product_in_range():
     assert accy.cumprod([2.0**600] * 2, initial=2.0**-1000).tolist() == [2.0**-400, 2.0**200]
     assert accy.cumprod([1j, 1j], initial=1j).tolist() == [-1, -1j]
+
+
+def test_an_array_of_initial_values_never_wraps(device):
+    x = accy.asarray(np.uint8([[1, 2], [9, 3]]), device)
+    started = accy.cummax(x, 0, initial=accy.asarray([5, 0], device))
+    assert accy.to_numpy(started).tolist() == [[5, 2], [9, 3]]
+    for stray in (-1, 256):
+        with pytest.raises(ValueError, match=f"initial has {stray}, which uint8 cannot hold"):
+            accy.cummax(x, 0, initial=accy.asarray([0, stray], device))

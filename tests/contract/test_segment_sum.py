@@ -7,13 +7,7 @@ from hypothesis import strategies as st
 
 import accy
 from accy.primitives.segment.direct import RUN, SHORT_ROWS
-from tests.support import (
-    OTHER_DTYPES,
-    assert_segment_sum,
-    every_schedule,
-    offsets_of,
-    sample,
-)
+from tests.support import OTHER_DTYPES, assert_segment_sum, every_schedule, offsets_of, sample
 
 random = np.random.default_rng(0)
 LENGTHS = {

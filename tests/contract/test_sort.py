@@ -178,10 +178,8 @@ def test_a_sort_by_low_bits(gpu, bits):
 
 @pytest.mark.parametrize("software", [True, False], ids=["software", "hardware"])
 def test_a_clear_flag_skips_a_sort_by_low_bits(gpu, software):
-    keys, described = (
-        awkward(LENGTH, "uint32"),
-        replace(gpu, software=software and gpu.kind == "vulkan"),
-    )
+    keys = awkward(LENGTH, "uint32")
+    described = replace(gpu, software=software and gpu.kind == "vulkan")
     (_, order), _ = sorted_by_low_bits(gpu, keys, 5, flag=1, described=described)
     assert_same(order, stable_order(keys % 32).astype(np.uint32))
     outputs, (_, _, counts, *_) = sorted_by_low_bits(gpu, keys, 5, flag=0, described=described)

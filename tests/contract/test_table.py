@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import accy
-from accy.operations.framework.declaration import OPERATIONS
+from accy.operations.declaration import OPERATIONS
 from tests.contract.checks import assert_resident, assert_same
 
 pytestmark = [pytest.mark.quick("compiled"), pytest.mark.on_both_gpus]
@@ -46,6 +46,7 @@ TABLE = {
     "segment_scan": ([LATEST, F([3, 0, 4, 0]), OFFSETS], F([3, 0, 4, 4])),
     "segment_softmax": ([F([3, 500, 4, 500]), OFFSETS], F([1, 0.5, 0, 0.5])),
     "segment_sort": ([X, OFFSETS], F([3, 1, 2, 4])),
+    "segment_std": ([F([3, 1, 5]), np.int32([0, 1, 1, 3])], F([0, np.nan, 2])),
     "segment_sum": ([X, OFFSETS], F([3, 0, 7])),
     "segment_var": ([F([3, 1, 5]), np.int32([0, 1, 1, 3])], F([0, np.nan, 4])),
     "sort": ([X], F([1, 2, 3, 4])),

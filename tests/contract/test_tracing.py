@@ -13,38 +13,18 @@ import pytest
 
 import accy
 import accy.dask
-from accy.operations.elementwise import program
-from accy.runtime import planner
-from accy.runtime.execution import run, watching
-from accy.runtime.inspection import DryRun
-from tests.contract.checks import assert_same, some, whole_numbers
+from accy.operations.inspection import dry_run
+from accy.program import compiling as programs
+from accy.runtime import cache, planner
+from tests.contract.checks import Kernels, assert_same, some, whole_numbers
 
 RATE = 0.1
-
-
-class Kernels:
-    """Makes calls, and collects the kernels that they need. Each would be a compilation."""
-
-    inspects = False
-
-    def __init__(self):
-        self.seen = set()
-
-    def __call__(self, function, *args, **kwargs):
-        return watching(self, function, *args, **kwargs)
-
-    def execute(self, job):
-        self.seen |= {stage.kernel for stage in job.plan().stages}
-        return run(job)
-
-    def decide(self, read, assumed):
-        return read()
 
 
 @pytest.fixture(autouse=True)
 def _no_function_has_been_called():
     """A test's cases share its functions' code, and so what is known of their numbers."""
-    program.program_of.cache_clear()
+    cache.forget_all()
 
 
 @pytest.fixture(params=["compiled", "vulkan", "plain_vulkan", "emulator", "cuda"])
@@ -112,7 +92,7 @@ def test_what_is_no_array_is_passed_as_it_is():
 
 
 def test_sequences_of_numbers_are_arrays():
-    for x in ([1, 2], (1.0, True), [[1], [2]], [np.ones(2)] * 2, [np.int8(1)], range(3), []):
+    for x in ([1, 2], (1.0, True), [[1], [2]], [np.array(1)] * 2, [np.int8(1)], range(3), []):
         assert_same(accy.fuse(lambda x: x * 2)(x), np.asarray(x) * 2, x)
 
 
@@ -217,12 +197,12 @@ def test_a_repeated_call_is_only_traced(gpu, monkeypatch):
 def test_what_is_kept_of_traces_is_bounded():
     x, steps = np.ones(1), [np.negative, abs]
     fused = accy.fuse(lambda x, n: [x := steps[n >> k & 1](x) for k in range(11)][-1])
-    for n in range(program._KEPT + 9):
+    for n in range(cache.KEPT + 9):
         fused(x, n)
-    assert program.program_of.cache_info().currsize == program._KEPT
+    assert 0 < len(programs._by_history) < cache.KEPT
     shifting = accy.Operator(lambda a, b: a + b + n, 0)
     for n in range(99):  # noqa: B007
-        shifting._accumulation(("float32",))
+        shifting._typed((np.dtype("float32"),))
     assert len(shifting._built) < 99
 
 
@@ -236,7 +216,7 @@ def test_tuning_records_of_version_0_2_are_found(vulkan):
         ("7d660e0dcefe0858", lambda n, k: (n < k) | (n >= 7), [n, 5]),
         ("a720730926ee21bc", lambda x, a, b: x * a + b, [x, np.float32(2), np.array(3)]),
     ]:
-        job = DryRun(partial(accy.fuse(function), *arguments, device=vulkan)).main
+        job = dry_run(accy.fuse(function), *arguments, device=vulkan).main_job()
         assert job.primitive.types == digest
 
 

@@ -56,6 +56,15 @@ def test_segment_reductions(width):
         assert_reduction(result, "mean", x, offsets)
 
 
+@pytest.mark.parametrize(("width", "dtype"), [(2, "int64"), (3, "int32"), (7, "int8")])
+def test_running_totals_of_a_few_integer_columns(width, dtype):
+    """GCC 12.2 vectorises these loops wrongly, if the integers are added as unsigned ones."""
+    x, offsets = random.integers(-4, 5, (30_000, width), dtype) * 2 + 1, [0, 100, 30_000]
+    for operation, ufunc in [(accy.segment_sum, np.add), (accy.segment_prod, np.multiply)]:
+        for result in compiled(operation, x, offsets):
+            assert_same(result, ufunc.reduceat(x, offsets[:-1], dtype="int64"))
+
+
 @pytest.mark.parametrize("features", [(8, 8), (3, 35), (40, 60)])
 def test_a_weight_for_each_head_through_an_order(features):
     rows, ids = 2000, random.integers(0, 90, 2000)

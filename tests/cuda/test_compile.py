@@ -20,6 +20,7 @@ from tests.gpus import (
     every_kernel,
     fused_calls,
     kernels_of,
+    whole_programs,
 )
 
 
@@ -259,3 +260,11 @@ def test_no_width_idles_more_than_a_fifth_of_the_lanes(width):
     (stage,) = Described(accy.cumsum, blank((10**5, width)), 0).plan(H100).stages
     band = dict(stage.kernel.constants)["COLUMNS"]
     assert width >= 0.8 * -(-width // band) * band
+
+
+@pytest.mark.parametrize("name", whole_programs())
+def test_a_whole_program_does_not_spill_and_loads_its_features_in_vectors(name):
+    for stage in whole_programs()[name].plan(H100).stages:
+        assert_builds_cleanly(stage.kernel, "sm_90")
+        if stage.kernel.entry == "reduce_tiles" and name != "forces between pairs":  # Rows of 3.
+            assert set(vector_bytes(build(stage.kernel, "sm_90")[0], "ld")) == {16}, stage.target

@@ -12,7 +12,7 @@ from accy.cli import main
 from accy.cli.accuracy import fault_in
 from accy.cli.examples import Example, parameters_of, usual_shape
 from accy.export.folder import checksum
-from accy.operations.framework.declaration import OPERATIONS
+from accy.operations.declaration import OPERATIONS
 from tests.support import NO_GPU, assert_cumsum, assert_segment_sum, run_cleanly, run_python, sample
 
 FORMATS = {"vulkan": "vulkan_spirv", "cuda": "cuda_ptx"}
@@ -254,7 +254,7 @@ def test_every_other_operation_runs_at_other_sizes(vulkan, name, tmp_path):
     for power in (3, 15):
         shape = tuple(extent + 1 for extent in usual_shape(operation, power))
         example = Example(operation, shape, "float32", given)
-        values, sizes = example.values(), {**example.dry_run(vulkan).main.sizes}
+        values, sizes = example.values(), {**example.dry_run(vulkan).main_job().sizes}
         operands = [value for value in values.values() if isinstance(value, np.ndarray)]
         if "mask" in values:  # It comes last, and the caller says how much room the result has.
             operands, sizes["kept"] = operands[::-1], np.count_nonzero(values["mask"])

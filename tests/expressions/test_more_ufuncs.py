@@ -41,6 +41,9 @@ FAMILIES = {"circular": CIRCULAR, "inverse": INVERSE, "exponential": EXPONENTIAL
 UNITS = {"circular": 5, "inverse": 5, "exponential": 100}
 
 
+pytestmark = pytest.mark.quick("compiled")
+
+
 @pytest.fixture(autouse=True)
 def _numpy_is_quiet():
     with np.errstate(all="ignore"):
@@ -112,6 +115,7 @@ def test_exact_operations(device, dtype):
 
 @pytest.mark.parametrize("dtype", some(["float32", "float64"], ["float16"]))
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.quick("plain_vulkan", dtype=["float64"])
 def test_accuracy(request, device, family, dtype):
     ufuncs, (x, y) = FAMILIES[family], arguments(dtype)
     fused = accy.fuse(each_of(ufuncs))

@@ -67,6 +67,10 @@ def assert_as_undecorated(function, *arguments):
         assert_same(accy.fuse(function)(*arguments), expected, note)
 
 
+def test_any_python_integer_chooses_between_complex_numbers():
+    assert_as_undecorated(lambda z, n: np.where(n, 2, z), np.array([1j, 3]), 2**63)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_function_of_every_kind_of_operand(dtype, full):
     """The rules are settled before a device is involved, so the CPU is enough."""

@@ -1,6 +1,7 @@
 """What cannot be compiled is a TypeError that names it, and the way out."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -24,10 +25,10 @@ REFUSED = {
     "if": (lambda x: x if x > 0 else -x, "`if`.*numpy.where"),
     "and": (lambda x: x > 0 and x < 1, r"and, or.*& \|"),
     "Python's max": (lambda x: max(x, 0), "min or max.*numpy.maximum"),
-    "another ufunc": (np.sin, "numpy.sin.*write it with.*tanh"),
+    "another ufunc": (np.cbrt, "numpy.cbrt.*write it with.*tanh"),
     "divmod": (lambda x: divmod(x, 2), "numpy.divmod.*// %"),
     "matmul": (lambda x: x @ x, "numpy.matmul.*write it with"),
-    "another function": (lambda x: np.clip(x, 0, 1), "numpy.clip.*minimum, maximum"),
+    "another function": (np.nan_to_num, "numpy.nan_to_num.*minimum, maximum"),
     "where of one argument": (lambda x: np.where(x), r"numpy.where.*\(condition, x, y\)"),
     "a ufunc's method": (np.add.reduce, "numpy.add.reduce.*write it with"),
     "a ufunc's option": (lambda x: np.add(x, 1, dtype="float32"), "dtype=.*astype"),
@@ -52,12 +53,30 @@ REFUSED = {
 }
 
 
+ALSO_BY_FUSE = ["assigning", "in place", "astype to text"]
+ALSO_BY_FUSE += [name for name in REFUSED if name.startswith("a captured array")]
+
+
 @pytest.mark.parametrize(("function", "message"), REFUSED.values(), ids=REFUSED)
-def test_fuse_and_operators_refuse_alike(function, message):
-    with pytest.raises(TypeError, match=f"^accy.fuse: .*{message}"):
-        accy.fuse(function)(TABLE)
+def test_an_operator_refuses(function, message):
     with pytest.raises(TypeError, match=f"^accy.scan: .*{message}"):
         accy.scan(accy.Operator(lambda a, b: function(b), 0), TABLE)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_fuse_refuses_only_a_few_and_does_the_rest_as_numpy_does(name):
+    function, message = REFUSED[name]
+    if name in ALSO_BY_FUSE:
+        with pytest.raises(TypeError, match=f"^accy.fuse: .*{message}"):
+            accy.fuse(function)(TABLE)
+        return
+    try:
+        expected = function(TABLE)
+    except (TypeError, ValueError) as error:
+        with pytest.raises(type(error), match=re.escape(str(error))):
+            accy.fuse(function)(TABLE)
+    else:
+        np.testing.assert_equal(accy.fuse(function)(TABLE), expected)
 
 
 def test_a_captured_resident_array(vulkan):
@@ -79,11 +98,9 @@ def test_a_value_that_was_kept_from_another_call(use):
         accy.scan(accy.Operator(lambda a, b: use(b, kept[0]), 0), TABLE)
 
 
-def test_what_is_no_function_or_returns_nothing():
+def test_what_is_no_function():
     with pytest.raises(TypeError, match=r"^accy.fuse: function must be callable"):
         accy.fuse("x + 1")
-    with pytest.raises(TypeError, match=r"^accy.fuse: .*empty tuple"):
-        accy.fuse(lambda x: ())(TABLE)
 
 
 def test_dtypes_that_an_operation_does_not_take():

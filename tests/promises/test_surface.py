@@ -19,7 +19,8 @@ ATTRIBUTES = {
     "Segments": "offsets counts ids order __len__",
     "torch.Segments": "offsets counts ids order __len__",
     "Schedule": "algorithm threads items",
-    "Plan": "format schedule tuned scratch_bytes stages chunks",
+    "Plan": "format schedule tuned scratch_bytes stages chunks passes",
+    "pass": "work stored_bytes reason",
     "stage": "target grid threads",
     "Record": "schedule seconds runner_up_seconds default_seconds samples gain",
     "ArtifactFormat": "CUDA_PTX VULKAN_SPIRV METAL_MSL",
@@ -69,7 +70,8 @@ def test_attributes(vulkan, records):
     x = accy.asarray(np.ones((2, 64, 2), "float32"), vulkan)
     plan, record = accy.explain(accy.cumsum, x), accy.tune(accy.transpose, x, (1, 0, 2))
     groups = accy.segments([0, 2]), accy.torch.segments(torch.tensor([0, 2]))
-    values = [vulkan, x, *groups, plan.schedule, plan, plan.stages[0], record, accy.ArtifactFormat]
+    values = [vulkan, x, *groups, plan.schedule, plan, plan.passes[0], plan.stages[0], record]
+    values.append(accy.ArtifactFormat)
     for value, (kind, names) in zip(values, ATTRIBUTES.items(), strict=True):
         assert [name for name in names.split() if not hasattr(value, name)] == [], kind
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import accy
+from accy.cli.joining import as_one_pipeline
 from accy.export import folder
 from accy.primitives.scan import counts
 from accy.primitives.stages import Stages
@@ -100,7 +101,7 @@ def test_a_sort_on_cuda_moves_nine_words_a_key():
 @PLANNED_FOR
 def test_a_selections_scratch_is_its_counts_and_positions(target):
     def scratch_bytes(shape):
-        job = compress("float32", shape).dry_run(target).main
+        job = compress("float32", shape).dry_run(target).main_job()
         return planner.plan(job.primitive, job.sizes | {"kept": 1000}, target).scratch_bytes
 
     assert scratch_bytes((LENGTH,)) < LENGTH / 400
@@ -155,6 +156,6 @@ def test_tuning_chooses_the_plan(emulator, records, operation, arguments):
 @pytest.mark.parametrize("call", [argsort("float16"), compress("uint8", (2, 9, 2), 1)])
 def test_export(call, tmp_path):
     run, format = call.dry_run(MODEST_VULKAN_GPU), MODEST_VULKAN_GPU.format
-    (pipeline, scalars), job = run.as_one_pipeline(), run.main
+    (pipeline, scalars), job = as_one_pipeline(run), run.main_job()
     folder.write(job.primitive.operation, pipeline, scalars, job.plan().schedule, format, tmp_path)
     assert folder.read(tmp_path)[0].buffers == pipeline.buffers

@@ -120,7 +120,7 @@ def test_every_shape_fills_an_h100_and_is_read_once(call):
     assert threads >= 132 * 2048  # All that its multiprocessors hold.
     if plan.schedule.algorithm != "column_walk":  # There a warp takes 32 neighbouring columns.
         # A warp's access is to neighbouring columns, or to whole rows, and so is contiguous.
-        job = call.dry_run(H100).main
+        job = call.dry_run(H100).main_job()
         width = job.primitive.width(job.sizes)
         assert constants["COLUMNS"] >= min(width, 32)
         assert plan.operands[0].length >= 0.65 * threads * constants["ITEMS"]

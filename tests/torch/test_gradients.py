@@ -180,12 +180,23 @@ def test_overlapping_segments_under_your_own_operator():
     [
         *(at.segment_softmax, at.segment_cumsum, at.segment_sort),
         partial(at.segment_scan, accy.Operator(np.add, 0)),
-        torch.compile(at.segment_sum, backend="aot_eager", fullgraph=True),
     ],
 )
 def test_overlapping_segments_are_otherwise_refused(function):
     with pytest.raises(RuntimeError, match="offsets that decrease"):
         gradient(lambda x: function(x, torch.tensor(OVERLAPPING), mode="clip"), [1] * 7)
+
+
+def test_overlapping_segments_contribute_when_compiled():
+    function = torch.compile(at.segment_sum, backend="aot_eager", fullgraph=True)
+    found = gradient(lambda x: function(x, torch.tensor(OVERLAPPING), mode="clip"), [1] * 7)
+    assert found == gradient(lambda x: reduced("sum", x, offsets=WITHIN_RANGE), [1] * 7)
+
+
+def test_overlapping_segments_fail_an_assertion_on_cuda(as_cuda):
+    assert gradient(lambda x: at.segment_sum(x, [1, 2, 9], mode="clip"), [1] * 3) == [0, 1, 1]
+    with pytest.raises(RuntimeError, match="offsets that decrease"):
+        gradient(lambda x: at.segment_sum(x, OVERLAPPING, mode="clip"), [1] * 7)
 
 
 @pytest.mark.parametrize("stray", [5 * 10**7, 3 * 10**9, 2**62])

@@ -23,7 +23,6 @@ _EVERY_OPERATION = [
     *("segment_reduce", "take", "repeat", "segment_sort", "top_k"),
     *("scatter_log_softmax", "scatter_softmax-stray", "scatter_max"),
 ]
-_WITHOUT_GRADIENTS = ("reduce_terms", "product_gradient", "top_indices", "best_number")
 _SIZED_BY_VALUES = ("held", "repeat", "scatter_softmax-stray")
 NAMES = [pytest.param(n, marks=() if n in _EVERY_OPERATION else pytest.mark.full) for n in CASES]
 
@@ -34,13 +33,15 @@ def fresh_compiler():
 
 
 class Calls(TorchDispatchMode):
+    """The arguments of the first call of each operation, and of each recipe."""
+
     def __init__(self):
         super().__init__()
         self.first = {}
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if function.namespace == "accy":
-            self.first.setdefault(function, args)
+            self.first.setdefault((function, args[0] if type(args[0]) is str else ""), args)
         return function(*args, **kwargs or {})
 
 
@@ -53,11 +54,11 @@ def calls_of(names):
 
 def test_the_quick_cases_call_every_operation():
     registered = {name for name in torch._C._dispatch_get_all_op_names() if name[:6] == "accy::"}
-    assert {each.name() for each in calls_of(_EVERY_OPERATION)} == registered
+    assert {each.name() for each, _ in calls_of(_EVERY_OPERATION)} == registered
 
 
 def test_no_operation_is_captured_in_a_cuda_graph():
-    assert all(torch.Tag.cudagraph_unsafe in each.tags for each in calls_of(_EVERY_OPERATION))
+    assert all(torch.Tag.cudagraph_unsafe in each.tags for each, _ in calls_of(_EVERY_OPERATION))
 
 
 @pytest.mark.parametrize(
@@ -66,12 +67,11 @@ def test_no_operation_is_captured_in_a_cuda_graph():
 def test_opcheck(names, monkeypatch):
     # An empty segment's mean is NaN, which opcheck takes to differ from itself.
     monkeypatch.setattr(torch.testing, "assert_close", partial(assert_close, equal_nan=True))
-    for function, arguments in calls_of(names).items():
-        has_gradient = function.name().removeprefix("accy::") not in _WITHOUT_GRADIENTS
 
-        def fresh(tensor, has_gradient=has_gradient):
-            return tensor.detach().requires_grad_(has_gradient and tensor.is_floating_point())
+    def fresh(tensor):
+        return tensor.detach().requires_grad_(tensor.is_floating_point())
 
+    for (function, _), arguments in calls_of(names).items():
         results = torch.library.opcheck(function, tree_map_only(torch.Tensor, fresh, arguments))
         assert {*results.values()} == {"SUCCESS"}
 
@@ -211,3 +211,23 @@ def test_inference_mode_and_autocast_change_nothing(name):
     assert_close(ours, expected, rtol=0, atol=0)
     with torch.inference_mode():
         assert_close(case.ours(*case.inputs(dtype=torch.float32)), expected[0], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: at.cumsum(x, out=torch.empty_like(x)),
+        lambda x: scatter.scatter_mean(x, IDS, out=x.new_ones(2)),
+        lambda x: scatter.scatter_mul(x, IDS, out=x.new_ones(2)),
+    ],
+)
+def test_out_in_one_graph(function):
+    x = torch.tensor([1.0, 2.0, 3.0, 4.0])
+    assert_close(torch.compile(function, backend="aot_eager", fullgraph=True)(x), function(x))
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+def test_a_trace_counts_the_segments_of_each_call():
+    traced = torch.jit.trace(lambda x, ids: at.segment_sum(x, segment_ids=ids), (IDS * 1.0, IDS))
+    assert traced(torch.ones(2), torch.tensor([0, 0])).tolist() == [2]
+    assert traced(torch.ones(2), torch.tensor([0, 2])).tolist() == [1, 0, 1]

@@ -396,3 +396,9 @@ def test_a_mean_into_out_whose_sum_overflows():
     assert_close(
         scatter.scatter_mean(x, index, out=torch.tensor([-2e38, 5.0])), torch.tensor([2e38, 5.0])
     )
+
+
+def test_a_standard_deviation_of_zero_has_no_derivatives():
+    x, offsets = torch.tensor([3, 1, 1, 1e-170, -1e-170], dtype=torch.float64), [0, 1, 3, 5]
+    for derivative in (torch.autograd.functional.jacobian, torch.autograd.functional.hessian):
+        assert derivative(lambda x: at.segment_std(x, offsets).sum(), x).count_nonzero() == 0

@@ -85,6 +85,14 @@ def test_csr_and_coo_are_scatter_along_the_last_axis_of_the_index(indptr, index)
         assert gradcheck(function, [src[:, :3], structure], fast_mode=True)
 
 
+def test_complex_numbers_are_gathered_but_have_no_maximum():
+    src, indptr = torch.tensor([1j, 2], dtype=torch.complex128), torch.tensor([1, 2, 4])
+    assert scatter.gather_csr(src, indptr).tolist() == [0, 1j, 2, 2]
+    assert gradcheck(scatter.gather_csr, [src.requires_grad_(), indptr])
+    with pytest.raises(TypeError, match="must be real"):
+        scatter.segment_max_csr(src, indptr)
+
+
 def test_ranges_that_leave_rows_out():
     src, indptr = torch.tensor([[1, 2, 4], [8, 16, 32]]), torch.tensor([[1, 2], [0, 2]])
     assert scatter.segment_csr(src, indptr).tolist() == [[2], [24]]

@@ -14,7 +14,7 @@ import accy
 from accy.runtime.devices import find
 from accy.vulkan import compiler
 from tests import glslang
-from tests.gpus import Described, blank
+from tests.gpus import Described, blank, whole_programs
 
 compiler._compile = glslang.compile_quickly
 
@@ -36,6 +36,7 @@ CALLS = {
     "sort": Described(accy.sort, blank(N)),
     "argsort": Described(accy.argsort, blank(N)),
     "compress": Described(accy.compress, blank(N, bool), blank(N)),
+    **whole_programs(),
 }
 
 COMPUTE, ffi = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.ffi

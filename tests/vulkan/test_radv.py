@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.gpus import whole_programs
 from tests.support import run_python
 
 # The stages that take a tile of the data. Each has at least so many bytes for an item.
@@ -28,11 +29,19 @@ def report(request):
 
 
 def test_the_default_shaders(report):
-    for name, kernels in report.items():
-        for kernel in kernels:
+    for name in report.keys() - whole_programs().keys():
+        for kernel in report[name]:
             assert (kernel["spills"], kernel["waves"] >= 12) == (0, True), (name, kernel)
             if kernel["entry"] in TILED.split() and name != "few rows":  # That is a walk.
                 tile_bytes = kernel["items"] * ITEM_BYTES.get(name, 4)
                 assert kernel["bytes_in_flight"] >= tile_bytes, (name, kernel)
     for kernel in [*(report[name][-1] for name in IN_VECTORS), report["feature rows"][1]]:
         assert min(kernel["wide_loads"], kernel["wide_stores"]) > 0, kernel
+
+
+def test_whole_programs_do_not_spill_and_load_their_features_in_vectors(report):
+    for name in whole_programs():
+        for kernel in report[name]:
+            assert kernel["spills"] == 0, (name, kernel)
+            if kernel["entry"] == "reduce_tiles" and name != "forces between pairs":  # Rows of 3.
+                assert kernel["wide_loads"] > 0, (name, kernel)

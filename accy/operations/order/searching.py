@@ -1,35 +1,37 @@
 """Searching a sorted array, and finding the distinct values of any."""
 
 import functools
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from accy.arguments.call import Call
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
-from accy.arguments.results import Array, as_numpy_gives_it
-from accy.expressions.access import NamedArray, Space, index, size
+from accy.expressions.access import NamedArray, Space
 from accy.expressions.dtypes import name_of
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import cast, freeze, parameters, where
+from accy.expressions.tracing import Value, cast, freeze, parameters
+from accy.lazy.accepting import first_array, further_array
+from accy.lazy.selection import positions_of
 from accy.model.schedule import Schedule
-from accy.operations.framework.declaration import operation
-from accy.operations.framework.maps import filling
-from accy.operations.order.lines import INT64, Keys, check_ordered, sort_lines
-from accy.operations.selection import positions_of
-from accy.primitives.map.map import Map
+from accy.operations.declaration import operation
+from accy.operations.order.keys import Keys, Wanted, check_ordered
 from accy.primitives.map.search import search
 from accy.primitives.scan.flat import FlatScan
-from accy.runtime.execution import Layout
+from accy.program import building
+from accy.program.building import INT64
+from accy.program.nodes import Label, Node
+from accy.runtime.arrays import Array
+from accy.runtime.launching import Layout
 
 _HEADS = NamedArray("heads", "bool", ("count",))
 _ORDER = NamedArray("order", "int64", ("count",))
 
 
-@operation(lambda a, v, side="left": np.searchsorted(a, v, side))
+@operation(lambda a, v, side="left": np.searchsorted(a, v, side), scalars=True)
 def searchsorted(
-    a: Any,
-    v: Any,
+    a: ArrayLike,
+    v: ArrayLike,
     side: Literal["left", "right"] = "left",
     *,
     device: DeviceLike = None,
@@ -54,10 +56,9 @@ def searchsorted(
     >>> accy.searchsorted([1, 2, 2, 5], [2, 6]), accy.searchsorted([1, 2, 2, 5], [2], "right")
     (array([1, 4]), array([3]))
     """
-    call, a = Call.on(a, device, schedule, "a")
-    v = call.accept(v, "v")
-    check_ordered(call, a, "a")
-    check_ordered(call, v, "v")
+    a, v = first_array(a, device, schedule, "a"), further_array(v, "v")
+    check_ordered(a, "a")
+    check_ordered(v, "v")
     if a.ndim != 1:
         raise ValueError(
             f"a must be 1-D, not of shape {a.shape}; search each row on its own, or all of them as "
@@ -66,16 +67,14 @@ def searchsorted(
     if not isinstance(side, str) or side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     primitive = search(name_of(a.dtype), name_of(v.dtype), side, a.size)
-    sizes, layouts = {"count": v.size, "length": a.size}, [Layout(v.shape, INT64)]
-    places: Array = as_numpy_gives_it(
-        call.finish(primitive, sizes, {"a": a, "v": v}, layouts, "given")[0]
-    )
-    return places
+    sizes, label = (("count", v.size), ("length", a.size)), a._trace.label(primitive.types, "given")
+    operands = tuple({"a": a, "v": v}[each.name]._node for each in primitive.operands)
+    return a._with(*building.launch(primitive, sizes, operands, (Layout(v.shape, INT64),), label))
 
 
 @operation(lambda x, **options: np.unique(x, **options), exports=False)
 def unique(
-    x: Any,
+    x: ArrayLike,
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
@@ -105,59 +104,48 @@ def unique(
     >>> accy.unique([7, 3, 7], return_inverse=True, return_counts=True)
     (array([3, 7]), array([1, 0, 1]), array([1, 2]))
     """
-    call, x = Call.on(x, device, schedule)
-    keys, x = Keys.of(call, x)
-    dtype, last = name_of(x.dtype), call.part(last=True)
-    wanted: Any = "both" if return_index or return_inverse else "values"
-    ordered = sort_lines(call.part(main=True), "unique", x, keys, wanted, (1, x.size))
-    operands, sizes = dict(zip(("x", "order"), ordered, strict=False)), {"count": x.size}
-    (operands["heads"],) = call.step(_heads(dtype), sizes, operands)
-    operands["starts"] = starts = positions_of(call.part(), operands["heads"])
-    sizes |= {"kept": starts.size, "exclusive": 0}
-
-    primitive = _of_each_run(dtype, bool(return_index), bool(return_counts))
-    dtypes = [x.dtype, *[INT64] * (len(primitive.results) - 1)]
-    layouts = [Layout((starts.size,), each) for each in dtypes]
-    values, *others = last.finish(primitive, sizes, operands, layouts, "given")
+    x = first_array(x, device, schedule)
+    keys = Keys.of(x.ravel())
+    wanted: Wanted = "both" if return_index or return_inverse else "values"
+    ordered, *order = map(x._with, keys.sorted_along(0, wanted, "unique", main=True))
+    heads = x._with(_heads(ordered._node))
+    x._trace.compute([ordered, *order, heads], "the number of distinct values depends on them")
+    starts = positions_of(heads, is_main=False)
+    results = [keys.restored(building.take(ordered._node, starts, 0, "in range"))]
+    if return_index:
+        results.append(building.take(order[0]._node, starts, 0, "in range"))
     if return_inverse:
-        numbering = _numbering(x.size >= 2**32)
-        (inverse,) = last.finish(numbering, sizes, operands, [Layout(x.shape, INT64)], "given")
-        others.insert(bool(return_index), inverse)
-    distinct: Array = keys.restore(values)
-    return (distinct, *others) if others else distinct
+        results.append(building.reshape(_numbered(heads._node, order[0]._node), x.shape))
+    if return_counts:
+        following = building.iota(starts.shape, 1)
+        stops = building.take(starts, following, 0, "in range")
+        is_last = building.elementwise(np.equal, following, building.iota((), starts.size))
+        stops = building.elementwise(np.where, is_last, building.iota((), x.size), stops)
+        results.append(building.elementwise(np.subtract, stops, starts))
+    return tuple(map(x._with, results)) if results[1:] else x._with(*results)
 
 
-def ranks_of(call: Call, x: Array) -> Array:
-    """The inverse that `unique` gives for a 1-D array, as a step. No device has to wait for it."""
-    ordered = sort_lines(call.part(), "unique", x, Keys(), "both", (1, x.size))
-    operands = dict(zip(("x", "order"), ordered, strict=True))
-    sizes = {"count": x.size, "exclusive": 0}
-    (operands["heads"],) = call.step(_heads(name_of(x.dtype)), sizes, operands)
-    ranks: Array = call.step(_numbering(x.size >= 2**32), sizes, operands)[0]
-    return ranks
+def ranks_of(node: Node) -> Node:
+    """The inverse that `unique` gives for a 1-D array. No device has to wait for it."""
+    ordered, order = Keys(node).sorted_along(0, "both", "unique")
+    return _numbered(_heads(ordered), order)
 
 
-@functools.cache
-def _heads(dtype: str) -> Map:
-    x = NamedArray("x", dtype, ("count",))
-    own, earlier = x.read(), x.read(count=index("count") - 1)
+def _heads(ordered: Node) -> Node:
+    """Whether each element starts a run of equal ones."""
+    before = building.take(ordered, building.iota(ordered.shape, -1), 0, "in range")
+    return building.elementwise(_is_new, ordered, before, building.iota(ordered.shape))
+
+
+def _is_new(own: Value, earlier: Value, place: Value) -> Value:
     # NaNs are last, so what follows one is another.
-    is_new = (own != earlier) & ~np.isnan(earlier) if "float" in dtype else own != earlier
-    return filling("heads", Space(("count",)), {_HEADS: is_new | (index("count") == 0)})
+    is_new: Value = ((own != earlier) & ~np.isnan(earlier)) | (place == 0)
+    return is_new
 
 
-@functools.cache
-def _of_each_run(dtype: str, gives_index: bool, gives_counts: bool) -> Map:
-    starts, following = NamedArray("starts", "int64", ("kept",)), index("kept") + 1
-    start, end = starts.read(), cast(size("count"), "int64")
-    value = NamedArray("x", dtype, ("count",)).read(count=start)
-    results = {NamedArray("y", dtype, ("kept",)): value}
-    if gives_index:
-        results[NamedArray("firsts", "int64", ("kept",))] = _ORDER.read(count=start)
-    if gives_counts:
-        stop = where(following < size("kept"), starts.read(kept=following), end)
-        results[NamedArray("counts", "int64", ("kept",))] = stop - start
-    return filling("unique", Space(("kept",)), results)
+def _numbered(heads: Node, order: Node) -> Node:
+    primitive, sizes = _numbering(heads.size >= 2**32), (("count", heads.size), ("exclusive", 0))
+    return building.launch(primitive, sizes, (heads, order), (order.layout,), Label("inverse"))[0]
 
 
 @functools.cache

@@ -1,40 +1,42 @@
 """Sorts."""
 
 import functools
-from typing import Any, Literal, SupportsIndex
+from typing import Literal, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import axis_or_none, lines_of, one_axis
-from accy.arguments.broadcasting import Shape
-from accy.arguments.call import Call
-from accy.arguments.offsets import Grouping
 from accy.arguments.placement import DeviceLike
-from accy.arguments.results import Array
-from accy.arguments.segments import group
-from accy.expressions.access import NamedArray, Space
+from accy.expressions.access import NamedArray, Space, clip, index, size
 from accy.expressions.dtypes import name_of
-from accy.expressions.tracing import constant, where
+from accy.expressions.tracing import constant, freeze, parameters, where
+from accy.lazy.accepting import first_array
+from accy.lazy.array import Lazy
 from accy.model.schedule import Schedule
-from accy.operations.framework import answers
-from accy.operations.framework.declaration import operation
-from accy.operations.framework.maps import filling
-from accy.operations.jobs.rows import is_in_a_segment, structure_of, through
-from accy.operations.order.lines import Keys, Wanted, sort_lines, with_axis_back, with_axis_last
+from accy.operations import answers
+from accy.operations.declaration import operation
+from accy.operations.groups import groups_by_offsets
+from accy.operations.order.keys import Keys
 from accy.primitives.map.map import Map
+from accy.primitives.segment.offsets import offsets_array
 from accy.primitives.tiles import opaque
-from accy.runtime.execution import Layout
+from accy.program import building
+from accy.program.building import INT64
+from accy.program.nodes import Groups, Label, Node
+from accy.runtime.arrays import Array, HostArray
 
 _AXES = ("outer", "rows", "inner")
 
 
-def _sorted(x: NDArray[Any], axis: int | None = -1, descending: bool = False) -> NDArray[Any]:
+def _sorted(x: HostArray, axis: int | None = -1, descending: bool = False) -> HostArray:
     return np.take_along_axis(x, answers.stable_order(x, axis, descending), axis)
 
 
-def _rows_in_order(x: NDArray[Any], offsets: Any, axis: int = 0, **options: Any) -> NDArray[Any]:
-    rows, descending = np.moveaxis(x, axis, 0), options.get("descending", False)
+def _rows_in_order(
+    x: HostArray, offsets: HostArray, axis: int = 0, descending: bool = False, **_: object
+) -> HostArray:
+    rows = np.moveaxis(x, axis, 0)
     y = np.zeros(rows.shape, np.int64)
     for each in answers.rows_of_segments(len(rows), offsets):
         y[each] = each[answers.stable_order(rows[each], 0, descending)]
@@ -43,7 +45,7 @@ def _rows_in_order(x: NDArray[Any], offsets: Any, axis: int = 0, **options: Any)
 
 @operation(_sorted)
 def sort(
-    x: Any,
+    x: ArrayLike,
     axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
@@ -71,12 +73,12 @@ def sort(
     >>> accy.sort([3, 1, 2])
     array([1, 2, 3])
     """
-    return _sort("sort", *Call.on(x, device, schedule), axis, descending, stable)
+    return _sort("sort", first_array(x, device, schedule), axis, descending, stable)
 
 
 @operation(answers.stable_order)
 def argsort(
-    x: Any,
+    x: ArrayLike,
     axis: SupportsIndex | None = -1,
     *,
     descending: bool = False,
@@ -96,13 +98,13 @@ def argsort(
     >>> accy.argsort([3, 1, 3], descending=True)
     array([0, 2, 1])
     """
-    return _sort("argsort", *Call.on(x, device, schedule), axis, descending, stable)
+    return _sort("argsort", first_array(x, device, schedule), axis, descending, stable)
 
 
 @operation(answers.scanning_segments(_sorted))
 def segment_sort(
-    x: Any,
-    offsets: Any,
+    x: ArrayLike,
+    offsets: ArrayLike,
     *,
     descending: bool = False,
     axis: SupportsIndex = 0,
@@ -124,13 +126,15 @@ def segment_sort(
     >>> accy.segment_sort([3, 1, 9, 4, 2], [0, 2, 5])
     array([1, 3, 2, 4, 9])
     """
-    return _sort_segments("segment_sort", **locals())
+    return _sort_segments(
+        "segment_sort", first_array(x, device, schedule), offsets, descending, axis, mode
+    )
 
 
 @operation(_rows_in_order)
 def segment_argsort(
-    x: Any,
-    offsets: Any,
+    x: ArrayLike,
+    offsets: ArrayLike,
     *,
     descending: bool = False,
     axis: SupportsIndex = 0,
@@ -150,87 +154,59 @@ def segment_argsort(
     >>> accy.segment_argsort([3, 1, 9, 4, 2], [0, 2, 5])
     array([1, 0, 4, 3, 2])
     """
-    return _sort_segments("segment_argsort", **locals())
+    return _sort_segments(
+        "segment_argsort", first_array(x, device, schedule), offsets, descending, axis, mode
+    )
 
 
-def _sort(name: str, call: Call, x: Any, axis: Any, descending: bool, stable: object) -> Array:
-    keys, x = Keys.of(call, x, descending)
+def _sort(name: str, x: Lazy, axis: object, descending: bool, stable: object) -> Array:
     if not isinstance(stable, bool | np.bool_ | None):
         raise TypeError(f"stable must be True, False or None, not {stable!r}")
     ndim = max(x.ndim, 1) if name == "argsort" else x.ndim  # As NumPy treats 0-d arrays.
-    axis = axis_or_none(axis, ndim, name)
-    shape = (x.size,) if axis is None or not x.ndim else x.shape
-    y = _sort_along(name, call, x, keys, lines_of(x.shape, axis), shape)
-    result: Array = y if name == "argsort" else keys.restore(y)
-    return result
+    along = axis_or_none(axis, ndim, name)
+    keys = Keys.of(x.ravel() if along is None or not x.ndim else x, descending)
+    (y,) = keys.sorted_along(
+        along or 0, "indices" if name == "argsort" else "values", name, main=True
+    )
+    return x._with(y if name == "argsort" else keys.restored(y))
 
 
 def _sort_segments(
-    name: str,
-    /,
-    *,
-    x: Any,
-    offsets: Any,
-    descending: bool,
-    axis: Any,
-    mode: str,
-    device: DeviceLike,
-    schedule: object,
+    name: str, x: Lazy, offsets: ArrayLike, descending: bool, axis: object, mode: str
 ) -> Array:
-    call, x = Call.on(x, device, schedule)
-    keys, x = Keys.of(call, x, descending)
-    lines, gives_rows = lines_of(x.shape, one_axis(axis, x.ndim, name)), "argsort" in name
-    grouping = group(call, lines[1], mode, offsets)
-    if grouping.order is None and grouping.covers:
-        y = _sort_along(name, call, x, keys, lines, x.shape, grouping)
-    else:
-        sizes = dict(zip(_AXES, lines, strict=True))
-        sizes |= {"segments": grouping.segments, "edges": grouping.segments + 1}
-        operands = {"offsets": grouping.offsets, "order": grouping.order, "x": x}
-        if order := structure_of(grouping)[1]:
-            gathering = _in_order(opaque(name_of(x.dtype)), order)
-            (x,) = call.step(gathering, sizes, operands, [Layout(x.shape, x.dtype)])
-        operands["x"] = y = _sort_along(
-            name, call.part(main=True), x, keys, lines, x.shape, grouping
-        )
-        back = _in_own_order(opaque(name_of(y.dtype)), *structure_of(grouping), gives_rows)
-        (y,) = call.part(last=True).finish(back, sizes, operands, [Layout(x.shape, y.dtype)], "any")
-    result: Array = y if gives_rows else keys.restore(y)
-    return result
-
-
-def _sort_along(
-    name: str,
-    call: Call,
-    x: Any,
-    keys: Keys,
-    lines: tuple[int, int, int],
-    shape: Shape,
-    grouping: Grouping | None = None,
-) -> Any:
-    outer, length, inner = lines if x.size else (0, lines[1], 1)
-    wanted: Wanted = "indices" if "argsort" in name else "values"
-    x, sorting = (
-        with_axis_last(call, x, outer, length, inner),
-        call.part(main=True, last=inner == 1),
-    )
-    y = sort_lines(sorting, name, x, keys, wanted, (outer * inner, length), shape, grouping)
-    if inner != 1:
-        y = with_axis_back(call.part(last=True), y, outer, length, inner, shape)
-    return y[0]
-
-
-@functools.cache
-def _in_order(dtype: str, order: str) -> Map:
-    x, y = (NamedArray(name, dtype, _AXES) for name in "xy")
-    return filling("in_order", Space(_AXES[:2], _AXES[2:]), {y: x.read(**through(order))})
-
-
-@functools.cache
-def _in_own_order(dtype: str, offsets: str, order: str | None, gives_rows: bool) -> Map:
-    x, y = (NamedArray(name, dtype, _AXES) for name in "xy")
-    value = x.read()
+    keys = Keys.of(x, descending)
+    along, gives_rows = one_axis(axis, x.ndim, name), "argsort" in name
+    groups = groups_by_offsets(offsets, x.shape[along], mode)
+    order = groups.order and building.as_uploaded(groups.order, x._trace.on_cpu)
+    if order:
+        keys = keys._replace(node=building.take(keys.node, order, along, "in range"))
+    (y,) = keys.sorted_along(along, "indices" if gives_rows else "values", name, groups, main=True)
     if order and gives_rows:
-        value = NamedArray("order", order, ("rows",)).read(rows=value)
-    kept = where(is_in_a_segment(offsets), value, constant(0, value.type))
-    return filling("in_own_order", Space(_AXES[:2], _AXES[2:]), {y: kept}, **through(order))
+        y = building.astype(building.take(order, y, 0, "in range"), INT64)
+    if order or not groups.covers:
+        y = _in_own_order(y, groups, along, x._trace.on_cpu)
+    return x._with(y if gives_rows else keys.restored(y))
+
+
+def _in_own_order(y: Node, groups: Groups, axis: int, on_cpu: bool) -> Node:
+    """Puts each row back where the order took it from. A row in no segment gets zeros."""
+    structure = [building.as_uploaded(each, on_cpu) for each in groups.nodes]
+    primitive = _scattering(opaque(name_of(y.dtype)), *(name_of(each.dtype) for each in structure))
+    sizes = dict(zip(_AXES, lines_of(y.shape, axis), strict=True))
+    sizes |= {"segments": groups.segments, "edges": groups.segments + 1}
+    named = dict(zip(("x", "offsets", "order"), (y, *structure), strict=False))
+    operands = tuple(named[each.name] for each in primitive.operands)
+    return building.launch(
+        primitive, (*sizes.items(),), operands, (y.layout,), Label("in_own_order")
+    )[0]
+
+
+@functools.cache
+def _scattering(dtype: str, offsets: str, order: str | None = None) -> Map:
+    x, y = (NamedArray(name, dtype, _AXES) for name in "xy")
+    edges = (offsets_array(offsets).read(edges=at) for at in (0, size("segments")))
+    begin, end = (clip(edge, size("rows")) for edge in edges)
+    kept = where((index("rows") >= begin) & (index("rows") < end), x.read(), constant(0, dtype))
+    at = {"rows": NamedArray("order", order, ("rows",)).read()} if order else {}
+    store = freeze([y.write(*parameters([dtype]), **at)])
+    return Map("in_own_order", dtype, Space(_AXES[:2], _AXES[2:]), freeze([kept]), store)

@@ -1,53 +1,44 @@
 """The best few of each line, without sorting it."""
 
-import functools
 import math
 import operator
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import lines_of, one_axis
-from accy.arguments.call import Call
 from accy.arguments.placement import DeviceLike, on_host
-from accy.arguments.results import Array
-from accy.expressions.access import NamedArray, Space, index, size
-from accy.expressions.dtypes import INDEX, extremes, name_of
-from accy.expressions.folds import carried_as
-from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, cast, freeze, parameters, where
+from accy.arguments.sizes import SymbolicSize, as_extent
+from accy.expressions.dtypes import Dtype, extremes
+from accy.expressions.tracing import Value, cast
+from accy.lazy.accepting import first_array
+from accy.lazy.folding import types_of
+from accy.lazy.trace import active
 from accy.model.schedule import Schedule
-from accy.operations.framework import answers
-from accy.operations.framework.declaration import operation
-from accy.operations.framework.maps import filling
-from accy.operations.order.lines import (
-    INT64,
-    Keys,
-    check_flag,
-    check_ordered,
-    sort_lines,
-    with_axis_back,
-    with_axis_last,
-)
-from accy.primitives.map.map import Map
-from accy.primitives.segment.offsets import offsets_array
-from accy.primitives.segment.reduce import SegmentReduce
-from accy.primitives.tiles import opaque, tag
-from accy.runtime.execution import Layout
+from accy.operations import answers
+from accy.operations.declaration import operation
+from accy.operations.order.keys import Keys, check_flag, check_ordered
+from accy.program import building
+from accy.program.nodes import Groups, Node
+from accy.program.placing import distinct
+from accy.runtime.arrays import Array, HostArray
+from accy.statistics.folds import FMIN, MAX
 from accy.tuning.key import bucket
 
 _SHORTEST_BLOCK = 8  # With shorter ones, sorting the whole line costs little more.
 
 
-def _answer(x: NDArray[Any], k: int, axis: int = -1, largest: bool = True) -> tuple[Any, Any]:
+def _answer(
+    x: HostArray, k: int, axis: int = -1, largest: bool = True
+) -> tuple[HostArray, HostArray]:
     indices = answers.stable_order(x, axis, largest).take(range(k), axis)
     return np.take_along_axis(x, indices, axis), indices
 
 
 @operation(_answer, exports=False)
 def top_k(
-    x: Any,
+    x: ArrayLike,
     k: SupportsIndex,
     axis: SupportsIndex = -1,
     *,
@@ -75,36 +66,38 @@ def top_k(
     >>> accy.top_k([3, 9, 4, 9], 3)
     (array([9, 9, 4]), array([1, 3, 2]))
     """
-    call, x = Call.on(x, device, schedule)
-    check_ordered(call, x)
+    x = first_array(x, device, schedule)
+    check_ordered(x)
     check_flag(largest, "largest")
-    axis = one_axis(axis, x.ndim, "top_k")
-    outer, length, inner = lines_of(x.shape, axis)
+    along = one_axis(axis, x.ndim, "top_k")
+    outer, length, inner = lines_of(x.shape, along)
     count = _accept_k(k, length)
-    shape, keys = (*x.shape[:axis], count, *x.shape[axis + 1 :]), Keys(bool(largest))
-    x, lines = with_axis_last(call, x, outer, length, inner), outer * inner
-
+    lines = x.reshape(outer, length, inner).transpose(0, 2, 1) if inner != 1 else x
+    keys = Keys(building.reshape(lines._node, (outer * inner, length)), bool(largest))
+    has_blocks = type(length * count) is int and outer * inner != 0  # Symbols give only shapes.
     # This length of block leaves as many blocks to sort as elements in the best of them.
-    block = bucket(math.isqrt(length // count)) if count and lines else 0
-    sizes, operands = {"lines": lines, "rows": length, "k": count, "block": block}, {}
-    if is_narrowed := block >= _SHORTEST_BLOCK:
-        x, operands["blocks"] = _best_blocks(call, call.place(x), keys, sizes)
-        sizes["rows"] = count * block
-    sorting = call.part(main=not is_narrowed)
-    operands["x"], operands["order"] = sort_lines(
-        sorting, "top_k", x, keys, "both", (lines, sizes["rows"])
-    )
-    layouts = [Layout(shape, x.dtype), Layout(shape, INT64)]
-    first = _first_k(opaque(name_of(x.dtype)), is_narrowed)
-    results = call.part(last=inner == 1).finish(first, sizes, operands, layouts, "given")
-    if inner != 1:
-        results = with_axis_back(call.part(last=True), results, outer, count, inner, shape)
-    return results[0], results[1]
+    block = bucket(math.isqrt(length // count)) if count and has_blocks else 0
+    if block >= _SHORTEST_BLOCK:
+        rows = _rows_of_best_blocks(keys, count, block)
+        # A line's last block is filled up with what comes last in the sort.
+        worst = building.literal(_worst(x.dtype, keys.descending), x.dtype)
+        elements = building.gather(keys.node, rows, 1, "in range")
+        filled = building.elementwise(np.where, building.is_below(rows, length), elements, worst)
+        indices = building.gather(
+            rows, _first(keys._replace(node=filled), count, "top_k"), 1, "in range"
+        )
+    else:
+        indices = _first(keys, count, "top_k", main=True)
+    shape = building.resized(x.shape, along, count)
+    in_place = x._with(indices).reshape(outer, inner, count).transpose(0, 2, 1).reshape(shape)
+    return x._with(building.gather(x._node, distinct(in_place._node), along, "in range")), in_place
 
 
-def _accept_k(k: Any, length: int) -> int:
+def _accept_k(k: SupportsIndex, length: int) -> int:
+    if isinstance(k, SymbolicSize):
+        return as_extent(k)
     k = on_host(k, "k")
-    if isinstance(k, bool | np.bool_) or np.ndim(k) or np.asarray(k).dtype.kind not in "iuO":
+    if (given := np.asarray(k)).ndim or given.dtype.kind not in "iuO":
         raise TypeError(f"k must be an integer, not {k!r}")
     if not 0 <= operator.index(k) <= length:
         raise ValueError(
@@ -113,87 +106,48 @@ def _accept_k(k: Any, length: int) -> int:
     return operator.index(k)
 
 
-def _best_blocks(call: Call, x: Any, keys: Keys, sizes: dict[str, int]) -> tuple[Any, Any]:
-    """The elements of the k blocks of each line that have the best elements, and those blocks.
+def _first(keys: Keys, count: int, name: str, *, main: bool = False) -> Node:
+    """The indices of the first so many of each line's sort."""
+    (order,) = keys.sorted_along(1, "indices", name, main=main)
+    if count == order.shape[1]:
+        return order
+    return building.take(order, building.iota((count,)), 1, "in range")
+
+
+def _rows_of_best_blocks(keys: Keys, count: int, block: int) -> Node:
+    """For each line, the rows of the `count` blocks that have the best elements.
 
     A block that ranks ahead of an element's own holds one that the sort puts ahead of it, so the
     first k elements are in the first k blocks. They stay in their order, which breaks ties.
     """
-    dtype, lines, rows, k = name_of(x.dtype), sizes["lines"], sizes["rows"], sizes["k"]
-    blocks, step = -(-rows // sizes["block"]), call.part()
-    sizes = sizes | {"blocks": blocks, "edges": lines * blocks + 1}
-    (offsets,) = call.step(_block_offsets("int64" if call.on_cpu else "uint32"), sizes, {})
-    (bests,) = call.part(main=True).finish(
-        _best_of_each(dtype, keys.descending, name_of(offsets.dtype)),
-        {"rows": x.size, "segments": lines * blocks},
-        {"x": x, "offsets": offsets},
-        [Layout((lines * blocks,), x.dtype)],
-        "any",
+    (lines, rows), dtype = keys.node.layout
+    blocks, trace = -(-rows // block), active()
+    sizes = (building.iota((), each) for each in (blocks, rows, block))
+    offsets = building.elementwise(_block_offset, building.iota((lines * blocks + 1,)), *sizes)
+    offsets = offsets if trace.on_cpu else building.astype(offsets, np.dtype(np.uint32))
+    # A NaN is the least only if there is nothing else.
+    best, flat = MAX if keys.descending else FMIN, building.reshape(keys.node, (lines * rows,))
+    label, groups = trace.label(types_of(dtype), "any"), Groups(lines * blocks, offsets)
+    (bests,) = building.reduce(label, best, (flat,), (dtype,), (0,), groups)
+    chosen = _first(keys._replace(node=building.reshape(bests, (lines, blocks))), count, "argsort")
+    (chosen,) = Keys(building.astype(chosen, np.dtype(np.uint32))).sorted_along(1, "values", "sort")
+    starts = building.reshape(chosen, (lines, count, 1))
+    own = building.elementwise(
+        _row_in_block, starts, building.iota((), block), building.iota((block,))
     )
-    (ranked,) = sort_lines(step, "argsort", bests, keys, "indices", (lines, blocks))
-    (chosen,) = call.step(_first_blocks(), sizes, {"order": ranked})
-    (chosen,) = sort_lines(step, "sort", chosen, Keys(), "values", (lines, k))
-    layouts = [Layout((lines * k * sizes["block"],), x.dtype)]
-    gathering = _gather(dtype, keys.descending)
-    (elements,) = call.step(gathering, sizes, {"x": x, "blocks": chosen}, layouts)
-    return elements, chosen
+    return building.reshape(own, (lines, count * block))
 
 
-def _worst(dtype: str, largest: bool) -> Any:
-    return np.nan if "float" in dtype and not largest else extremes(np.dtype(dtype))[not largest]
+def _block_offset(edge: Value, *sizes: Value) -> Value:
+    edge, blocks, rows, block = (cast(each, "index") for each in (edge, *sizes))
+    line = edge // blocks
+    return cast(line * rows + (edge - line * blocks) * block, "int64")
 
 
-@functools.cache
-def _block_offsets(dtype: str) -> Map:
-    line = index("edges") // size("blocks")
-    offset = line * size("rows") + (index("edges") - line * size("blocks")) * size("block")
-    return filling("block_offsets", Space(("edges",)), {offsets_array(dtype): offset})
+def _row_in_block(number: Value, block: Value, place: Value) -> Value:
+    row: Value = number * block + place
+    return row
 
 
-@functools.cache
-def _best_of_each(dtype: str, largest: bool, offsets: str) -> SegmentReduce:
-    def combine(a: list[Value], b: list[Value]) -> list[Any]:
-        """A NaN is the least only if there is nothing else."""
-        return [
-            np.maximum(a[0], b[0]) if largest else where(np.isnan(a[0]) | (b[0] < a[0]), *b, *a)
-        ]
-
-    field, ufunc = carried_as(dtype), np.maximum if largest else np.fmin
-    best = Monoid.trace(
-        "best", [field], combine, [_worst(dtype, largest)], commutative=True, ufunc=ufunc
-    )
-    load = freeze([cast(NamedArray("x", dtype, ("rows",)).read(), field)])
-    store = freeze([NamedArray("y", dtype, ("segments",)).write(*parameters([field]))])
-    space = Space(("rows",))
-    return SegmentReduce("top_k", tag(dtype), space, load, store, best, offsets_array(offsets))
-
-
-@functools.cache
-def _first_blocks() -> Map:
-    block = NamedArray("order", "int64", ("lines", "blocks")).read(blocks=index("k"))
-    y = NamedArray("y", "uint32", ("lines", "k"))
-    return filling("first_blocks", Space(("lines",), ("k",)), {y: block})
-
-
-@functools.cache
-def _gather(dtype: str, largest: bool) -> Map:
-    """A line's last block is filled up with what comes last in the sort."""
-    block = cast(NamedArray("blocks", "uint32", ("lines", "k")).read(), INDEX)
-    row = block * size("block") + index("block")
-    bits = opaque(dtype)
-    element = NamedArray("x", bits, ("lines", "rows")).read(rows=row)
-    filled = where(row < size("rows"), element, np.array(_worst(dtype, largest), dtype).view(bits))
-    y = NamedArray("y", bits, ("lines", "k", "block"))
-    return filling("best_blocks", Space(("lines", "k"), ("block",)), {y: filled})
-
-
-@functools.cache
-def _first_k(dtype: str, is_narrowed: bool) -> Map:
-    value = NamedArray("x", dtype, ("lines", "rows")).read(rows=index("k"))
-    row = cast(NamedArray("order", "int64", ("lines", "rows")).read(rows=index("k")), INDEX)
-    if is_narrowed:
-        rank = row // size("block")
-        block = cast(NamedArray("blocks", "uint32", ("lines", "k")).read(k=rank), INDEX)
-        row = (block - rank) * size("block") + row
-    values, indices = (NamedArray(n, t, ("lines", "k")) for n, t in [("y", dtype), ("y1", "int64")])
-    return filling("first_k", Space(("lines",), ("k",)), {values: value, indices: row})
+def _worst(dtype: Dtype, largest: bool) -> float:
+    return np.nan if dtype.kind == "f" and not largest else extremes(dtype)[not largest]

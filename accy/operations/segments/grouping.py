@@ -1,93 +1,112 @@
 """Segments that are checked and sorted once, for many calls."""
 
-import functools
-from typing import Any, Literal, SupportsIndex
+from collections.abc import Callable
+from typing import Literal, SupportsIndex
 
 import numpy as np
 
-from accy.arguments.call import Call
-from accy.arguments.greatest import greatest
-from accy.arguments.ids import accept_ids, group_by_ids
-from accy.arguments.offsets import as_offsets, group_by_offsets
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
-from accy.arguments.results import Array
-from accy.arguments.segments import Held, check_one_way
-from accy.cpu.probe import CPU
-from accy.expressions.access import NamedArray, Space, clip, index
-from accy.expressions.dtypes import INDEX, name_of
+from accy.arguments.segments import Prepared, check_one_way
+from accy.expressions.access import clip
 from accy.expressions.evaluation import clipped
-from accy.expressions.tracing import cast
-from accy.model.device import Gpu
-from accy.operations.framework.declaration import public
-from accy.operations.framework.maps import filling
-from accy.operations.jobs.rows import structure_of
-from accy.operations.segments.spreading import Membership
-from accy.primitives.map.map import Map
+from accy.expressions.tracing import Value, cast, constant
+from accy.lazy.accepting import first_array
+from accy.lazy.array import Lazy
+from accy.lazy.trace import Trace, active
+from accy.model.device import Device, Gpu
+from accy.operations.declaration import public, traced
+from accy.operations.groups import (
+    accept_offsets,
+    groups_by_ids,
+    ids_of,
+    largest_of,
+    prepared_groups,
+)
 from accy.primitives.primitive import MAX_LENGTH
-from accy.primitives.segment.offsets import offsets_array
-from accy.primitives.segment.spread import Spread
-from accy.runtime.devices import backend_of, gpu_of
+from accy.program import building
+from accy.program.building import INT64
+from accy.program.checks import Offsets
+from accy.program.nodes import Groups
+from accy.program.steps import download, keep_uploads_of
+from accy.runtime.arrays import Array
 
 
-class Segments(Held):
+def _attribute(body: Callable[["Segments"], Array]) -> property:
+    """Inside a fused function, it is a lazy array."""
+    return property(public(traced(body, creates=True)))
+
+
+class Segments(Prepared):
     """What `accy.segments` makes. It stands wherever offsets do, and `len()` counts its segments.
 
     Each attribute is a new int64 array, where the offsets or ids were. Changing it changes nothing.
     """
 
     def __len__(self) -> int:
-        return self._grouping.segments
+        return self._offsets.size - 1
 
     def __repr__(self) -> str:
         return f"<accy.Segments: {len(self):,} on {self._gpu or 'cpu'}>"
 
-    @property
-    @public
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._upload_only_once({}, {})
+
+    @_attribute
     def offsets(self) -> Array:
         """Where each segment starts among the rows in `order`, and where the last one ends."""
-        return _copy(self._call, self._grouping.offsets, "int64")
+        return self._lazy_offsets().astype(INT64)
 
-    @property
-    @public
+    @_attribute
     def counts(self) -> Array:
         """The number of rows in each segment."""
-        counts: Array = self._step(_counts(structure_of(self._grouping)[0]), 0)
-        return counts
+        offsets = self._lazy_offsets()
+        return offsets._with(building.elementwise(_count, offsets[:-1]._node, offsets[1:]._node))
 
-    @property
-    @public
+    @_attribute
     def order(self) -> Array:
         """The stable order of the rows by their segments."""
-        if self._grouping.order is not None:
-            return _copy(self._call, self._grouping.order, "int64")
-        in_place: Array = self._step(_rows_in_place(), self._count_rows())
-        return in_place
+        order = self._groups().order or building.iota((self._count_rows(),))
+        return Lazy(active(), building.astype(order, INT64))
 
-    @property
-    @public
+    @_attribute
     def ids(self) -> Array:
         """Each row's segment, or -1 if it is in none."""
-        ids: Array = self._step(_ids(*structure_of(self._grouping)), self._count_rows())
-        return ids
+        return Lazy(active(), ids_of(self._groups(), self._count_rows()))
+
+    def _groups(self) -> Groups:
+        if not (trace := active()).is_placed:
+            trace.place(self._gpu, self._gpu or "cpu", None, "offsets")
+        return prepared_groups(self, "self")
+
+    def _lazy_offsets(self) -> Lazy:
+        offsets = self._groups().offsets
+        assert offsets
+        return Lazy(active(), offsets)
 
     def _count_rows(self) -> int:
-        return _end_of(self._grouping.offsets) if self._rows is None else self._rows
+        if self._rows is None:
+            return largest_of(active(), self._lazy_offsets()._node)
+        return self._rows
 
-    @property
-    def _call(self) -> Call:
-        return Call(self._gpu or CPU)
+    def _upload_only_once(self, *known: dict[Device, Array]) -> "Segments":
+        """`known` has any resident copies of the offsets, and of the order."""
+        for array, copies in zip((self._offsets, self._order), known, strict=True):
+            if isinstance(array, np.ndarray):
+                keep_uploads_of(array, copies)
+        return self
 
-    def _step(self, primitive: Map | Spread, rows: int) -> Any:
-        sizes = {"segments": len(self), "edges": len(self) + 1, "rows": rows}
-        operands = {"offsets": self._grouping.offsets, "order": self._grouping.order}
-        return self._call.step(primitive, sizes, operands)[0]
+
+def _count(begin: Value, end: Value) -> Value:
+    return cast(end - np.minimum(begin, end), "int64")
 
 
 @public
 def segments(
-    offsets: Any = None,
+    offsets: ArrayLike = None,
     *,
-    segment_ids: Any = None,
+    segment_ids: ArrayLike = None,
     num_segments: SupportsIndex | None = None,
     mode: Literal["raise", "clip", "drop"] = "raise",
     device: DeviceLike = None,
@@ -113,68 +132,48 @@ def segments(
     check_one_way(offsets, segment_ids, num_segments)
     if isinstance(offsets, Segments):
         return offsets
+    given = segment_ids if offsets is None else offsets
+    if isinstance(given, Lazy):
+        trace = given._trace
+        given, device = trace.array_of(given, "accy.segments needs values"), trace.device
     if offsets is None:
-        call, ids = Call.on(segment_ids, device, None, "segment_ids")
-        if ids.ndim != 1:
-            raise ValueError(f"segment_ids must be 1-D, not of shape {ids.shape}; use reshape(-1)")
-        grouping = group_by_ids(
-            call, accept_ids(call, ids, ids.size, num_segments, mode), waiting=True
+        return Trace().build(_of_ids, given, num_segments, mode, device)
+    return Trace().build(_of_offsets, given, mode, device)
+
+
+def _of_ids(given: ArrayLike, num_segments: object, mode: str, device: DeviceLike) -> Segments:
+    ids, trace = first_array(given, device, None, "segment_ids"), active()
+    if ids.ndim != 1:
+        raise ValueError(f"segment_ids must be 1-D, not of shape {ids.shape}; use reshape(-1)")
+    groups = groups_by_ids(ids, ids.size, num_segments, mode)
+    nodes = building.sorted_by_ids(groups, trace.on_cpu, waits=True).nodes
+    offsets, order = trace.run(trace.prepare(nodes, is_final=False))
+    if not (trace.from_host and isinstance(gpu := trace.device, Gpu)):
+        made = Segments(offsets, order, ids.size, rising=True, covers=groups.covers)
+        return made._upload_only_once({}, {})
+    on_host = download(gpu, offsets), download(gpu, order)
+    made = Segments(*on_host, ids.size, rising=True, covers=groups.covers)
+    return made._upload_only_once({gpu: offsets}, {gpu: order})
+
+
+def _of_offsets(given: ArrayLike, mode: str, device: DeviceLike) -> Segments:
+    offsets, trace = accept_offsets(first_array(given, device, None, "offsets"), mode), active()
+    rows = max(largest_of(trace, offsets._node), 0) if mode == "raise" else None
+    if trace.from_host:
+        values = trace.peek(offsets._node)
+        if rows is not None:
+            Offsets(rows).enforce(values)
+        own = clipped(values, MAX_LENGTH if rows is None else rows)
+        made = Segments(
+            own, None, rows, rising=not (own[1:] < own[:-1]).any(), covers=rows is not None
         )
-        if call.from_host and isinstance(gpu := call.device, Gpu):
-            offsets, order = (a if a is None else backend_of(gpu).download(a) for a in grouping[:2])
-            held = Segments(grouping._replace(offsets=offsets, order=order), ids.size, None)
-            held._placed[gpu] = grouping
-            return held
-        return Segments(grouping, ids.size, gpu_of(ids))
-    call, offsets = Call.on(offsets, device, None, "offsets")
-    call = Call(CPU) if call.from_host else call
-    offsets, rows = as_offsets(call, offsets, mode), None
-    if mode == "raise":
-        rows = _end_of(offsets)
-    grouping = group_by_offsets(call, offsets, MAX_LENGTH if rows is None else rows, mode)
-    for _, check in grouping.checks:
-        check(offsets)
-    if call.on_cpu:
-        own = clipped(offsets, MAX_LENGTH if rows is None else rows)
-        grouping = grouping._replace(ordered=not (own[1:] < own[:-1]).any())
-    else:
-        own = _copy(call, offsets, "uint32")
-    return Segments(grouping._replace(offsets=own, checks=()), rows, gpu_of(offsets))
+        return made._upload_only_once({}, {})
+    if rows is not None:
+        trace.check(offsets._node, Offsets(rows))
+    narrow = building.elementwise(_narrowed, offsets._node)
+    (resident,) = trace.run(trace.prepare((narrow,), is_final=False))
+    return Segments(resident, None, rows, rising=rows is not None, covers=rows is not None)
 
 
-def _end_of(offsets: Any) -> int:
-    gpu = gpu_of(offsets)
-    return max(int(offsets.max()) if gpu is None else greatest(offsets, gpu), 0)
-
-
-def _copy(call: Call, integers: Any, dtype: str) -> Array:
-    if call.on_cpu:
-        return np.array(integers, dtype)
-    primitive = _clipping(name_of(integers.dtype), dtype)
-    copy: Array = call.step(primitive, {"count": integers.size}, {"x": integers})[0]
-    return copy
-
-
-@functools.cache
-def _clipping(source: str, target: str) -> Map:
-    value = clip(NamedArray("x", source, ("count",)).read(), cast(MAX_LENGTH, INDEX))
-    return filling("segments", Space(("count",)), {NamedArray("y", target, ("count",)): value})
-
-
-@functools.cache
-def _rows_in_place() -> Map:
-    return filling("order", Space(("rows",)), {NamedArray("y", "int64", ("rows",)): index("rows")})
-
-
-@functools.cache
-def _counts(dtype: str) -> Map:
-    edges = (offsets_array(dtype).read(edges=index("segments") + k) for k in range(2))
-    begin, end = (cast(edge, INDEX) for edge in edges)
-    count: Any = end - np.minimum(begin, end)
-    return filling("counts", Space(("segments",)), {NamedArray("y", "int64", ("segments",)): count})
-
-
-@functools.cache
-def _ids(offsets: str, order: str | None) -> Map | Spread:
-    y, membership = NamedArray("y", "int64", ("rows",)), Membership(offsets, order, by_ids=False)
-    return membership.spreading("ids", Space(y.axes), y, lambda id: cast(id, "int64"), none=-1)
+def _narrowed(offset: Value) -> Value:
+    return cast(clip(offset, constant(MAX_LENGTH, "index")), "uint32")

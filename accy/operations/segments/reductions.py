@@ -1,40 +1,37 @@
 """Segment reductions."""
 
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.arguments.dtypes import result_dtype
-from accy.arguments.fill import accept_number, fill_for_out
-from accy.arguments.out import dtype_of
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
-from accy.arguments.results import Array
-from accy.arguments.segments import accept_segments, check_one_way
-from accy.expressions.folds import MAX, MEAN, MIN, PROD, SUM, Fold
+from accy.lazy.accepting import first_array
 from accy.model.schedule import Schedule
-from accy.operations.chunks.streaming import streams
-from accy.operations.framework import answers
-from accy.operations.framework.arithmetic import of_fold, of_operator
-from accy.operations.framework.declaration import operation
-from accy.operations.framework.operator import Operator
-from accy.operations.jobs.reducing import Mode, accept_rows, reduce_rows
-from accy.operations.jobs.rows import Rows
+from accy.operations import answers
+from accy.operations.declaration import operation
+from accy.operations.fields import combining
+from accy.operations.groups import Mode
+from accy.operations.operator import Operator
+from accy.operations.segments.rows import accept_rows
+from accy.program import building
+from accy.runtime.arrays import Array
+from accy.statistics.folds import MAX, MEAN, MIN, PROD, SUM
 
 
-@operation(answers.reducing_segments(np.sum, np.add), rounds=True)
-@streams
+@operation(answers.reducing_segments(np.sum, np.add), rounds=True, splits=True)
 def segment_sum(
-    x: Any,
-    offsets: Any = None,
+    x: ArrayLike,
+    offsets: ArrayLike = None,
     *,
-    segment_ids: Any = None,
+    segment_ids: ArrayLike = None,
     num_segments: SupportsIndex | None = None,
-    indices: Any = None,
-    weights: Any = None,
+    indices: ArrayLike = None,
+    weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     dtype: DTypeLike | None = None,
-    out: Any = None,
+    out: ArrayLike = None,
     mode: Mode = "raise",
     device: DeviceLike = None,
     schedule: Schedule | None = None,
@@ -55,7 +52,7 @@ def segment_sum(
     indices
         Makes row `r` be `x[indices[r]]`. The gathered rows are never stored.
     weights
-        Multiplies each row. It has one value a row, or also the leading axes of a row.
+        Multiplies each row. Its shape is `(rows,)`, which the leading axes of a row may follow.
     axis
         The axis of `x` that holds its rows.
     dtype
@@ -80,22 +77,23 @@ def segment_sum(
     >>> accy.segment_sum([10, 20], [0, 2, 3], indices=[0, 1, 1], weights=[1, 2, 3])
     array([50, 60])
     """
-    return _fold(SUM, **locals())
+    x = first_array(x, device, schedule)
+    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    return rows.folded(SUM, dtype, out)
 
 
-@operation(answers.reducing_segments(np.prod, np.multiply), rounds=True)
-@streams
+@operation(answers.reducing_segments(np.prod, np.multiply), rounds=True, splits=True)
 def segment_prod(
-    x: Any,
-    offsets: Any = None,
+    x: ArrayLike,
+    offsets: ArrayLike = None,
     *,
-    segment_ids: Any = None,
+    segment_ids: ArrayLike = None,
     num_segments: SupportsIndex | None = None,
-    indices: Any = None,
-    weights: Any = None,
+    indices: ArrayLike = None,
+    weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     dtype: DTypeLike | None = None,
-    out: Any = None,
+    out: ArrayLike = None,
     mode: Mode = "raise",
     device: DeviceLike = None,
     schedule: Schedule | None = None,
@@ -114,22 +112,23 @@ def segment_prod(
     >>> accy.segment_prod([2, 3, 4], [0, 0, 3])
     array([ 1, 24])
     """
-    return _fold(PROD, **locals())
+    x = first_array(x, device, schedule)
+    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    return rows.folded(PROD, dtype, out)
 
 
-@operation(answers.reducing_segments(np.mean), rounds=True)
-@streams
+@operation(answers.reducing_segments(np.mean), rounds=True, splits=True)
 def segment_mean(
-    x: Any,
-    offsets: Any = None,
+    x: ArrayLike,
+    offsets: ArrayLike = None,
     *,
-    segment_ids: Any = None,
+    segment_ids: ArrayLike = None,
     num_segments: SupportsIndex | None = None,
-    indices: Any = None,
-    weights: Any = None,
+    indices: ArrayLike = None,
+    weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     dtype: DTypeLike | None = None,
-    out: Any = None,
+    out: ArrayLike = None,
     mode: Mode = "raise",
     fill: complex | None = None,
     device: DeviceLike = None,
@@ -151,22 +150,23 @@ def segment_mean(
     >>> accy.segment_mean([1, 2, 6], segment_ids=[2, 0, 2], fill=0)
     array([2. , 0. , 3.5])
     """
-    return _fold(MEAN, **locals())
+    x = first_array(x, device, schedule)
+    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    return rows.folded(MEAN, dtype, out, fill)
 
 
-@operation(answers.reducing_segments(np.min, np.minimum))
-@streams
+@operation(answers.reducing_segments(np.min, np.minimum), splits=True)
 def segment_min(
-    x: Any,
-    offsets: Any = None,
+    x: ArrayLike,
+    offsets: ArrayLike = None,
     *,
-    segment_ids: Any = None,
+    segment_ids: ArrayLike = None,
     num_segments: SupportsIndex | None = None,
-    indices: Any = None,
-    weights: Any = None,
+    indices: ArrayLike = None,
+    weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     dtype: DTypeLike | None = None,
-    out: Any = None,
+    out: ArrayLike = None,
     mode: Mode = "raise",
     fill: complex | None = None,
     device: DeviceLike = None,
@@ -188,22 +188,23 @@ def segment_min(
     >>> accy.segment_min([3, 1, 2], [0, 2, 3])
     array([1, 2])
     """
-    return _fold(MIN, **locals())
+    x = first_array(x, device, schedule)
+    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    return rows.folded(MIN, dtype, out, fill)
 
 
-@operation(answers.reducing_segments(np.max, np.maximum))
-@streams
+@operation(answers.reducing_segments(np.max, np.maximum), splits=True)
 def segment_max(
-    x: Any,
-    offsets: Any = None,
+    x: ArrayLike,
+    offsets: ArrayLike = None,
     *,
-    segment_ids: Any = None,
+    segment_ids: ArrayLike = None,
     num_segments: SupportsIndex | None = None,
-    indices: Any = None,
-    weights: Any = None,
+    indices: ArrayLike = None,
+    weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     dtype: DTypeLike | None = None,
-    out: Any = None,
+    out: ArrayLike = None,
     mode: Mode = "raise",
     fill: complex | None = None,
     device: DeviceLike = None,
@@ -225,17 +226,18 @@ def segment_max(
     >>> accy.segment_max([3, 1, 2], [0, 2, 2, 3], fill=-1)
     array([ 3, -1,  2])
     """
-    return _fold(MAX, **locals())
+    x = first_array(x, device, schedule)
+    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    return rows.folded(MAX, dtype, out, fill)
 
 
-@operation(answers.segment_reduce_with, rounds=True)
-@streams
+@operation(answers.segment_reduce_with, rounds=True, splits=True)
 def segment_reduce(
-    operator: Operator,
-    x: Any,
-    offsets: Any = None,
+    operator: Operator | np.ufunc,
+    x: ArrayLike,
+    offsets: ArrayLike = None,
     *,
-    segment_ids: Any = None,
+    segment_ids: ArrayLike = None,
     num_segments: SupportsIndex | None = None,
     axis: SupportsIndex = 0,
     mode: Mode = "raise",
@@ -247,9 +249,11 @@ def segment_reduce(
     Parameters
     ----------
     operator
-        An `accy.Operator`. It need not commute: rows are combined in their order, also under ids.
+        An `accy.Operator`, or a ufunc such as `numpy.maximum`. It need not commute: rows are
+        combined in their order, also under ids.
     x
-        An array, or a tuple of up to four of one shape. The result has the same form and dtypes.
+        An array, or a tuple of up to 16 that broadcast together. The result has the same form and
+        dtypes.
     offsets, segment_ids, num_segments, axis, mode, device, schedule
         As for `segment_sum`.
 
@@ -259,24 +263,8 @@ def segment_reduce(
     >>> accy.segment_reduce(latest, [4, 5, 6, 0], segment_ids=[0, 1, 0, 1])
     array([6, 5])
     """
-    check_one_way(offsets, segment_ids, num_segments)
-    call, arrays, arithmetic = of_operator(operator, x, device, schedule)
-    rows = Rows("segment_reduce", call, arrays, axis)
-    grouping = accept_segments(call, rows.count, mode, offsets, segment_ids, num_segments)
-    results = reduce_rows("segment_reduce", call, arithmetic, rows, grouping)
-    packed: Array | tuple[Array, ...] = operator._pack(results)
-    return packed
-
-
-def _fold(
-    fold: Fold, /, *, dtype: DTypeLike | None, out: Any, fill: Any = None, **given: Any
-) -> Array:
-    name = f"segment_{fold.name}"
-    call, rows, grouping = accept_rows(name, **given)
-    output = call.accept_out(out, rows.shape(grouping.segments))
-    result = result_dtype(fold, rows.dtype, dtype, dtype_of(output))
-    if output is not None:
-        fill = fill_for_out(fill, fold, result, output.array.dtype)
-    fill = None if fill is None else accept_number(fill, result, "fill")
-    arithmetic = of_fold(call, fold, rows.dtype, result, output)
-    return reduce_rows(name, call, arithmetic, rows, grouping, output, fill)[0]
+    own = combining(operator, x, device, schedule)
+    rows = accept_rows(own.fields[0], offsets, segment_ids, num_segments, None, None, axis, mode)
+    elements = own.elements([each._node for each in own.fields])
+    label, dtypes, axes = own.label(), own.work_dtypes, (rows.axis,)
+    return own.results(building.reduce(label, own.statistic, elements, dtypes, axes, rows.groups))

@@ -1,39 +1,38 @@
 """Prefix scans within segments."""
 
-from typing import Any, Literal, SupportsIndex
+from typing import Literal, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.arguments.call import Call
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.dtypes import result_dtype
-from accy.arguments.out import dtype_of
 from accy.arguments.placement import DeviceLike
-from accy.arguments.results import Array
-from accy.arguments.segments import group
-from accy.expressions.folds import SUM
+from accy.lazy.accepting import first_array, result_goes_to
+from accy.lazy.folding import dtypes_of, elements_of, label_for, result_of
 from accy.model.schedule import Schedule
-from accy.operations.chunks.streaming import streams
-from accy.operations.framework import answers
-from accy.operations.framework.arithmetic import of_fold, of_operator
-from accy.operations.framework.declaration import operation
-from accy.operations.framework.operator import Operator
-from accy.operations.jobs.lines import Walk
-from accy.operations.jobs.rows import Rows
-from accy.operations.jobs.segment_scan import scan_rows
+from accy.operations import answers
+from accy.operations.declaration import operation
+from accy.operations.fields import combining
+from accy.operations.groups import groups_by_offsets
+from accy.operations.operator import Operator
+from accy.operations.segments.rows import axis_of_rows
+from accy.program import building
+from accy.program.nodes import Walk
+from accy.runtime.arrays import Array
+from accy.statistics.folds import SUM
 
 
-@operation(answers.scanning_segments(answers.scanning(np.add)), rounds=True)
-@streams
+@operation(answers.scanning_segments(answers.scanning(np.add)), rounds=True, splits=True)
 def segment_cumsum(
-    x: Any,
-    offsets: Any,
+    x: ArrayLike,
+    offsets: ArrayLike,
     *,
     axis: SupportsIndex = 0,
     exclusive: bool = False,
     reverse: bool = False,
     dtype: DTypeLike | None = None,
-    out: Any = None,
+    out: ArrayLike = None,
     mode: Literal["raise", "clip"] = "raise",
     device: DeviceLike = None,
     schedule: Schedule | None = None,
@@ -52,23 +51,21 @@ def segment_cumsum(
     >>> accy.segment_cumsum([1, 2, 3, 4], [0, 2, 4])
     array([1, 3, 3, 7])
     """
-    call, x = Call.on(x, device, schedule)
-    rows = Rows("segment_cumsum", call, [x], axis)
-    grouping = group(call, rows.count, mode, offsets)
-    output = call.accept_out(out, x.shape)
-    arithmetic = of_fold(
-        call, SUM, x.dtype, result_dtype(SUM, x.dtype, dtype, dtype_of(output)), output
-    )
-    walk = Walk(exclusive, reverse)
-    return scan_rows("segment_cumsum", call, arithmetic, rows, grouping, walk, output)[0]
+    x = first_array(x, device, schedule)
+    along, walk = axis_of_rows(x, axis), Walk(bool(exclusive), bool(reverse))
+    groups = groups_by_offsets(offsets, x.shape[along], mode)
+    result = result_dtype(SUM, x.dtype, dtype, result_goes_to(out, x.shape))
+    label = label_for(x._trace, SUM, x.dtype, result, "segment_cumsum")
+    elements, dtypes = elements_of(SUM, x._node, result), dtypes_of(SUM, result)
+    fields = building.scan(label, SUM, elements, dtypes, along, walk, groups)
+    return x._with(result_of(fields, result))
 
 
-@operation(answers.segment_scan_with, rounds=True)
-@streams
+@operation(answers.segment_scan_with, rounds=True, splits=True)
 def segment_scan(
-    operator: Operator,
-    x: Any,
-    offsets: Any,
+    operator: Operator | np.ufunc,
+    x: ArrayLike,
+    offsets: ArrayLike,
     *,
     axis: SupportsIndex = 0,
     exclusive: bool = False,
@@ -91,9 +88,9 @@ def segment_scan(
     >>> accy.segment_scan(accy.Operator(np.maximum, identity=0), [2, 1, 1, 3], [0, 2, 4])
     array([2, 2, 1, 3])
     """
-    call, arrays, arithmetic = of_operator(operator, x, device, schedule)
-    rows = Rows("segment_scan", call, arrays, axis)
-    grouping = group(call, rows.count, mode, offsets)
-    results = scan_rows("segment_scan", call, arithmetic, rows, grouping, Walk(exclusive, reverse))
-    packed: Array | tuple[Array, ...] = operator._pack(results)
-    return packed
+    own = combining(operator, x, device, schedule)
+    along, walk = axis_of_rows(own.fields[0], axis), Walk(bool(exclusive), bool(reverse))
+    groups = groups_by_offsets(offsets, own.fields[0].shape[along], mode)
+    elements = own.elements([each._node for each in own.fields])
+    label, dtypes = own.label(), own.work_dtypes
+    return own.results(building.scan(label, own.statistic, elements, dtypes, along, walk, groups))

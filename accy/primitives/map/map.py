@@ -48,7 +48,10 @@ class Map(Fused):
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         arrays = self.flat_arrays(sizes, operands, np.zeros if self.zeroed else np.empty)
         rows, width = self.rows(sizes), self.width(sizes)
-        if rows and width:
+        if 0 < rows * width <= BLOCK:
+            block = Block(self.space, sizes, arrays, slice(0, rows), slice(0, width))
+            block.run(self.store, *block.run(self.load))
+        elif rows and width:
             band = min(width, BLOCK)
             for part in product(spans(0, rows, BLOCK // band), spans(0, width, band)):
                 block = Block(self.space, sizes, arrays, *part)

@@ -46,7 +46,7 @@ class AxisScan(Fused):
         (rows, width), sizes = map(stages.extent, self.space), stages.sizes
         stages.build.bound(rows * width, MAX_LENGTH)
         stages.build.bound(sizes["exclusive"], 1)
-        if "outer" not in self.space.rows:
+        if len(self.space.rows) == 1:
             stages.build.bound(sizes["outer"], 1)
         columns.ColumnScan(
             stages,

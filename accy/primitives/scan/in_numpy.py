@@ -148,6 +148,8 @@ def scan_pairwise(
     operator: Monoid, fields: Fields, heads: NDArray[np.bool_] | None = None
 ) -> Fields:
     """An inclusive scan along axis 0. It scans the neighbouring pairs, and then fills in."""
+    if operator.unflagged and fields[-1].all():  # None is the identity, so no flag can matter.
+        return [*scan_pairwise(operator.unflagged, fields[:-1], heads), np.array(fields[-1])]
 
     def combine(earlier: Fields, later: slice) -> Fields:
         own = [field[later] for field in fields]

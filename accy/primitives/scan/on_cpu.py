@@ -11,6 +11,8 @@ from accy.tuning.key import bucket
 
 _BAND = 512  # The most columns in a tile.
 _HELD_BYTES = 2**17
+# The kernels keep their accumulators on a thread's stack, which has 2 MiB.
+_MOST_FLAT_BYTES, _BAND_BYTES = 256, 2**18
 # The fewest rows in a tile that hands on a prefix. The prefix is one row, and must cost little
 # beside the tile.
 _FEWEST_ROWS = 256
@@ -39,9 +41,10 @@ def add_scan(
     scalars = {"rows": rows, "width": width, "exclusive": stages.observe(int, exclusive)}
     buffers = {} if lines else {"offsets": stages.arrays["offsets"]}
     scalars["segments"] = lines[0] if lines else stages.sizes["segments"]
-    band = width if isinstance(width, int) else _BAND
+    band = width if isinstance(width, int) else min(_BAND, _BAND_BYTES // operator.nbytes)
     height: Derivation = at_run_time(schedule.items)
-    is_flat, is_chained = width == 1 and not operator.in_sequence, True
+    is_flat = width == 1 and not operator.in_sequence and operator.nbytes <= _MOST_FLAT_BYTES
+    is_chained = True
     if lines:
         scalars["period"] = lines[1]
     if not is_flat:

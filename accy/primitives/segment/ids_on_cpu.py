@@ -119,6 +119,10 @@ class TableReduce(Fused):
     def own_operands(self) -> tuple[NamedArray, ...]:
         return (self.ids,)
 
+    @property
+    def result_space(self) -> Space:
+        return Space(("segments",))
+
     def extents(self, sizes: Sizes) -> tuple[int, ...]:
         return sizes["rows"], sizes["segments"]
 
@@ -144,7 +148,7 @@ class TableReduce(Fused):
             groups=parts,
             functions=[stages.bind(self.load, self.space).as_load()],
         )
-        store = stages.bind(self.store, Space(("segments",)))
+        store = stages.bind(self.store, self.result_space)
         add(
             "segment/tables.join_tables",
             tables,

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from accy.expressions.access import Space
 from accy.expressions.evaluation import Block, clipped
 from accy.expressions.operators import Monoid
 from accy.primitives.primitive import Fused, HostArrays, Sizes, block_shape, spans
@@ -26,7 +25,6 @@ def reduce_segments(
         offsets = np.append(0, np.maximum(np.diff(starts), 0).cumsum())
     begin, end = int(offsets[0]), int(offsets[-1])
     height, band = block_shape(end - begin, width)
-    result_space = Space(("segments",), reduction.space.columns)
     for columns in spans(0, width if offsets.size > 1 else 0, band):
         first, carry = 0, None  # The first segment that is not finished, and its aggregate so far.
         for part in spans(begin, end, height) or [slice(begin, begin)]:
@@ -47,7 +45,7 @@ def reduce_segments(
                 for total, whole in zip(totals, joined, strict=True):
                     total[:1] = whole
             lengths = np.diff(offsets[first : last + 1])[:, None]
-            finished = Block(result_space, sizes, arrays, slice(first, last), columns)
+            finished = Block(reduction.result_space, sizes, arrays, slice(first, last), columns)
             finished.run(reduction.store, *(total[:-1] for total in totals), lengths)
             first, carry = last, [total[-1:] for total in totals]
     return [arrays[result.name] for result in reduction.results]
@@ -69,6 +67,11 @@ def reduce_at(operator: Monoid, x: NDArray[Any], offsets: NDArray[Any]) -> NDArr
 
 def _reduce_pieces(operator: Monoid, fields: Fields, cuts: NDArray[Any]) -> Fields:
     """The aggregate of the rows between each cut and the next."""
+    if operator.siblings:
+        remaining = iter(fields)
+        shares = ([next(remaining) for _ in each.fields] for each in operator.siblings)
+        pairs = zip(operator.siblings, shares, strict=True)
+        return [total for each, own in pairs for total in _reduce_pieces(each, own, cuts)]
     totals = [np.full((cuts.size - 1, fields[0].shape[1]), each) for each in operator.neutral]
     filled: Any = np.flatnonzero(cuts[1:] > cuts[:-1])
     if not filled.size:

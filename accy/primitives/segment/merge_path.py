@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache, partial
 
+from accy.expressions.access import arrays_of
 from accy.expressions.routines import Patch
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
@@ -89,7 +90,8 @@ class MergePath:
         nbytes = reduction.operator.nbytes
         tile_bytes = threads * items * (nbytes + 1)  # A total and a flag for each row.
         scan_bytes = group_scan_bytes(self.stages, threads, items // 4, segmented_bytes(nbytes))
-        shapes = [QUAD._replace(overhangs=False), None] if self.stages.is_cuda else [QUAD]
+        quad = QUAD._replace(within_line=self._has_lines_of_quads())
+        shapes = [quad._replace(overhangs=False), None] if self.stages.is_cuda else [quad]
         reduction.add(
             "merge_path.reduce_tiles",
             buffers,
@@ -99,6 +101,13 @@ class MergePath:
             shared_bytes=tile_bytes + scan_bytes,
             constants=self.constants | {"ITEMS": items},
         )
+
+    def _has_lines_of_quads(self) -> bool:
+        """Whether the load gathers or broadcasts lines whose length is a multiple of four."""
+        load, axes = self.reduction.load, self.reduction.load.space.rows
+        if len(axes) == 1 or all(each.axes == axes for each in arrays_of("read", load.expression)):
+            return False
+        return bool(self.stages.observe(lambda n: n > 0 and n % 4 == 0, load.sizes[axes[-1]]))
 
     def _reduce_columns(self, buffers: dict[str, Argument]) -> None:
         reduction, schedule, stages = self.reduction, self.schedule, self.stages

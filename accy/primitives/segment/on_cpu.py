@@ -31,7 +31,7 @@ def add_merge_path(
     stages.results(reduction.results)
     load, store = (
         stages.bind(reduction.load, space),
-        stages.bind(reduction.store, Space(("segments",), space.columns)),
+        stages.bind(reduction.store, reduction.result_space),
     )
     height = maximum(ceil_div(schedule.items, minimum(width, _STRIPE)), _FEWEST_STEPS)
     tiles = ceil_div(rows + segments, height)
@@ -115,7 +115,7 @@ def add_lines(stages: Stages, schedule: Schedule, reduction: Fused, operator: Mo
         sizes[axis] = stages.observe(_if_short, sizes[axis]) or sizes[axis]
     stages.results(reduction.results)
     load, length = stages.bind(reduction.load, Space(rows[:-1], rows[-1:])), sizes[rows[-1]]
-    store = stages.bind(reduction.store, Space(("segments",)))
+    store = stages.bind(reduction.store, reduction.result_space)
     height = ceil_div(schedule.items, length)
     stages.add(
         "segment/lines.reduce_lines",

@@ -33,7 +33,7 @@ _WARP = [Schedule("warp", threads) for threads in (128, 256)]
 class SegmentReduce(Fused):
     """Reduces each segment of the rows.
 
-    The store's rows are the axis `segments`. After the fields, it takes each segment's length.
+    The store's rows are the `segment_axes`. After the fields, it takes each segment's length.
     """
 
     family = "segment"
@@ -42,6 +42,11 @@ class SegmentReduce(Fused):
     operator: Monoid
     offsets: NamedArray | None  # With none, every segment has `length` rows.
     ordered: bool = True  # Whether the offsets are known never to decrease.
+    segment_axes: tuple[str, ...] = ("segments",)  # Their product is the scalar `segments`.
+
+    @property
+    def result_space(self) -> Space:
+        return Space(self.segment_axes, self.space.columns)
 
     @property
     def own_scalars(self) -> tuple[str, ...]:
@@ -88,7 +93,7 @@ class SegmentReduce(Fused):
             stages,
             self.operator,
             load=stages.bind(self.load, self.space),
-            store=stages.bind(self.store, Space(("segments",), self.space.columns)),
+            store=stages.bind(self.store, self.result_space),
             offset_at=stages.bind(self._offset, Space(("edges",))).as_index("offset_at"),
             rows=rows,
             segments=segments,

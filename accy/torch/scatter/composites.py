@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from accy.torch.scatter.layout import Layout, by_ranks, counts, log_softmax, reduce, softmax, spread
-from accy.torch.scatter.reductions import after_out, fitting, layout_for, widened
+from accy.torch.scatter.reductions import after_out, fitting, layout_for
 
 
 def scatter_softmax(
@@ -18,7 +18,7 @@ def scatter_log_softmax(
     src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
 ) -> Tensor:
     """The logarithm of `scatter_softmax`. It needs no `eps`, which is ignored."""
-    return log_softmax(widened(_floats(src)), by_ranks(src, index, dim, dim_size)).to(src.dtype)
+    return log_softmax(_floats(src), by_ranks(src, index, dim, dim_size))
 
 
 def scatter_logsumexp(

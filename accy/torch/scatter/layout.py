@@ -55,7 +55,9 @@ def by_ranks(src: Tensor, index: Tensor, dim: int, size: int | None) -> Layout:
         index = broadcast(index, src, dim)
         leading = _leading(index, dim)
         index = _first_along(index, dim, leading)
-        index = torch.ops.accy.dense_ids(index, dim if leading > 0 else 0)
+        index = torch.ops.accy.run(
+            "dense_ids(x=tensor, axis=integer)", [index], [dim if leading > 0 else 0]
+        )[0]
     return by_index(list(src.shape), index, dim, size)
 
 
@@ -79,23 +81,15 @@ def by_indptr(shape: list[int], indptr: Tensor) -> Layout:
 
 def reduce(kind: str, src: Tensor, layout: Layout, fill: int | None = None) -> Tensor:
     """Integers keep their dtype."""
-    dtype: torch.dtype | None = src.dtype if kind == "sum" or kind == "prod" else None
-    mode = "raise" if layout.offsets is None else "clip"
-    y = torch.ops.accy.segment_reduce(
-        layout.offsets, None, layout.ids, _segments(layout), None, mode,
-        kind, _as_rows(src, layout), None, None, _axis(layout), dtype, fill, 0.0,
-    )  # fmt: skip
-    return _as_result(y, src, layout)
+    options = "" if fill is None else f", fill={fill}"
+    y = _as_result(_in_segments("segment_" + kind, options, src, layout), src, layout)
+    return y.to(src.dtype) if kind == "sum" or kind == "prod" else y
 
 
 def best_rows(kind: str, src: Tensor, layout: Layout) -> Tensor:
-    """Their places along `dim`, or -1 for an empty segment. A NaN loses to any number."""
-    mode = "raise" if layout.offsets is None else "clip"
-    rows = torch.ops.accy.best_number(
-        layout.offsets, None, layout.ids, _segments(layout), None, mode,
-        kind, _as_rows(src, layout), _axis(layout),
-    )  # fmt: skip
-    rows = _as_result(rows, src, layout)
+    """Their places along `dim`, or -1 for a segment that holds no number."""
+    largest = ", largest=True" if kind == "max" else ", largest=False"
+    rows = _as_result(_in_segments("best_number", largest, src, layout), src, layout)
     if layout.leading == 0 or src.numel() == 0:
         return rows
     inner = _product(layout.shape[layout.dim + 1 : layout.leading])
@@ -114,38 +108,44 @@ def spread(y: Tensor, layout: Layout) -> Tensor:
     if layout.offsets is not None and layout.leading > 0:
         y = torch.cat([y, y.new_zeros(resized(shape, layout.dim, 1))], layout.dim)
     rows = _product(shape[: layout.leading]) if layout.leading > 0 else shape[layout.dim]
-    mode = "drop" if layout.offsets is None else "clip"
-    return torch.ops.accy.spread(
-        layout.offsets, None, layout.ids, _segments(layout), None, mode,
-        _as_rows(y, layout), rows, _axis(layout),
-    ).reshape(shape)  # fmt: skip
+    groups = "segment_ids" if layout.offsets is None else "offsets"
+    recipe = f"spread(x=tensor, {groups}=tensor, rows=length, axis=integer)"
+    tensors = [_as_rows(y, layout), _structure(layout), _structure(layout).new_empty([rows, 0])]
+    return torch.ops.accy.run(recipe, tensors, [_axis(layout)])[0].reshape(shape)
 
 
 def take(y: Tensor, layout: Layout) -> Tensor:
     """The same by ids, which it checks."""
-    ids = layout.ids
-    assert ids is not None
-    ids = torch.where(ids < 0, _segments(layout), ids)
-    rows = torch.ops.accy.take(_as_rows(y, layout), ids, _axis(layout), "raise")
-    return rows.reshape(layout.shape)
+    ids, recipe = _structure(layout), "take(x=tensor, indices=tensor, axis=integer)"
+    tensors = [_as_rows(y, layout), torch.where(ids < 0, _segments(layout), ids)]
+    return torch.ops.accy.run(recipe, tensors, [_axis(layout)])[0].reshape(layout.shape)
 
 
 def softmax(src: Tensor, layout: Layout) -> Tensor:
-    return torch.ops.accy.segment_softmax(
-        None, None, layout.ids, _segments(layout), None, "raise",
-        _as_rows(src, layout), _axis(layout),
-    ).reshape(src.shape)  # fmt: skip
+    return _in_segments("segment_softmax", "", src, layout).reshape(src.shape)
 
 
 def log_softmax(src: Tensor, layout: Layout) -> Tensor:
-    return torch.ops.accy.segment_log_softmax(
-        None, None, layout.ids, _segments(layout), None, "raise",
-        _as_rows(src, layout), _axis(layout),
-    ).reshape(src.shape)  # fmt: skip
+    return _in_segments("log_softmax", "", src, layout).reshape(src.shape)
 
 
 def resized(shape: list[int], dim: int, length: int) -> list[int]:
     return [length if k == dim else extent for k, extent in enumerate(shape)]
+
+
+def _in_segments(operation: str, options: str, src: Tensor, layout: Layout) -> Tensor:
+    groups, tensors = "offsets=tensor, mode='clip'", [_as_rows(src, layout), _structure(layout)]
+    if layout.offsets is None:
+        groups = "segment_ids=tensor, num_segments=length, mode='raise'"
+        tensors.append(tensors[1].new_empty([_segments(layout), 0]))
+    recipe = f"{operation}(x=tensor, axis=integer, {groups}{options})"
+    return torch.ops.accy.run(recipe, tensors, [_axis(layout)])[0]
+
+
+def _structure(layout: Layout) -> Tensor:
+    structure = layout.ids if layout.offsets is None else layout.offsets
+    assert structure is not None
+    return structure
 
 
 def _from_the_first(shape: list[int], dim: int) -> int:
@@ -185,10 +185,7 @@ def _axis(layout: Layout) -> int:
 
 
 def _segments(layout: Layout) -> int:
-    offsets = layout.offsets
-    if offsets is not None:
-        edges: int = offsets.size(0)
-        return edges - 1
+    """Of ids."""
     if layout.leading == 0:
         return layout.size
     return _product(resized(layout.shape[: layout.leading], layout.dim, layout.size))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from accy.torch.arguments import can_hold
 from accy.torch.scatter.layout import (
     Layout,
     best_rows,
@@ -57,11 +58,11 @@ def after_out(kind: str, src: Tensor, index: Tensor, dim: int, out: Tensor) -> T
 
 def extreme(kind: str, src: Tensor, layout: Layout, out: Tensor | None) -> tuple[Tensor, Tensor]:
     """And its row, which alone gets the gradient. Where none wins, that is one past the last."""
-    dim, rows = layout.dim, best_rows("arg" + kind, src.detach(), layout)
+    dim, rows = layout.dim, best_rows(kind, src.detach(), layout)
     if src.size(dim) == 0:
         return total(src, layout, out), torch.zeros_like(rows)
     values = src.gather(dim, rows.clamp(min=0))
-    has_won = (rows >= 0) & ~values.isnan()
+    has_won = rows >= 0
     if out is not None:
         has_won = has_won & (values > fitting(out, values) if kind == "max" else values < out)
     rows = torch.where(has_won, rows, src.size(dim))
@@ -94,7 +95,7 @@ def widened(src: Tensor) -> Tensor:
 
 
 def stored(out: Tensor, y: Tensor) -> Tensor:
-    if not torch.can_cast(y.dtype, out.dtype):
+    if not can_hold(out, y):
         raise ValueError("accy.torch.scatter: out cannot hold the result; pass out.to(src.dtype)")
     return out.copy_(y)
 

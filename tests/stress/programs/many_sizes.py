@@ -21,8 +21,7 @@ if shrink:  # Bounded caches then fill early. One with no bound stays as it is.
     functools.lru_cache = lambda maxsize=128, typed=False: lru_cache(maxsize and shrink, typed)
 work = importlib.import_module("tests.stress.work")
 if shrink:
-    for name in ("arguments.greatest", "operations.framework.repeats", "vulkan.recorder"):
-        sys.modules[f"accy.{name}"]._KEPT = shrink
+    sys.modules["accy.runtime.cache"].KEPT = sys.modules["accy.vulkan.recorder"]._KEPT = shrink
 if shrink and kind == "functions":  # Only those calls have a cache of their own.
     sys.modules["accy.kernel_cache"].MOST_KERNELS = shrink
 work_list = [work.new_function] if kind == "functions" else work.CALLS

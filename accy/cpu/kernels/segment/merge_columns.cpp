@@ -58,6 +58,11 @@ KERNEL {
                             band.set(k + c, combine(band[k + c], cell));
                         }
                     }
+#elif BAND > 4 && BAND <= 16
+                    // In one loop, GCC would not vectorise the maximum of a load that chooses.
+                    Cells<BAND> cells;
+                    ACROSS for (Index c = 0; c < BAND; c++) cells.set(c, access.load(row, first + c));
+                    ACROSS for (Index c = 0; c < BAND; c++) band.set(c, combine(band[c], cells[c]));
 #else
                     ACROSS for (Index c = 0; c < BAND; c++) {
                         band.set(c, combine(band[c], access.load(row, first + c)));

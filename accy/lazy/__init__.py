@@ -1,0 +1,1 @@
+"""Lazy arrays, on which plain Python builds a program, and the trace that then runs it."""

@@ -1,1 +1,0 @@
-"""What every operation is declared with, and built from."""

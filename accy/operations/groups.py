@@ -1,0 +1,127 @@
+"""Takes in the three ways to give segments: offsets, ids, or what `accy.segments` has made."""
+
+from typing import Literal
+
+from accy.arguments.array_like import ArrayLike
+from accy.arguments.dtypes import check_integers
+from accy.arguments.segments import Prepared, accept_count
+from accy.errors import DeviceLimitExceeded
+from accy.lazy.accepting import check_is_here, further_array
+from accy.lazy.array import Lazy
+from accy.lazy.trace import Trace, active
+from accy.primitives.primitive import MAX_LENGTH
+from accy.program import building
+from accy.program.checks import Ids, Offsets, greatest, has_strays
+from accy.program.nodes import Groups, Label, Node, is_on_host
+from accy.program.rewriting import id_or_none
+from accy.runtime.planner import is_small
+
+Mode = Literal["raise", "clip", "drop"]
+
+
+def groups_by_offsets(value: ArrayLike, rows: int, mode: object) -> Groups:
+    if isinstance(value, Prepared):
+        if not isinstance(mode, str) or mode not in ("raise", "clip", "drop"):
+            raise ValueError(f"mode must be 'raise', 'clip' or 'drop', not {mode!r}")
+        if value._rows not in (rows, None):
+            raise ValueError(
+                f"the segments were made for {value._rows:,} rows, and there are {rows:,}; make "
+                "them again with accy.segments"
+            )
+        return prepared_groups(value, "offsets")
+    offsets, is_checked = accept_offsets(value, mode)._node, mode == "raise"
+    if is_checked:
+        active().check(offsets, Offsets(rows))
+    return Groups(offsets.size - 1, offsets, rising=is_checked, covers=is_checked)
+
+
+def accept_offsets(value: ArrayLike, mode: object) -> Lazy:
+    if not isinstance(mode, str) or mode not in ("raise", "clip"):
+        raise ValueError(f"with offsets, mode must be 'raise' or 'clip', not {mode!r}")
+    offsets = further_array(value, "offsets")
+    if offsets.ndim != 1 or offsets.size == 0:
+        raise ValueError(
+            f"offsets must be 1-D, with one more entry than there are segments, not of shape "
+            f"{offsets.shape}; [0] gives no segments"
+        )
+    check_integers(offsets.dtype, "offsets")
+    return offsets
+
+
+def prepared_groups(prepared: Prepared, argument: str) -> Groups:
+    """Each use in a fused function gets the same nodes, so that its reductions can share a pass."""
+    trace = active()
+    check_is_here(trace, prepared._gpu, "offsets")
+
+    def node(part: str) -> Node | None:
+        if (array := getattr(prepared, part)) is not None and id(array) not in trace.known:
+            trace.known[id(array)] = trace.input(array, f"{argument}.{part}")
+        return trace.known.get(id(array))
+
+    count, offsets, order = prepared._offsets.size - 1, node("_offsets"), node("_order")
+    return Groups(count, offsets, order, rising=prepared._rising, covers=prepared._covers)
+
+
+def groups_by_ids(value: ArrayLike, rows: int, num_segments: object, mode: object) -> Groups:
+    if not isinstance(mode, str) or mode not in ("raise", "drop"):
+        raise ValueError(f"with segment_ids, mode must be 'raise' or 'drop', not {mode!r}")
+    trace, ids = active(), further_array(value, "segment_ids")._node
+    if ids.shape != (rows,):
+        raise ValueError(
+            f"segment_ids must be 1-D, with an id for each of the {rows:,} rows of x, not of shape "
+            f"{ids.shape}; CSR offsets belong in offsets="
+        )
+    if not rows and is_on_host(ids):  # NumPy makes [] float64.
+        ids = building.iota((0,))
+    check_integers(ids.dtype, "segment_ids")
+    segments = _count(trace, ids) if num_segments is None else accept_count(num_segments)
+    if mode == "raise":
+        trace.check(ids, Ids(segments))
+    return Groups(segments, ids=ids, covers=mode == "raise")
+
+
+def _count(trace: Trace, ids: Node) -> int:
+    """The largest id plus one."""
+    largest = largest_of(trace, ids) if ids.size else -1
+    if largest >= MAX_LENGTH:
+        raise DeviceLimitExceeded(
+            f"segment_ids holds {largest:,}, which is past the limit of {MAX_LENGTH:,} segments; "
+            "pass num_segments= with mode='drop', or number the segments densely"
+        )
+    return max(largest + 1, 0)
+
+
+def largest_of(trace: Trace, integers: Node, assumed: int | None = None) -> int:
+    """There must be some. NumPy is quicker than a program for a few."""
+    if trace.is_on_host(integers) and is_small(integers.size):
+        return int(trace.peek(integers).max())
+    return int(trace.peek(greatest(integers), assumed))
+
+
+def without_stray_indices(groups: Groups, indices: Node, sources: int) -> Groups:
+    """The same segments, less each row whose index is not that of one of the `sources`."""
+    trace = active()
+    # Most indices are all in range, and looking is cheaper than rewriting the ids.
+    if not indices.size or (
+        trace.can_peek_freely(indices) and not trace.peek(has_strays(indices, sources), False)
+    ):
+        return groups
+    if not groups.rising:
+        raise ValueError(
+            "mode='drop' cannot leave rows out of segments whose offsets may decrease; make them "
+            "with accy.segments(segment_ids=..., mode='drop')"
+        )
+    return only_where(groups, building.is_below(indices, sources))
+
+
+def only_where(groups: Groups, is_kept: Node) -> Groups:
+    ids = building.elementwise(id_or_none, is_kept, groups.ids or ids_of(groups, is_kept.size))
+    return Groups(groups.segments, ids=ids, covers=False)
+
+
+def ids_of(groups: Groups, rows: int) -> Node:
+    """Each row's segment as an int64, or -1 if it is in none."""
+    segments = building.iota((groups.segments,))
+    return building.elementwise(
+        id_or_none, *building.spread(Label("ids"), (segments,), groups, 0, rows)
+    )

@@ -1,1 +1,0 @@
-"""The jobs that scans and segment operations end in, with any arithmetic."""

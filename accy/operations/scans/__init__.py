@@ -1,1 +1,0 @@
-"""Prefix scans along an axis."""

@@ -1,0 +1,1 @@
+"""The derivatives of reductions and scans, which `accy.program.gradients` puts together."""

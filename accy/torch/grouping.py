@@ -1,0 +1,183 @@
+"""Segments that are checked and sorted once, and the count of segments that ids imply."""
+
+from typing import Literal, NoReturn
+
+import torch
+from torch import Tensor
+
+from accy.arguments.array_like import ArrayLike
+from accy.lazy.trace import Trace
+from accy.operations.groups import largest_of
+from accy.operations.segments import grouping
+from accy.torch.arguments import accept, check_groups
+from accy.torch.bridge import Bridge
+from accy.torch.dtypes import TORCHS
+from accy.torch.registration import register, run
+from accy.torch.running import unknown_size
+
+
+class Segments:
+    """What `accy.torch.segments` makes. It stands wherever offsets do, and has a `len()`.
+
+    Each attribute is a new int64 tensor, as for `accy.Segments`.
+    """
+
+    def __init__(
+        self, offsets: Tensor, order: Tensor | None, rows: int | None, rising: bool, covers: bool
+    ) -> None:
+        """With `rows` of None, each call checks the offsets against its own, or clips them."""
+        self._offsets, self._order, self._rows = offsets, order, rows
+        self._rising, self._covers = rising, covers
+
+    def __len__(self) -> int:
+        return int(self._offsets.shape[0] - 1)
+
+    def __repr__(self) -> str:
+        return f"<accy.torch.Segments: {len(self):,} on {self._offsets.device}>"
+
+    @property
+    def offsets(self) -> Tensor:
+        """Where each segment starts among the rows in `order`, and where the last one ends."""
+        return self._offsets.clone()
+
+    @property
+    def counts(self) -> Tensor:
+        """The number of rows in each segment."""
+        return self._offsets.diff().clamp(min=0)
+
+    @property
+    def order(self) -> Tensor:
+        """The stable order of the rows by their ids, with those in no segment last."""
+        if self._order is None:
+            return torch.arange(self._count_rows(), device=self._offsets.device)
+        return self._order.clone()
+
+    @property
+    def ids(self) -> Tensor:
+        """Each row's segment, or -1 if it is in none."""
+        tensors = [torch.arange(1, self._offsets.shape[0], device=self._offsets.device)]
+        integers = [self._count_rows()]
+        recipe = f"spread(x=tensor, rows=integer, axis=0, offsets={self._noted(tensors, integers)})"
+        return run(recipe, tensors, integers)[0] - 1
+
+    def _noted(self, tensors: list[Tensor], integers: list[int]) -> str:
+        """Its text in a recipe. What that stands for is added to the lists."""
+        tensors.append(self._offsets)
+        order = rows = "None"
+        if self._order is not None:  # Its length is the number of rows.
+            tensors.append(self._order)
+            order = "tensor"
+        elif self._rows is not None:
+            integers.append(self._rows)
+            rows = "integer"
+        covers = self._covers and self._rows is not None
+        return f"Segments(tensor, {order}, {rows}, {self._rising}, {covers})"
+
+    def _count_rows(self) -> int:
+        return count_of(self._offsets.clamp(min=0)) - 1 if self._rows is None else self._rows
+
+
+def segments(
+    offsets: ArrayLike = None,
+    *,
+    segment_ids: ArrayLike = None,
+    num_segments: int | None = None,
+    mode: Literal["raise", "clip", "drop"] = "raise",
+) -> Segments:
+    """Checks and sorts segments once, so that later calls and their gradients need do neither.
+
+    Parameters
+    ----------
+    offsets, segment_ids, num_segments, mode
+        As for `accy.segments`, with a tensor. The result serves that tensor's device.
+
+    Examples
+    --------
+    >>> accy.torch.segments(segment_ids=torch.tensor([1, 0, 1])).counts
+    tensor([1, 2])
+    """
+    check_groups("segments", offsets, segment_ids, num_segments)
+    if isinstance(offsets, Segments):
+        return offsets
+    if offsets is None:
+        ids = accept("segments", segment_ids, "segment_ids")
+        count = count_of(ids) if num_segments is None else num_segments
+        is_eager = has_values(ids)
+        own, order = _prepare(
+            ids, int(count) if isinstance(count, Tensor) else count, mode, is_eager
+        )
+        is_sorted = is_eager and not order.shape[0]
+        return Segments(own, None if is_sorted else order, ids.shape[0], True, mode == "raise")
+    own, _ = _prepare(accept("segments", offsets, "offsets"), None, mode, True)
+    if mode == "raise":
+        return Segments(own, None, int(own[-1]) if has_values(own) else None, True, True)
+    rises = has_values(own) and own.is_cpu and not (own.diff() < 0).numpy().any()
+    return Segments(own, None, None, rises, False)
+
+
+def count_of(ids: Tensor) -> int:
+    """The greatest, plus one."""
+    count: int = _past_greatest(ids).shape[0]
+    return count
+
+
+def has_values(tensor: Tensor) -> bool:
+    """Whether Python may branch on its values, with nothing that would record only one branch."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or tensor.is_meta:
+        return False
+    return type(tensor) is Tensor and not torch._C._len_torch_dispatch_stack()
+
+
+def _prepared(given: Tensor, count: int | None, mode: str, may_omit: bool) -> tuple[Tensor, Tensor]:
+    """Offsets and an order, from ids and a count, or from offsets. An omitted order is empty."""
+    bridge = Bridge([given])
+
+    def work() -> tuple[Tensor, Tensor]:
+        named = {"offsets" if count is None else "segment_ids": bridge.array(given)}
+        device = bridge.side.found(bridge.device)
+        made = grouping.segments(**named, num_segments=count, mode=mode, device=device)  # type: ignore[arg-type]
+        offsets = bridge.side.tensor_of(made.offsets, torch.int64)
+        if made._order is None:
+            return offsets, torch.arange(0 if may_omit else len(given), device=given.device)
+        return offsets, bridge.side.tensor_of(made._order, TORCHS[made._order.dtype]).long()
+
+    return bridge.side.lending(bridge.device, work)  # type: ignore[no-any-return]
+
+
+def _prepared_shapes(given: Tensor, count: int | None, *_: object) -> tuple[Tensor, Tensor]:
+    edges, rows = (given.shape[0], 0) if count is None else (count + 1, given.shape[0])
+    return given.new_empty(edges, dtype=torch.int64), given.new_empty(rows, dtype=torch.int64)
+
+
+def _refuse_a_batch(*_: object) -> NoReturn:
+    raise NotImplementedError(
+        "accy.torch.segments: the examples of a batch must share their Segments; pass each one's "
+        "ids to the function itself, as segment_ids"
+    )
+
+
+def _as_long_as_the_greatest(integers: Tensor) -> Tensor:
+    """A size that depends on values reaches the compiler as the length of an empty tensor."""
+    bridge, trace = Bridge([integers]), Trace()
+    trace.device = bridge.side.found(bridge.device)
+
+    def work() -> int:
+        return largest_of(trace, trace.input(bridge.array(integers)))
+
+    greatest = bridge.side.lending(bridge.device, work) if integers.numel() else -1
+    return integers.new_empty(max(greatest + 1, 0), 0)
+
+
+_prepare = register(
+    "prepare_segments(Tensor given, SymInt? count, str mode, bool may_omit) -> (Tensor, Tensor)",
+    _prepared,
+    _prepared_shapes,
+)
+_past_greatest = register(
+    "past_greatest(Tensor integers) -> Tensor",
+    _as_long_as_the_greatest,
+    lambda ids: ids.new_empty(unknown_size("segments", "give the number of segments"), 0),
+)
+torch.library.register_vmap(_prepare, _refuse_a_batch)
+# The examples of a batch share one shape, so each gets the segments that any of them needs.
+torch.library.register_vmap(_past_greatest, lambda _, dims, ids: (_past_greatest(ids), None))

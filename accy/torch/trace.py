@@ -1,0 +1,101 @@
+"""The trace in which a recipe's program is built, on real tensors or on their shapes alone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn, cast
+
+import numpy as np
+from torch import Tensor
+
+from accy.cpu.probe import CPU
+from accy.lazy.trace import Holder, Run, Trace
+from accy.model.device import Device, Gpu
+from accy.program.nodes import Input, Node, in_order, storage_of
+from accy.program.program import Request
+from accy.runtime.arrays import Array, HostArray
+from accy.runtime.blank import Blank
+from accy.runtime.launching import Layout
+from accy.torch.bridge import Bridge
+from accy.torch.dtypes import Typed, stored_as
+from accy.torch.sizes import Size, extent_of
+
+
+class Reading(NamedTuple):
+    """A lowered program, whose first inputs are still to come."""
+
+    run: Run
+    read: list[int]  # The positions of the tensors that it needs.
+
+    def results(self, bridge: Bridge, tensors: Sequence[Tensor]) -> list[Array]:
+        compiled, (*arrays,), numbers, _ = self.run
+        for k in self.read:
+            arrays[k] = bridge.array(tensors[k])
+        return compiled.run(arrays, numbers)
+
+
+class TensorTrace(Trace):
+    """Its first inputs stand for the tensors, which it reads only if a size depends on them.
+
+    With no bridge there are no values, and it takes each that it is asked for to be `guess`.
+    """
+
+    is_placed = True
+
+    def __init__(self, tensors: Sequence[Tensor], bridge: Bridge | None, guess: int = 0) -> None:
+        super().__init__()
+        self._tensors, self._bridge, self._guess = tensors, bridge, guess
+        self.device = bridge.side.found(bridge.device) if bridge else CPU
+        self.from_host = self.on_cpu
+        self.peeked: list[Node] = []
+        self.findings: list[tuple[Reading, bytes]] = []  # What it has read of the tensors.
+        self.overlaps: list[Node] = []  # Bools that must be false, but that it could not read.
+        self.tensors: list[Typed] = []
+        for each in tensors:
+            layout = Layout(tuple(map(extent_of, each.shape)), stored_as(each.dtype))
+            memory = self.blank(layout, self.device if bridge and bridge.has(each) else CPU)
+            self.tensors.append(Typed.loaded(memory, each.dtype))
+
+    @property
+    def reads_freely(self) -> bool:
+        """Whether there are values, and no device to wait for."""
+        return self._bridge is not None and self.on_cpu
+
+    def blank(self, layout: Layout, device: Device) -> Node:
+        return self.input(cast(Array, Blank(*layout, device)))
+
+    def tensors_read_by(self, roots: Sequence[Node]) -> list[int]:
+        """Their positions."""
+        slots = {each.slot for each in in_order(roots) if type(each) is Input}
+        return [k for k in range(len(self._tensors)) if k in slots]
+
+    def as_array(self, value: object, argument: str) -> tuple[Array, Gpu | None]:
+        return super().as_array(int(value) if isinstance(value, Size) else value, argument)
+
+    def is_on_host(self, node: Node) -> bool:
+        """An operation would take a tensor with no axes for a number, and lose its gradient."""
+        base = storage_of(node)
+        return type(base) is Input and type(self.inputs[base.slot]) is np.ndarray
+
+    def can_peek_freely(self, node: Node) -> bool:
+        return self.reads_freely and self._has_values(node)
+
+    def peek(self, node: Node, assumed: object = None) -> HostArray:
+        if not self._has_values(node):
+            raise NotImplementedError("the result's size would differ between a batch's examples")
+        self.peeked.append(node)
+        if not self.tensors_read_by([node]):
+            return super().peek(node)
+        if self._bridge is None:
+            return np.full(node.shape, self._guess, node.dtype)
+        run = self._prepared(Request((node,), self.device, download=True))
+        reading = Reading(run, self.tensors_read_by([node]))
+        (values,) = map(np.asarray, reading.results(self._bridge, self._tensors))
+        self.findings.append((reading, values.tobytes()))
+        return values
+
+    def compute(self, holders: Sequence[Holder], reason: str) -> NoReturn:
+        raise NotImplementedError(f"no gradient would flow through this step, as {reason}")
+
+    def _has_values(self, node: Node) -> bool:
+        """One example of a batch has none."""
+        slots = (each.slot for each in in_order([node]) if type(each) is Input)
+        return all(k < len(self._tensors) or type(self.inputs[k]) is np.ndarray for k in slots)
