@@ -23,7 +23,8 @@ _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 # None of these options changes a result: sums are not reordered, or fused with products.
 _OPTIONS = (
     *("-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
-    *("-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti", "-w", "-pipe", "-fPIC", "-pthread"),
+    *("-fwrapv", "-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti"),
+    *("-w", "-pipe", "-fPIC", "-pthread"),
     *(("-march=native", "-mprefer-vector-width=512") if _IS_X86 else ("-mcpu=native",)),
 )
 _GET_ONE = "set CXX to a C++17 compiler, or run: sudo apt-get install g++"

@@ -9,6 +9,14 @@ inline float32 op_subtract(float32 a, float32 b) { return a - b; }
 inline float64 op_subtract(float64 a, float64 b) { return a - b; }
 inline float32 op_multiply(float32 a, float32 b) { return a * b; }
 inline float64 op_multiply(float64 a, float64 b) { return a * b; }
+// Signed integers wrap under -fwrapv, so they need no casts to unsigned. With those, GCC 12.2
+// may vectorise a loop of several running totals, and then use a total that it no longer updates.
+inline int32 op_add(int32 a, int32 b) { return a + b; }
+inline int64 op_add(int64 a, int64 b) { return a + b; }
+inline int32 op_subtract(int32 a, int32 b) { return a - b; }
+inline int64 op_subtract(int64 a, int64 b) { return a - b; }
+inline int32 op_multiply(int32 a, int32 b) { return a * b; }
+inline int64 op_multiply(int64 a, int64 b) { return a * b; }
 inline float32 op_negative(float32 a) { return -a; }
 inline float64 op_negative(float64 a) { return -a; }
 inline float32 op_absolute(float32 a) { return __builtin_fabsf(a); }
@@ -80,14 +88,14 @@ inline Float frexp(Float a, int32* exponent) {
     constexpr int DIGITS = IS_WIDE ? 52 : 23, BIAS = IS_WIDE ? 1023 : 127;
     constexpr Float LEAST_NORMAL = IS_WIDE ? 0x1p-1022 : 0x1p-126;
     const bool is_tiny = fabs(a) < LEAST_NORMAL, is_ordinary = (a != 0) & (a - a == 0);
-    const auto bits = as_word(a * (is_tiny ? Float(0x1p64) : Float(1)));
+    const auto bits = as_word(a * op_where(is_tiny, Float(0x1p64), Float(1)));
     const auto power = (bits >> DIGITS & (2 * BIAS + 1)) - (BIAS - 1);
-    *exponent = is_ordinary ? int32(power) - (is_tiny ? 64 : 0) : 0;
-    return is_ordinary ? with_bits<Float>(bits - (power << DIGITS)) : a;
+    *exponent = op_where(is_ordinary, int32(power) - 64 * is_tiny, 0);
+    return op_where(is_ordinary, with_bits<Float>(bits - (power << DIGITS)), a);
 }
 
 inline int32 within(int32 exponent, int32 most) {
-    return exponent < -most ? -most : exponent > most ? most : exponent;
+    return op_where(exponent < -most, -most, op_where(exponent > most, most, exponent));
 }
 inline float64 power_of_two(int32 exponent) {
     return with_bits<float64>(uint64(exponent + 1023) << 52);
