@@ -2,8 +2,8 @@
 
 python examples/conjugate_gradients.py [DEVICE]
 
-The matrix is Poisson's equation on a square grid. The only number that comes back while it iterates
-is the residual's norm, once in a while.
+The matrix is Poisson's equation on a square grid. An iteration is one fused function, and the only
+number that comes back while it iterates is the residual's norm, once in a while.
 """
 
 import sys
@@ -33,29 +33,23 @@ def ratio(a, b):
 
 
 @accy.fuse
-def step(x, residual, direction, image, squared, curvature):
-    alpha = ratio(squared, curvature)
-    return x + alpha * direction, residual - alpha * image
+def iterate(rows, indices, data, x, residual, direction, squared):
+    # This is direction[indices] with no check of the indices, for which a GPU would have to wait.
+    image = accy.segment_sum(data * accy.take(direction, indices, mode="clip"), rows)
+    alpha = ratio(squared, (direction * image).sum())
+    x, residual = x + alpha * direction, residual - alpha * image
+    previous, squared = squared, (residual * residual).sum()
+    return x, residual, residual + ratio(squared, previous) * direction, squared
 
 
-@accy.fuse
-def turn(residual, direction, squared, previous):
-    return residual + ratio(squared, previous) * direction
-
-
-def solve(rows, indices, data, b):
+def solve(matrix, b):
     """Returns x and the number of iterations. Dot products stay on the device, as 0-d arrays."""
     x, residual, direction = accy.zeros(b.shape, device=DEVICE), b, b
     squared = accy.vecdot(b, b)
     enough = TOLERANCE**2 * accy.to_numpy(squared)
     for checks in range(1, MOST_CHECKS + 1):
         for _ in range(CHECK_EVERY):
-            image = accy.segment_sum(direction, rows, indices=indices, weights=data, mode="clip")
-            x, residual = step(
-                x, residual, direction, image, squared, accy.vecdot(direction, image)
-            )
-            previous, squared = squared, accy.vecdot(residual, residual)
-            direction = turn(residual, direction, squared, previous)
+            x, residual, direction, squared = iterate(*matrix, x, residual, direction, squared)
         if accy.to_numpy(squared) <= enough:
             return x, checks * CHECK_EVERY
     sys.exit("conjugate_gradients: it did not converge")
@@ -66,7 +60,7 @@ indptr, indices, data = poisson_matrix(SIDE)
 truth = np.random.default_rng(0).normal(size=SIDE * SIDE)
 b = np.add.reduceat(truth[indices] * data, indptr[:-1])
 
-resident = [accy.asarray(each, DEVICE) for each in (indices, data, b)]
-solution, iterations = solve(accy.segments(indptr), *resident)
+matrix = accy.segments(indptr), accy.asarray(indices, DEVICE), accy.asarray(data, DEVICE)
+solution, iterations = solve(matrix, accy.asarray(b, DEVICE))
 np.testing.assert_allclose(accy.to_numpy(solution), truth, rtol=0, atol=1e-7)
 print(f"{truth.size:,} unknowns in {iterations} iterations: the results match the true solution")

@@ -9,6 +9,19 @@ import numpy as np
 
 import accy
 
+
+@accy.fuse
+def describe(sales, groups):
+    in_order = accy.segment_sort(sales[groups.order], groups.offsets)
+    return {
+        "count": groups.counts,
+        "mean": accy.segment_mean(sales, groups),
+        "deviation": accy.segment_std(sales, groups, ddof=1),
+        "median": in_order[groups.offsets[:-1] + (groups.counts - 1) // 2],
+        "best row": accy.segment_argmax(sales, groups),
+    }
+
+
 device = sys.argv[1] if len(sys.argv) > 1 else "vulkan"
 
 random = np.random.default_rng(0)
@@ -18,16 +31,7 @@ shops, sales = (accy.asarray(each, device) for each in (host_shops, host_sales))
 
 keys, ids = accy.unique(shops, return_inverse=True)
 groups = accy.segments(segment_ids=ids, num_segments=len(keys))
-in_order = sales if groups.order is None else accy.take(sales, groups.order)
-middles = groups.offsets[:-1] + (groups.counts - 1) // 2
-columns = {
-    "shop": keys,
-    "count": groups.counts,
-    "mean": accy.segment_mean(sales, groups),
-    "variance": accy.segment_var(sales, groups, ddof=1),
-    "median": accy.take(accy.segment_sort(in_order, groups.offsets), middles),
-    "best row": accy.segment_argmax(sales, groups),
-}
+columns = {"shop": keys, **describe(sales, groups)}
 
 print(*(f"{name:>10}" for name in columns))
 for row in zip(*map(accy.to_numpy, columns.values()), strict=True):
@@ -35,6 +39,6 @@ for row in zip(*map(accy.to_numpy, columns.values()), strict=True):
     rows = np.flatnonzero(host_shops == row[0])
     own = host_sales[rows].astype(float)
     median = np.quantile(own, 0.5, method="lower")
-    expected = own.size, own.mean(), own.var(ddof=1), median, rows[own.argmax()]
+    expected = own.size, own.mean(), own.std(ddof=1), median, rows[own.argmax()]
     np.testing.assert_allclose(row[1:], expected, rtol=1e-5)
 print("In every column, the results match NumPy's.")

@@ -2,8 +2,8 @@
 
 python examples/moving_average.py [DEVICE]
 
-Each reading maps the average h to keep * h + gain. A fused function gives those two, and
-`linear_scan` applies them in turn.
+Each reading maps the average h to keep * h + gain. `linear_scan` applies those maps in turn, and
+works each one out as it reads the readings, so that only the averages are stored.
 """
 
 import math
@@ -18,9 +18,9 @@ HALF_LIFE = 30.0  # In seconds.
 
 
 @accy.fuse
-def as_map(gaps, readings, half_life):
+def moving_average(gaps, readings, half_life):
     keep = np.exp(-math.log(2) / half_life * gaps)
-    return keep, (1 - keep) * readings
+    return accy.linear_scan(keep, (1 - keep) * readings, initial=readings[0])
 
 
 device = sys.argv[1] if len(sys.argv) > 1 else "auto"
@@ -28,8 +28,7 @@ random = np.random.default_rng(0)
 gaps = random.exponential(size=READINGS).astype(np.float32)
 readings = (20 + np.sin(gaps.cumsum() / 500) + random.normal(size=READINGS)).astype(np.float32)
 
-keep, gain = as_map(accy.asarray(gaps, device), accy.asarray(readings, device), HALF_LIFE)
-averages = accy.linear_scan(keep, gain, initial=readings[0])
+averages = moving_average(accy.asarray(gaps, device), accy.asarray(readings, device), HALF_LIFE)
 
 expected = [float(readings[0])]
 for gap, reading in zip(gaps.tolist(), readings.tolist(), strict=True):

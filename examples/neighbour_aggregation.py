@@ -11,6 +11,14 @@ import accy
 
 NODES, FEATURES = 20_000, 16
 
+
+@accy.fuse
+def aggregate(messages, sources, offsets):
+    """Both statistics come from one pass, and the [edges, features] array is never stored."""
+    inbox = messages[sources]
+    return accy.segment_mean(inbox, offsets, fill=0), accy.segment_max(inbox, offsets, fill=0)
+
+
 device = sys.argv[1] if len(sys.argv) > 1 else "vulkan"
 random = np.random.default_rng(0)
 
@@ -21,11 +29,9 @@ states = random.standard_normal((NODES, FEATURES), np.float32)
 weights = random.standard_normal((FEATURES, FEATURES), np.float32) / FEATURES**0.5
 messages = np.tanh(states @ weights)
 
-# Each edge reads its source's message where it lies, so no [edges, features] array is made.
 on_device, edges = accy.asarray(messages, device), accy.asarray(sources, device)
 offsets = accy.cumulative_sum(accy.asarray(degrees, device), include_initial=True)
-means = accy.to_numpy(accy.segment_mean(on_device, offsets, indices=edges, fill=0))
-maxima = accy.to_numpy(accy.segment_max(on_device, offsets, indices=edges, fill=0))
+means, maxima = map(accy.to_numpy, aggregate(on_device, edges, offsets))
 
 for node, inbox in enumerate(np.split(messages[sources], np.cumsum(degrees)[:-1])):
     mean, maximum = (inbox.mean(0, np.float64), inbox.max(0)) if len(inbox) else (0, 0)

@@ -33,38 +33,31 @@ def power_law_citations(papers=300_000, count=3_000_000):
 
 
 @accy.fuse
-def share_out(ranks, references):
-    """What each paper gives to each that it cites; and what it gives to all, if it cites none."""
-    return ranks / np.maximum(references, 1), np.where(references == 0, ranks, 0)
-
-
-@accy.fuse
-def damp(received, spare, papers):
-    return (1 - DAMPING + DAMPING * spare) / papers + DAMPING * received
+def iterate(ranks, references, citing, by_cited):
+    """Each paper shares its rank among those that it cites, or among all if it cites none."""
+    papers, shares = len(ranks), ranks / np.maximum(references, 1)
+    received = accy.segment_sum(shares[citing], by_cited)
+    spare = np.where(references == 0, ranks, 0).sum()
+    return (1 - DAMPING) / papers + DAMPING * (received + spare / papers)
 
 
 class Graph:
-    """The citations on a device, sorted by the cited paper."""
+    """The citations on a device, sorted by the cited paper, so that they are read in order."""
 
     def __init__(self, cited, citing, papers, device):
         cited, citing = accy.asarray(cited, device), accy.asarray(citing, device)
-        by_cited = accy.segments(segment_ids=cited, num_segments=papers)
-        order = by_cited.order
-        self.sources = citing if order is None else accy.take(citing, order, mode="clip")
-        self.incoming = accy.segments(by_cited.offsets)
+        groups = accy.segments(segment_ids=cited, num_segments=papers)
+        self.citing, self.by_cited = accy.take(citing, groups.order), accy.segments(groups.offsets)
         ones = accy.full(citing.shape, 1, np.float32, device=device)
         self.references = accy.segment_sum(ones, segment_ids=citing, num_segments=papers)
         self.device = device
 
 
 def pagerank(graph):
-    papers = len(graph.incoming)
+    papers = len(graph.by_cited)
     ranks = accy.full(papers, 1 / papers, np.float32, device=graph.device)
     for _ in range(ITERATIONS):
-        shares, spare = share_out(ranks, graph.references)
-        # The sources are known to be in range, and checking them would make the device wait.
-        received = accy.segment_sum(shares, graph.incoming, indices=graph.sources, mode="clip")
-        ranks = damp(received, accy.sum(spare), papers)
+        ranks = iterate(ranks, graph.references, graph.citing, graph.by_cited)
     return accy.to_numpy(ranks)
 
 
@@ -89,7 +82,7 @@ def rank(citations, devices):
     by_cited = np.argsort(cited, kind="stable")  # NumPy too is faster on sorted edges.
     expected, numpy_ms = timed(pagerank_in_numpy, *edges[by_cited].T.copy(), ids.size)
     print(f"graph   {ids.size:,} papers, {cited.size:,} citations")
-    print(f"\nMilliseconds for {ITERATIONS} iterations with no transfer, and the download:")
+    print(f"\nMilliseconds for {ITERATIONS} iterations, and the download of the ranks:")
     print(f"{'device':10}{'sorting':>9}{'first run':>11}{'next run':>10}{'speed':>8}{'error':>9}")
     print(f"{'NumPy':10}{'':20}{numpy_ms:10.1f}{1:7.1f}x")
     for device in devices:

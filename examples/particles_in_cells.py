@@ -12,23 +12,26 @@ import accy
 PARTICLES, SIDE = 1_000_000, 64
 CELLS = SIDE * SIDE
 
+
+@accy.fuse
+def cells_of(positions):
+    row, column = (positions * SIDE).astype(np.int32).T
+    return row * SIDE + column
+
+
 device = sys.argv[1] if len(sys.argv) > 1 else "vulkan"
 random = np.random.default_rng(0)
 positions = random.normal(0.5, 0.12, (PARTICLES, 2)).clip(0, 0.999)  # The corners stay empty.
 velocities = (positions[:, ::-1] * [-1, 1] + random.normal(0, 0.1, (PARTICLES, 2))).astype(
     "float32"
 )
-cells = ((positions * SIDE).astype(np.int32) @ [SIDE, 1]).astype(np.int32)
 
 # From here the arrays stay on the device. Cell c holds members[offsets[c]:offsets[c + 1]].
-ids, ones = accy.asarray(cells, device), accy.asarray(np.ones(PARTICLES, np.int32), device)
-members = accy.argsort(ids)
-counts = accy.segment_sum(ones, segment_ids=accy.sort(ids), num_segments=CELLS)
-offsets = accy.cumulative_sum(counts, include_initial=True)
-on_device = accy.asarray(velocities, device)
-means = accy.segment_mean(on_device, segment_ids=ids, num_segments=CELLS, fill=0)
+by_cell = accy.segments(segment_ids=cells_of(accy.asarray(positions, device)), num_segments=CELLS)
+means = accy.segment_mean(accy.asarray(velocities, device), by_cell, fill=0)
 
-members, offsets, means = map(accy.to_numpy, (members, offsets, means))
+members, offsets, means = map(accy.to_numpy, (by_cell.order, by_cell.offsets, means))
+cells = (positions * SIDE).astype(np.int32) @ [SIDE, 1]
 true_counts = np.bincount(cells, minlength=CELLS)
 true_sums = np.stack([np.bincount(cells, part, CELLS) for part in velocities.T], axis=1)
 assert (members == np.argsort(cells, kind="stable")).all(), "the particles are in a wrong order"

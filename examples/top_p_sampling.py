@@ -12,18 +12,22 @@ import accy
 device = sys.argv[1] if len(sys.argv) > 1 else "vulkan"
 BATCH, VOCABULARY, CANDIDATES, P = 16, 32_000, 100, 0.9
 
+
+@accy.fuse
+def sample(logits, draws):
+    best, tokens = accy.top_k(logits, CANDIDATES)
+    chances = accy.segment_softmax(best, [0, CANDIDATES], axis=1)
+    nucleus = np.where(accy.cumsum(chances, 1, exclusive=True) < P, chances, 0)
+    # A sum of weights does not rise at a zero, so no draw lands on a token outside the nucleus.
+    reached = accy.cumsum(nucleus, 1)
+    places = (reached < draws * reached[:, -1:]).sum(1)
+    return tokens[accy.arange(len(tokens)), places]
+
+
 random = np.random.default_rng(0)
 host_logits = 5 * random.standard_normal((BATCH, VOCABULARY), np.float32)
 host_draws = random.random((BATCH, 1), np.float32)
-logits, draws = (accy.asarray(each, device) for each in (host_logits, host_draws))
-
-best, tokens = accy.top_k(logits, CANDIDATES)
-chances = accy.segment_softmax(best, [0, CANDIDATES], axis=1)
-nucleus = accy.where(accy.cumsum(chances, 1, exclusive=True) < P, chances, 0)
-# A sum of weights does not rise at a zero, so no draw lands on a token outside the nucleus.
-reached = accy.cumsum(nucleus, 1)
-places = accy.sum(reached < draws * reached[:, -1:], axis=1)
-sampled = accy.to_numpy(accy.take(tokens, places + CANDIDATES * accy.arange(BATCH, device=device)))
+sampled = accy.to_numpy(sample(accy.asarray(host_logits, device), accy.asarray(host_draws, device)))
 
 for row, draw, token in zip(host_logits, host_draws[:, 0], sampled, strict=True):
     order = np.argsort(-row, kind="stable")[:CANDIDATES]
