@@ -209,7 +209,8 @@ class Lazy(Traced):
         elif np.ndim(item) or gpu_of(item):
             as_scalar(item)  # It refuses a captured array.
         elif isinstance(item, bool | np.bool_) or not hasattr(item, "__index__"):
-            node = self._trace.input(np.array(item))
+            single: HostArray = np.array(item)
+            node = self._trace.input(single)
         else:
             return operator.index(item)
         if node.dtype.kind not in "biu" and (node.size or isinstance(item, Traced)):
