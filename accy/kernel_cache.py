@@ -31,8 +31,9 @@ def read(path: Path) -> bytes | None:
 
 
 def write(path: Path, content: bytes) -> None:
+    """Windows replaces no library that is loaded. The checksum goes last, so both then stay."""
     _make_room(path.parent)
-    replace({path.with_suffix(".sha256"): digest(content).encode(), path: content}, mode=0o600)
+    replace({path: content, path.with_suffix(".sha256"): digest(content).encode()}, mode=0o600)
 
 
 def replace(files: Mapping[Path, bytes], mode: int = 0o666) -> None:

@@ -46,7 +46,12 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     costly += " or operations or fusion"
     options += "-k", f"not (vulkan and ({costly})) and not (cpu and first_call)"
     run_cleanly(
-        "-m", "pytest", ROOT / "benchmarks", *options, f"--benchmark-json={saved}", CXX="c++ -O0"
+        "-m",
+        "pytest",
+        ROOT / "benchmarks",
+        *options,
+        f"--benchmark-json={saved}",
+        ACCY_CXXFLAGS="-O0",
     )
     run = json.loads(saved.read_text())
     rows = [each["extra_info"] for each in run["benchmarks"]]

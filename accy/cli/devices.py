@@ -7,7 +7,7 @@ import accy
 from accy.cli import options
 from accy.cpu.probe import processor
 from accy.model.device import Device, Gpu
-from accy.runtime.devices import GPU_KINDS, cpu_obstacle, survey
+from accy.runtime.devices import GPU_KINDS, cpu_backend, survey
 from accy.tuning.key import fingerprint
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(given: argparse.Namespace) -> int:
     missing = {kind: survey(kind)[1] for kind in GPU_KINDS if survey(kind)[1]}
-    if obstacle := cpu_obstacle(processor()):
+    if obstacle := cpu_backend(processor()).obstacle():
         missing["cpu kernels"] = f"the CPU has only NumPy, on one thread, as {obstacle}"
     if given.json:
         options.print_json({"devices": [*map(as_json, accy.devices())], "unavailable": missing})

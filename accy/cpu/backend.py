@@ -4,6 +4,7 @@ import ctypes
 import functools
 import operator
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, SupportsInt
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.cpu.compiler import Library, load
-from accy.cpu.source import FOLDER, source
+from accy.cpu.source import launcher_source, source
 from accy.errors import AccyError, DeviceUnavailable
 from accy.model.device import Processor
 from accy.model.foreign import Foreign
@@ -57,18 +58,30 @@ class CpuBackend:
         self._stages: WeakKeyDictionary[Plan, _Prepared] = WeakKeyDictionary()
         self._launch: Foreign = None
         self._obstacle: str | None = None
+        self._has_warned = False
 
     def obstacle(self) -> str | None:
         """Why kernels cannot be compiled, or None if they can. The test is to build threads.cpp."""
         if self._launch is None and self._obstacle is None:
             try:
-                library = load(self.device.compiler, (FOLDER / "threads.cpp").read_text("utf-8"))
+                library = load(self.device.compiler, launcher_source())
                 launch: Foreign = _Launch(library.address)
                 # The library is unloaded when its last reference goes, so `launch` keeps one.
                 launch.library, self._launch = library, launch
             except AccyError as error:
                 self._obstacle = str(error)
         return self._obstacle
+
+    def warn_of_obstacle(self) -> None:
+        """Once, when a call is first slower for want of a compiler."""
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                "accy: large calls on the CPU run through NumPy, and up to 30 times more slowly, "
+                f"as {self._obstacle}",
+                RuntimeWarning,
+                stacklevel=1,
+            )
 
     def upload(self, array: _Array, *, blocking: bool = False) -> _Array:
         return array

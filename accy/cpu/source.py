@@ -41,5 +41,9 @@ def source(kernel: Kernel) -> str:
     return with_includes("\n".join(lines), FOLDER)
 
 
+def launcher_source() -> str:
+    return with_includes('#include "threads.cpp"', FOLDER)
+
+
 def _element(buffer: BufferParameter) -> str:
     return RECORD if buffer.accumulators else _TYPES.get(buffer.dtype, buffer.dtype)

@@ -115,11 +115,6 @@ def cpu_backend(processor: Target) -> CpuBackend:
     return backend
 
 
-def cpu_obstacle(processor: Processor) -> str | None:
-    """Why the CPU has only NumPy, if it has."""
-    return cpu_backend(processor).obstacle()
-
-
 def _open(gpu: Target) -> Backend:
     if isinstance(gpu, Processor):
         return _backends.setdefault(gpu, CpuBackend(gpu))

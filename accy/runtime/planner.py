@@ -18,7 +18,7 @@ from accy.model.resolver import Resolver
 from accy.model.schedule import NUMPY, Schedule
 from accy.primitives.primitive import MAX_LENGTH, Primitive, Sizes
 from accy.primitives.stages import Stages
-from accy.runtime.devices import cpu_obstacle
+from accy.runtime.devices import cpu_backend
 from accy.tuning.key import TuningKey, bucket, fingerprint
 from accy.tuning.records import RECORDS
 
@@ -162,7 +162,11 @@ class _CpuPlanner(_Planner):
 
     def candidates(self, sizes: Sizes) -> list[Schedule]:
         assert isinstance(self._target, Processor)
-        if not self._primitive.suits_cpu_kernels(sizes) or cpu_obstacle(self._target):
+        if not self._primitive.suits_cpu_kernels(sizes):
+            return [NUMPY]
+        if (backend := cpu_backend(self._target)).obstacle():
+            if not self._prefers_numpy(sizes):
+                backend.warn_of_obstacle()
             return [NUMPY]
         # All that have one size of tile give the same bits.
         most, algorithm = self._target.limits.threads, self._primitive.cpu_algorithm

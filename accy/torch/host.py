@@ -1,7 +1,5 @@
 """CPU tensors as NumPy arrays and back, and PyTorch's memory and threads for the kernels."""
 
-import ctypes
-import mmap
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -11,6 +9,7 @@ from torch import Tensor
 
 from accy.cpu.backend import RESOURCES, Resources
 from accy.cpu.probe import CPU
+from accy.cpu.system import ask_for_huge_pages
 from accy.expressions.dtypes import Dtype
 from accy.model.device import Device
 from accy.runtime.arrays import Array, HostArray
@@ -18,8 +17,6 @@ from accy.runtime.arrays import Array, HostArray
 T = TypeVar("T")
 
 _HUGE_PAGE = 2**21
-_madvise = ctypes.CDLL(None).madvise
-_madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 class _Memory:
@@ -75,10 +72,8 @@ def lending(device: torch.device, work: Callable[..., T], *given: object) -> T:
 def _empty(length: int, dtype: Dtype) -> HostArray:
     nbytes = length * dtype.itemsize
     tensor = torch.empty(nbytes, dtype=torch.uint8, device="cpu")
-    # Without huge pages, a large result costs more in faults than in work. Only Linux has them.
-    if nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
-        skipped = -tensor.data_ptr() % mmap.PAGESIZE
-        _madvise(tensor.data_ptr() + skipped, nbytes - skipped, mmap.MADV_HUGEPAGE)
+    if nbytes >= 2 * _HUGE_PAGE:
+        ask_for_huge_pages(tensor.data_ptr(), nbytes)
     return np.asarray(_Lent(tensor, (length,), dtype))
 
 

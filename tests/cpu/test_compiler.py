@@ -4,6 +4,9 @@ import ctypes
 import json
 import os
 import platform
+import re
+import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +14,21 @@ import pytest
 
 import accy
 from accy import kernel_cache
-from accy.cpu import compiler
-from tests.support import run_cleanly, sample
+from accy.cpu import compiler, toolchain
+from accy.cpu.probe import processor
+from tests.support import run_cleanly, run_python, sample
 
 TEXT = 'extern "C" int entry() { return 7; }'
-PROGRAM = "import numpy as np, accy; print(accy.cumsum(np.ones(2**18))[-1])"
+PROGRAM = """
+import numpy as np, accy
+x = np.ones(2**18)
+print(accy.cumsum(x)[-1], accy.cummax(x)[-1], accy.explain(accy.cumsum, x).schedule.algorithm)
+"""
+WITHOUT_ZIGLANG = "import sys; sys.modules['ziglang'] = None"
 
 
 def run(text):
-    library = compiler.load(("c++",), text)
+    library = compiler.load(toolchain.chosen_compiler(), text)
     return ctypes.CFUNCTYPE(ctypes.c_int)(library.address)()
 
 
@@ -39,11 +48,65 @@ print(accy.cumsum([1, 2]), accy.segment_sum([1, 2], segment_ids=[1, 0]), accy.ar
 
 
 @pytest.mark.parametrize("command", ["no-such-compiler", "false", "c++ -DIndex=1"])
-def test_with_no_working_compiler_numpy_answers(command):
-    assert run_cleanly("-c", PROGRAM, CXX=command) == "262144.0\n"
+def test_with_no_working_compiler_numpy_answers_after_one_warning(command):
+    done = run_python("-W", "always", "-c", PROGRAM, CXX=command)
+    assert done.stdout == "262144.0 1.0 numpy\n"
+    assert done.stderr.count("RuntimeWarning") == 1
+    assert command.split()[0] in done.stderr
+    assert "pip install ziglang" in done.stderr
     listed = json.loads(run_cleanly("-m", "accy", "devices", "--json", CXX=command))
     assert "only NumPy" in listed["unavailable"]["cpu kernels"]
     assert "CXX" in listed["unavailable"]["cpu kernels"]
+
+
+def test_a_small_call_needs_no_compiler_and_gives_no_warning():
+    program = "import accy; print(accy.cumsum([1, 2]))"
+    assert run_cleanly("-W", "error", "-c", program, CXX="no-such-compiler") == "[1 3]\n"
+
+
+def test_the_bundled_compiler_needs_nothing_of_the_system(tmp_path):
+    (temporary := tmp_path / "臨時 files").mkdir()
+    folders = {"TMPDIR": str(temporary), "ACCY_CACHE_DIR": str(tmp_path / "κρυφή μνήμη")}
+    output = run_cleanly("-c", PROGRAM, PATH="", CXX="", HOME=str(temporary), **folders)
+    assert output == "262144.0 1.0 chained\n"
+    assert not [*temporary.iterdir()]
+
+
+@pytest.mark.parametrize(
+    ("path", "algorithm"), [(os.environ["PATH"], "chained"), ("", "numpy")], ids=["", "no PATH"]
+)
+def test_without_ziglang_the_systems_compiler_serves(path, algorithm):
+    done = run_python("-c", WITHOUT_ZIGLANG + PROGRAM, CXX="", PATH=path)
+    assert done.stdout == f"262144.0 1.0 {algorithm}\n"
+    assert ("RuntimeWarning" in done.stderr) == (algorithm == "numpy")
+
+
+def test_cxx_may_be_any_command_or_a_path_with_spaces(cache, tmp_path, monkeypatch):
+    (folder := tmp_path / "my tools").mkdir()
+    (folder / "c++").symlink_to(shutil.which("c++"))
+    (folder / "wrapper.py").write_text("import os, sys; os.execvp(sys.argv[1], sys.argv[1:])")
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    for command in (f"{folder}/c++", f"'{folder}/c++' -O1", f"{sys.executable} -m wrapper c++"):
+        monkeypatch.setenv("CXX", command)
+        assert run(TEXT) == 7
+
+
+@pytest.mark.parametrize(("name", "value"), [("CXX", "c++ -O0"), ("ACCY_CXXFLAGS", "-O0")])
+def test_a_users_options_override_ours(monkeypatch, name, value):
+    text = '#ifndef __OPTIMIZE__\nextern "C" int entry() { return 3; }\n#endif'
+    monkeypatch.setenv(name, value)
+    assert run(text) == 3
+
+
+def test_with_the_systems_compiler_records_of_earlier_releases_are_found(monkeypatch, optimised):
+    """These facts make the fingerprint, and are written as 0.2 wrote them."""
+    monkeypatch.setenv("CXX", "c++")
+    optimised()
+    program, cpuinfo = Path(shutil.which("c++")).resolve(), Path("/proc/cpuinfo").read_text()
+    features = re.search(r"^(?:flags|Features)\s*: (.*)", cpuinfo, re.MULTILINE)[1].strip()
+    digest = kernel_cache.digest(features.encode())[:8]
+    assert processor().family == f"{platform.machine()}-{digest}"
+    assert processor().driver == f"{program.name} ({program.stat().st_size} bytes)"
 
 
 def test_a_library_is_built_once_and_again_if_it_is_damaged(cache, monkeypatch):
@@ -75,16 +138,16 @@ def test_a_full_cache_loses_what_has_gone_unused_for_longest(cache, monkeypatch)
 
 
 def test_a_library_is_unloaded_when_it_is_dropped(cache):
-    library = compiler.load(("c++",), TEXT)
+    library = compiler.load(toolchain.chosen_compiler(), TEXT)
     assert str(cache) in Path("/proc/self/maps").read_text()
     del library
     assert str(cache) not in Path("/proc/self/maps").read_text()
 
 
 def test_each_processor_has_its_own_libraries(cache, monkeypatch):
-    compiler.load(("c++",), TEXT)
+    compiler.load(toolchain.chosen_compiler(), TEXT)
     monkeypatch.setattr(compiler, "_target_of", lambda _: "#define __ANOTHER_FEATURE__ 1")
-    compiler.load(("c++",), TEXT)
+    compiler.load(toolchain.chosen_compiler(), TEXT)
     assert len([*cache.glob("*.so")]) == 2
 
 
@@ -100,11 +163,12 @@ def test_a_cache_that_cannot_be_written(monkeypatch):
     assert run(TEXT) == 7
 
 
-def test_every_instruction_set_gives_the_same_bits(monkeypatch, optimised):
+def test_every_instruction_set_and_compiler_gives_the_same_bits(monkeypatch, optimised):
     x = sample(200_003, "float64")
     expected = accy.cumsum(x)
     older = ["-march=x86-64", "-march=x86-64-v3"] if platform.machine() == "x86_64" else ["-O2"]
-    for option in older:
-        monkeypatch.setenv("CXX", f"c++ {option}")
+    for command, option in [("c++", ""), *(("", each) for each in older)]:
+        monkeypatch.setenv("CXX", command)
+        monkeypatch.setenv("ACCY_CXXFLAGS", option)
         optimised()
         np.testing.assert_array_equal(accy.cumsum(x), expected)

@@ -57,8 +57,10 @@ def test_segment_reductions(width):
 
 
 @pytest.mark.parametrize(("width", "dtype"), [(2, "int64"), (3, "int32"), (7, "int8")])
-def test_running_totals_of_a_few_integer_columns(width, dtype):
+@pytest.mark.parametrize("command", ["", "g++"])
+def test_running_totals_of_a_few_integer_columns(width, dtype, command, monkeypatch):
     """GCC 12.2 vectorises these loops wrongly, if the integers are added as unsigned ones."""
+    monkeypatch.setenv("CXX", command)
     x, offsets = random.integers(-4, 5, (30_000, width), dtype) * 2 + 1, [0, 100, 30_000]
     for operation, ufunc in [(accy.segment_sum, np.add), (accy.segment_prod, np.multiply)]:
         for result in compiled(operation, x, offsets):

@@ -210,7 +210,7 @@ def test_every_instruction_set_gives_the_same_bits(monkeypatch, compiled, optimi
     expected = run()
     older = ["-march=x86-64", "-march=x86-64-v3"] if platform.machine() == "x86_64" else ["-O2"]
     for option in older:
-        monkeypatch.setenv("CXX", f"c++ {option}")
+        monkeypatch.setenv("ACCY_CXXFLAGS", option)
         optimised()
         assert_same_with_signs(run(), expected, option)
 

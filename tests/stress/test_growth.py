@@ -37,7 +37,11 @@ def test_memory_levels_off(device, largest, full):
 @pytest.mark.parametrize("device", ["NumPy", "the CPU's kernels", "vulkan"])
 def test_new_functions_fill_no_cache_past_its_bound(device, full, tmp_path):
     calls, shrink = (20_000, 0) if full else (60, 8)
-    unoptimised = {"CXX": "c++ -O0", "GALLIVM_PERF": "nopt", "MESA_SHADER_CACHE_DISABLE": "true"}
+    unoptimised = {
+        "ACCY_CXXFLAGS": "-O0",
+        "GALLIVM_PERF": "nopt",
+        "MESA_SHADER_CACHE_DISABLE": "true",
+    }
     taken = samples(
         "functions", device, calls, 4000, shrink, ACCY_CACHE_DIR=str(tmp_path), **unoptimised
     )

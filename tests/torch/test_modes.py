@@ -117,8 +117,7 @@ def attend(x, scores, sources, targets):
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.full)])
-def test_one_graph_serves_every_size(backend, monkeypatch):
-    monkeypatch.delenv("CXX", raising=False)  # Inductor takes no options there.
+def test_one_graph_serves_every_size(backend):
     counter, random = CompileCounterWithBackend(backend), torch.Generator().manual_seed(0)
     compiled = torch.compile(attend, backend=counter, fullgraph=True, dynamic=True)
     for nodes, edges in [(11, 40), (17, 23), (9, 90)]:

@@ -3,16 +3,15 @@
 // Threads last only for a stage. That costs some tens of microseconds, and leaves no state for a
 // fork, another caller or another library's OpenMP to trip over.
 
-#include <fenv.h>
-#include <pthread.h>
+#include "shared/system.h"
 
 using Index = unsigned long long;
 
-// This thread's floating-point exceptions since its flags were cleared, as backend.py's `Hazard`.
+// This thread's floating-point exceptions since its flags were cleared, as a Python `Hazard`.
 static int hazards_met() {
-    const int flags = fetestexcept(FE_ALL_EXCEPT);
-    return (flags & FE_OVERFLOW ? 2 : 0) | (flags & FE_UNDERFLOW ? 4 : 0) |
-           (flags & FE_INVALID ? 8 : 0);
+    const unsigned flags = float_flags();
+    return (flags & OVERFLOW_FLAG ? 2 : 0) | (flags & UNDERFLOW_FLAG ? 4 : 0) |
+           (flags & INVALID_FLAG ? 8 : 0);
 }
 
 struct Stage {
@@ -37,25 +36,21 @@ static void* work(void* given) {
     const Worker& self = *static_cast<Worker*>(given);
     const Stage& stage = *self.stage;
     // Each worker starts two more. If the system refuses one, the others do its share.
-    pthread_t threads[2];
+    Thread threads[2];
     Worker children[2] = {self, self};
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 1 << 21);
     int started = 0;
     for (Index number = 2 * self.number + 1; number <= 2 * self.number + 2; number++) {
         if (number >= self.threads || number >= stage.groups) break;
         children[started].number = number;
-        started += pthread_create(&threads[started], &attributes, work, &children[started]) == 0;
+        started += start_thread(&threads[started], work, &children[started]);
     }
-    pthread_attr_destroy(&attributes);
-    feclearexcept(FE_ALL_EXCEPT);
+    clear_float_flags();
     for (Index group;
          (group = __atomic_fetch_add(self.ticket, 1, __ATOMIC_RELAXED)) < stage.groups;) {
         stage.kernel(self.buffers, stage.scalars, group, self.number);
     }
     __atomic_fetch_or(self.hazards, hazards_met(), __ATOMIC_RELAXED);
-    while (started) pthread_join(threads[--started], nullptr);
+    while (started) join_thread(threads[--started]);
     return nullptr;
 }
 

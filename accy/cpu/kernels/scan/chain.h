@@ -3,8 +3,6 @@
 
 #include "shared/edges.h"
 
-extern "C" int sched_yield();
-
 struct Tile {
     Index begin, end;  // The tile's rows, counted in the scan's direction.
     Index edge;        // The first edge at or after `begin`.
@@ -24,7 +22,7 @@ struct Tile {
 inline void wait_for_turn(const Index* turn, Index tile) {
     // With more threads than free cores, the earlier tile's thread may need this core.
     for (int polls = 0; __atomic_load_n(turn, __ATOMIC_ACQUIRE) != tile; polls++) {
-        if (polls > 2000) sched_yield();
+        if (polls > 2000) yield_the_core();
     }
 }
 

@@ -27,7 +27,7 @@ KERNEL {
             own.clear(columns);
             for (Index place = begin; place < stop; place++) {
                 const Index row = row_of(place);
-                ROLLED for (Index c = 0; c < columns; c++) {
+                VECTORISED NOT_UNROLLED for (Index c = 0; c < columns; c++) {
                     Acc earlier = own[c], later = combine(earlier, access.load(row, first + c));
                     own.set(c, later);
                     const Acc prefix = combine(before[c], exclusive ? earlier : later);

@@ -12,10 +12,10 @@ KERNEL {
         const Index ahead = lesser(line + AHEAD * ceil_div(16, length), segments - 1);
         for (Index c = 0; c < lesser(length, 256); c += 16) access.prefetch(ahead, c);
         Cells<LANES> lanes;
-        ROLLED for (Index c = 0; c < LANES; c++) lanes.set(c, access.load(line, c));
+        IN_LANES(LANES) for (Index c = 0; c < LANES; c++) lanes.set(c, access.load(line, c));
         Index first = LANES;
         for (; first + LANES <= length; first += LANES) {
-            ROLLED for (Index c = 0; c < LANES; c++) {
+            IN_LANES(LANES) for (Index c = 0; c < LANES; c++) {
                 lanes.set(c, combine(lanes[c], access.load(line, first + c)));
             }
         }

@@ -80,7 +80,7 @@ KERNEL {
                 count, carry, [&](Index i) { return held[i + 1]; }, keep);
             finish(segment, held[length]);
             held.set(0, identity());
-            for (Index k = 1; k < ended; k++) {
+            VECTORISED for (Index k = 1; k < ended; k++) {
                 const uint32 own = ends[k] - ends[k - 1];
                 access.store(segment + k, 0, held[ends[k] & -uint32(own != 0)], own);
             }

@@ -172,7 +172,7 @@ class Run {
         }
         for (Index first = 0; first + LANES < count; first += LANES) {
             fetch(first);
-            ROLLED for (Index k = 0; k < LANES; k++) {
+            IN_LANES(LANES) for (Index k = 0; k < LANES; k++) {
                 lanes.set(k, combine(lanes[k], row_at(first + k)));
             }
         }

@@ -17,17 +17,23 @@
 #endif
 
 #include "cpp/types.h"
+#include "shared/system.h"
 
 using Index = uint64;
 
-// VECTORISED promises that the next loop's iterations are independent. ROLLED also stops GCC from
-// unrolling a short loop before it can vectorise it.
+// VECTORISED promises that the next loop's iterations are independent. The others do too. ROLLED
+// stops GCC from unrolling a short loop before it can vectorise it, where Clang does as well by
+// unrolling. IN_LANES stops both, in a loop whose count is a constant power of two.
+#define PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
 #define VECTORISED _Pragma("clang loop vectorize(assume_safety)")
 #define ROLLED VECTORISED
+#define IN_LANES(count) \
+    PRAGMA(clang loop vectorize(assume_safety) vectorize_width(count) unroll(disable))
 #else
 #define VECTORISED _Pragma("GCC ivdep")
 #define ROLLED VECTORISED _Pragma("GCC unroll 1")
+#define IN_LANES(count) ROLLED
 #endif
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 

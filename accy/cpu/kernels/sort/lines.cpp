@@ -22,7 +22,7 @@ KERNEL {
             for (Index i = 0; i < size; i++) keys[i] = key_of(own[i], 0);
             for (int i = 0; i < int(size); i++) {
                 uint32 rank = 0;
-                ROLLED for (int k = 0; k < int(FEW); k++) {
+                IN_LANES(FEW) for (int k = 0; k < int(FEW); k++) {
                     rank += (k < int(size)) & ((keys[k] < keys[i]) | ((keys[k] == keys[i]) & (k < i)));
                 }
                 finish(line, first + rank, keys[i], first + i);

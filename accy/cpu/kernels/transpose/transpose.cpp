@@ -15,8 +15,12 @@ inline void transpose_block(const Element* x, Index x_pitch, Element* y, Index y
     alignas(64) Element blocks[2][SIDE * SIDE];
     Element *from = blocks[0], *to = blocks[1];
     auto copy = [](Element* target, const Element* source, Index count) {
-        if (count == SIDE) __builtin_memcpy(target, source, SIDE * sizeof(Element));
-        else __builtin_memcpy(target, source, count * sizeof(Element));
+        if (count == SIDE) {
+            __builtin_memcpy(target, source, SIDE * sizeof(Element));
+            asm volatile("");  // Or Clang would merge these few moves into the call below.
+        } else {
+            __builtin_memcpy(target, source, count * sizeof(Element));
+        }
     };
     for (Index r = 0; r < rows; r++) {
         copy(from + r * SIDE, x + r * x_pitch, columns);
