@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+.DEFAULT_GOAL := demo
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-PACKAGES := g++ glslang-dev glslang-tools libfmt-dev libvulkan-dev mesa-vulkan-drivers \
-	pkg-config python3-dev python3-venv spirv-cross spirv-tools vulkan-validationlayers
+system-packages: PACKAGES := cmake g++ glslang-dev libvulkan-dev mesa-vulkan-drivers python3-dev \
+	python3-venv
+test-packages: PACKAGES := spirv-cross spirv-tools vulkan-validationlayers
 MISSING = $(strip $(foreach package,$(PACKAGES),$(if \
 	$(filter installed,$(shell dpkg-query -Wf '$${db:Status-Status} ' $(package) 2>/dev/null)),,$(package))))
 
@@ -14,8 +16,11 @@ CUDA := $(if $(filter-out 10 11,$(DRIVER)),$(if $(filter 12,$(DRIVER))$(VOLTA),1
 # The tests compile with NVRTC. CuPy brings its own, and would load a newer one if it found one.
 NVRTC := $(if $(CUDA),"cuda-bindings==$(CUDA).*",\
 	"cuda-bindings==13.*" "nvidia-cuda-nvrtc==13.*" "nvidia-cuda-runtime==13.*")
-EXTRAS := dev$(CUDA:%=,cuda%)
+
+# The first has accy with its binding, and is all that the demo needs. The second adds the tools.
+INSTALLED := .venv/installed$(CUDA)
 READY := .venv/ready$(CUDA)
+BINDING_SOURCE := wheels/hook.py $(shell find accy/vulkan/binding -type f)
 
 # Neighbouring tests share kernels, so a worker keeps to its own stretch until it runs out.
 WORKERS := -n auto --maxprocesses 4 --dist worksteal
@@ -24,9 +29,10 @@ WORKERS := -n auto --maxprocesses 4 --dist worksteal
 SWEEP ?= default
 RESULTS := $(or $(OUT),.benchmarks)
 
-.PHONY: demo test test-full stress lint bench gpu-check setup system-packages
+.PHONY: demo test test-full stress lint bench gpu-check check-wine setup system-packages \
+	test-packages no-binding
 
-demo: setup
+demo: $(INSTALLED)
 	@$(BIN)/python examples/pagerank.py $(if $(EDGES),"$(EDGES)") \
 		$(if $(filter-out 0,$(SOURCE_FIRST)),--source-first) \
 		$(if $(filter-out 0,$(TARGET_FIRST)),--target-first)
@@ -58,19 +64,30 @@ gpu-check:
 	@$(if $(and $(CUDA),$(wildcard $(READY))),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check \
 		"$(or $(OUT),.benchmarks/gpu-check)"
 
+check-wine: setup
+	$(BIN)/python -m tests.wine
+
 setup: $(READY)
 
-system-packages:
+# apt takes a lock, so these two must not run at once.
+test-packages: | system-packages
+system-packages test-packages:
 	@missing="$(MISSING)"; if [ -n "$$missing" ]; then \
 		echo "Installing the system packages that are missing: $$missing"; \
 		$(SUDO) apt-get update -qq && \
 		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $$missing; \
 	fi
 
-$(READY): pyproject.toml $(wildcard accy/vulkan/binding/*) | system-packages
+# The binding lies in the package, so cleaning the tree may remove it and leave .venv.
+$(INSTALLED): pyproject.toml $(BINDING_SOURCE) \
+		$(if $(wildcard accy/vulkan/_binding.*),,no-binding) | system-packages
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "accy needs Python 3.11 or later; name one with: make PYTHON=python3.11"; exit 1; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e ".[$(EXTRAS)]" $(NVRTC)
-	$(BIN)/accy install-kompute
+	ACCY_REQUIRE_VULKAN=1 $(BIN)/pip install -q -e ".$(CUDA:%=[cuda%])"
+	@touch $@
+
+# Asked for by name, the accy that is installed serves, and so its binding is not built again.
+$(READY): $(INSTALLED) | test-packages
+	$(BIN)/pip install -q "accy[dev]" $(NVRTC)
 	@touch $@

@@ -7,7 +7,7 @@ import numpy as np
 from accy.runtime import devices
 from accy.runtime.devices import backend_of
 from accy.vulkan import compiler
-from accy.vulkan.install import binding
+from accy.vulkan.extension import binding
 from accy.vulkan.pool import Pool
 
 CHECK = """

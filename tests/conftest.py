@@ -31,15 +31,12 @@ from accy.runtime.devices import survey
 from accy.tuning.records import RECORDS
 from accy.vulkan import compiler, probe
 from benchmarks.gpu_check.apart import allocate_apart
-from tests import glslang
 from tests.bounds import check_every_access
 from tests.emulator import cupy as emulated_cupy
 from tests.emulator import launcher
 from tests.support import validation_messages
 
 pytest_plugins = ["tests.forms"]
-
-compiler._compile = glslang.compile_quickly
 
 GPUS = ["vulkan", "plain_vulkan", "emulator", "cuda"]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import accy
-from accy.cli import check, devices, explain, export, install, tune
+from accy.cli import check, devices, explain, export, tune
 
 _COMMANDS = {
     "devices": devices,
@@ -15,7 +15,6 @@ _COMMANDS = {
     "tune": tune,
     "explain": explain,
     "export": export,
-    "install-kompute": install,
 }
 
 

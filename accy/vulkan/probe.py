@@ -2,19 +2,18 @@
 
 import mmap
 import os
-import shutil
+import sys
 from dataclasses import dataclass
 
 from accy.errors import DeviceUnavailable
 from accy.model.device import ArtifactFormat, Gpu, Limits
 from accy.model.foreign import Foreign
-from accy.vulkan.compiler import GLSLANG, GLSLANG_MISSING
-from accy.vulkan.install import binding
+from accy.vulkan.extension import binding
+from accy.vulkan.loader import GET_A_DRIVER, open_loader
 
 PADDING_BYTES = 256  # Every buffer is a multiple of this: more than storage.glsl's 16 elements.
 
 _FAMILIES = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}  # VkPhysicalDeviceType
-_GET_A_DRIVER = "install your GPU's Vulkan driver, or run: sudo apt-get install mesa-vulkan-drivers"
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,19 +26,20 @@ class VulkanGpu(Gpu):
 
 
 def find_devices() -> list[Gpu]:
-    """The usable devices. If there is none, DeviceUnavailable lists all that is missing."""
-    missing = [] if shutil.which(GLSLANG) else [GLSLANG_MISSING]
+    """The usable devices. If there is none, DeviceUnavailable says what is missing."""
+    open_loader()
     try:
-        devices = _ask_the_driver()
-    except DeviceUnavailable as error:
-        missing.append(str(error))
-    if missing:
-        raise DeviceUnavailable(". ".join(missing))
-    return devices
+        found = binding().devices()
+    except (MemoryError, RuntimeError) as error:
+        raise DeviceUnavailable(f"no Vulkan driver starts ({error}); {GET_A_DRIVER}") from error
+    if not found:
+        raise DeviceUnavailable(f"no driver offers Vulkan 1.1 with compute; {GET_A_DRIVER}")
+    return [_describe(index, facts) for index, facts in found.items()]
 
 
 def open_device(gpu: VulkanGpu) -> object:
-    _check_address_space(gpu)
+    if sys.platform != "win32":  # Windows has no such limit, and would reserve real memory.
+        _check_address_space(gpu)
     try:
         device = binding().Device(gpu.index, gpu.memory_bytes, gpu.allocations)
     except (IndexError, MemoryError, RuntimeError) as error:
@@ -62,16 +62,6 @@ def _check_address_space(gpu: VulkanGpu) -> None:
             f"{gpu} needs {needed // 2**20:,} MiB more address space than this process has "
             "left; raise the limit of ulimit -v, or use device='cpu'"
         ) from None
-
-
-def _ask_the_driver() -> list[Gpu]:
-    try:
-        found = binding().devices()
-    except (MemoryError, RuntimeError) as error:
-        raise DeviceUnavailable(f"no Vulkan driver starts ({error}); {_GET_A_DRIVER}") from error
-    if not found:
-        raise DeviceUnavailable(f"no driver offers Vulkan 1.1 with compute; {_GET_A_DRIVER}")
-    return [_describe(index, facts) for index, facts in found.items()]
 
 
 def _describe(index: int, facts: dict[str, Foreign]) -> VulkanGpu:

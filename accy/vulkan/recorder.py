@@ -16,7 +16,7 @@ from accy.model.foreign import Foreign
 from accy.model.kernel import Kernel
 from accy.model.plan import Plan
 from accy.vulkan.compiler import spirv
-from accy.vulkan.install import binding
+from accy.vulkan.extension import binding
 from accy.vulkan.probe import VulkanGpu, open_device
 
 _KEPT = 256  # The most recordings, and the most pipelines, that are cached.

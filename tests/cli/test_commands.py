@@ -21,7 +21,7 @@ def command(line, **environment):
 def test_help_and_version():
     assert command("--version") == f"accy {accy.__version__}\n"
     overview = command("--help")
-    for name in ("devices", "check", "tune", "explain", "export", "install-kompute"):
+    for name in ("devices", "check", "tune", "explain", "export"):
         assert name in overview
         assert command(f"{name} --help").startswith(f"usage: accy {name}")
 
@@ -40,7 +40,6 @@ def test_devices_says_all_that_is_missing():
     *_, cuda, vulkan, cpu = command("devices", PATH="", **NO_GPU).splitlines()
     assert "apt-get install g++" in cpu
     assert cuda.split()[:2] == ["cuda", "unavailable:"]
-    assert "glslang-tools" in vulkan
     assert "mesa-vulkan-drivers" in vulkan
 
 

@@ -80,13 +80,13 @@ def test_numpy_is_enough():
     program = """
 import runpy, sys
 sys.modules.update(dict.fromkeys(["cuda", "cupy", "platformdirs", "rich", "vulkan"]))
-import accy.vulkan.install
-sys.modules[accy.vulkan.install.module_name()] = None
+sys.modules["accy.vulkan._binding"] = None
+import accy
 print(accy.segment_sum([1, 2, 3], [0, 1, 3]), accy.devices())
 sys.argv = ["accy", "devices"]
 runpy.run_module("accy")
 """
     output = run_cleanly("-c", program)
     assert output.startswith("[1 5] [<accy device cpu: ")
-    for way_out in ("pip install 'cupy-cuda", "accy install-kompute"):
+    for way_out in ("pip install 'cupy-cuda", "install a wheel of accy"):
         assert way_out in output

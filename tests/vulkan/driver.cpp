@@ -1,4 +1,5 @@
-// Stands between the binding and the Vulkan loader, to count calls and to make them fail.
+// Takes the Vulkan loader's place, to count calls and to make them fail. It links the real one,
+// which has the other functions.
 
 #include <dlfcn.h>
 #include <vulkan/vulkan.h>

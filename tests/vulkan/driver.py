@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 import accy
+from accy.vulkan import loader
 from tests.native import library
 
 OUT_OF_MEMORY, INITIALIZATION_FAILED, DEVICE_LOST = -2, -3, -4
 
-driver = ctypes.CDLL(library(Path(__file__).with_suffix(".cpp").read_text()), ctypes.RTLD_GLOBAL)
+path = library(Path(__file__).with_suffix(".cpp").read_text(), "-Wl,--no-as-needed", "-lvulkan")
+driver, loader.LIBRARIES = ctypes.CDLL(path), [path]
 
 
 def made_by(call, name):

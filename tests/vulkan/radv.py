@@ -13,10 +13,7 @@ import vulkan as vk
 import accy
 from accy.runtime.devices import find
 from accy.vulkan import compiler
-from tests import glslang
 from tests.gpus import Described, blank, whole_programs
-
-compiler._compile = glslang.compile_quickly
 
 N = 2**24
 EDGES = blank(N // 16, "int32")

@@ -10,7 +10,7 @@ from tests.support import run_cleanly, run_python, validation_messages
 DRIVER = Path(__file__).with_name("driver.py")
 ASK = """
 import sys, accy
-from accy.vulkan.install import module_name
+from accy.vulkan import loader
 {}
 assert "vulkan" not in [device.kind for device in accy.devices()]
 assert accy.cumsum([1, 2]).tolist() == [1, 3]
@@ -25,10 +25,10 @@ except accy.DeviceUnavailable as error:
     ("program", "environment", "way_out"),
     [
         ("", {"VK_ICD_FILENAMES": "/none", "VK_DRIVER_FILES": "/none"}, "mesa-vulkan-drivers"),
-        ("", {"PATH": ""}, "apt-get install glslang-tools"),
-        ("sys.modules[module_name()] = None", {}, "accy install-kompute"),
+        ("loader.LIBRARIES = ['libabsent.so']", {}, "mesa-vulkan-drivers"),
+        ("sys.modules['accy.vulkan._binding'] = None", {}, "glslang-dev"),
     ],
-    ids=["driver", "glslang", "Kompute"],
+    ids=["driver", "loader", "binding"],
 )
 def test_a_missing_part_names_the_way_out(program, environment, way_out):
     message = run_cleanly("-c", ASK.format(program), **environment)
@@ -36,10 +36,26 @@ def test_a_missing_part_names_the_way_out(program, environment, way_out):
     assert way_out in message
 
 
+def test_vulkan_needs_no_program_on_the_path(tmp_path):
+    program = "import accy; print(accy.cumsum([1, 2], device='vulkan'))"
+    assert run_cleanly("-c", program, PATH="", ACCY_CACHE_DIR=str(tmp_path)) == "[1 3]\n"
+
+
+def test_shaders_compile_with_no_loader(tmp_path):
+    program = """
+import pathlib, sys
+from accy.cli import main
+assert main(["export", "cumsum", "--format", "vulkan_spirv", "--out", sys.argv[1]]) == 0
+mapped = pathlib.Path("/proc/self/maps").read_text()
+assert "_binding" in mapped and "libvulkan" not in mapped
+"""
+    run_cleanly("-c", program, tmp_path / "scan", ACCY_CACHE_DIR=str(tmp_path))
+
+
 def test_the_validation_layer_reports_a_real_hazard():
     program = """
 import accy, numpy as np
-from accy.vulkan.install import binding
+from accy.vulkan.extension import binding
 binding().Recording.barrier = lambda *_: None
 accy.cumsum(np.ones(100_000, "float32"), device="vulkan")
 """

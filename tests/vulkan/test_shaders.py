@@ -127,6 +127,13 @@ def test_a_shader_is_compiled_once_for_each_text(compilations, tmp_path):
     assert len(compilations) == 2
 
 
+def test_another_glslang_compiles_a_shader_again(compilations, monkeypatch):
+    compiler.spirv(COPY)
+    monkeypatch.setattr(compiler.binding(), "GLSLANG_VERSION", (0, 0, 1))
+    compiler.spirv(COPY)
+    assert len(compilations) == 2
+
+
 @pytest.mark.parametrize("damaged", ["*.spv", "*.sha256"])
 @pytest.mark.parametrize("keep", [0, 40])
 def test_a_damaged_cache_entry_is_compiled_again(compilations, tmp_path, damaged, keep):

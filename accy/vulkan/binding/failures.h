@@ -1,4 +1,4 @@
-// Turns the driver's failures into exceptions. It must be included before Kompute.
+// Turns the driver's failures into exceptions.
 //
 // Kompute ignores most of what the driver returns, and calls it through functions that may not
 // throw. So the first failure is noted, the calls that would use its missing result are skipped,
@@ -6,60 +6,50 @@
 
 #pragma once
 
-#include <vulkan/vulkan.h>
-
 #include <type_traits>
+#include <utility>
+
+#include "loader.h"
 
 inline thread_local VkResult failure = VK_SUCCESS;
 
-template <auto function>
-constexpr auto guard = [](auto... arguments) {
-    if constexpr (std::is_void_v<decltype(function(arguments...))>) {
-        if (!failure) function(arguments...);
-    } else {
-        VkResult result = failure ? failure : function(arguments...);
-        if (result < 0) failure = result;
-        return result;
-    }
-};
+// Each member has its own instance of this, and so its own `original`.
+template <auto member, class Result, class... Arguments>
+void guard(Result (*&function)(Arguments...)) {
+    static const auto original = function;
+    function = [](Arguments... arguments) -> Result {
+        if constexpr (std::is_void_v<Result>) {
+            if (!failure) original(arguments...);
+        } else {
+            VkResult result = failure ? failure : original(arguments...);
+            if (result < 0) failure = result;
+            return result;
+        }
+    };
+}
 
-#define GUARD(name) constexpr auto guarded_##name = guard<name>;
-GUARD(vkAllocateCommandBuffers)
-GUARD(vkAllocateDescriptorSets)
-GUARD(vkAllocateMemory)
-GUARD(vkBindBufferMemory)
-GUARD(vkCreateBuffer)
-GUARD(vkCreateCommandPool)
-GUARD(vkCreateComputePipelines)
-GUARD(vkCreateDescriptorPool)
-GUARD(vkCreateDescriptorSetLayout)
-GUARD(vkCreatePipelineCache)
-GUARD(vkCreatePipelineLayout)
-GUARD(vkCreateShaderModule)
-GUARD(vkFreeCommandBuffers)
-GUARD(vkGetBufferMemoryRequirements)
-GUARD(vkQueueSubmit)
-GUARD(vkUpdateDescriptorSets)
-GUARD(vkWaitForFences)
-#define vkAllocateCommandBuffers guarded_vkAllocateCommandBuffers
-#define vkAllocateDescriptorSets guarded_vkAllocateDescriptorSets
-#define vkAllocateMemory guarded_vkAllocateMemory
-#define vkBindBufferMemory guarded_vkBindBufferMemory
-#define vkCreateBuffer guarded_vkCreateBuffer
-#define vkCreateCommandPool guarded_vkCreateCommandPool
-#define vkCreateComputePipelines guarded_vkCreateComputePipelines
-#define vkCreateDescriptorPool guarded_vkCreateDescriptorPool
-#define vkCreateDescriptorSetLayout guarded_vkCreateDescriptorSetLayout
-#define vkCreatePipelineCache guarded_vkCreatePipelineCache
-#define vkCreatePipelineLayout guarded_vkCreatePipelineLayout
-#define vkCreateShaderModule guarded_vkCreateShaderModule
-#define vkFreeCommandBuffers guarded_vkFreeCommandBuffers
-#define vkGetBufferMemoryRequirements guarded_vkGetBufferMemoryRequirements
-#define vkQueueSubmit guarded_vkQueueSubmit
-#define vkUpdateDescriptorSets guarded_vkUpdateDescriptorSets
-#define vkWaitForFences guarded_vkWaitForFences
-
-#include <vulkan/vulkan.hpp>
+inline Functions guarded(Functions functions) {
+#define GUARD(name) guard<&Functions::name>(functions.name);
+    GUARD(vkAllocateCommandBuffers)
+    GUARD(vkAllocateDescriptorSets)
+    GUARD(vkAllocateMemory)
+    GUARD(vkBindBufferMemory)
+    GUARD(vkCreateBuffer)
+    GUARD(vkCreateCommandPool)
+    GUARD(vkCreateComputePipelines)
+    GUARD(vkCreateDescriptorPool)
+    GUARD(vkCreateDescriptorSetLayout)
+    GUARD(vkCreatePipelineCache)
+    GUARD(vkCreatePipelineLayout)
+    GUARD(vkCreateShaderModule)
+    GUARD(vkFreeCommandBuffers)
+    GUARD(vkGetBufferMemoryRequirements)
+    GUARD(vkQueueSubmit)
+    GUARD(vkUpdateDescriptorSets)
+    GUARD(vkWaitForFences)
+#undef GUARD
+    return functions;
+}
 
 // Python sees a lack of memory as MemoryError, and any other failure as RuntimeError.
 template <class Work>

@@ -1,42 +1,50 @@
-// The Python module through which accy reaches Kompute. MODULE is its name.
+// The Python module through which accy reaches Kompute and glslang.
 
+#include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <atomic>
+#include <chrono>
+#include <cstring>
+#include <mutex>
+#include <thread>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
 
 #include "failures.h"
 
 // These are Kompute's own files, as its source package has them.
-#include <fmt/format.h>
-
 #include "Algorithm.cpp"
 #include "Sequence.cpp"
 #include "Tensor.cpp"
 
 #include "recording.h"
+#include "shader.h"
 
 namespace py = pybind11;
 
-// A daemon thread may still be in the driver when Python ends, and the driver's exit would crash
-// it.
-static std::atomic<int> in_the_driver;
+// A daemon thread may still be in the driver or in glslang when Python ends, and their exit would
+// crash it.
+static std::atomic<int> busy_threads;
+
+// A fork waits for this, or its child could inherit glslang's own lock while it is held.
+static std::mutex compiling;
 
 // Python ends a daemon thread where it takes the GIL back, so that must not be in a destructor.
 template <class Work>
 void without_gil(Work work) {
     std::exception_ptr error;
-    in_the_driver++;
+    busy_threads++;
     PyThreadState* state = PyEval_SaveThread();
     try {
         checked(work);
     } catch (...) {
         error = std::current_exception();
     }
-    in_the_driver--;
+    busy_threads--;
     PyEval_RestoreThread(state);
     if (error) std::rethrow_exception(error);
 }
@@ -105,18 +113,35 @@ static std::shared_ptr<Pipeline> build(std::shared_ptr<Device> device, const std
     return made;
 }
 
+static py::bytes compile(const std::string& glsl) {
+    Words words;
+    without_gil([&] {
+        const std::lock_guard lock(compiling);
+        words = spirv_of(glsl);
+    });
+    return {reinterpret_cast<const char*>(words.data()), 4 * words.size()};
+}
+
 template <class Class>
 using Shared = py::class_<Class, std::shared_ptr<Class>>;
 
-#define DEFINE_MODULE(name) PYBIND11_MODULE(name, module)
-DEFINE_MODULE(MODULE) {
+PYBIND11_MODULE(_binding, module) {
     using DevicePointer = std::shared_ptr<Device>;
     using BufferPointer = std::shared_ptr<Buffer>;
-    pthread_atfork(nullptr, nullptr, [] { in_the_driver = 0; });
+#ifndef _WIN32
+    pthread_atfork([] { compiling.lock(); }, [] { compiling.unlock(); },
+                   [] { compiling.unlock(), busy_threads = 0; });
+#endif
     Py_AtExit([] {
-        while (in_the_driver) usleep(1000);
+        while (busy_threads) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     });
 
+    module.attr("GLSLANG_VERSION") =
+        py::make_tuple(GLSLANG_VERSION_MAJOR, GLSLANG_VERSION_MINOR, GLSLANG_VERSION_PATCH);
+    module.def("compile", &compile);
+    module.def("use_loader", [](const AddressOf& address_of) {
+        VULKAN_HPP_DEFAULT_DISPATCHER = guarded(functions_from(address_of));
+    });
     module.def("devices", &devices);
     Shared<Device>(module, "Device", py::module_local())
         .def(py::init(&make<Device, uint32_t, uint64_t, uint64_t>))

@@ -29,9 +29,6 @@ if device == "the CPU's kernels":
     sys.modules["accy.runtime.planner"]._SMALL = 1
 if device in ("NumPy", "the CPU's kernels"):
     device = "cpu"
-if device == "vulkan":
-    quickly = importlib.import_module("tests.glslang").compile_quickly
-    sys.modules["accy.vulkan.compiler"]._compile = quickly
 if device == "emulator":
     device, sys.modules["cupy"] = "cuda", importlib.import_module("tests.emulator.cupy")
 

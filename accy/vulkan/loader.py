@@ -1,0 +1,45 @@
+"""Opens the system's Vulkan loader, and hands its functions to the binding."""
+
+import ctypes
+import functools
+import sys
+
+from accy.errors import DeviceUnavailable
+from accy.vulkan.extension import binding
+
+if sys.platform == "win32":
+    LIBRARIES = ["vulkan-1.dll"]
+    GET_A_DRIVER = "install the newest driver from your GPU's maker"
+elif sys.platform == "darwin":
+    # MoltenVK also serves with no loader. The system does not search Homebrew's folders.
+    LIBRARIES = [
+        folder + name
+        for name in ("libvulkan.1.dylib", "libMoltenVK.dylib")
+        for folder in ("", "/opt/homebrew/lib/", "/usr/local/lib/")
+    ]
+    GET_A_DRIVER = "run: brew install molten-vk"
+else:
+    LIBRARIES = ["libvulkan.so.1"]
+    GET_A_DRIVER = (
+        "install your GPU's Vulkan driver, or run: sudo apt-get install mesa-vulkan-drivers"
+    )
+
+
+@functools.cache
+def open_loader() -> None:
+    """It must come before any use of the binding but compiling."""
+    binding().use_loader(functools.partial(_address, _first_library()))
+
+
+def _first_library() -> ctypes.CDLL:
+    failures = []
+    for name in LIBRARIES:
+        try:
+            return ctypes.CDLL(name)
+        except OSError as error:
+            failures.append(error)
+    raise DeviceUnavailable(f"the Vulkan loader does not open ({failures[0]}); {GET_A_DRIVER}")
+
+
+def _address(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value or 0
