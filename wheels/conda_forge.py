@@ -9,7 +9,7 @@ import rattler
 
 _LIBRARIES = Path(__file__).with_name("libraries")
 # conda-forge builds its newer glslang for Linux with a newer libstdc++ than manylinux_2_34 has.
-_WANTED = ["glslang 13.1.1", "libvulkan-headers 1.4.341.*"]
+_WANTED = ["glslang ==13.1.1", "libvulkan-headers 1.4.341.*"]
 # What the wheel comes to hold. Only macOS has the last, which its glslang links.
 _SHIPPED = {"glslang", "spirv-tools", "libvulkan-headers", "libcxx"}
 
