@@ -20,6 +20,8 @@ NVRTC := $(if $(CUDA),"cuda-bindings==$(CUDA).*",\
 # The first has accy with its binding, and is all that the demo needs. The second adds the tools.
 INSTALLED := .venv/installed$(CUDA)
 READY := .venv/ready$(CUDA)
+LIST_TOOLS := import sys, tomllib; \
+	print(*tomllib.load(sys.stdin.buffer)["project"]["optional-dependencies"]["dev"], sep="\n")
 BINDING_SOURCE := wheels/hook.py $(shell find accy/vulkan/binding -type f)
 
 # Neighbouring tests share kernels, so a worker keeps to its own stretch until it runs out.
@@ -87,7 +89,8 @@ $(INSTALLED): pyproject.toml $(BINDING_SOURCE) \
 	ACCY_REQUIRE_VULKAN=1 $(BIN)/pip install -q -e ".$(CUDA:%=[cuda%])"
 	@touch $@
 
-# Asked for by name, the accy that is installed serves, and so its binding is not built again.
+# Installing ".[dev]" would build the binding again.
 $(READY): $(INSTALLED) | test-packages
-	$(BIN)/pip install -q "accy[dev]" $(NVRTC)
+	@$(BIN)/python -c '$(LIST_TOOLS)' <pyproject.toml >.venv/tools.txt
+	$(BIN)/pip install -q -r .venv/tools.txt $(NVRTC)
 	@touch $@

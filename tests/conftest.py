@@ -44,7 +44,6 @@ GPUS = ["vulkan", "plain_vulkan", "emulator", "cuda"]
 def pytest_configure(config):
     if not config.getoption("--full"):  # lavapipe then compiles faster. Most shaders run briefly.
         os.environ.setdefault("GALLIVM_PERF", "nopt")
-        os.environ.setdefault("CXX", "c++ -O1")  # So does this. tests/cpu has the usual options.
         planner._SMALL = 2**17  # Or a test of any middling size would compile for the CPU too.
     settings.register_profile(
         "seeded",
@@ -165,8 +164,8 @@ def forget_the_cpu():
 
 
 @pytest.fixture
-def optimised(monkeypatch):
-    """The compiler's usual options. After a change to the environment, call what this gives."""
+def default_compiler(monkeypatch):
+    """It ignores CXX. After a change to the environment, call what this gives."""
     monkeypatch.delenv("CXX", raising=False)
     forget_the_cpu()
     yield forget_the_cpu

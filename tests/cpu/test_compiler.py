@@ -98,10 +98,12 @@ def test_a_users_options_override_ours(monkeypatch, name, value):
     assert run(text) == 3
 
 
-def test_with_the_systems_compiler_records_of_earlier_releases_are_found(monkeypatch, optimised):
+def test_with_the_systems_compiler_records_of_earlier_releases_are_found(
+    monkeypatch, default_compiler
+):
     """These facts make the fingerprint, and are written as 0.2 wrote them."""
     monkeypatch.setenv("CXX", "c++")
-    optimised()
+    default_compiler()
     program, cpuinfo = Path(shutil.which("c++")).resolve(), Path("/proc/cpuinfo").read_text()
     features = re.search(r"^(?:flags|Features)\s*: (.*)", cpuinfo, re.MULTILINE)[1].strip()
     digest = kernel_cache.digest(features.encode())[:8]
@@ -163,12 +165,12 @@ def test_a_cache_that_cannot_be_written(monkeypatch):
     assert run(TEXT) == 7
 
 
-def test_every_instruction_set_and_compiler_gives_the_same_bits(monkeypatch, optimised):
+def test_every_instruction_set_and_compiler_gives_the_same_bits(monkeypatch, default_compiler):
     x = sample(200_003, "float64")
     expected = accy.cumsum(x)
     older = ["-march=x86-64", "-march=x86-64-v3"] if platform.machine() == "x86_64" else ["-O2"]
     for command, option in [("c++", ""), *(("", each) for each in older)]:
         monkeypatch.setenv("CXX", command)
         monkeypatch.setenv("ACCY_CXXFLAGS", option)
-        optimised()
+        default_compiler()
         np.testing.assert_array_equal(accy.cumsum(x), expected)

@@ -1,4 +1,4 @@
-"""The compiled kernels, with the compiler's usual options, on inputs of several tiles."""
+"""The compiled kernels, on inputs of several tiles."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ from tests.contract.checks import assert_same
 from tests.oracle import assert_reduction, assert_scan, assert_segment_scan
 from tests.support import offsets_of, run_cleanly, sample
 
-pytestmark = pytest.mark.usefixtures("optimised")
+pytestmark = pytest.mark.usefixtures("default_compiler")
 
 random = np.random.default_rng(0)
 # Each way through the kernel: runs of short segments, even ones, empty ones, and long ones.
@@ -227,10 +227,10 @@ for threads in ("1", "3", "64"):
     assert run_cleanly("-c", program).split() == ["1", "True", "3", "True", "64", "True"]
 
 
-def test_a_record_serves_another_number_of_threads(records, monkeypatch, optimised):
+def test_a_record_serves_another_number_of_threads(records, monkeypatch, default_compiler):
     record = accy.tune(accy.cumsum, X)
     monkeypatch.setenv("ACCY_NUM_THREADS", "7")
-    optimised()
+    default_compiler()
     plan = accy.explain(accy.cumsum, X)
     assert plan.tuned
     assert (plan.schedule.algorithm, plan.schedule.items) == (
@@ -240,16 +240,16 @@ def test_a_record_serves_another_number_of_threads(records, monkeypatch, optimis
 
 
 @pytest.mark.parametrize(("threads", "by_numpy"), [("3", True), ("4", False)])
-def test_a_large_sort_is_numpys_with_few_threads(monkeypatch, optimised, threads, by_numpy):
+def test_a_large_sort_is_numpys_with_few_threads(monkeypatch, default_compiler, threads, by_numpy):
     monkeypatch.setenv("ACCY_NUM_THREADS", threads)
-    optimised()
+    default_compiler()
     plan = accy.explain(accy.sort, np.zeros(2**18, "float32"))
     assert (plan.schedule.algorithm == "numpy") == by_numpy
 
 
-def test_a_bad_number_of_threads(monkeypatch, optimised):
+def test_a_bad_number_of_threads(monkeypatch, default_compiler):
     monkeypatch.setenv("ACCY_NUM_THREADS", "0")
-    optimised()
+    default_compiler()
     with pytest.raises(ValueError, match=r"^accy.cumsum: ACCY_NUM_THREADS is '0'"):
         accy.cumsum(X)
 

@@ -203,7 +203,7 @@ def test_on_cuda_only_exp_and_log_have_instructions_that_flush_subnormals():
 
 @pytest.mark.full("compiled")
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_every_instruction_set_gives_the_same_bits(monkeypatch, compiled, optimised, dtype):
+def test_every_instruction_set_gives_the_same_bits(monkeypatch, compiled, default_compiler, dtype):
     def run():
         return accy.fuse(each_of([*APPROXIMATE, np.rint, np.ceil]))(*arguments(dtype))
 
@@ -211,7 +211,7 @@ def test_every_instruction_set_gives_the_same_bits(monkeypatch, compiled, optimi
     older = ["-march=x86-64", "-march=x86-64-v3"] if platform.machine() == "x86_64" else ["-O2"]
     for option in older:
         monkeypatch.setenv("ACCY_CXXFLAGS", option)
-        optimised()
+        default_compiler()
         assert_same_with_signs(run(), expected, option)
 
 

@@ -249,7 +249,7 @@ def test_nothing(function, shape):
     assert torch.autograd.grad(function(x).sum(), x)[0].shape == shape
 
 
-def test_a_fused_gradient_in_the_compiled_kernels(optimised):
+def test_a_fused_gradient_in_the_compiled_kernels(default_compiler):
     random = torch.Generator().manual_seed(0)
     sources, targets = (torch.randint(500, (5000,), generator=random) for _ in range(2))
     shapes = (500, 3, 20), (5000, 3)
