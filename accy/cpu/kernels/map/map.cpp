@@ -14,7 +14,7 @@ KERNEL {
 #else
     const Index left = group % stripes * stripe, right = lesser(left + stripe, width);
     for (Index row = top; row < bottom; row++) {
-        VECTORISED for (Index c = left; c < right; c++) access.store(row, c, access.load(row, c));
+        along_a_row(left, right, [&](Index c) { access.store(row, c, access.load(row, c)); });
     }
 #endif
 }

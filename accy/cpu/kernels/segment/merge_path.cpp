@@ -33,8 +33,13 @@ KERNEL {
     // Reduces the next EVEN segments, which all have one length, as the lines of an array do. Each
     // SIMD lane takes a segment.
     auto reduce_even = [&](Index length, auto fixed_length) {
-        VECTORISED for (Index k = 0; k < EVEN; k++) held.set(k, row_at(row + k * fixed_length));
-        for (Index i = 1; i < fixed_length; i++) {
+        // Pairs are read in one loop, which then skips no element, and so needs no scalar tail.
+        const Index taken = fixed_length == 2 ? 2 : 1;
+        VECTORISED for (Index k = 0; k < EVEN; k++) {
+            const Acc first = row_at(row + k * fixed_length);
+            held.set(k, taken == 2 ? combine(first, row_at(row + 2 * k + 1)) : first);
+        }
+        for (Index i = taken; i < fixed_length; i++) {
             VECTORISED for (Index k = 0; k < EVEN; k++) {
                 held.set(k, combine(held[k], row_at(row + k * fixed_length + i)));
             }

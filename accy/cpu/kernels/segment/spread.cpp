@@ -17,7 +17,7 @@ KERNEL {
 #else
         for (Index i = 0; i < count; i++) {
             const Acc segment = {segment_of(i)};
-            VECTORISED for (Index c = 0; c < width; c++) access.store(first + i, c, segment);
+            along_a_row(0, width, [&](Index c) { access.store(first + i, c, segment); });
         }
 #endif
     };

@@ -167,8 +167,9 @@ class Run {
     static Acc reduce_in_lanes(Index count, RowAt row_at, Fetch fetch) {
         Cells<LANES> lanes;
         const int repeated = -count % LANES;
+        IN_LANES(LANES) for (Index k = 0; k < LANES; k++) lanes.set(k, row_at(count - LANES + k));
         ROLLED for (int k = 0; k < int(LANES); k++) {
-            lanes.set(k, select((k - repeated) >> 31, identity(), row_at(count - LANES + k)));
+            lanes.set(k, select((k - repeated) >> 31, identity(), lanes[k]));
         }
         for (Index first = 0; first + LANES < count; first += LANES) {
             fetch(first);

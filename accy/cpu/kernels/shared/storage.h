@@ -37,6 +37,19 @@ using Index = uint64;
 #endif
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 
+// Visits a row's columns, which are independent. GCC ends such a loop in half vectors. Clang would
+// end it one by one, and a narrow row is all end, so that part is masked where the processor can.
+template <class Visit>
+inline void along_a_row(Index left, Index right, Visit visit) {
+#if defined(__clang__) && defined(__AVX512F__)
+    const Index tail = right - (right - left) % 16;
+    _Pragma("clang loop vectorize(assume_safety) vectorize_predicate(enable) interleave(disable)")
+    for (Index c = tail; c < right; c++) visit(c);
+    right = tail;
+#endif
+    VECTORISED for (Index c = left; c < right; c++) visit(c);
+}
+
 template <class To, class From>
 inline To with_bits(From from) {
     To to;
