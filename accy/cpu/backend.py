@@ -5,10 +5,12 @@ import functools
 import operator
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple, SupportsInt
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,7 @@ from accy.model.plan import NumPyPlan, Plan, PlannedBuffer
 _Array = NDArray[Any]
 
 _KEPT_KERNELS = 1024
+_MOST_COMPILERS = 8  # Each takes some 100 MB.
 _Launch = ctypes.CFUNCTYPE(ctypes.c_int, *(ctypes.c_void_p, ctypes.c_uint64) * 2)
 
 
@@ -56,6 +59,7 @@ class CpuBackend:
         self.device = device
         self._library = functools.lru_cache(_KEPT_KERNELS)(self._build)
         self._stages: WeakKeyDictionary[Plan, _Prepared] = WeakKeyDictionary()
+        self._loaded: WeakValueDictionary[Kernel, Library] = WeakValueDictionary()
         self._launch: Foreign = None
         self._obstacle: str | None = None
         self._has_warned = False
@@ -82,6 +86,14 @@ class CpuBackend:
                 RuntimeWarning,
                 stacklevel=1,
             )
+
+    def compile_together(self, plans: Iterable[Plan]) -> None:
+        """Builds their missing kernels on several cores. A failure recurs when its plan runs."""
+        missing = {s.kernel for plan in plans for s in plan.stages if s.kernel not in self._loaded}
+        if (threads := min(len(missing), self.device.limits.threads, _MOST_COMPILERS)) > 1:
+            # The system may refuse a thread, with a RuntimeError.
+            with suppress(AccyError, RuntimeError), ThreadPoolExecutor(threads) as pool:
+                list(pool.map(self._library, missing))
 
     def upload(self, array: _Array, *, blocking: bool = False) -> _Array:
         return array
@@ -157,6 +169,7 @@ class CpuBackend:
             fields + sum(len(s.buffers) + len(s.scalars) for s in plan.stages), np.uint64
         )
         start, records, lists = words.ctypes.data, list[int](), list[SupportsInt]()
+        self.compile_together([plan])
         libraries = [self._library(stage.kernel) for stage in plan.stages]
         for library, (kernel, grid, buffers, scalars) in zip(libraries, plan.stages, strict=True):
             at, threads = start + 8 * (fields + len(lists)), kernel.launch.threads[0]
@@ -167,7 +180,8 @@ class CpuBackend:
         return prepared
 
     def _build(self, kernel: Kernel) -> Library:
-        return load(self.device.compiler, source(kernel))
+        library = self._loaded[kernel] = load(self.device.compiler, source(kernel))
+        return library
 
 
 @np.errstate(all="ignore")  # Kernels do not warn of infinities or NaNs, so NumPy must not.

@@ -28,7 +28,7 @@ from accy.program.passes import Pass
 from accy.program.program import Out, Program, Request
 from accy.program.steps import Numbers, Slots, Step
 from accy.runtime.arrays import Array
-from accy.runtime.launching import Job, Layout
+from accy.runtime.launching import CpuLauncher, GpuLauncher, Job, Layout, compile_together
 
 Runner = Callable[[Sequence[Array], Numbers], list[Array]]  # From the inputs to the results.
 
@@ -54,6 +54,7 @@ class Executable:
         self._on_host: set[int] = set()
         self._count = 1  # The slot -1 stays empty.
         self._unchecked = [*program.direct_checks]
+        self._not_yet_run: list[GpuLauncher | CpuLauncher] = []
         self._is_judged = program.verdict is None
         try:
             self.results = self._lay_out()
@@ -79,6 +80,9 @@ class Executable:
         return None if len(given) < len(checks) else check_and_launch if given else launch.results
 
     def _run_steps(self, inputs: Sequence[Array], numbers: Numbers) -> list[Array]:
+        if launchers := self._not_yet_run:
+            self._not_yet_run = []
+            compile_together(launchers)
         slots = [*inputs, *self._blank]
         for run, freed in self._script:
             run(slots, numbers)
@@ -140,12 +144,14 @@ class Executable:
             return self._launch(form, made is self.program.main, layouts, targets, out, download)
 
         self.launches[made] = launch = launch_of(made)
-        launch.prepare(self._numbers)  # So that a limit is met before anything is moved.
+        # It is prepared now, so that a limit is met before anything is moved.
+        _, launcher, _, _ = launch.prepare(self._numbers)
         if if_sorted := made.if_sorted:
             simpler = functools.cache(lambda: launch_of(if_sorted()))
             self.steps.append(steps.LaunchByIds(launch, self._slot(made.sources["order"]), simpler))
         else:
             self.steps.append(launch)
+            self._not_yet_run.append(launcher)
         self._slots.update(zip(made.outputs, targets if out is None else [out], strict=True))
 
     def _launch(

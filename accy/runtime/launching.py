@@ -1,7 +1,7 @@
 """Launches a primitive at given sizes, on any device."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -115,6 +115,12 @@ class CpuLauncher:
         for k, (shape, dtype) in self._layouts:
             results[k] = _viewed(results[k], shape, dtype)
         return results if out is None else [cast_into(out, results[0])]
+
+
+def compile_together(launchers: Iterable[GpuLauncher | CpuLauncher]) -> None:
+    """Only the CPU's compiler is a process, of which several can run at once."""
+    if on_cpu := [each for each in launchers if type(each) is CpuLauncher]:
+        on_cpu[0]._backend.compile_together(each._plan for each in on_cpu)
 
 
 _readers = Cache[GpuLauncher | CpuLauncher]()

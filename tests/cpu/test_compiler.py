@@ -7,6 +7,7 @@ import platform
 import re
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ import pytest
 
 import accy
 from accy import kernel_cache
-from accy.cpu import compiler, toolchain
+from accy.cpu import backend, compiler, toolchain
 from accy.cpu.probe import processor
+from accy.runtime import devices
 from tests.support import run_cleanly, run_python, sample
 
 TEXT = 'extern "C" int entry() { return 7; }'
@@ -174,3 +176,13 @@ def test_every_instruction_set_and_compiler_gives_the_same_bits(monkeypatch, def
         monkeypatch.setenv("ACCY_CXXFLAGS", option)
         default_compiler()
         np.testing.assert_array_equal(accy.cumsum(x), expected)
+
+
+def test_a_programs_kernels_are_compiled_side_by_side(monkeypatch, default_compiler):
+    monkeypatch.setenv("ACCY_NUM_THREADS", "2")
+    monkeypatch.setattr(devices, "_backends", {})
+    default_compiler()
+    source, both = backend.source, threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(backend, "source", lambda kernel: (both.wait(), source(kernel))[1])
+    two_passes = accy.fuse(lambda x: accy.cummax(accy.cumsum(x)))
+    assert two_passes(np.ones(2**18))[-1] == 2**18
