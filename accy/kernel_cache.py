@@ -31,7 +31,7 @@ def read(path: Path) -> bytes | None:
 
 
 def write(path: Path, content: bytes) -> None:
-    """Windows replaces no library that is loaded. The checksum goes last, so both then stay."""
+    """The kernel is replaced before its checksum, so that both stay if Windows has it loaded."""
     _make_room(path.parent)
     replace({path: content, path.with_suffix(".sha256"): digest(content).encode()}, mode=0o600)
 
@@ -39,7 +39,7 @@ def write(path: Path, content: bytes) -> None:
 def replace(files: Mapping[Path, bytes], mode: int = 0o666) -> None:
     """Changes no file until all are written, so that a full disk leaves things as they were.
 
-    None is rewritten in place, as another process may be reading it, or have it mapped.
+    No file is rewritten in place, as another process may be reading it, or have it mapped.
     """
     drafts = {path: path.with_name(f"{uuid.uuid4().hex}.draft") for path in files}
     try:
@@ -59,7 +59,7 @@ def replace(files: Mapping[Path, bytes], mode: int = 0o666) -> None:
 def _make_room(folder: Path) -> None:
     """A full folder loses the quarter that has gone unused for longest, with any stray drafts."""
     names = os.listdir(folder)
-    if len(names) < 2 * MOST_KERNELS:
+    if len(names) < 2 * MOST_KERNELS:  # A kernel is two files.
         return
     used = {}
     for name in names:

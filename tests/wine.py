@@ -19,7 +19,7 @@ VERSION = "3.11"  # 3.13 crashes in Wine 8.
 
 
 def install():
-    """pip would judge the dependencies' markers by this system, so they are left off."""
+    """The dependencies are named without their markers, which pip would judge by this system."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     wanted = [each.partition(";")[0] for each in project["dependencies"]]
     draft = HOME / "draft"
@@ -52,7 +52,7 @@ def main(arguments):
             "PYTHONIOENCODING": "utf-8",
             "PYTHONPATH": in_windows(ROOT),
             "ACCY_CACHE_DIR": in_windows(Path(folder, "κρυφή μνήμη")),
-            "TMPDIR": folder,  # Wine reads it too. To Python, it is on the current drive.
+            "TMPDIR": folder,  # Wine needs a Unix path here. Python finds that on drive Z.
         }
         environment.pop("CXX", None)
         # With no compiler the checks would pass through NumPy, after a warning.

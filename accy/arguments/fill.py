@@ -17,8 +17,9 @@ def accept_number(number: object, dtype: Dtype, argument: str) -> np.generic:
         raise TypeError(f"{argument} must be one number, not {number!r}")
     with np.errstate(all="ignore"):
         cast: np.generic = (given if dtype.kind == "c" else given.real).astype(dtype).flat[0]
+    exact = number if huge else given.item()  # A long double may be only a double.
     rounds = dtype.kind == "c" or (dtype.kind == "f" and given.dtype.kind != "c")
-    if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == given.item()):
+    if not (np.isfinite(cast) == np.isfinite(given) if rounds else cast.item() == exact):
         raise ValueError(
             f"{argument} is {number!r}, which {dtype} cannot hold; use a dtype that can"
         )

@@ -50,8 +50,8 @@ class Resources(NamedTuple):
 
 # NumPy's allocator asks for huge pages. Without them, the page faults of a large result take longer
 # than computing it.
-_OWN = Resources(np.empty, lambda: 2**32)
-RESOURCES = ContextVar("resources", default=_OWN)
+_DEFAULT_RESOURCES = Resources(np.empty, lambda: 2**32)
+RESOURCES = ContextVar("resources", default=_DEFAULT_RESOURCES)
 
 
 class CpuBackend:
@@ -118,7 +118,7 @@ class CpuBackend:
         any other case `out` is untouched, and the result is a new array.
         """
         if type(plan) is NumPyPlan:
-            return _in_silence(plan, operands)
+            return _without_warnings(plan, operands)
         return self._run_kernels(plan, operands, out)[0]
 
     def run_and_report(
@@ -148,8 +148,8 @@ class CpuBackend:
         arrays += results
         arrays += map(_allocate, plan.intermediates)
         pointers = (ctypes.c_void_p * len(arrays))(*[each.ctypes.data for each in arrays])
-        # ctypes releases the GIL.
         threads = RESOURCES.get().most_threads()
+        # ctypes releases the GIL.
         return results, self._launch(stages.address, len(plan.stages), pointers, threads)
 
     def time(self, plan: Plan, operands: Sequence[_Array]) -> float:
@@ -185,7 +185,7 @@ class CpuBackend:
 
 
 @np.errstate(all="ignore")  # Kernels do not warn of infinities or NaNs, so NumPy must not.
-def _in_silence(plan: NumPyPlan, operands: Sequence[_Array]) -> list[_Array]:
+def _without_warnings(plan: NumPyPlan, operands: Sequence[_Array]) -> list[_Array]:
     return plan.function(*operands)
 
 

@@ -19,7 +19,7 @@ from accy.cpu.toolchain import Command
 from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.folders import cache_folder
 
-_GET_ONE = "run `pip install ziglang` and unset CXX, or set CXX to GCC or Clang, for C++17"
+_GET_A_COMPILER = "run `pip install ziglang` and unset CXX, or set CXX to GCC or Clang, for C++17"
 _NO_ROOM = "No space left on device|Dis[ck] quota exceeded|File too large|File size limit exceeded"
 _NO_MEMORY = "out of memory|virtual memory exhausted|Cannot allocate memory|Killed"
 _MAKE_ROOM = "free some space, or set TMPDIR to a folder that has room"
@@ -44,19 +44,19 @@ def load(compiler: Command, text: str) -> Library:
 
     If the cache cannot be written to or run from, the library goes in a temporary folder.
     """
-    key = f"{_target_of(compiler)} {toolchain.compiling(compiler)[1:]} {text}"
+    key = f"{_macros_of(compiler)} {toolchain.compile_command(compiler)[1:]} {text}"
     name, binary = f"{kernel_cache.digest(key.encode())[:32]}{LIBRARY_SUFFIX}", None
     with suppress(OSError):
         path = _own_folder() / name
         if not (binary := kernel_cache.read(path)):
-            binary = built(compiler, text)
+            binary = build(compiler, text)
             if not kernel_cache.read(path):  # Another process may have stored it, and loaded it.
                 kernel_cache.write(path, binary)
         return Library(path)
     try:
         # Windows deletes no library that is loaded.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            Path(folder, name).write_bytes(binary or built(compiler, text))
+            Path(folder, name).write_bytes(binary or build(compiler, text))
             return Library(Path(folder, name))
     except OSError as error:
         raise DeviceUnavailable(
@@ -67,21 +67,19 @@ def load(compiler: Command, text: str) -> Library:
 
 def _own_folder() -> Path:
     """The cache folder for libraries. They are executed, so no other user may write there."""
-    folder = cache_folder() / "cpu"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not system.is_private(folder):
-        raise PermissionError(f"others can write to {folder}")
+    system.make_private(folder := cache_folder() / "cpu")
     return folder
 
 
-def built(compiler: Command, text: str, platform: Platform = HOST) -> bytes:
-    """The library's file."""
+def build(compiler: Command, text: str, platform: Platform = HOST) -> bytes:
+    """The contents of the library's file."""
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        # On Windows, a virus scanner may still hold the new file.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             library = Path(folder, f"kernel{LIBRARY_SUFFIX}")
             # The compiler's own temporary files then go with the folder, even if it is killed.
             scratch = dict.fromkeys(_FOLDER_VARIABLES, folder)
-            for command in toolchain.building(compiler, library, platform):
+            for command in toolchain.build_commands(compiler, library, platform):
                 if (done := _run(command, text, **scratch)).returncode:
                     _raise_for(done)
             return library.read_bytes()
@@ -89,27 +87,35 @@ def built(compiler: Command, text: str, platform: Platform = HOST) -> bytes:
         raise DeviceUnavailable(f"a kernel cannot be compiled ({error}); {_MAKE_ROOM}") from error
 
 
+def _complaint_of(done: subprocess.CompletedProcess[str]) -> str:
+    status = done.returncode
+    ending = signal.strsignal(-status) if status < 0 else f"exit status {status:#x}"
+    return f"{done.stderr}{ending}"
+
+
 def _raise_for(done: subprocess.CompletedProcess[str]) -> None:
-    said = f"{done.stderr}{signal.strsignal(-done.returncode) if done.returncode < 0 else ''}"
+    said = _complaint_of(done)
     for causes, way_out in ((_NO_ROOM, _MAKE_ROOM), (_NO_MEMORY, "free some memory")):
         if cause := re.search(causes, said, re.IGNORECASE):
             raise DeviceUnavailable(
                 f"a kernel cannot be compiled in {tempfile.gettempdir()} ({cause[0]}); {way_out}"
             )
     raise InvalidArtifact(
-        f"{done.args[0]} does not compile a kernel; {_GET_ONE}. It says:\n{said[:2000]}"
+        f"{done.args[0]} does not compile a kernel; {_GET_A_COMPILER}. It says:\n{said[:2000]}"
     )
 
 
 @functools.cache
-def _target_of(compiler: Command) -> str:
+def _macros_of(compiler: Command) -> str:
     """The compiler's own macros, which name its version and each feature that it will use.
 
     Machines may share a cache, and code for one processor crashes on another.
     """
-    done = _run([*toolchain.compiling(compiler), "-dM", "-E"], "")
+    done = _run([*toolchain.compile_command(compiler), "-dM", "-E"], "")
     if done.returncode:
-        raise DeviceUnavailable(f"{compiler[0]} fails ({done.stderr.strip()[:200]}); {_GET_ONE}")
+        raise DeviceUnavailable(
+            f"{compiler[0]} fails ({_complaint_of(done)[:200]}); {_GET_A_COMPILER}"
+        )
     return "".join(sorted(done.stdout.splitlines()))
 
 
@@ -129,4 +135,4 @@ def _run(command: list[str], text: str, **environment: str) -> subprocess.Comple
             raise DeviceUnavailable(
                 f"the compiler cannot be started ({error}); free some memory, processes or files"
             ) from error
-        raise DeviceUnavailable(f"there is no compiler ({error}); {_GET_ONE}") from error
+        raise DeviceUnavailable(f"there is no compiler ({error}); {_GET_A_COMPILER}") from error

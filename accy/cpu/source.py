@@ -33,7 +33,7 @@ def source(kernel: Kernel) -> str:
         "#ifdef __clang__\n#pragma clang attribute pop\n#endif",
         # `flatten` inlines every call, so fixed scalars become constants and pointers stay in
         # registers.
-        'extern "C" __attribute__((flatten))',
+        "EXPORTED __attribute__((flatten))",
         "void entry(void* const* buffers, const Index* scalars, Index group, Index worker) {",
         f"    body(group, worker, {', '.join(arguments)});",
         "}\n",

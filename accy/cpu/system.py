@@ -23,6 +23,7 @@ class Platform(NamedTuple):
 _ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 if sys.platform == "win32":
+    import re
     import subprocess
 
     _architecture = sysconfig.get_platform().removeprefix("win-")
@@ -30,12 +31,14 @@ if sys.platform == "win32":
     NO_CONSOLE = subprocess.CREATE_NO_WINDOW
 
     def split_command(command: str) -> list[str]:
-        """A backslash is part of a path, and no escape."""
-        return [word.strip('"') for word in shlex.split(command, posix=False)]
+        """Quotes may open within a word, and a backslash is part of a path."""
+        return [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|[^\s"])+', command)]
 
-    def is_private(folder: Path) -> bool:
-        """Its mode says nothing. It inherits the rights of the user's own cache folder."""
-        return True
+    def make_private(folder: Path) -> None:
+        """The folder inherits its parent's rights. A mode could lock out its own user, if it was
+        made in an administrator's session.
+        """
+        folder.mkdir(parents=True, exist_ok=True)
 
 else:
     _architecture = os.uname().machine
@@ -43,10 +46,12 @@ else:
     NO_CONSOLE = 0
     split_command = shlex.split
 
-    def is_private(folder: Path) -> bool:
-        """Whether no other user can write to it."""
+    def make_private(folder: Path) -> None:
+        """Raises if the folder is there already, and another user can write to it."""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
-        return status.st_uid == os.geteuid() and not status.st_mode & 0o022
+        if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+            raise PermissionError(f"others can write to {folder}")
 
 
 HOST = Platform(sys.platform, _ALIASES.get(_architecture, _architecture))
@@ -54,7 +59,9 @@ LIBRARY_SUFFIX = ".dll" if sys.platform == "win32" else ".so"
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def processor_name() -> str:
@@ -68,21 +75,21 @@ def processor_name() -> str:
 
 
 def processor_features() -> str:
-    """Stored tuning records are filed under this very text, so on Linux it must stay Linux's."""
+    """Stored tuning records are filed under this very text, so Linux keeps to /proc/cpuinfo."""
     if sys.platform == "linux":
         return _from_cpuinfo("flags", "Features")
     features = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
     return " ".join(name for name, is_there in features.items() if is_there)
 
 
-def _from_cpuinfo(on_x86: str, on_arm: str) -> str:
+def _from_cpuinfo(x86_field: str, arm_field: str) -> str:
     try:
         with open("/proc/cpuinfo", encoding="utf-8") as file:
             lines = [line.partition(":") for line in file.read(8192).split("\n\n")[0].splitlines()]
     except OSError:
         return ""
     facts = {name.strip(): value.strip() for name, _, value in lines}
-    return facts.get(on_x86) or facts.get(on_arm, "")
+    return facts.get(x86_field) or facts.get(arm_field, "")
 
 
 def ask_for_huge_pages(address: int, nbytes: int) -> None:

@@ -1,4 +1,4 @@
-"""Chooses the C++ compiler, and words the commands that make a kernel into a library.
+"""Chooses the C++ compiler, and gives the commands that make a kernel into a library.
 
 The default is the Clang inside the `ziglang` package. Kernels use no headers and no C++ runtime, so
 it compiles and links them bare. Its own driver, `zig c++`, would first spend a minute on libraries.
@@ -29,6 +29,7 @@ TRIPLES = {
 _OPTIONS = (
     *("-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
     *("-fwrapv", "-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti", "-w"),
+    "-fvisibility=hidden",  # Or macOS might take one kernel's inline function for another's.
 )
 # The kinds of option of which the last one counts.
 _OVERRIDING = re.compile(r"-(O|f|std=|m[\w-]+=)")
@@ -45,7 +46,9 @@ _IMPORTS = {
 def chosen_compiler() -> Command:
     """That of CXX, or the bundled one, or the system's; followed by ACCY_CXXFLAGS."""
     flags = split_command(os.environ.get("ACCY_CXXFLAGS", ""))
-    if named := os.environ.get("CXX", "").strip():  # A bare path may have spaces in it.
+    named = os.environ.get("CXX", "").strip()
+    if named and Path(named).stem != "cl":  # conda names Microsoft's, which cannot serve.
+        # A bare path may have spaces in it.
         return *([named] if shutil.which(named) else split_command(named)), *flags
     if zig := _bundled_zig():
         return zig, "clang", *flags
@@ -67,19 +70,20 @@ def identity_of(compiler: Command) -> str:
     return " ".join([program.name, *compiler[1:], f"({program.stat().st_size} bytes)"])
 
 
-def compiling(compiler: Command, platform: Platform = HOST) -> list[str]:
+def compile_command(compiler: Command, platform: Platform = HOST) -> list[str]:
     """The start of a command that reads C++ from its standard input.
 
-    The compiler may be any command, such as `ccache c++`, so our options go after all of it. Its
-    own that contradict ours then come again.
+    The compiler may be any command, such as `ccache c++`, so our options go after all of it. The
+    user's options that may contradict ours are then repeated, so that they win.
     """
     options = [*_OPTIONS, *([] if platform.system == "win32" else ["-fPIC"])]
     if platform.architecture == "x86_64":
         options.append("-mprefer-vector-width=512")
     if platform == HOST:
         options.append("-march=native" if HOST.architecture == "x86_64" else "-mcpu=native")
-    if _is_bundled(compiler):
+    if _is_zigs_clang(compiler):
         options += f"--target={TRIPLES[platform]}", "-fno-stack-protector"
+        options.append("-fno-delayed-template-parsing")  # For Windows, that would undo inlining.
         # As in GCC, a loop's narrowest type then fills a vector, and not its widest.
         options += "-mllvm", "-vectorizer-maximize-bandwidth"
         if platform.architecture == "x86_64":  # On Zen 5, plain loads are up to 3 times as fast.
@@ -87,20 +91,20 @@ def compiling(compiler: Command, platform: Platform = HOST) -> list[str]:
     return [*compiler, *options, *filter(_OVERRIDING.match, compiler), "-xc++", "-"]
 
 
-def building(compiler: Command, library: Path, platform: Platform = HOST) -> list[list[str]]:
-    """The commands that make the library. They keep their other files beside it."""
-    if not _is_bundled(compiler):
-        return [[*compiling(compiler), "-pipe", "-pthread", "-shared", "-o", str(library)]]
+def build_commands(compiler: Command, library: Path, platform: Platform = HOST) -> list[list[str]]:
+    """They make the library. Their other files go beside it, and some are written now."""
+    if not _is_zigs_clang(compiler):
+        return [[*compile_command(compiler), "-pipe", "-pthread", "-shared", "-o", str(library)]]
     code = library.with_suffix(".o")
-    first = [*compiling(compiler, platform), "-c", "-o", str(code)]
-    return [first, *_linking(compiler[0], code, library, platform)]
+    first = [*compile_command(compiler, platform), "-c", "-o", str(code)]
+    return [first, *_link_commands(compiler[0], code, library, platform)]
 
 
-def _is_bundled(compiler: Command) -> bool:
+def _is_zigs_clang(compiler: Command) -> bool:
     return Path(compiler[0]).stem == "zig" and compiler[1:2] == ("clang",)
 
 
-def _linking(zig: str, code: Path, library: Path, platform: Platform) -> list[list[str]]:
+def _link_commands(zig: str, code: Path, library: Path, platform: Platform) -> list[list[str]]:
     """On Linux and macOS, the loader finds the C library's functions in the process."""
     if platform.system == "linux":
         return [[zig, "ld.lld", "-shared", str(code), "-o", str(library)]]
@@ -114,5 +118,5 @@ def _linking(zig: str, code: Path, library: Path, platform: Platform) -> list[li
         definition = path.with_suffix(".def")
         definition.write_text("\n".join([f"LIBRARY {path.stem}.dll", "EXPORTS", *functions]))
         commands.append([*linker, f"-def:{definition}", f"-out:{path}"])
-    options = "-dll", "-noentry", "-nodefaultlib", "-export:entry"
-    return [*commands, [*linker, *options, *map(str, [code, *imports]), f"-out:{library}"]]
+    with_no_runtime = "-dll", "-noentry", "-nodefaultlib"
+    return [*commands, [*linker, *with_no_runtime, *map(str, [code, *imports]), f"-out:{library}"]]

@@ -27,7 +27,7 @@ else:
 
 @functools.cache
 def open_loader() -> None:
-    """It must come before any use of the binding but compiling."""
+    """The binding needs this for everything except compiling shaders."""
     binding().use_loader(functools.partial(_address, _first_library()))
 
 
@@ -37,8 +37,9 @@ def _first_library() -> ctypes.CDLL:
         try:
             return ctypes.CDLL(name)
         except OSError as error:
-            failures.append(error)
-    raise DeviceUnavailable(f"the Vulkan loader does not open ({failures[0]}); {GET_A_DRIVER}")
+            failures.append(str(error))
+    said = "; ".join(failures)
+    raise DeviceUnavailable(f"the Vulkan loader does not open ({said}); {GET_A_DRIVER}")
 
 
 def _address(library: ctypes.CDLL, name: str) -> int:

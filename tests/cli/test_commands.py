@@ -37,8 +37,8 @@ def test_devices(vulkan):
 
 
 def test_devices_says_all_that_is_missing():
-    *_, cuda, vulkan, cpu = command("devices", PATH="", **NO_GPU).splitlines()
-    assert "apt-get install g++" in cpu
+    *_, cuda, vulkan, cpu = command("devices", CXX="no-such-compiler", **NO_GPU).splitlines()
+    assert "pip install ziglang" in cpu
     assert cuda.split()[:2] == ["cuda", "unavailable:"]
     assert "mesa-vulkan-drivers" in vulkan
 

@@ -20,7 +20,7 @@ from accy.cpu.probe import processor
 from accy.runtime import devices
 from tests.support import run_cleanly, run_python, sample
 
-TEXT = 'extern "C" int entry() { return 7; }'
+TEXT = 'extern "C" __attribute__((visibility("default"))) int entry() { return 7; }'
 PROGRAM = """
 import numpy as np, accy
 x = np.ones(2**18)
@@ -95,9 +95,8 @@ def test_cxx_may_be_any_command_or_a_path_with_spaces(cache, tmp_path, monkeypat
 
 @pytest.mark.parametrize(("name", "value"), [("CXX", "c++ -O0"), ("ACCY_CXXFLAGS", "-O0")])
 def test_a_users_options_override_ours(monkeypatch, name, value):
-    text = '#ifndef __OPTIMIZE__\nextern "C" int entry() { return 3; }\n#endif'
     monkeypatch.setenv(name, value)
-    assert run(text) == 3
+    assert run(f"#ifndef __OPTIMIZE__\n{TEXT}\n#endif") == 7
 
 
 def test_with_the_systems_compiler_records_of_earlier_releases_are_found(
@@ -150,7 +149,7 @@ def test_a_library_is_unloaded_when_it_is_dropped(cache):
 
 def test_each_processor_has_its_own_libraries(cache, monkeypatch):
     compiler.load(toolchain.chosen_compiler(), TEXT)
-    monkeypatch.setattr(compiler, "_target_of", lambda _: "#define __ANOTHER_FEATURE__ 1")
+    monkeypatch.setattr(compiler, "_macros_of", lambda _: "#define __ANOTHER_FEATURE__ 1")
     compiler.load(toolchain.chosen_compiler(), TEXT)
     assert len([*cache.glob("*.so")]) == 2
 
@@ -186,3 +185,8 @@ def test_a_programs_kernels_are_compiled_side_by_side(monkeypatch, default_compi
     monkeypatch.setattr(backend, "source", lambda kernel: (both.wait(), source(kernel))[1])
     two_passes = accy.fuse(lambda x: accy.cummax(accy.cumsum(x)))
     assert two_passes(np.ones(2**18))[-1] == 2**18
+
+
+def test_microsofts_compiler_is_passed_over(monkeypatch):
+    monkeypatch.setenv("CXX", "cl.exe")
+    assert run(TEXT) == 7

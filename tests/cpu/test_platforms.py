@@ -63,7 +63,7 @@ def test_every_kernel_builds(platform, monkeypatch):
     bundled, (magic, offset, machine) = toolchain.chosen_compiler(), FORMATS[platform]
     assert Path(bundled[0]).parent.name == "ziglang"
     for text in [source.launcher_source(), *map(source.source, kernels())]:
-        library = compiler.built(bundled, text, platform)
+        library = compiler.build(bundled, text, platform)
         assert library.startswith(magic)
         assert library[offset:].startswith(machine)
         assert b"entry" in library

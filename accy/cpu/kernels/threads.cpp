@@ -55,7 +55,7 @@ static void* work(void* given) {
 }
 
 // Returns the hazards that any thread met.
-extern "C" int entry(const Stage* stages, Index count, void* const* buffers, Index most_threads) {
+EXPORTED int entry(const Stage* stages, Index count, void* const* buffers, Index most_threads) {
     int hazards = 0;
     for (const Stage* stage = stages; stage < stages + count; stage++) {
         void** bound = static_cast<void**>(__builtin_alloca(stage->buffers * sizeof(void*)));

@@ -9,7 +9,7 @@ find_path(VULKAN_HEADERS vulkan/vulkan.hpp REQUIRED)
 find_path(GLSLANG_HEADERS glslang/build_info.h REQUIRED)
 find_library(GLSLANG glslang REQUIRED)
 
-# Each release divides glslang differently, and Debian's CMake files for it need its programs too.
+# Each release divides glslang differently, and on Debian find_package fails without its programs.
 # So this takes whichever parts lie beside the main one.
 cmake_path(GET GLSLANG PARENT_PATH glslang_folder)
 foreach(part glslang-default-resource-limits SPIRV glslang MachineIndependent GenericCodeGen HLSL

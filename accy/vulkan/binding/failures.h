@@ -13,7 +13,7 @@
 
 inline thread_local VkResult failure = VK_SUCCESS;
 
-// Each member has its own instance of this, and so its own `original`.
+// This template is instantiated for each member, so each has its own `original`.
 template <auto member, class Result, class... Arguments>
 void guard(Result (*&function)(Arguments...)) {
     static const auto original = function;

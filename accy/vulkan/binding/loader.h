@@ -16,7 +16,7 @@ using Functions = VULKAN_HPP_DEFAULT_DISPATCHER_TYPE;
 using AddressOf = std::function<uintptr_t(const char*)>;
 
 // It takes what the loader exports, which serves every instance. vkGetInstanceProcAddr's answers
-// are promised only for the one that was asked.
+// are promised only for the instance that it is given.
 inline Functions functions_from(const AddressOf& address_of) {
     static thread_local const AddressOf* asked;
     asked = &address_of;

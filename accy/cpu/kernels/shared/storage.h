@@ -21,9 +21,11 @@
 
 using Index = uint64;
 
-// VECTORISED promises that the next loop's iterations are independent. The others do too. ROLLED
-// stops GCC from unrolling a short loop before it can vectorise it, where Clang does as well by
-// unrolling. IN_LANES stops both, in a loop whose count is a constant power of two.
+// Each of these three promises that the next loop's iterations are independent. A short loop that
+// is unrolled first may not be vectorised, so two of them also forbid that.
+//   VECTORISED    leaves unrolling to the compiler
+//   ROLLED        forbids it in GCC alone, for loops that Clang handles well either way
+//   IN_LANES      forbids it in both. The loop's count must be a constant power of two
 #define PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
 #define VECTORISED _Pragma("clang loop vectorize(assume_safety)")
@@ -37,8 +39,8 @@ using Index = uint64;
 #endif
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 
-// Visits a row's columns, which are independent. GCC ends such a loop in half vectors. Clang would
-// end it one by one, and a narrow row is all end, so that part is masked where the processor can.
+// Visits a row's columns, which are independent. GCC takes the columns that fill no whole vector in
+// half vectors. Clang would take them one by one, which is slow for a narrow row, so it masks them.
 template <class Visit>
 inline void along_a_row(Index left, Index right, Visit visit) {
 #if defined(__clang__) && defined(__AVX512F__)

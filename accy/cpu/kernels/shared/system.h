@@ -8,6 +8,8 @@ constexpr unsigned THREAD_STACK_BYTES = 1 << 21;
 
 #ifdef _WIN32
 
+#define EXPORTED extern "C" __declspec(dllexport)
+
 extern "C" {
 Thread CreateThread(void*, unsigned long long, ThreadBody, void*, unsigned, void*);
 unsigned WaitForSingleObject(Thread, unsigned);
@@ -24,6 +26,8 @@ inline void join_thread(Thread thread) { WaitForSingleObject(thread, ~0u), Close
 inline void yield_the_core() { SwitchToThread(); }
 
 #else
+
+#define EXPORTED extern "C" __attribute__((visibility("default")))
 
 struct ThreadAttributes {
     long long opaque[16];  // No system's pthread_attr_t is larger.
