@@ -135,4 +135,6 @@ def _run(command: list[str], text: str, **environment: str) -> subprocess.Comple
             raise DeviceUnavailable(
                 f"the compiler cannot be started ({error}); free some memory, processes or files"
             ) from error
-        raise DeviceUnavailable(f"there is no compiler ({error}); {_GET_A_COMPILER}") from error
+        is_missing = isinstance(error, FileNotFoundError)
+        fault = "there is no compiler" if is_missing else f"{command[0]} does not start"
+        raise DeviceUnavailable(f"{fault} ({error}); {_GET_A_COMPILER}") from error
