@@ -31,6 +31,10 @@ def segment_cumsum(x, offsets):
     return prefixes[1:] - np.repeat(prefixes[offsets[:-1]], np.diff(offsets))
 
 
+def take(x, indices, axis):
+    return x.take(indices, axis)
+
+
 def transpose(x):
     return np.ascontiguousarray(x.T)
 

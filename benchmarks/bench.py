@@ -4,6 +4,8 @@ import statistics
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 import accy
 from accy.cpu.probe import CPU
 from benchmarks import peers, timing, yardstick
@@ -20,7 +22,19 @@ class Bench:
     effort: timing.Effort
     chosen_peers: list[str]
 
-    def compare(self, sweep, row, case, rivals=None, *, ours=None, section=RESIDENT, sampler=None):
+    def compare(
+        self,
+        sweep,
+        row,
+        case,
+        rivals=None,
+        *,
+        ours=None,
+        section=RESIDENT,
+        sampler=None,
+        table=None,
+        **facts,
+    ):
         """Checks a case, and times it beside the copy, the peers and any other `rivals`.
 
         The caller has checked the rivals. `ours` replaces the plain resident call, and `sampler`
@@ -38,7 +52,7 @@ class Bench:
         self._save(
             samplers | ({"accy": sampler} if sampler else {}),
             section,
-            f"{case.title} by {sweep}",
+            table or f"{case.title} by {sweep}",
             row,
             sweep=sweep,
             elements=case.elements,
@@ -46,7 +60,16 @@ class Bench:
             bytes=moved,
             inexact=entries.inexact,
             failures=entries.failures,
+            **facts,
         )
+
+    def compare_program(self, table, row, program, arguments, ours, rivals=None, **facts):
+        """Checks our call of one of programs.py, and times it beside the peers' of the same lines."""
+        answer = program.answer(*arguments)
+        np.testing.assert_allclose(accy.to_numpy(ours()), answer, 2e-5, 2e-5 * abs(answer).max())
+        entries = peers.enter_program(program, arguments, answer, self.device, self.chosen_peers)
+        calls = {"accy": ours, **(rivals or {}), **entries.calls}
+        self.measure(table, row, calls, inexact=entries.inexact, failures=entries.failures, **facts)
 
     def measure(self, table, row, calls, section=RESIDENT, **facts):
         """Times any calls, which the caller has checked. The first is ours."""

@@ -114,6 +114,26 @@ def segment_sum_by_index(n, features=None, weighted=False):
     return Case("segment_sum_by_index", arrays | weights)
 
 
+def sum_by_random_ids(n, segments):
+    ids = np.random.default_rng(2).integers(segments, size=n, dtype=np.int32)
+    arrays = {"x": workloads.values(n), "segment_ids": ids}
+    return Case("segment_sum_by_id", arrays, {"num_segments": segments})
+
+
+def sparse_product(graph, features):
+    x = workloads.values(graph.nodes * features).reshape(graph.nodes, features).squeeze()
+    offsets, weights = graph.by_target.offsets.astype(np.int32), workloads.values(graph.edges)
+    arrays = {"x": x, "offsets": offsets, "indices": graph.source, "weights": weights}
+    return Case("segment_sum_by_index", arrays)
+
+
+def take(n, features=64):
+    """It takes each row about four times."""
+    x = workloads.values(n // 4).reshape(-1, features)
+    indices = np.random.default_rng(3).integers(len(x), size=n // features)
+    return Case("take", {"x": x, "indices": indices}, {"axis": 0})
+
+
 def segment_cumsum(n, dtype="float32", distribution="Zipf"):
     return Case("segment_cumsum", segment_sum(n, dtype, distribution).arrays)
 

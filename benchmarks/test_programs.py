@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import accy
-from benchmarks import peers, programs
+from benchmarks import programs
 from benchmarks.programs import PROGRAMS, Graph
 from benchmarks.selection import Values
 
@@ -27,15 +27,11 @@ def test_a_job_on_a_graph(bench, device, size, name):
     program, graph = PROGRAMS[name], Graph(*size)
     arguments = program.arguments(graph)
     fused, given = accy.fuse(program.function), resident(arguments, device)
-    answer = program.answer(*arguments)
-    ours = partial(fused, *given, device=device)
-    np.testing.assert_allclose(accy.to_numpy(ours()), answer, 2e-5, 2e-5 * abs(answer).max())
-    entries = peers.enter_program(program, arguments, answer, device, bench.chosen_peers)
-    calls = {"accy": ours, **entries.calls}
     passes = accy.explain(fused, *given, device=device).passes
     between = sum(each.stored_bytes for each in passes if each.reason != "a result")
-    facts = {"inexact": entries.inexact, "failures": entries.failures, "bytes_between": between}
-    bench.measure("fused programs", name, calls, elements=graph.edges, dtype="float32", **facts)
+    facts = {"elements": graph.edges, "dtype": "float32", "bytes_between": between}
+    ours = partial(fused, *given, device=device)
+    bench.compare_program("fused programs", name, program, arguments, ours, **facts)
 
 
 @pytest.mark.sweep(power=Values([22], smoke=[10]), segments=Values([1000], [100_000]))

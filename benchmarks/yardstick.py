@@ -1,4 +1,4 @@
-"""The fastest plain copy on a device, whose reads and writes add up to so many bytes."""
+"""The fastest plain copy on a device, whose reads and writes add up to so many bytes; and a read."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -47,6 +47,18 @@ def _on_every_thread(x):
     np.copyto(*first)
     wait(started)
     return y
+
+
+def read(nbytes):
+    """On the CPU. NumPy's maximum of integers keeps up with memory."""
+    first, *others = np.array_split(np.ones(nbytes // 4, np.int32), processor().limits.threads)
+
+    def on_every_thread():
+        started = [_POOL.submit(np.max, each) for each in others]
+        first.max()
+        wait(started)
+
+    return on_every_thread
 
 
 def round_trip(device, moved):

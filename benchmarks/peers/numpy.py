@@ -42,6 +42,10 @@ def segment_cumsum(x, offsets):
     return {"numpy.cumsum less its bases": by_difference}
 
 
+def take(x, indices, axis):
+    return {"numpy.take": lambda: x.take(indices, axis)}
+
+
 def transpose(x):
     return {"numpy.ascontiguousarray": lambda: np.ascontiguousarray(x.T)}
 

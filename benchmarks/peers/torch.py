@@ -44,6 +44,10 @@ def segment_sum_by_index(x, offsets, indices, weights=None):
     return calls
 
 
+def take(x, indices, axis):
+    return {"torch.index_select": lambda: x.index_select(axis, indices)}
+
+
 def transpose(x):
     return {"torch x.T.contiguous": lambda: x.T.contiguous()}
 

@@ -2,7 +2,7 @@
 
 import math
 
-from benchmarks.report import headline
+from benchmarks.report import headline, targets
 from benchmarks.report.rows import by_size, contenders, gigabytes_a_second, grouped
 
 _KEY = """\
@@ -23,6 +23,8 @@ def document(runs, rows):
     for device, of_device in grouped(rows, "device").items():
         if lines := headline.lines(of_device):
             blocks += [f"## {device}: Beside the fastest library", _headline(lines)]
+        if outcomes := [*targets.outcomes(of_device)]:
+            blocks += [f"## {device}: Targets", _targets(outcomes, runs[0]["machine_info"]["cores"])]
         for section, of_section in sorted(grouped(of_device, "section").items(), key=_most_rows):
             blocks.append(f"## {device}: {section}")
             for title, of_table in sorted(grouped(of_section, "table").items()):
@@ -76,6 +78,21 @@ def _headline(lines):
         for line in lines
     ]
     return _markdown(["work", "input", "accy, ms", "times as fast", "as"], cells)
+
+
+def _targets(outcomes, cores):
+    cells = [
+        (
+            each.row["row"],
+            _milliseconds(each.row, "accy"),
+            _figure(each.speedup),
+            each.rival,
+            _figure(each.goal) + ("" if each.margin >= 1 else ", **missed**"),
+            f"{each.serial_share(cores):.0%}" if cores > 1 else "",
+        )
+        for each in outcomes
+    ]
+    return _markdown(["work", "accy, ms", "times as fast", "as", "target", "serial share"], cells)
 
 
 def _tables(rows):
