@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import accy
-from accy.cpu.backend import RESOURCES
+from accy.cpu.calling import RESOURCES
 from benchmarks import cases, programs, workloads, yardstick
 from benchmarks.programs import PROGRAMS, Graph
 from benchmarks.report.targets import ONE_THREAD, TABLE

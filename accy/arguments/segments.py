@@ -14,12 +14,23 @@ class Prepared:
     """Private copies of offsets and an order. Segment i has the rows `order[offsets[i]:...]`."""
 
     def __init__(
-        self, offsets: Array, order: Array | None, rows: int | None, *, rising: bool, covers: bool
+        self,
+        offsets: Array,
+        order: Array | None,
+        rows: int | None,
+        *,
+        rising: bool,
+        covers: bool,
+        ids: Array | None = None,
     ) -> None:
-        """With `rows` of None, the offsets are clipped to those of each call."""
+        """With `rows` of None, the offsets are clipped to those of each call.
+
+        The CPU may also keep `ids`, as reading rows in turn is quicker than through the order.
+        """
+        self._ids = ids
         self._offsets, self._order, self._rows, self._gpu = offsets, order, rows, gpu_of(offsets)
         self._rising, self._covers = rising, covers
-        dtypes = offsets.dtype, order is None or order.dtype
+        dtypes = offsets.dtype, order is None or order.dtype, ids is None
         self._traits = rows, self._gpu, offsets.size, dtypes, rising, covers
 
 

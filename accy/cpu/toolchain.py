@@ -37,7 +37,7 @@ _OVERRIDING = re.compile(r"-(O|f|std=|m[\w-]+=)")
 # All that a kernel may call on Windows, whose linker must be told where each function is.
 _MATHS = ["ceil", "floor", "fma", "fmod", "nearbyint", "pow", "rint", "sqrt", "trunc"]
 _IMPORTS = {
-    "kernel32": ["CloseHandle", "CreateThread", "SwitchToThread", "WaitForSingleObject"],
+    "kernel32": ["CloseHandle", "CreateThread", "SwitchToThread"],
     "ntdll": ["__chkstk"],
     "ucrtbase": ["memcpy", "memmove", "memset", *_MATHS, *(f"{name}f" for name in _MATHS)],
 }

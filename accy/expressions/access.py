@@ -16,12 +16,25 @@ from accy.expressions.expression import Expression
 from accy.expressions.tracing import Value, cast
 
 
+class Stride(NamedTuple):
+    """How far apart a view's elements are, along one part of an axis."""
+
+    extent: str  # This and `distance` are the names of scalars.
+    distance: str  # It is empty if they are neighbours.
+    sign: int  # It is 0 if they are one element, which is broadcast.
+
+
 class NamedArray(NamedTuple):
-    """A C-contiguous operand or result. Out of range, a read gives any value."""
+    """An operand or a result. Out of range, a read gives any value.
+
+    It is C-contiguous, unless it is a view that the CPU reads where it lies. Each axis then has a
+    stride for each of its parts, the innermost first.
+    """
 
     name: str
     dtype: str
     axes: tuple[str, ...]
+    strides: tuple[tuple[Stride, ...], ...] = ()
 
     def read(self, **indices: Value | int) -> Value:
         return self._access("read", indices)
@@ -83,6 +96,8 @@ def scalars_of(*expressions: Expression) -> list[str]:
     """The run-time scalars that the expressions need, with their arrays' extents."""
     arrays = arrays_of("read", *expressions) + arrays_of("write", *expressions)
     names = [name for each in expressions for name in each.details("scalar")]
+    strides = (stride for array in arrays for parts in array.strides for stride in parts)
+    names += [name for each in strides for name in (each.extent, each.distance) if name]
     return [*dict.fromkeys([*(axis for array in arrays for axis in array.axes), *names])]
 
 

@@ -33,6 +33,7 @@ class Step(NamedTuple):
     | astype               | a value               |                                      |
     | where                | a condition, x and y  |                                      |
     | clip                 | an integer, its limit |                                      |
+    | watched              | an index, its extent  | the array that it was read from      |
     | fraction, exponent   | a float               | (the two results of numpy.frexp)     |
     | product_error        | x, y and x * y        | (what it lost in rounding, over it)  |
     | power_by_number      | a float, one exponent | (with NumPy's shortcuts for it)      |
@@ -40,6 +41,8 @@ class Step(NamedTuple):
     | reaches_end          | see `Monoid.settle`   |                                      |
     | of_words, word       | two words; a value    | nothing; which word                  |
     | record, field        | the fields; a record  | nothing; which field                 |
+
+    `watched` gives the index. A CPU kernel also reports a stray, if that is not below the extent.
     """
 
     op: str

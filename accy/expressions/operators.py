@@ -29,6 +29,8 @@ class Monoid:
     is_monotone: bool = False  # Whether a scan must keep its float sums from falling; see `settle`.
     # The operators whose fields it holds side by side, if any. NumPy is faster with each alone.
     siblings: tuple["Monoid", ...] = ()
+    # The fields that are float64 sums of float32, of which the CPU adds a few at a time in float32.
+    narrow_fields: tuple[int, ...] = ()
 
     @classmethod
     def trace(
@@ -87,6 +89,11 @@ class Monoid:
             return steps[position].op if is_plain else None
 
         return [ufunc_of(*each) for each in enumerate(self.combine.results)]
+
+    @property
+    def part_fields(self) -> list[str]:
+        """The dtypes in which the CPU combines a few elements."""
+        return ["float32" if k in self.narrow_fields else e for k, e in enumerate(self.fields)]
 
     @cached_property
     def float_sums(self) -> list[int]:

@@ -257,6 +257,11 @@ class CppForCpu(Cpp):
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields, self.is_bare = fields, False
 
+    def access(self, routines: Sequence[Routine]) -> str:
+        """storage.h's `Watcher` has the function for a `watched` step."""
+        text = super().access(routines).replace("struct Access {", "struct Access : Watcher {", 1)
+        return text.replace("#define ACCESS Access{", "#define ACCESS Access{{hazards}, ", 1)
+
     def accumulator(self) -> str:
         listed = " ".join(f"EACH(f{k}, {self.type(dtype)})" for k, dtype in enumerate(self.fields))
         return f"{super().accumulator()}\n#define FIELDS(EACH) {listed}"

@@ -137,15 +137,28 @@ def prefetch_routine(load: Expression, space: Space) -> Routine:
     """`prefetch(row, column)`, which has the cache fetch what the load reads there.
 
     With no columns, that is the arrays that it streams. With columns, it is the rows that it
-    gathers; and for a later row, what it looks up through an order, which may say where those are.
+    streams or gathers; and for a later row, what it looks up through an order, which may say where those are.
     """
     later = np.minimum(_ROW.values()[0] + _LOOKED_UP_AHEAD, _product(space.rows) - 1)
     own, ahead = (_Lowering(load, space, Patch(), True, row) for row in (None, later))
     for lowering in (own, ahead):
+        lowering.watches = False
         lowering.run(0, [])
     loads = own.fetched + ahead.looked_up * bool(space.columns)
     wanted = [Value("prefetch", "uint32", *each.operands, detail=each.detail) for each in loads]
     return Routine("prefetch", (_ROW, _COLUMN), None, freeze(wanted))
+
+
+def result_prefetch_routine(store: Expression, space: Space) -> Routine:
+    """`prefetch_results(row, column)`, which has the cache fetch what the store writes there."""
+    lowering = _Lowering(store, space, Patch(), clamps=True)
+    own = lowering.row_indices[0] | lowering.column_indices[0]
+    writes = (step for step in store.steps if step.op == "write" and not step.detail[1])
+    wanted = [
+        Value("prefetch", "uint32", lowering.locate(step, own, 0, 0)[0], detail=(step.detail[0], 0))
+        for step in writes
+    ]
+    return Routine("prefetch_results", (_ROW, _COLUMN), None, freeze(wanted))
 
 
 def store_routine(
@@ -202,6 +215,7 @@ class _Lowering:
             patch = Patch(1, patch.rows, patch.lanes, overhangs=patch.overhangs)
             self.column, self.row = unravel(self.row, ("line", *space.columns), size).values()
         self.expression, self.space, self.patch, self.clamps = expression, space, patch, clamps
+        self.watches = True
         self.fetched: list[Value] = []  # The loads that are worth a prefetch.
         self.looked_up: list[Value] = []  # Those of single elements, at places that were read.
         self.width = patch.columns if patch.whole_rows else _product(space.columns)
@@ -229,11 +243,13 @@ class _Lowering:
                     return arguments[step.detail]
                 case "index":
                     return own[step.detail]
+                case "watched" if not self.watches:
+                    return operands[0]
                 case "read" | "write":
                     given = dict(zip(step.detail[1], operands, strict=False))
                     if self.clamps and step.op == "read":
                         return self._read_clamped(step, own, given)
-                    place = self._locate(step, own | given, down, across)
+                    place = self.locate(step, own | given, down, across)
                     if step.op == "read":
                         return self._read(step.detail[0], *place)
                     return self._write(step, operands[-1], down, across, *place)
@@ -244,7 +260,7 @@ class _Lowering:
     def _varies(self, operands: Sequence[int]) -> bool:
         return not self._by_column.isdisjoint(operands)
 
-    def _locate(
+    def locate(
         self, step: Step, indices: dict[str, Value], down: int, across: int
     ) -> tuple[Value, int | None, bool]:
         """A flat index; the lane of the vector there, if it is one; and whether it may stray."""
@@ -276,9 +292,12 @@ class _Lowering:
 
     def _read_clamped(self, step: Step, own: dict[str, Value], given: dict[str, Value]) -> Value:
         held = {axis: np.minimum(index, size(axis) - 1) for axis, index in given.items()}
-        loaded = self._read(step.detail[0], self._locate(step, own | held, 0, 0)[0], None, False)
-        gathers_a_row = given and not {*self.space.columns}.isdisjoint(step.detail[0].axes)
-        if gathers_a_row or not (given or self.space.columns):
+        array, indices = step.detail[0], own | held
+        at = _in_view(array, indices) if array.strides else self.locate(step, indices, 0, 0)[0]
+        loaded = self._read(array, at, None, False)
+        has_columns = not {*self.space.columns}.isdisjoint(array.axes)
+        differs_by_row = given or not {*self.space.rows}.isdisjoint(array.axes)
+        if (has_columns and differs_by_row) or not (given or self.space.columns):
             self.fetched.append(loaded)
         elif given:
             self.looked_up.append(loaded)
@@ -309,6 +328,19 @@ class _Lowering:
 
 def _product(axes: Sequence[str]) -> Value:
     return reduce(operator.mul, map(size, axes)) if axes else constant(1, INDEX)
+
+
+def _in_view(view: NamedArray, indices: dict[str, Value]) -> Value:
+    """How many elements after the view's first one an element lies, which may be negative."""
+    at = constant(0, INDEX)
+    for axis, strides in zip(view.axes, view.strides, strict=True):
+        if not strides:  # Its extent is 1.
+            continue
+        parts = unravel(indices[axis], [each.extent for each in reversed(strides)], size)
+        for extent, distance, sign in strides:
+            step = parts[extent] * size(distance) if distance else parts[extent]
+            at = at + step if sign > 0 else at - step if sign else at
+    return cast(at, "int64")
 
 
 def _neighbours(first: Value, axes: Sequence[str], count: int) -> Iterator[dict[str, Value]]:

@@ -50,16 +50,25 @@ def accept_offsets(value: ArrayLike, mode: object) -> Lazy:
 
 def prepared_groups(prepared: Prepared, argument: str) -> Groups:
     """Each use in a fused function gets the same nodes, so that its reductions can share a pass."""
-    trace = active()
-    check_is_here(trace, prepared._gpu, "offsets")
-
-    def node(part: str) -> Node | None:
-        if (array := getattr(prepared, part)) is not None and id(array) not in trace.known:
-            trace.known[id(array)] = trace.input(array, f"{argument}.{part}")
-        return trace.known.get(id(array))
-
-    count, offsets, order = prepared._offsets.size - 1, node("_offsets"), node("_order")
+    check_is_here(active(), prepared._gpu, "offsets")
+    offsets, order = (_part_of(prepared, argument, part) for part in ("_offsets", "_order"))
+    count = prepared._offsets.size - 1
     return Groups(count, offsets, order, rising=prepared._rising, covers=prepared._covers)
+
+
+def kept_ids(value: ArrayLike) -> Groups | None:
+    """The same segments by their ids, if they are prepared ones that the CPU has kept those of."""
+    if not (isinstance(value, Prepared) and value._ids is not None and active().on_cpu):
+        return None
+    ids = _part_of(value, "offsets", "_ids")
+    return Groups(value._offsets.size - 1, ids=ids, covers=value._covers)
+
+
+def _part_of(prepared: Prepared, argument: str, part: str) -> Node | None:
+    trace = active()
+    if (array := getattr(prepared, part)) is not None and id(array) not in trace.known:
+        trace.known[id(array)] = trace.input(array, f"{argument}.{part}")
+    return trace.known.get(id(array))
 
 
 def groups_by_ids(value: ArrayLike, rows: int, num_segments: object, mode: object) -> Groups:

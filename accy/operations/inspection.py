@@ -6,7 +6,7 @@ from accy.lazy.dry_run import DryRun
 from accy.model.plan import Plan
 from accy.model.schedule import NUMPY, Schedule
 from accy.operations.declaration import builder_of, public
-from accy.runtime import planner, tuner
+from accy.runtime import tuner
 from accy.tuning.record import Record
 
 
@@ -54,8 +54,7 @@ def schedules(
     run = dry_run(operation, *args, **kwargs)
     if not run.planned:  # A fused function of numbers alone launches nothing.
         return [NUMPY]
-    job = run.main_job()
-    return planner.schedules(job.primitive, job.sizes, job.target)
+    return run.main_job().schedules()
 
 
 @public

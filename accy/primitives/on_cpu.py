@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 
-from accy.model.derivation import Derivation, maximum
+from accy.model.derivation import Derivation, ceil_div, maximum, minimum
+from accy.model.schedule import Schedule
 from accy.primitives.stages import Stages
 
 NARROW = 4  # An extent up to this is compiled in, as a loop over it would cost more than its work.
+_ENOUGH_TILES = 512  # To keep many cores evenly busy.
+
+
+def shared_out(stages: Stages, schedule: Schedule, elements: Derivation) -> tuple[Derivation, int]:
+    """The elements in a tile, and the threads. A middling input gets smaller tiles, and so more."""
+    if stages.is_at_most(elements, schedule.items):
+        return at_run_time(schedule.items), 1
+    share = maximum(ceil_div(elements, _ENOUGH_TILES), schedule.items // 4)
+    return minimum(share, schedule.items), schedule.threads
 
 
 def fix_if_small(stages: Stages, axes: Sequence[str]) -> None:

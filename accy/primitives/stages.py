@@ -20,6 +20,7 @@ from accy.expressions.routines import (
     operator_routines,
     prefetch_routine,
     record,
+    result_prefetch_routine,
     run_routine,
     store_routine,
     word_routines,
@@ -87,6 +88,9 @@ class Binding(NamedTuple):
     def as_prefetch(self) -> Function:
         return self._function(prefetch_routine(self.expression, self.space))
 
+    def as_result_prefetch(self) -> Function:
+        return self._function(result_prefetch_routine(self.expression, self.space))
+
     def as_store(
         self, fields: Sequence[str], patch: Patch | None = None, *, counted: bool = False
     ) -> Function:
@@ -151,7 +155,7 @@ class Stages:
         return Argument(self.build.result(dtype, length, zeroed=zeroed), dtype)
 
     def results(self, arrays: Sequence[NamedArray], *, zeroed: bool = False) -> None:
-        for name, dtype, axes in arrays:
+        for name, dtype, axes, _ in arrays:
             self.arrays[name] = self.result(dtype, self.extent(axes), zeroed=zeroed)
 
     def scratch(
@@ -202,6 +206,9 @@ class Stages:
             constants = {**constants, **{name: int(has) for name, has in traits.items()}}
             if operator.unflagged and self.on_cpu:
                 constants["HOLDS_ANY"] = f"f{len(fields) - 1}"
+            if operator.narrow_fields:
+                declared = (f"{CARRIERS[e]} f{k};" for k, e in enumerate(operator.part_fields))
+                constants["PART_FIELDS"] = " ".join(declared)
         constants = {**constants, **{f"NATIVE_{each}": 1 for each in sorted(self._native_types)}}
         if operator and shared_bytes and self.fewest_lanes:
             words = word_routines(operator)

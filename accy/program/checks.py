@@ -10,19 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from accy.cpu.probe import CPU
 from accy.expressions.dtypes import Dtype, name_of
 from accy.expressions.tracing import Value, cast, where
 from accy.model.device import Gpu
-from accy.primitives.segment.ids_on_cpu import Decreases
+from accy.primitives.primitive import Sizes
 from accy.primitives.segment.offsets import CheckOffsets
+from accy.primitives.segment.screen import Screen, rising_to, within
 from accy.primitives.tiles import tag
 from accy.program import building
 from accy.program.nodes import Label, Node
 from accy.runtime.arrays import Array, Integers
 from accy.runtime.devices import backend_of, gpu_of
 from accy.runtime.launching import read_out
-from accy.runtime.planner import is_small
 from accy.statistics.folds import MAX
 
 
@@ -34,6 +33,10 @@ class Rule(ABC):
     @abstractmethod
     def verdict(self, node: Node) -> Node | None:
         """A 0-d node that says whether the rule is broken; or None, if it must be known first."""
+
+    def screen(self, node: Node) -> tuple[Screen, Sizes] | None:
+        """The kernel with which the CPU looks for a fault, if there is one, and its sizes."""
+        return None
 
     def enforce_anywhere(self, array: Array) -> None:
         gpu = gpu_of(array)
@@ -78,6 +81,9 @@ class Indices(Rule):
         reach = building.elementwise(_reach, node) if node.dtype.kind == "i" else node
         return _reaches(reach, self.extent)
 
+    def screen(self, node: Node) -> tuple[Screen, Sizes]:
+        return within(name_of(node.dtype), node.size, range(-self.extent, self.extent))
+
 
 @dataclass(frozen=True)
 class Ids(Rule):
@@ -93,6 +99,9 @@ class Ids(Rule):
 
     def verdict(self, node: Node) -> Node:
         return has_strays(node, self.segments)
+
+    def screen(self, node: Node) -> tuple[Screen, Sizes]:
+        return within(name_of(node.dtype), node.size, range(self.segments))
 
 
 @dataclass(frozen=True)
@@ -139,12 +148,7 @@ class Offsets(Rule):
             super().enforce_anywhere(array)
 
     def enforce(self, values: Integers) -> None:
-        rows = self.rows
-        if is_small(values.size):
-            decreases = np.count_nonzero(values[1:] < values[:-1])
-        else:
-            check = Decreases("check_offsets", name_of(values.dtype))
-            decreases = read_out(check, CPU, values, count=values.size, limit=rows + 1).item()
+        rows, decreases = self.rows, np.count_nonzero(values[1:] < values[:-1])
         if not decreases and values.item(0) == 0 and values.item(-1) == rows:
             return
         bad = values > rows
@@ -161,6 +165,9 @@ class Offsets(Rule):
     def verdict(self, node: Node) -> None:
         """A merge path is safe only for offsets that never decrease."""
         return None
+
+    def screen(self, node: Node) -> tuple[Screen, Sizes]:
+        return rising_to(name_of(node.dtype), node.size, self.rows)
 
     def _looks_wrong_on(self, gpu: Gpu, offsets: Array) -> bool:
         check = CheckOffsets("check_offsets", name_of(offsets.dtype))

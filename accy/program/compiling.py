@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from accy.program.chunks import streaming
-from accy.program.executable import Executable, Runner
+from accy.program.executable import Executable
 from accy.program.numbers import History, marks_of
 from accy.program.program import Program, Request
-from accy.program.steps import Numbers
+from accy.program.steps import Numbers, Runner
 from accy.runtime.arrays import Array
 from accy.runtime.cache import Cache
 from accy.tuning.records import RECORDS

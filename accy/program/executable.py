@@ -13,6 +13,8 @@ from accy.errors import TooLarge
 from accy.expressions.dtypes import name_of
 from accy.model.device import Gpu
 from accy.program import building, steps
+from accy.program.checks import Check
+from accy.program.joining import Joined
 from accy.program.nodes import (
     Input,
     Narrowed,
@@ -26,11 +28,9 @@ from accy.program.nodes import (
 from accy.program.numbers import TABLE
 from accy.program.passes import Pass
 from accy.program.program import Out, Program, Request
-from accy.program.steps import Numbers, Slots, Step
+from accy.program.steps import Numbers, Runner, Slots, Step
 from accy.runtime.arrays import Array
-from accy.runtime.launching import CpuLauncher, GpuLauncher, Job, Layout, compile_together
-
-Runner = Callable[[Sequence[Array], Numbers], list[Array]]  # From the inputs to the results.
+from accy.runtime.launching import Job, Launcher, Layout, compile_together
 
 
 class Listed(NamedTuple):
@@ -54,7 +54,10 @@ class Executable:
         self._on_host: set[int] = set()
         self._count = 1  # The slot -1 stays empty.
         self._unchecked = [*program.direct_checks]
-        self._not_yet_run: list[GpuLauncher | CpuLauncher] = []
+        # At a stray, all these checks are done in turn, so that the first fault is the one named.
+        self._on_stray: list[steps.Enforce] = []
+        self._watchers: set[Pass] = set()  # The passes whose kernels stand in for a screen.
+        self._not_yet_run: list[Launcher] = []
         self._is_judged = program.verdict is None
         try:
             self.results = self._lay_out()
@@ -64,6 +67,11 @@ class Executable:
         self._script = self._with_last_reads()
         del self._numbers
         self.run: Runner = self._only_launch() or self._run_steps
+        if program.compiles and not self._request.outs:
+            verdicts = [self._slots[storage_of(program.verdict)]] if program.verdict else []
+            wanted = dict(zip(self.results, (each.layout for each in program.results), strict=True))
+            work = [each for each in self.steps if type(each) is not _Judge]
+            self.run = Joined(work, wanted, verdicts, self.run).run
 
     def _only_launch(self) -> Runner | None:
         """Most calls are one launch on their inputs, perhaps after checks, and need no slots."""
@@ -144,8 +152,9 @@ class Executable:
             return self._launch(form, made is self.program.main, layouts, targets, out, download)
 
         self.launches[made] = launch = launch_of(made)
+        launch.on_stray = [*self._on_stray] if made in self._watchers else []
         # It is prepared now, so that a limit is met before anything is moved.
-        _, launcher, _, _ = launch.prepare(self._numbers)
+        _, launcher, _, _ = launch.prepared(self._numbers)
         if if_sorted := made.if_sorted:
             simpler = functools.cache(lambda: launch_of(if_sorted()))
             self.steps.append(steps.LaunchByIds(launch, self._slot(made.sources["order"]), simpler))
@@ -186,8 +195,26 @@ class Executable:
     def _check_what_is_ready(self) -> None:
         for check in [*self._unchecked]:
             if type(base := storage_of(check.node)) is Input or base in self._slots:
-                self.steps.append(steps.Enforce(check, (self._slot(check.node),)))
                 self._unchecked.remove(check)
+                self._add_check(check)
+
+    def _add_check(self, check: Check) -> None:
+        """On the CPU a kernel looks for a stray, and only if it finds one does NumPy check."""
+        enforce = steps.Enforce(check, (self._slot(check.node),))
+        if not (self.program.compiles and (screen := check.rule.screen(check.node))):
+            self.steps.append(enforce)
+            return
+        self._on_stray.append(enforce)
+        key = storage_of(check.node), check.rule
+        watchers = (each for each in self.program.passes if key in each.watched())
+        if not self._request.outs and (watcher := next(watchers, None)):
+            self._watchers.add(watcher)
+            return
+        job = Job(*screen, self._request.device, compiles=True)
+        launch = steps.Launch(lambda _: (job, None), enforce.reads, [], None, False, False)
+        launch.on_stray = [*self._on_stray]
+        self._not_yet_run.append(launch.prepared(self._numbers)[1])
+        self.steps.append(launch)
 
     def _judge(self) -> None:
         if not self._is_judged and (verdict := self.program.verdict):
@@ -255,7 +282,9 @@ class Executable:
         return self._transformed(partial(steps.download, device), slot, on_host=True)
 
     def _viewed(self, slot: int, node: Node) -> int:
-        return self._transformed(partial(steps.view_as, node.layout), slot, slot in self._on_host)
+        target = self._new_slot(slot in self._on_host)
+        self.steps.append(steps.View(node.layout, (slot,), target))
+        return target
 
     def _transformed(
         self, function: Callable[[Array], Array], slot: int, on_host: bool = False

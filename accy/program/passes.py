@@ -16,7 +16,7 @@ from accy.expressions.tracing import Value, cast, constant, freeze, inline, para
 from accy.expressions.tracing import parameters as parameters_of
 from accy.model.hazards import Hazard
 from accy.primitives.map.map import Map
-from accy.primitives.primitive import Primitive, Sizes
+from accy.primitives.primitive import Fused, Primitive, Sizes
 from accy.primitives.scan.axis import AxisScan
 from accy.primitives.scan.flat import FlatScan
 from accy.primitives.segment import spread
@@ -26,11 +26,13 @@ from accy.primitives.segment.reduce import SegmentReduce
 from accy.primitives.segment.scan import SegmentScan
 from accy.program import places
 from accy.program.building import as_uploaded
-from accy.program.nodes import Field, Groups, Label, Node, Pair, Reduce, Scan, Spread, Walk, Work
+from accy.program.checks import Ids, Indices, Rule
+from accy.program.nodes import Field, Groups, Label, Node, Pair, Reduce, Scan, Spread, Walk, Work, storage_of
 from accy.program.numbers import Passing
 from accy.program.places import Axis, Digit, Given, Place
 from accy.program.reading import Reader, Use, type_of
 from accy.runtime.launching import Retry, Shape
+from accy.statistics.narrow_sums import in_narrow_parts
 from accy.statistics.siblings import apart, side_by_side
 from accy.statistics.statistic import Accumulator
 from accy.tuning.key import bucket
@@ -52,6 +54,19 @@ class Pass:
     reasons: Sequence[str] = ()  # Why each output is stored.
     # For a reduction by ids: the same pass for when they turn out to be sorted.
     if_sorted: Callable[[], "Pass"] | None = None
+
+    def watched(self) -> set[tuple[Node, Rule]]:
+        """The arrays of ids and indices in which the CPU's kernel is sure to notice any stray."""
+        primitive, found = self.primitive, set[tuple[Node, Rule]]()
+        if type(primitive) is TableReduce:
+            found.add((storage_of(self.sources["ids"]), Ids(self.sizes["segments"])))
+        groups = (getattr(each, "groups", None) for each in self.works)
+        if isinstance(primitive, Fused) and not self.if_sorted and all(not g or g.covers for g in groups):
+            steps = primitive.load.steps
+            for step in filter(lambda each: each.op == "watched", steps):
+                extent = self.sizes[steps[step.operands[1]].detail]
+                found.add((self.sources[step.detail], Indices(extent)))
+        return found
 
 
 @dataclass
@@ -199,7 +214,10 @@ class Fitter:
             fused = _fused_reduction(accumulators, forms, *expressions)
             return _primitive(kind, *self.label[:2], space, *fused, *structure)
 
-        return self._with_retry(primitive, [work.accumulator(self.on_cpu) for work in works])
+        accumulators = [work.accumulator(self.on_cpu) for work in works]
+        if self.on_cpu and kind is SegmentReduce:
+            accumulators = [*map(in_narrow_parts, accumulators)]
+        return self._with_retry(primitive, accumulators)
 
     def _scan(
         self,

@@ -60,13 +60,15 @@ class Program:
         self.judged_checks: list[Check] = []
         verdicts = []
         for check in self._checks_left_to_do():
-            verdict = None if self._is_quick_on_host(check.node) else check.rule.verdict(check.node)
+            verdict = None if self._is_quick_on_host(check) else check.rule.verdict(check.node)
             (self.judged_checks if verdict else self.direct_checks).append(check)
             verdicts += [building.astype(verdict, building.BOOL)] if verdict else []
         either = functools.partial(building.elementwise, np.bitwise_or)
         self.verdict = functools.reduce(either, verdicts) if verdicts else None
         roots = [*([self.verdict] if self.verdict else []), *(c.node for c in self.direct_checks)]
         self.passes = passes_for([*roots, *self.results], self.fitting)
+        # Whether the CPU runs it in kernels. NumPy would be slow even in its smallest passes.
+        self.compiles = self.fitting.on_cpu and not all(map(_is_small, self.passes))
 
     @functools.cached_property
     def main(self) -> Pass | None:
@@ -83,8 +85,9 @@ class Program:
         """The pass's job, and the table of its numbers, or None if it reads no table."""
         scalars, table = made.numbers.lay_out(numbers) if made.numbers else ({}, None)
         schedule = self.request.schedule if is_main else made.label.schedule
-        sizes = {**made.sizes, **scalars}
-        return Job(made.primitive, sizes, self.request.device, layouts, schedule, made.retry), table
+        sizes, device = {**made.sizes, **scalars}, self.request.device
+        job = Job(made.primitive, sizes, device, layouts, schedule, made.retry, self.compiles)
+        return job, table
 
     def _in_dtypes_of_outs(self) -> list[Node]:
         """A GPU casts as it stores. On the host, NumPy does so afterwards."""
@@ -103,10 +106,10 @@ class Program:
         sorted_ones = {(g.ids, Ids(g.segments)) for g in groups if g and g.covers and g.ids}
         return [c for c in checks if is_on_host(c.node) or c[:2] not in sorted_ones]
 
-    def _is_quick_on_host(self, node: Node) -> bool:
-        """Whether NumPy checks it. A large array on the CPU is quicker in a kernel."""
-        is_uploaded = isinstance(self.request.device, Gpu)
-        return is_on_host(node) and (is_uploaded or is_small(node.size))
+    def _is_quick_on_host(self, check: Check) -> bool:
+        """Whether NumPy or a screen checks it. On the CPU, a verdict is quicker than NumPy."""
+        node, is_uploaded = check.node, isinstance(self.request.device, Gpu)
+        return is_on_host(node) and (is_uploaded or is_small(node.size) or bool(check.rule.screen(node)))
 
 
 def _stored_apart(results: Sequence[Node]) -> list[Node]:
@@ -118,6 +121,10 @@ def _stored_apart(results: Sequence[Node]) -> list[Node]:
         seen.add(base)
         apart.append(node)
     return apart
+
+
+def _is_small(made: Pass) -> bool:
+    return is_small(made.primitive.size(made.primitive.derive(made.sizes)))
 
 
 def _elements_of(made: Pass) -> int:

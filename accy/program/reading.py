@@ -215,8 +215,11 @@ class Reader:
             return cast(value, INDEX)
         if treatment == "clip":
             return clip(value, self._extent(digit) - 1)
-        own = cast(value, INDEX)
-        return where(value < 0, own + self._extent(digit), own) if value.dtype.kind == "i" else own
+        own, extent = cast(value, INDEX), self._extent(digit)
+        own = where(value < 0, own + extent, own) if value.dtype.kind == "i" else own
+        if self._on_cpu and value.op == "read" and not value.operands:  # It reads every index.
+            return Value("watched", INDEX, own, extent, detail=value.detail[0].name)
+        return own
 
     def _flat(self, digits: Index) -> Value:
         distinct = {self._names.get(each, each): each for each in places.flattened([digits])}

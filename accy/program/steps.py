@@ -11,14 +11,17 @@ import numpy as np
 from accy.expressions.dtypes import name_of
 from accy.expressions.translation import Number
 from accy.model.device import Device, Gpu
+from accy.model.hazards import Hazard
 from accy.primitives.segment.ids import STRAY, UNSORTED, FillEnds, FindEnds, GroupIds
 from accy.primitives.segment.ids_on_cpu import Decreases, SortIds
 from accy.program.checks import Check, Ids
 from accy.program.nodes import Narrowed, SortedIds
 from accy.runtime.arrays import Array, HostArray, Integers, reinterpreted
 from accy.runtime.devices import backend_of
-from accy.runtime.launching import CpuLauncher, GpuLauncher, Job, Layout, cast_into, read_out
+from accy.runtime.launching import CpuLauncher, Job, Launcher, Layout, cast_into, read_out
 from accy.runtime.planner import is_small
+
+_STRAY = int(Hazard.STRAY)  # A flag's own arithmetic is slow.
 
 
 class Numbers(NamedTuple):
@@ -27,6 +30,7 @@ class Numbers(NamedTuple):
 
 
 Slots = list[Array]  # One that is not filled, or has been freed, holds None.
+Runner = Callable[[Sequence[Array], Numbers], list[Array]]  # From the inputs to the results.
 
 
 class Step(Protocol):
@@ -38,7 +42,7 @@ class Step(Protocol):
 
 @dataclass(slots=True)
 class Transform:
-    """Gives one array for another: a view, an upload or a download."""
+    """Gives one array for another: an upload or a download."""
 
     function: Callable[[Array], Array]
     reads: tuple[int]
@@ -46,6 +50,16 @@ class Transform:
 
     def run(self, slots: Slots, numbers: Numbers) -> None:
         slots[self.target] = self.function(slots[self.reads[0]])
+
+
+@dataclass(slots=True)
+class View:
+    layout: Layout
+    reads: tuple[int]
+    target: int
+
+    def run(self, slots: Slots, numbers: Numbers) -> None:
+        slots[self.target] = reinterpreted(slots[self.reads[0]], *self.layout)
 
 
 @dataclass(slots=True)
@@ -75,17 +89,19 @@ class Launch:
     out: int | None
     download: bool
     has_numbers: bool
-    _ready: tuple[bytes, GpuLauncher | CpuLauncher, HostArray | None, Device] | None = None
+    on_stray: Sequence[Enforce] = ()  # What to do if the CPU's kernel reports a stray.
+    _ready: tuple[bytes, Launcher, HostArray | None, Device] | None = None
 
     @property
     def reads(self) -> Sequence[int]:
-        return self.operands
+        return [*self.operands, *(each.reads[0] for each in self.on_stray)]
 
-    def prepare(
-        self, numbers: Numbers
-    ) -> tuple[bytes, GpuLauncher | CpuLauncher, HostArray | None, Device]:
-        job, table = self.job_for(numbers.values)
-        self._ready = ready = numbers.bits, job.launcher(download=self.download), table, job.device
+    def prepared(self, numbers: Numbers) -> tuple[bytes, Launcher, HostArray | None, Device]:
+        ready = self._ready
+        if ready is None or (self.has_numbers and ready[0] != numbers.bits):
+            job, table = self.job_for(numbers.values)
+            ready = numbers.bits, job.launcher(download=self.download), table, job.device
+            self._ready = ready
         return ready
 
     def run(self, slots: Slots, numbers: Numbers) -> None:
@@ -94,14 +110,17 @@ class Launch:
             slots[target] = results[k]
 
     def results(self, slots: Sequence[Array], numbers: Numbers) -> list[Array]:
-        ready = self._ready
-        if ready is None or (self.has_numbers and ready[0] != numbers.bits):
-            ready = self.prepare(numbers)
-        _, launcher, table, device = ready
+        _, launcher, table, device = self.prepared(numbers)
         operands = [slots[each] for each in self.operands]
         if table is not None:
             operands[self.operands.index(-1)] = upload(device, False, table)
-        return launcher.run(operands, None if self.out is None else slots[self.out])
+        if not self.on_stray:
+            return launcher.run(operands, None if self.out is None else slots[self.out])
+        assert isinstance(launcher, CpuLauncher)
+        results, met = launcher.run_and_report(operands, None)
+        for each in self.on_stray if met & _STRAY else ():
+            each.check.enforce(slots[each.reads[0]])
+        return results
 
 
 @dataclass(slots=True)
@@ -159,21 +178,17 @@ class SortByIds:
         return [] if found & UNSORTED else self._filling.run([ends], None)
 
     @functools.cached_property
-    def _finding(self) -> GpuLauncher | CpuLauncher:
+    def _finding(self) -> Launcher:
         return Job(FindEnds("find_ends", self._dtype), self._sizes, self._device).launcher()
 
     @functools.cached_property
-    def _filling(self) -> GpuLauncher | CpuLauncher:
+    def _filling(self) -> Launcher:
         on_cpu = not isinstance(self._device, Gpu)
         kind = SortIds("sort_ids", self._dtype, True) if on_cpu else FillEnds("fill_ends", "uint32")
         return Job(kind, self._sizes, self._device, self._layouts[:1]).launcher()
 
     def _job(self, primitive: GroupIds | SortIds) -> Job:
         return Job(primitive, self._sizes, self._device, self._layouts)
-
-
-def view_as(layout: Layout, array: Array) -> Array:
-    return reinterpreted(array, *layout)
 
 
 def upload(device: Device, blocking: bool, array: Array) -> Array:

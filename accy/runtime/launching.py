@@ -1,20 +1,25 @@
 """Launches a primitive at given sizes, on any device."""
 
+import functools
 import math
+import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from accy.cpu.backend import dense
+from accy.cpu.calling import NativeCall, is_dense
 from accy.expressions.casts import castable
 from accy.expressions.dtypes import Dtype
 from accy.model.device import Device, Gpu, Target
 from accy.model.hazards import Hazard
 from accy.model.pipeline import Pipeline
-from accy.model.plan import Plan
+from accy.model.plan import NumPyPlan, Plan
 from accy.model.schedule import Schedule
-from accy.primitives.primitive import Primitive, Sizes
+from accy.primitives.primitive import Fused, Primitive, Sizes
+from accy.primitives.views import as_view, reading_views
 from accy.runtime import planner
 from accy.runtime.arrays import Array, HostArray
 from accy.runtime.backend import Resident
@@ -25,6 +30,7 @@ from accy.tuning.records import RECORDS
 Shape = tuple[int, ...]
 
 _FEW = 2**20
+_COPIED_BYTES = 2**18  # Copying so small a view costs less than compiling a kernel for it.
 
 
 class Layout(NamedTuple):
@@ -47,6 +53,8 @@ class Job:
     layouts: Sequence[Layout] = ()  # Of the first results. The rest are flat.
     schedule: Schedule | None = None
     retry: Retry | None = None
+    # Whether it is part of a program that is worth compiling for the CPU, however small it is.
+    compiles: bool = False
 
     def __post_init__(self) -> None:
         is_empty = self.layouts and 0 in self.layouts[0].shape and isinstance(self.device, Gpu)
@@ -59,7 +67,10 @@ class Job:
         return target_of(self.device)
 
     def plan(self) -> Plan:
-        return planner.plan(self.primitive, self.sizes, self.target, self.schedule)
+        return planner.plan(self.primitive, self.sizes, self.target, self.schedule, self.compiles)
+
+    def schedules(self) -> list[Schedule]:
+        return planner.schedules(self.primitive, self.sizes, self.target, self.compiles)
 
     def pipeline(self) -> Pipeline:
         """What `plan` is resolved from."""
@@ -67,15 +78,18 @@ class Job:
         assert schedule is not None
         return planner.pipeline(self.primitive, self.sizes, self.target, schedule)
 
-    def launcher(self, *, download: bool = False) -> "GpuLauncher | CpuLauncher":
+    def launcher(self, *, download: bool = False) -> "Launcher":
         """With `download`, a GPU's results are NumPy arrays."""
-        return GpuLauncher(self, download) if isinstance(self.device, Gpu) else CpuLauncher(self)
+        if isinstance(self.device, Gpu):
+            return GpuLauncher(self, download)
+        plan = self.plan()
+        return NumPyLauncher(self, plan) if type(plan) is NumPyPlan else KernelLauncher(self, plan)
 
 
 class GpuLauncher:
     def __init__(self, job: Job, download: bool) -> None:
-        self._plan, self._target, self._download = job.plan(), job.target, download
-        flat = [((result.length,), result.type) for result in self._plan.results]
+        self.plan, self._target, self._download = job.plan(), job.target, download
+        flat = [((result.length,), result.type) for result in self.plan.results]
         self._layouts = [
             (k, each)
             for k, each in enumerate(job.layouts)
@@ -86,8 +100,8 @@ class GpuLauncher:
         """`out` is resident, and has the layout of the one result."""
         backend = backend_of(self._target)
         if out is not None:
-            return backend.run(self._plan, operands, out=out)
-        results = backend.run(self._plan, operands, download=self._download)
+            return backend.run(self.plan, operands, out=out)
+        results = backend.run(self.plan, operands, download=self._download)
         view = _viewed if self._download else backend.view
         for k, layout in self._layouts:
             results[k] = view(results[k], *layout)
@@ -95,35 +109,98 @@ class GpuLauncher:
 
 
 class CpuLauncher:
-    def __init__(self, job: Job) -> None:
-        self._job, self._plan, self._backend = job, job.plan(), cpu_backend(job.target)
-        self._layouts = [*enumerate(job.layouts)]
+    def __init__(self, job: Job, plan: Plan) -> None:
+        self.job, self.plan = job, plan
+        self._retry_hazards = int(job.retry.hazards) if job.retry else 0
 
     def run(self, operands: list[Resident], out: Resident) -> list[Resident]:
         """`out` has the shape of the one result, and may have any dtype."""
-        job = self._job
-        target = out if out is not None and out.dtype == job.layouts[0].dtype else None
-        if job.retry is None:
-            results = self._backend.run(self._plan, operands, out=target)
+        return self.run_and_report(operands, out)[0]
+
+    def run_and_report(self, operands: list[Resident], out: Resident) -> tuple[list[Resident], int]:
+        """It also gives the bits of each `Hazard` that was met."""
+        results, met = self._attempt(operands, out)
+        if met & self._retry_hazards:
+            del results
+            return self._careful.run_and_report(operands, out)
+        return results if out is None or results[0] is out else [cast_into(out, results[0])], met
+
+    def _attempt(self, operands: list[Resident], out: Resident) -> tuple[list[Resident], int]:
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _careful(self) -> "CpuLauncher":
+        assert self.job.retry
+        primitive, schedule = self.job.retry.primitive, self.plan.schedule
+        job = replace(self.job, primitive=primitive, schedule=schedule, retry=None)
+        return type(self)(job, job.plan())
+
+
+class NumPyLauncher(CpuLauncher):
+    plan: NumPyPlan
+
+    def _attempt(self, operands: list[Resident], out: Resident) -> tuple[list[Resident], int]:
+        met = [int(Hazard.STRAY)]  # It does not look, so there may be one.
+        with np.errstate(all="call", call=lambda _, bits: met.append(bits)):
+            results = self.plan.function(*operands)
+        for k, layout in enumerate(self.job.layouts):
+            results[k] = _viewed(results[k], *layout)
+        return results, functools.reduce(operator.or_, met)
+
+
+class KernelLauncher(CpuLauncher):
+    _last_views: tuple[object, NativeCall, list[int]] | None = None
+
+    def _attempt(self, operands: list[Resident], out: Resident) -> tuple[list[Resident], int]:
+        if all(map(is_dense, operands)):
+            call = self._call
         else:
-            results, met = self._backend.run_and_report(self._plan, operands, target)
-            if met and met & job.retry.hazards:
-                plan = planner.plan(job.retry.primitive, job.sizes, job.target, self._plan.schedule)
-                results = self._backend.run(plan, operands, out=target)
-        if results[0] is out:
-            return results
-        for k, (shape, dtype) in self._layouts:
-            results[k] = _viewed(results[k], shape, dtype)
-        return results if out is None else [cast_into(out, results[0])]
+            call, as_they_lie = self._call_for_views(operands)
+            operands = [each if k in as_they_lie else dense(each) for k, each in enumerate(operands)]
+        return call(operands, out if out is not None and self._can_fill(out, operands) else None)
+
+    @functools.cached_property
+    def _call(self) -> NativeCall:
+        return cpu_backend(self.job.target).prepare(self.plan, self.job.layouts)
+
+    def _can_fill(self, out: HostArray, operands: list[HostArray]) -> bool:
+        is_plain = out.flags.carray and out.dtype == self.job.layouts[0].dtype
+        return is_plain and not any(np.may_share_memory(out, each) for each in operands)
+
+    def _call_for_views(self, arrays: list[HostArray]) -> tuple[NativeCall, list[int]]:
+        """With the positions of the operands that it reads where they lie."""
+        key = [(each.shape, each.strides, each.flags.aligned) for each in arrays]
+        if (last := self._last_views) is None or last[0] != key:
+            self._last_views = last = key, *self._prepare_for_views(arrays)
+        return last[1:]
+
+    def _prepare_for_views(self, arrays: list[HostArray]) -> tuple[NativeCall, list[int]]:
+        job, primitive, views = self.job, self.job.primitive, {}
+        if not isinstance(primitive, Fused):
+            return self._call, []
+        sizes = {**primitive.derive(job.sizes)}
+        for k, (operand, array) in enumerate(zip(primitive.operands, arrays, strict=True)):
+            is_copied = array.nbytes <= _COPIED_BYTES or operand in primitive.own_operands
+            if not (is_dense(array) or is_copied) and (view := as_view(operand, array, sizes)):
+                views[k] = view[0]
+                sizes |= view[1]
+        if not views:
+            return self._call, []
+        adapted = reading_views(primitive, (*views.values(),))
+        plan = planner.plan(adapted, sizes, job.target, self.plan.schedule)
+        return cpu_backend(job.target).prepare(plan, job.layouts), [*views]
 
 
-def compile_together(launchers: Iterable[GpuLauncher | CpuLauncher]) -> None:
+Launcher = GpuLauncher | CpuLauncher
+
+
+def compile_together(launchers: Iterable[Launcher]) -> None:
     """Only the CPU's compiler is a process, of which several can run at once."""
-    if on_cpu := [each for each in launchers if type(each) is CpuLauncher]:
-        on_cpu[0]._backend.compile_together(each._plan for each in on_cpu)
+    if on_cpu := [each for each in launchers if type(each) is KernelLauncher]:
+        cpu_backend(on_cpu[0].job.target).compile_together(each.plan for each in on_cpu)
 
 
-_readers = Cache[GpuLauncher | CpuLauncher]()
+_readers = Cache[Launcher]()
 
 
 def read_out(primitive: Primitive, device: Device, array: Array, **sizes: int) -> HostArray:

@@ -24,31 +24,38 @@ from accy.tuning.records import RECORDS
 
 _KEPT = 1024  # Plans, and as many primitives' pipelines.
 
-_SMALL = 2**14
+_SMALL = 2**8
 _TILE = 2**16  # The elements that a thread of the CPU takes at once. They fit its own cache.
 
 Scalars = tuple[int, ...]
 
 
 def plan(
-    primitive: Primitive, sizes: Sizes, target: Target, schedule: Schedule | None = None
+    primitive: Primitive,
+    sizes: Sizes,
+    target: Target,
+    schedule: Schedule | None = None,
+    compiles: bool = False,
 ) -> Plan:
-    """With the schedule given, else this device's record, else the default."""
+    """With the schedule given, else this device's record, else the default.
+
+    With `compiles`, the CPU's default is a kernel even if the sizes are small.
+    """
     # A scalar that kernels lack is no word, and may equal another, as 0.0 does -0.0.
     planning = _cached_plan if primitive.is_compilable else _plan
     scalars = scalars_of(primitive, sizes)
-    return planning(_planner(primitive, target), scalars, schedule, RECORDS.revision)
+    return planning(_planner(primitive, target, compiles), scalars, schedule, RECORDS.revision)
 
 
-def schedules(primitive: Primitive, sizes: Sizes, target: Target) -> list[Schedule]:
+def schedules(primitive: Primitive, sizes: Sizes, target: Target, compiles: bool = False) -> list[Schedule]:
     """The candidates within the device's limits, the default first. Raises if there is none."""
-    planner, scalars = _planner(primitive, target), scalars_of(primitive, sizes)
+    planner, scalars = _planner(primitive, target, compiles), scalars_of(primitive, sizes)
     fitting = planner.fitting(scalars, planner.candidates(planner.checked_sizes(scalars)))
     return [each.schedule for each in fitting if each.schedule]
 
 
 def pipeline(primitive: Primitive, sizes: Sizes, target: Target, schedule: Schedule) -> Pipeline:
-    return _planner(primitive, target).resolver(scalars_of(primitive, sizes), schedule).pipeline
+    return _planner(primitive, target, False).resolver(scalars_of(primitive, sizes), schedule).pipeline
 
 
 def scalars_of(primitive: Primitive, sizes: Sizes) -> Scalars:
@@ -149,6 +156,10 @@ class _Planner:
 class _CpuPlanner(_Planner):
     """NumPy is one more schedule. It is the default wherever compiling would not pay, or cannot."""
 
+    def __init__(self, primitive: Primitive, target: Target, compiles: bool) -> None:
+        super().__init__(primitive, target)
+        self._compiles = compiles
+
     def plan(self, scalars: Scalars, schedule: Schedule | None, revision: object) -> Plan:
         is_default = schedule is None and not RECORDS.has_any(self._fingerprint, revision)
         if is_default and self._prefers_numpy(self.checked_sizes(scalars)):
@@ -195,12 +206,15 @@ class _CpuPlanner(_Planner):
 
     def _prefers_numpy(self, sizes: Sizes) -> bool:
         primitive, threads = self._primitive, self._target.limits.threads
-        return is_small(primitive.size(sizes)) or primitive.is_faster_in_numpy(sizes, threads)
+        is_alone_and_small = not self._compiles and is_small(primitive.size(sizes))
+        return is_alone_and_small or primitive.is_faster_in_numpy(sizes, threads)
 
 
 @functools.lru_cache(_KEPT)
-def _planner(primitive: Primitive, target: Target) -> _Planner:
-    return (_Planner if isinstance(target, Gpu) else _CpuPlanner)(primitive, target)
+def _planner(primitive: Primitive, target: Target, compiles: bool) -> _Planner:
+    if isinstance(target, Gpu):
+        return _Planner(primitive, target)
+    return _CpuPlanner(primitive, target, compiles)
 
 
 def _plan(planner: _Planner, scalars: Scalars, schedule: Schedule | None, revision: object) -> Plan:

@@ -52,7 +52,7 @@ def tune(job: Job, operands: Mapping[str, Array], kind: Samples) -> Record:
     gpu, primitive, plans = job.target, job.primitive, {}
     if job.schedule is not None:
         raise ValueError("the schedule is what tuning chooses; leave schedule= out")
-    candidates = planner.schedules(primitive, job.sizes, gpu)
+    candidates = job.schedules()
     backend, trials = backend_of(gpu), _trials(job, operands, kind)
     for schedule in candidates:
         plan = planner.plan(primitive, job.sizes, gpu, schedule)

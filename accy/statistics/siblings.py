@@ -1,6 +1,7 @@
 """Puts several accumulators side by side, so that their reductions share one pass."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,7 +27,9 @@ def side_by_side(operators: tuple[Monoid, ...]) -> Monoid:
         commutative=all(each.commutative for each in operators),
     )
     in_sequence = any(each.in_sequence for each in operators)
-    return replace(joint, in_sequence=in_sequence, siblings=operators)
+    firsts = itertools.accumulate((len(each.fields) for each in operators), initial=0)
+    narrow = tuple(at + k for at, e in zip(firsts, operators, strict=False) for k in e.narrow_fields)
+    return replace(joint, in_sequence=in_sequence, siblings=operators, narrow_fields=narrow)
 
 
 def apart(fields: Sequence[Value], operators: Sequence[Monoid]) -> list[list[Value]]:

@@ -1,5 +1,6 @@
 """CPU tensors as NumPy arrays and back, and PyTorch's memory and threads for the kernels."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from accy.cpu.backend import RESOURCES, Resources
+from accy.cpu.calling import RESOURCES, Resources
 from accy.cpu.probe import CPU
 from accy.cpu.system import ask_for_huge_pages
 from accy.expressions.dtypes import Dtype
@@ -69,12 +70,12 @@ def lending(device: torch.device, work: Callable[..., T], *given: object) -> T:
         RESOURCES.reset(token)
 
 
-def _empty(length: int, dtype: Dtype) -> HostArray:
-    nbytes = length * dtype.itemsize
+def _empty(shape: tuple[int, ...], dtype: Dtype) -> HostArray:
+    nbytes = math.prod(shape) * dtype.itemsize
     tensor = torch.empty(nbytes, dtype=torch.uint8, device="cpu")
     if nbytes >= 2 * _HUGE_PAGE:
         ask_for_huge_pages(tensor.data_ptr(), nbytes)
-    return np.asarray(_Lent(tensor, (length,), dtype))
+    return np.asarray(_Lent(tensor, shape, dtype))
 
 
 _PYTORCHS = Resources(_empty, torch.get_num_threads)

@@ -174,7 +174,7 @@ def test_tune_stops_if_it_cannot_store(vulkan):
 
 def test_with_no_gpu_it_tunes_the_cpu(records):
     explain = "explain cumsum --shape 1024 --device cpu"
-    assert "NumPy, with nothing compiled\n" in command(explain)
+    assert "NumPy, with nothing compiled\n" in command(explain.replace("1024", "100"))
     run_cleanly("-m", "accy", "tune", "--largest=1024", "--operation=cumsum", **NO_GPU)
     assert "(tuned)" in command(explain)
     assert "scan.sums" in command("explain cumsum --shape 1000000 --device cpu")

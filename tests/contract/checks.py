@@ -91,4 +91,4 @@ class Kernels:
             return function(*args, **kwargs)
 
     def _noting(self, run):
-        return lambda launcher, *given: self.plans.append(launcher._plan) or run(launcher, *given)
+        return lambda launcher, *given: self.plans.append(launcher.plan) or run(launcher, *given)

@@ -52,7 +52,7 @@ def kernels():
 
 def test_the_calls_reach_every_file_of_kernels():
     files = {str(each.relative_to(source.FOLDER)) for each in source.FOLDER.rglob("*.cpp")}
-    assert {f"{each.source}.cpp" for each in kernels()} == files - {"threads.cpp"}
+    assert {f"{each.source}.cpp" for each in kernels()} == files - {"launch.cpp"}
     assert FORMATS.keys() == toolchain.TRIPLES.keys()
 
 

@@ -10,7 +10,7 @@ from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import lines_of, one_axis
 from accy.arguments.placement import DeviceLike, on_host
 from accy.arguments.sizes import SymbolicSize, as_extent
-from accy.expressions.dtypes import Dtype, extremes
+from accy.expressions.dtypes import Dtype, extremes, name_of
 from accy.expressions.tracing import Value, cast
 from accy.lazy.accepting import first_array
 from accy.lazy.folding import types_of
@@ -19,10 +19,14 @@ from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.order.keys import Keys, check_flag, check_ordered
+from accy.primitives.sort.best import LONGEST_LINE, BestOfLines
+from accy.primitives.tiles import tag
 from accy.program import building
+from accy.program.building import INT64
 from accy.program.nodes import Groups, Node
 from accy.program.placing import distinct
 from accy.runtime.arrays import Array, HostArray
+from accy.runtime.launching import Layout
 from accy.statistics.folds import FMIN, MAX
 from accy.tuning.key import bucket
 
@@ -77,7 +81,7 @@ def top_k(
     has_blocks = type(length * count) is int and outer * inner != 0  # Symbols give only shapes.
     # This length of block leaves as many blocks to sort as elements in the best of them.
     block = bucket(math.isqrt(length // count)) if count and has_blocks else 0
-    if block >= _SHORTEST_BLOCK:
+    if block >= _SHORTEST_BLOCK and not _has_a_kernel(keys, count):
         rows = _rows_of_best_blocks(keys, count, block)
         # A line's last block is filled up with what comes last in the sort.
         worst = building.literal(_worst(x.dtype, keys.descending), x.dtype)
@@ -89,7 +93,8 @@ def top_k(
     else:
         indices = _first(keys, count, "top_k", main=True)
     shape = building.resized(x.shape, along, count)
-    in_place = x._with(indices).reshape(outer, inner, count).transpose(0, 2, 1).reshape(shape)
+    found = x._with(indices).reshape(outer, inner, count)
+    in_place = (found.transpose(0, 2, 1) if inner != 1 else found).reshape(shape)
     return x._with(building.gather(x._node, distinct(in_place._node), along, "in range")), in_place
 
 
@@ -106,8 +111,21 @@ def _accept_k(k: SupportsIndex, length: int) -> int:
     return operator.index(k)
 
 
+def _has_a_kernel(keys: Keys, count: int) -> bool:
+    """Whether the CPU can find the best of each line in one pass."""
+    lines, rows = keys.node.shape
+    is_known = type(lines * rows * count) is int  # Symbols give only shapes.
+    return active().on_cpu and is_known and count > 0 and rows <= LONGEST_LINE
+
+
 def _first(keys: Keys, count: int, name: str, *, main: bool = False) -> Node:
     """The indices of the first so many of each line's sort."""
+    if _has_a_kernel(keys, count):
+        (lines, rows), dtype = keys.node.shape, name_of(keys.node.dtype)
+        primitive = BestOfLines(name, tag(dtype), dtype, False, True, keys.descending)
+        sizes = ("lines", lines), ("rows", rows), ("kept", count)
+        label = active().label(tag(dtype), "any", name=name, main=main)
+        return building.launch(primitive, sizes, (keys.node,), (Layout((lines, count), INT64),), label)[0]
     (order,) = keys.sorted_along(1, "indices", name, main=main)
     if count == order.shape[1]:
         return order

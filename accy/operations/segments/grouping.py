@@ -149,11 +149,26 @@ def _of_ids(given: ArrayLike, num_segments: object, mode: str, device: DeviceLik
     nodes = building.sorted_by_ids(groups, trace.on_cpu, waits=True).nodes
     offsets, order = trace.run(trace.prepare(nodes, is_final=False))
     if not (trace.from_host and isinstance(gpu := trace.device, Gpu)):
-        made = Segments(offsets, order, ids.size, rising=True, covers=groups.covers)
+        kept = _compactly(groups) if trace.on_cpu and order is not None else None
+        made = Segments(offsets, order, ids.size, rising=True, covers=groups.covers, ids=kept)
         return made._upload_only_once({}, {})
     on_host = download(gpu, offsets), download(gpu, order)
     made = Segments(*on_host, ids.size, rising=True, covers=groups.covers)
     return made._upload_only_once({gpu: offsets}, {gpu: order})
+
+
+def _compactly(groups: Groups) -> Array:
+    """A copy of the ids in a narrow dtype, in which each stray is the number of segments."""
+    assert groups.ids
+    trace, limit = active(), building.iota((), groups.segments)
+    ids = building.elementwise(_id_or_limit, groups.ids, limit)
+    narrow = building.astype(ids, np.dtype(np.uint16 if groups.segments < 2**16 else np.uint32))
+    return trace.run(trace.prepare((narrow,), is_final=False))[0]
+
+
+def _id_or_limit(id: Value, limit: Value) -> Value:
+    least: Value = np.minimum(cast(id, "uint64"), cast(limit, "uint64"))
+    return least
 
 
 def _of_offsets(given: ArrayLike, mode: str, device: DeviceLike) -> Segments:

@@ -266,5 +266,4 @@ def segment_reduce(
     own = combining(operator, x, device, schedule)
     rows = accept_rows(own.fields[0], offsets, segment_ids, num_segments, None, None, axis, mode)
     elements = own.elements([each._node for each in own.fields])
-    label, dtypes, axes = own.label(), own.work_dtypes, (rows.axis,)
-    return own.results(building.reduce(label, own.statistic, elements, dtypes, axes, rows.groups))
+    return own.results(rows.reduce(own.label(), own.statistic, elements, own.work_dtypes)[0])

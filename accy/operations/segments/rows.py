@@ -1,5 +1,6 @@
 """The rows that a segment reduction works on: x along an axis, perhaps gathered and weighted."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ from accy.lazy.accepting import check_fits, further_array, result_goes_to
 from accy.lazy.array import Lazy
 from accy.lazy.folding import dtypes_of, elements_of, label_for, result_of, types_of
 from accy.lazy.selection import checked_indices
-from accy.operations.groups import groups_by_ids, groups_by_offsets, without_stray_indices
+from accy.operations.groups import groups_by_ids, groups_by_offsets, kept_ids, without_stray_indices
 from accy.operations.products import product_of
 from accy.program import building
-from accy.program.nodes import Groups, Node
+from accy.program.nodes import Groups, Label, Node, Reduce
+from accy.program.passes import suits_tables
 from accy.runtime.arrays import Array
 from accy.statistics.folds import Fold, with_fill
 from accy.statistics.statistic import Statistic
@@ -30,6 +32,7 @@ class Rows(NamedTuple):
     axis: int
     groups: Groups
     is_gathered: bool
+    by_ids: Groups | None = None  # The same segments, for the CPU's tables.
 
     @property
     def dtype(self) -> Dtype:
@@ -59,8 +62,7 @@ class Rows(NamedTuple):
             elements = product_of(self.x._node, self.weights, result, fold)
         label = label_for(trace, fold, self.dtype, result, self._name)
         statistic = with_fill(fold) if options else fold
-        dtypes, axes = dtypes_of(fold, result), (self.axis,)
-        fields = building.reduce(label, statistic, elements, dtypes, axes, self.groups, options)
+        fields, _ = self.reduce(label, statistic, elements, dtypes_of(fold, result), options)
         return self.x._with(result_of(fields, result))
 
     def elements(self, dtype: Dtype | None = None) -> tuple[Node, ...]:
@@ -83,9 +85,24 @@ class Rows(NamedTuple):
         source = self.dtype if self.weights is None else working
         label = self.x._trace.label(types_of(source, working), statistic.samples, name=self._name)
         elements = elements or self.elements(working)
-        dtypes, axes = (result if dtype is None else dtype,), (self.axis,)
-        fields = building.reduce(label, statistic, elements, dtypes, axes, self.groups, options)
-        return self.x._with(*fields)
+        dtypes = (result if dtype is None else dtype,)
+        return self.x._with(*self.reduce(label, statistic, elements, dtypes, options)[0])
+
+    def reduce(
+        self,
+        label: Label,
+        statistic: Statistic,
+        elements: tuple[Node, ...],
+        dtypes: tuple[Dtype, ...],
+        options: tuple[Node, ...] = (),
+    ) -> tuple[tuple[Node, ...], Groups]:
+        """The results, and the form of the segments that they were reduced by."""
+        reduce = partial(building.reduce, label, statistic, elements, dtypes, (self.axis,))
+        if self.by_ids:
+            fields = reduce(self.by_ids, options)
+            if isinstance(work := fields[0].operands[0], Reduce) and suits_tables([work], self.by_ids):
+                return fields, self.by_ids
+        return reduce(self.groups, options), self.groups
 
     @property
     def _name(self) -> str:
@@ -122,8 +139,8 @@ def accept_rows(
     else:
         groups = groups_by_ids(segment_ids, x.shape[along], num_segments, mode)
     if places and mode == "drop":
-        groups = without_stray_indices(groups, places, sources)
-    return Rows(x, factors, along, groups, places is not None)
+        return Rows(x, factors, along, without_stray_indices(groups, places, sources), True)
+    return Rows(x, factors, along, groups, places is not None, kept_ids(offsets))
 
 
 def axis_of_rows(x: Lazy, axis: object) -> int:

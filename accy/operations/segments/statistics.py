@@ -233,10 +233,10 @@ def segment_softmax(
     """
     x = first_array(x, device, schedule)
     rows = accept_rows(x, offsets, segment_ids, num_segments, None, None, axis, mode)
-    groups, result = _numbered_densely(rows.groups), float_for(x.dtype)
+    rows, result = rows._replace(groups=_numbered_densely(rows.groups)), float_for(x.dtype)
     label = x._trace.label(types_of(x.dtype, result), "given")
     dtypes = PEAK_AND_SCALE.dtype(x.dtype), np.dtype(carried_as(name_of(result)))
-    tables = building.reduce(label, PEAK_AND_SCALE, rows.elements(), dtypes, (rows.axis,), groups)
+    tables, groups = rows.reduce(label, PEAK_AND_SCALE, rows.elements(), dtypes)
     spread = building.spread(Label("softmax"), tables, groups, rows.axis, x.shape[rows.axis])
     return x._with(building.astype(building.elementwise(share_or_zero, x._node, *spread), result))
 

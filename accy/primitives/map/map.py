@@ -12,7 +12,7 @@ from accy.model.derivation import ceil_div
 from accy.model.derivation import product as product_of
 from accy.model.device import ArtifactFormat, Gpu, Target
 from accy.model.schedule import Schedule
-from accy.primitives.on_cpu import NARROW, at_run_time, fix_if_small
+from accy.primitives.on_cpu import NARROW, fix_if_small, shared_out
 from accy.primitives.primitive import BLOCK, MAX_LENGTH, Fused, HostArrays, Sizes, spans
 from accy.primitives.stages import Binding, Stages
 from accy.primitives.tiles import bound_width, cuda_vector
@@ -71,16 +71,20 @@ def map_schedules(gpu: Target, is_long: bool = False) -> list[Schedule]:
 
 def add_cpu_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -> None:
     rows, width = (product_of(load.sizes[axis] for axis in axes) for axes in load.space)
-    height, fields = ceil_div(schedule.items, width), load.expression.dtypes
+    items, threads = shared_out(stages, schedule, rows * width)
+    height, fields = ceil_div(items, width), load.expression.dtypes
+    constants = {"NARROW": 1} if isinstance(width, int) and width <= NARROW else {}
+    if any(indexed for _, indexed in load.expression.details("read")):
+        constants["GATHERS"] = 1
     stages.add(
         "map/map.map",
         {},
-        {"rows": rows, "width": width, "height": height, "stripe": at_run_time(schedule.items)},
-        groups=ceil_div(rows, height) * ceil_div(width, schedule.items),
-        threads=schedule.threads,
-        constants={"NARROW": 1} if isinstance(width, int) and width <= NARROW else {},
+        {"rows": rows, "width": width, "height": height, "stripe": items},
+        groups=ceil_div(rows, height) * ceil_div(width, items),
+        threads=threads,
+        constants=constants,
         fields=fields,
-        functions=[load.as_load(), store.as_store(fields)],
+        functions=[load.as_load(), load.as_prefetch(), store.as_store(fields)],
     )
 
 

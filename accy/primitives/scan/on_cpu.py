@@ -77,7 +77,7 @@ def add_scan(
             "IN_SEQUENCE": int(operator.in_sequence),
         },
         operator=operator,
-        functions=[load.as_load(), load.as_prefetch(), store.as_store(operator.fields)],
+        functions=[load.as_load(), load.as_prefetch(), store.as_result_prefetch(), store.as_store(operator.fields)],
     )
 
 

@@ -1,5 +1,6 @@
 """The primitives for ids that only the CPU has."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accy.expressions.access import NamedArray, Space
-from accy.expressions.dtypes import INDEX
+from accy.expressions.dtypes import INDEX, record_bytes
 from accy.expressions.operators import Monoid
-from accy.model.derivation import Derivation, ceil_div, maximum
+from accy.model.derivation import ceil_div, maximum
 from accy.model.schedule import Schedule
 from accy.primitives.on_cpu import at_run_time
 from accy.primitives.primitive import Fused, HostArrays, Primitive, Sizes
@@ -18,12 +19,12 @@ from accy.primitives.scan.in_numpy import SHORT, between_casts
 from accy.primitives.segment.in_numpy import reduce_segments
 from accy.primitives.segment.on_cpu import add_flag_decrease
 from accy.primitives.sort.on_cpu import add_radix_sort
-from accy.primitives.stages import Argument, Stages
+from accy.primitives.stages import Stages
 
 # Each part of the rows has this many for each cell of its table, so that the table costs little
 # beside them.
 _ROWS_A_CELL = 8
-_STRIPE = 1024
+_STRIPE = 256
 
 
 @dataclass(frozen=True)
@@ -132,26 +133,26 @@ class TableReduce(Fused):
     def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
         stages.results(self.results)
         rows, segments, operator = stages.sizes["rows"], stages.sizes["segments"], self.operator
-        parts: Derivation = ceil_div(rows, maximum(_ROWS_A_CELL * segments, schedule.items))
+        wanted = ceil_div(rows, maximum(_ROWS_A_CELL * segments, schedule.items))
+        parts = at_run_time(stages.observe(_nearest_power_of_two, wanted))
         is_counted = any(s.op == "parameter" and s.dtype == INDEX for s in self.store.steps)
-        cells = parts * (segments + 1)
-        tables: dict[str, Argument] = {
-            "tables": stages.accumulators(operator, cells),
-            "counts": stages.scratch(cells if is_counted else 0),
-        }
+        entry = record_bytes(operator.fields + ("uint32",) * is_counted)
+        # The kernels skip to the start of a cache line.
+        tables = stages.scratch(ceil_div(parts * (segments + 1) * entry + 64, 8), "uint64")
         constants = {"COUNTED": int(is_counted), "STRIPE": _STRIPE}
         add = partial(stages.add, threads=schedule.threads, operator=operator, constants=constants)
+        load = stages.bind(self.load, self.space)
         add(
             "segment/tables.fill_tables",
-            {"ids": stages.arrays["ids"]} | {name: each.written() for name, each in tables.items()},
+            {"ids": stages.arrays["ids"], "tables": tables.written()},
             {"rows": rows, "segments": segments},
             groups=parts,
-            functions=[stages.bind(self.load, self.space).as_load()],
+            functions=[load.as_load(), load.as_prefetch()],
         )
         store = stages.bind(self.store, self.result_space)
         add(
             "segment/tables.join_tables",
-            tables,
+            {"tables": tables},
             {"segments": segments, "parts": parts},
             groups=ceil_div(segments, _STRIPE),
             functions=[store.as_store(operator.fields, counted=True)],
@@ -172,6 +173,11 @@ class TableReduce(Fused):
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         offsets, order = _grouped(operands["ids"], sizes["segments"], in_order=False)
         return reduce_segments(self, self.operator, sizes, operands, offsets, order)
+
+
+def _nearest_power_of_two(parts: int) -> int:
+    """The usual numbers of threads then get equal shares."""
+    return 1 << round(math.log2(parts))
 
 
 def _keys(ids: NDArray[np.integer], limit: int) -> NDArray[np.int64]:

@@ -3,10 +3,11 @@
 from functools import partial
 
 from accy.expressions.access import Space, arrays_of
+from accy.expressions.dtypes import record_bytes
 from accy.expressions.operators import Monoid
 from accy.model.derivation import Derivation, ceil_div, floor_div, maximum, minimum
 from accy.model.schedule import Schedule
-from accy.primitives.on_cpu import at_run_time, width_of
+from accy.primitives.on_cpu import NARROW, at_run_time, shared_out, width_of
 from accy.primitives.primitive import Fused
 from accy.primitives.stages import Argument, Stages
 
@@ -14,26 +15,28 @@ _STRIPE = 1024  # The columns in a tile, if there are many.
 # The fewest rows plus segment ends in a tile. Each tile writes two rows of partial results, which
 # must cost little beside it.
 _FEWEST_STEPS = 1024
+_JOINED_TILES = 16  # By one group.
 _REGISTER_BYTES = 512
-# lines.cpp gives a whole line to one thread, so longer lines might leave other threads idle.
-_LONGEST_LINE = 4096
+_LANES = 16  # As in lanes.h.
+_LONGEST_LINE = 128 * _LANES  # A lane holds one Part.
 
 
 def add_merge_path(
     stages: Stages, schedule: Schedule, reduction: Fused, operator: Monoid, ordered: bool
 ) -> None:
     space, sizes = reduction.space, stages.sizes
-    width, rows, segments = (
-        width_of(stages, space.columns),
-        stages.extent(space.rows),
-        sizes["segments"],
-    )
+    for axis in space.columns:  # These sizes get bands of their own anyway.
+        sizes[axis] = stages.observe(_if_a_band, sizes[axis]) or sizes[axis]
+    width, rows, segments = width_of(stages, space.columns), stages.extent(space.rows), sizes["segments"]
+    is_narrow = isinstance(width, int)
+    width = stages.extent(space.columns)
     stages.results(reduction.results)
     load, store = (
         stages.bind(reduction.load, space),
         stages.bind(reduction.store, reduction.result_space),
     )
-    height = maximum(ceil_div(schedule.items, minimum(width, _STRIPE)), _FEWEST_STEPS)
+    items, threads = shared_out(stages, schedule, (rows + segments) * width)
+    height = maximum(ceil_div(items, minimum(width, _STRIPE)), _FEWEST_STEPS)
     tiles = ceil_div(rows + segments, height)
     buffers, scalars = {}, {"rows": rows, "segments": segments, "width": width, "height": height}
     if "offsets" in stages.arrays:
@@ -52,24 +55,13 @@ def add_merge_path(
             clipped=True,
         )
     # Each boundary between two tiles has one row of `carries`, and one of `first_parts`.
-    between = floor_div(rows + segments, height) * width
-    left = {name: stages.accumulators(operator, between) for name in ("first_parts", "carries")}
-    most, loading = min(_REGISTER_BYTES // operator.nbytes, 64), load.as_load()
-    band, stripe = (
-        {
-            "BAND": width
-            if isinstance(width, int)
-            else stages.observe(partial(_power_of_two, most), width)
-        },
-        _STRIPE,
-    )
-    if not isinstance(width, int) and _is_broadcast(reduction, space.columns):
+    boundaries = floor_div(rows + segments, height)
+    left = {name: stages.accumulators(operator, boundaries * width) for name in ("first_parts", "carries")}
+    most, loading = min(_REGISTER_BYTES // record_bytes(operator.part_fields), 64), load.as_load()
+    band, stripe = {"BAND": stages.observe(partial(_band, most), width)}, _STRIPE
+    if not is_narrow and _is_broadcast(reduction, space.columns):
         run, runs = stages.observe(partial(_runs, most), sizes[space.columns[-1]], width)
-        band, stripe, loading = (
-            {"BAND": run * runs, "RUN": run},
-            _STRIPE // run * run,
-            load.as_run(),
-        )
+        band, stripe, loading = {"BAND": run * runs, "RUN": run}, _STRIPE // run * run, load.as_run()
     constants: dict[str, int | str] = {
         "REVERSE": 0,
         "STRIPE": stripe,
@@ -81,55 +73,58 @@ def add_merge_path(
         buffers | {name: each.written() for name, each in left.items()},
         scalars,
         groups=tiles * maximum(floor_div(width, stripe), 1),
-        threads=schedule.threads,
-        constants={**constants, **band},
+        threads=threads,
+        constants={**constants, **band, "IS_CHEAP": int(_is_cheap(operator))},
         operator=operator,
-        functions=[loading, load.as_prefetch(), storing],
+        functions=[loading, load.as_prefetch(), store.as_result_prefetch(), storing],
     )
     stages.add(
         "segment/merge_join.join_tiles",
         buffers | left,
         scalars,
-        groups=ceil_div(width, stripe),
-        threads=schedule.threads,
-        constants=constants,
+        groups=ceil_div(boundaries, _JOINED_TILES) * ceil_div(width, stripe),
+        threads=threads,
+        constants={**constants, "TILES": _JOINED_TILES},
         operator=operator,
         functions=[storing],
     )
 
 
 def suits_lines(stages: Stages, reduction: Fused, operator: Monoid) -> bool:
-    """Whether segments of one length are better reduced by lines.cpp than by merge path.
+    """Whether segments of one length are lines that lines.cpp can reduce.
 
-    They are if the load broadcasts, as merge path would then divide to find each element's indices.
+    Merge path would divide to find each element's indices, if the load broadcasts or reads a view.
     """
     rows, columns = reduction.space
-    if columns or not (operator.commutative and _is_broadcast(reduction, rows)):
+    if columns or len(rows) < 2 or not operator.commutative:
         return False
     return stages.observe(_is_a_short_line, stages.sizes[rows[-1]], stages.sizes["length"])
 
 
 def add_lines(stages: Stages, schedule: Schedule, reduction: Fused, operator: Monoid) -> None:
-    rows, sizes = reduction.space.rows, stages.sizes
-    for axis in rows[1:]:  # A division by a constant is far quicker.
-        sizes[axis] = stages.observe(_if_short, sizes[axis]) or sizes[axis]
+    (*outer, last), sizes = reduction.space.rows, stages.sizes
+    items, threads = shared_out(stages, schedule, sizes["segments"] * sizes[last])
+    for axis in (*outer[1:], last):  # A constant makes loops unroll, and divisions quick.
+        sizes[axis] = stages.observe(_if_usual, sizes[axis]) or sizes[axis]
+    length, lines = sizes[last], sizes[outer[-1]]
+    # Vectors run along a line if it fills one, or half of one.
+    width = _LANES if not isinstance(length, int) or length >= _LANES else 8 if length == 8 else 1
+    if isinstance(lines, int) and lines <= _LANES and width > 1 and len(outer) > 1:
+        space = Space(tuple(outer[:-1]), (outer[-1], last))
+    else:
+        space, lines = Space(tuple(outer), (last,)), 1
     stages.results(reduction.results)
-    load, length = stages.bind(reduction.load, Space(rows[:-1], rows[-1:])), sizes[rows[-1]]
-    store = stages.bind(reduction.store, reduction.result_space)
-    height = ceil_div(schedule.items, length)
+    load, store = stages.bind(reduction.load, space), stages.bind(reduction.store, reduction.result_space)
+    rows, height = stages.extent(space.rows), ceil_div(items, length * lines * _LANES) * _LANES
     stages.add(
         "segment/lines.reduce_lines",
         {},
-        {"segments": sizes["segments"], "length": length, "height": height},
-        groups=ceil_div(sizes["segments"], height),
-        threads=schedule.threads,
-        constants={"LANES": stages.observe(partial(_power_of_two, 16), length)},
+        {"rows": rows, "length": length, "height": height},
+        groups=ceil_div(rows, height),
+        threads=threads,
+        constants={"WIDTH": width, "LINES": lines},
         operator=operator,
-        functions=[
-            load.as_load(),
-            load.as_prefetch(),
-            store.as_store(operator.fields, counted=True),
-        ],
+        functions=[load.as_run(), load.as_prefetch(), store.as_store(operator.fields, counted=True)],
     )
 
 
@@ -163,8 +158,21 @@ def _is_a_short_line(last_axis: int, length: int) -> bool:
     return last_axis == length <= _LONGEST_LINE
 
 
-def _if_short(extent: int) -> int | None:
-    return extent if extent <= 16 else None
+def _if_usual(extent: int) -> int | None:
+    """There are few of these, so sizes that vary compile few kernels."""
+    return extent if extent <= _LANES or extent in (32, 64, 128) else None
+
+
+def _if_a_band(extent: int) -> int | None:
+    return extent if extent in (8, 16, 32, 64) else None
+
+
+def _band(most: int, width: int) -> int:
+    return width if width <= NARROW else _power_of_two(most, width)
+
+
+def _is_cheap(operator: Monoid) -> bool:
+    return operator.commutative and None not in operator.field_ufuncs
 
 
 def _power_of_two(most: int, columns: int) -> int:

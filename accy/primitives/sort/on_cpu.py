@@ -8,16 +8,17 @@ from accy.expressions.tracing import freeze, where
 from accy.model.derivation import Derivation, ceil_div, maximum, minimum
 from accy.model.schedule import Schedule
 from accy.primitives.map.map import add_cpu_map
-from accy.primitives.on_cpu import at_run_time
+from accy.primitives.on_cpu import at_run_time, shared_out
 from accy.primitives.scan.on_cpu import add_scan, scan_counts
 from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
 
-_BINS = 2048
+BINS = 2048
 # Each tile reads every tile's range of keys, so that cost grows as the square of this.
 _MOST_TILES = 256
 # Each thread has scratch for this many (key, index) pairs, and reuses it, so that it stays in the
 # cache.
 _WARM = 2**17
+_TINY = 16
 
 
 def add_radix_sort(
@@ -36,7 +37,7 @@ def add_radix_sort(
     height = maximum(ceil_div(count, _MOST_TILES), 4 * schedule.items)
     tiles, words, warm = ceil_div(count, height), constants["KEY_BYTES"] // 4, minimum(count, _WARM)
     ranges, pairs = stages.scratch(2 * tiles, "uint64"), stages.scratch(count * words, "uint64")
-    counts, prefixes = (stages.scratch(tiles * _BINS) for _ in range(2))
+    counts, prefixes = (stages.scratch(tiles * BINS) for _ in range(2))
     spare = stages.scratch((count + warm * schedule.threads) * words, "uint64")
 
     def add(entry: str, groups: Derivation, **buffers: Argument) -> None:
@@ -46,15 +47,15 @@ def add_radix_sort(
             {"count": count, "height": height, "limit": limit, "tiles": tiles, "warm": warm},
             groups=groups,
             threads=schedule.threads,
-            constants={**constants, "BINS": _BINS},
+            constants={**constants, "BINS": BINS},
         )
 
     add("find_ranges", tiles, ranges=ranges.written())
     add("count_digits", tiles, ranges=ranges, counts=counts.written())
-    scan_counts(stages, schedule, counts, prefixes, tiles * _BINS, exclusive=True)
+    scan_counts(stages, schedule, counts, prefixes, tiles * BINS, exclusive=True)
     add("scatter", tiles, ranges=ranges, prefixes=prefixes, pairs=pairs.written())
     written = {name: each.written() for name, each in {"spare": spare, **results}.items()}
-    add("sort_buckets", _BINS, prefixes=prefixes, pairs=pairs.updated(), **written)
+    add("sort_buckets", BINS, prefixes=prefixes, pairs=pairs.updated(), **written)
 
 
 def add_line_sort(
@@ -82,7 +83,38 @@ def add_line_sort(
         scalars | {"workers": at_run_time(schedule.threads)},
         groups=ceil_div(count, schedule.items),
         threads=schedule.threads,
-        constants={**constants, "BINS": _BINS},
+        constants={**constants, "BINS": BINS},
+    )
+
+
+def tiny_length(stages: Stages) -> int | None:
+    """The length of the lines, if `add_tiny_line_sort` can take them."""
+    return stages.observe(_if_tiny, stages.sizes["rows"])
+
+
+def _if_tiny(rows: int) -> int | None:
+    return rows if rows <= _TINY else None
+
+
+def add_tiny_line_sort(
+    stages: Stages,
+    schedule: Schedule,
+    x: Argument,
+    rows: int,
+    kept: Derivation,
+    constants: Mapping[str, int],
+    results: Mapping[str, Argument],
+) -> None:
+    lines = stages.sizes["lines"]
+    items, threads = shared_out(stages, schedule, lines * rows)
+    height = ceil_div(items, rows)
+    stages.add(
+        "sort/tiny_lines.sort_tiny_lines",
+        {"x": x} | {name: each.written() for name, each in results.items()},
+        {"lines": lines, "kept": kept, "height": height},
+        groups=ceil_div(lines, height),
+        threads=threads,
+        constants={**constants, "BINS": BINS, "ROWS": rows},
     )
 
 

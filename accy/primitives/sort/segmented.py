@@ -14,7 +14,7 @@ from accy.model.schedule import Schedule
 from accy.primitives.map.map import add_map, map_schedules
 from accy.primitives.primitive import HostArrays, Sizes
 from accy.primitives.scan.edges import EDGES_PASSED, count_edges_passed
-from accy.primitives.sort.on_cpu import add_line_sort
+from accy.primitives.sort.on_cpu import add_line_sort, add_tiny_line_sort, tiny_length
 from accy.primitives.sort.radix import Digits, Radix, radix_schedules
 from accy.primitives.sort.sort import Sort
 from accy.primitives.stages import Argument, Binding, Stages
@@ -91,7 +91,11 @@ class LineSort(Sort):
 
     def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
         x = stages.arrays["x"]._replace(dtype=opaque(self.dtype))
-        add_line_sort(stages, schedule, x, self.offsets, self._constants(), self._results(stages))
+        constants, results = self._constants(), self._results(stages)
+        if not self.offsets and (rows := tiny_length(stages)):
+            add_tiny_line_sort(stages, schedule, x, rows, rows, constants, results)
+        else:
+            add_line_sort(stages, schedule, x, self.offsets, constants, results)
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         x, rows = operands["x"].reshape(sizes["lines"], sizes["rows"]), sizes["rows"]

@@ -1,12 +1,14 @@
 """Transposes on the CPU."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from accy.model.derivation import Derivation, ceil_div, minimum, product
 from accy.model.schedule import Schedule
 from accy.primitives.on_cpu import at_run_time, fix_if_small
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import itemsize, opaque
+
+_CELLS = 64  # On each side of a tile, if a cell has several elements.
 
 
 def add_blocks(
@@ -20,25 +22,25 @@ def add_blocks(
     fix_if_small(stages, names)
     extents, element = [stages.sizes[name] for name in names], opaque(y.dtype)
     depth = product(extents[len(axes) :])
-    rows, columns, side = (
-        extents[axes[-1]],
-        extents[len(axes) - 1],
-        64 if itemsize(element) <= 4 else 32,
-    )
+    rows, columns = extents[axes[-1]], extents[len(axes) - 1]
     long = ceil_div(schedule.items, depth)
+    shape: Mapping[str, Derivation]
     height: Derivation
     stripe: Derivation
     if len(axes) == 1 or isinstance(columns, int):  # One axis is both the rows and the columns.
-        shape, height, stripe = "FEW_COLUMNS" if len(axes) > 1 else "COPY", long, at_run_time(4)
+        shape = {"FEW_COLUMNS": columns} if len(axes) > 1 else {"COPY": 1}
+        height, stripe = long, at_run_time(4)
     elif isinstance(rows, int):
-        shape, height, stripe = "FEW_ROWS", at_run_time(4), long
+        shape, height, stripe = {"FEW_ROWS": rows}, at_run_time(4), long
+    elif depth == 1:
+        side = 256 if itemsize(element) <= 4 else 128  # The tile fits the second-level cache.
+        shape, height, stripe = {"BLOCKS": side}, at_run_time(side), at_run_time(side)
     else:
-        shape, height, stripe = "BLOCKS" if depth == 1 else "CELLS", at_run_time(16 * side), side
-        height = height if depth == 1 else at_run_time(side)
+        shape, height, stripe = {}, at_run_time(_CELLS), at_run_time(_CELLS)
     spans = {len(axes) - 1: stripe, axes[-1]: height}
     tiles = product(ceil_div(extents[axis], spans.get(axis, 1)) for axis in axes)
     batch = ceil_div(
-        schedule.items * 4, product(minimum(extents[a], span) for a, span in spans.items()) * depth
+        schedule.items, product(minimum(extents[a], span) for a, span in spans.items()) * depth
     )
     stages.add(
         "transpose/transpose.transpose",
@@ -48,9 +50,8 @@ def add_blocks(
         groups=ceil_div(tiles, batch),
         threads=schedule.threads,
         constants={
-            shape: columns if isinstance(columns, int) else rows if isinstance(rows, int) else 1,
+            **shape,
             "DEPTH": depth if isinstance(depth, int) else 0,
-            "SIDE": side,
             "RANK": len(axes),
             "AXES": ", ".join(map(str, axes)),
             "EXTENTS": ", ".join(names[: len(axes)]),

@@ -21,7 +21,12 @@ inline float32 op_negative(float32 a) { return -a; }
 inline float64 op_negative(float64 a) { return -a; }
 inline float32 op_absolute(float32 a) { return __builtin_fabsf(a); }
 inline float64 op_absolute(float64 a) { return __builtin_fabs(a); }
-inline Index op_index_divide(Index a, Index b) { return a / b; }
+
+// A loop works out the reciprocal once, and can be vectorised. It is exact for any `a` below 2^50.
+inline Index op_index_divide(Index a, Index b) {
+    if (__builtin_constant_p(b)) return a / b;
+    return int64((int64(a & ((1ull << 50) - 1)) + 0.5) * (1.0 / int64(b)));
+}
 
 // What the product of two fractions lost when it was rounded, relative to that product.
 inline float32 op_product_error(float64 a, float64 b, float64 product) {

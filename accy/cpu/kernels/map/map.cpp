@@ -1,5 +1,7 @@
 // An elementwise map. A tile is some whole rows, or a stretch of one long row.
 
+constexpr Index AHEAD = 1024;  // Gathered rows are prefetched about so many elements early.
+
 KERNEL {
     Access access = ACCESS;
     const Index stripes = ceil_div(width, stripe), top = group / stripes * height;
@@ -13,7 +15,12 @@ KERNEL {
     }
 #else
     const Index left = group % stripes * stripe, right = lesser(left + stripe, width);
+    const Index ahead = clamp(AHEAD / (right - left), 1, 32);
     for (Index row = top; row < bottom; row++) {
+#ifdef GATHERS
+        const Index later = lesser(row + ahead, rows - 1), fetched = lesser(right, left + AHEAD);
+        for (Index c = left; c < fetched + 15; c += 16) access.prefetch(later, lesser(c, right - 1));
+#endif
         along_a_row(left, right, [&](Index c) { access.store(row, c, access.load(row, c)); });
     }
 #endif

@@ -13,6 +13,7 @@ KERNEL {
 
     Acc aggregate = run.reduce(tile.tail, tile.end, row_at, [&](Index place) {
         access.prefetch(row_of(lesser(place + AHEAD, rows - 1)), 0);
+        access.prefetch_results(row_of(place), 0);
     });
     wait_for_turn(turns, group);
     Acc carry = exchange(*reinterpret_cast<Acc*>(prefixes), tile, aggregate);

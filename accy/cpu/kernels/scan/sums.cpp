@@ -10,7 +10,7 @@
 
 constexpr uint64 ONES = 0x0101010101010101;  // A 1 in each byte.
 // STRETCH octets at a time are prefetched, AHEAD octets early, as the processor's own prefetching
-// stops at each page's end.
+// stops at each page's end. The tile's results are fetched meanwhile, so both wait at once.
 constexpr Index STRETCH = 16, AHEAD = 128;
 
 #define EACH_OF_EIGHT(k) _Pragma("GCC unroll 8") for (Index k = 0; k < 8; k++)
@@ -72,6 +72,7 @@ KERNEL {
     for (Index first = 0; first < whole_stretches; first += STRETCH) {
         const Index ahead = lesser(first + AHEAD, whole_stretches - STRETCH);
         for (Index o = 0; o < STRETCH; o += 2) access.prefetch(row_of(ahead + o, 0), 0);
+        for (Index o = 0; o < STRETCH; o += 2) access.prefetch_results(row_of(first + o, 0), 0);
         ROLLED for (Index o = first; o < first + STRETCH; o++) {
             in_octet.scan(o, [&](Index k) { return access.load(row_of(o, k), 0); });
         }

@@ -1,29 +1,59 @@
-// Reductions along the last axis, under an operator that commutes. Vectors run along each line, so
-// what the load broadcasts or gathers is looked up once for a line, and not for each element.
+// Reductions of short lines along the last axis, under an operator that commutes.
+//
+// A row is LINES whole lines, such as an edge's heads. What the load gathers or broadcasts is looked
+// up once for a row, and not for each element.
 
-#include "shared/cells.h"
+#include "shared/lanes.h"
 
-constexpr Index AHEAD = 16;  // Gathered lines are prefetched this many lines early.
+constexpr Index AHEAD = 1024;  // Elements are prefetched about so many early.
+constexpr Index BATCH = LANES;  // The rows whose lanes are totalled together.
 
 KERNEL {
     Access access = ACCESS;
-    const Index end = lesser((group + 1) * height, segments);
-    for (Index line = group * height; line < end; line++) {
-        const Index ahead = lesser(line + AHEAD * ceil_div(16, length), segments - 1);
-        for (Index c = 0; c < lesser(length, 256); c += 16) access.prefetch(ahead, c);
-        Cells<LANES> lanes;
-        IN_LANES(LANES) for (Index c = 0; c < LANES; c++) lanes.set(c, access.load(line, c));
-        Index first = LANES;
-        for (; first + LANES <= length; first += LANES) {
-            IN_LANES(LANES) for (Index c = 0; c < LANES; c++) {
-                lanes.set(c, combine(lanes[c], access.load(line, first + c)));
+    const Index width = LINES * length, end = lesser((group + 1) * height, rows);
+    auto element_of = [&](Index row, Index line) {
+        return [&, row, line](Index k) { return access.load_in_run(row, line * length, k); };
+    };
+#if WIDTH == 1
+    // The length is a small constant, so vectors run across the lines.
+    VECTORISED for (Index row = group * height; row < end; row++) {
+        _Pragma("GCC unroll 16") for (Index line = 0; line < LINES; line++) {
+            Part total = narrowed(element_of(row, line)(0));
+            _Pragma("GCC unroll 16") for (Index k = 1; k < length; k++) {
+                total = combine(total, narrowed(element_of(row, line)(k)));
+            }
+            access.store(LINES * row + line, 0, widened(total), length);
+        }
+    }
+#else
+    const Index ahead = clamp(AHEAD / width, 1, 32);
+    for (Index first = group * height; first < end; first += BATCH) {
+        const Index count = lesser(end - first, BATCH);
+        Cells<BATCH * LINES * WIDTH, Part> all;
+        if (count < BATCH) all.clear();
+        NOT_UNROLLED for (Index k = 0; k < count; k++) {
+            const Index row = first + k, later = lesser(row + ahead, rows - 1);
+            access.prefetch(later, width - 1);
+            _Pragma("GCC unroll 16") for (Index line = 0; line < LINES; line++) {
+                const Index at = (LINES * k + line) * WIDTH;
+                auto fetch = [&](Index c) { access.prefetch(later, line * length + c); };
+#if WIDTH < 16
+                if (line * WIDTH % 16 == 0) fetch(0);
+                IN_LANES(WIDTH) for (Index c = 0; c < WIDTH; c++) {
+                    all.set(at + c, narrowed(element_of(row, line)(c)));
+                }
+#else
+                const Lanes lanes = in_lanes(length, element_of(row, line), fetch);
+                fetch((length - 1) & -LANES);
+                EACH_LANE(c) all.set(at + c, lanes[c]);
+#endif
             }
         }
-        _Pragma("GCC unroll 4") for (Index half = LANES / 2; half; half /= 2) {
-            for (Index c = 0; c < half; c++) lanes.set(c, combine(lanes[c], lanes[c + half]));
-        }
-        Acc total = lanes[0];
-        for (; first < length; first++) total = combine(total, access.load(line, first));
-        access.store(line, 0, total, length);
+        Cells<BATCH * LINES, Part> totals;
+        total_each<WIDTH>(all, [&](Index k, Part total) { totals.set(k, total); });
+        along_a_row(0, LINES * count, [&](Index k) {
+            access.store(LINES * first + k, 0, widened(totals[k]), length);
+        });
     }
+#endif
 }

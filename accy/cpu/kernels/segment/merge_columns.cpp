@@ -9,10 +9,18 @@ constexpr Index AHEAD = 16;  // Gathered rows are prefetched this many rows earl
 
 #if BAND > 16
 #define ACROSS VECTORISED
+#elif BAND == 16 || BAND == 8
+#define ACROSS IN_LANES(BAND)
 #elif BAND > 4
 #define ACROSS ROLLED
 #else
 #define ACROSS
+#endif
+
+#if RUN == 16 || RUN == 8
+#define ALONG_A_RUN IN_LANES(RUN)
+#else
+#define ALONG_A_RUN ROLLED
 #endif
 
 KERNEL {
@@ -43,44 +51,54 @@ KERNEL {
                 // The last band is moved left to fit, so it computes some columns again, with the
                 // same results.
                 const Index first = lesser(left + slot, right - BAND);
-                Cells<BAND> band;
+                Cells<BAND, Part> band;
                 band.clear();
+                _Pragma("GCC unroll 8") for (Index c = 0; c < BAND; c += 16) {
+                    access.prefetch_results(lesser(segment + 2, segments - 1), first + c);
+                }
                 for (Index row = top; row < bottom; row++) {
-                    for (Index c = 0; c < BAND + 15;
-                         c += 16) {  // An unaligned band reaches one more cache line.
-                        access.prefetch(lesser(row + AHEAD, rows - 1), first + lesser(c, BAND - 1));
+                    const Index later = lesser(row + AHEAD, rows - 1);
+                    // An unaligned band reaches one more cache line.
+                    _Pragma("GCC unroll 8") for (Index c = 0; c < BAND + 15; c += 16) {
+                        access.prefetch(later, first + lesser(c, BAND - 1));
                     }
 #ifdef RUN
                     // Each run of columns shares what is broadcast along it, such as a weight.
                     _Pragma("GCC unroll 16") for (Index k = 0; k < BAND; k += RUN) {
-                        ROLLED for (Index c = 0; c < RUN; c++) {
-                            const Acc cell = access.load_in_run(row, first + k, c);
+                        ALONG_A_RUN for (Index c = 0; c < RUN; c++) {
+                            const Part cell = narrowed(access.load_in_run(row, first + k, c));
                             band.set(k + c, combine(band[k + c], cell));
                         }
                     }
 #elif BAND > 4 && BAND <= 16
                     // In one loop, GCC would not vectorise the maximum of a load that chooses.
-                    Cells<BAND> cells;
-                    ACROSS for (Index c = 0; c < BAND; c++) cells.set(c, access.load(row, first + c));
+                    Cells<BAND, Part> cells;
+                    ACROSS for (Index c = 0; c < BAND; c++) {
+                        cells.set(c, narrowed(access.load(row, first + c)));
+                    }
                     ACROSS for (Index c = 0; c < BAND; c++) band.set(c, combine(band[c], cells[c]));
 #else
                     ACROSS for (Index c = 0; c < BAND; c++) {
-                        band.set(c, combine(band[c], access.load(row, first + c)));
+                        band.set(c, combine(band[c], narrowed(access.load(row, first + c))));
                     }
 #endif
                 }
-                if (top > begin) {
+                if (top == begin && bottom == end && !part) {
                     ACROSS for (Index c = 0; c < BAND; c++) {
-                        band.set(c, combine(totals[slot + c], band[c]));
+                        access.store(segment, first + c, widened(band[c]), end - begin);
                     }
+                    continue;
                 }
-                if (bottom < end) {
-                    ACROSS for (Index c = 0; c < BAND; c++) totals.set(slot + c, band[c]);
-                } else if (part) {
-                    ACROSS for (Index c = 0; c < BAND; c++) part[first + c] = band[c];
+                ACROSS for (Index c = 0; c < BAND; c++) {
+                    const Acc before = select(-Mask(top > begin), totals[slot + c], identity());
+                    totals.set(slot + c, combine(before, widened(band[c])));
+                }
+                if (bottom < end) continue;
+                if (part) {
+                    NOT_UNROLLED for (Index c = 0; c < BAND; c++) part[first + c] = totals[slot + c];
                 } else {
                     ACROSS for (Index c = 0; c < BAND; c++) {
-                        access.store(segment, first + c, band[c], end - begin);
+                        access.store(segment, first + c, totals[slot + c], end - begin);
                     }
                 }
             }

@@ -1,30 +1,88 @@
 // Reductions by ids, with no sort. Each of a fixed number of parts of the rows fills a table of its
-// own, and the tables are then combined in order. The last cell of each is for ids out of range.
+// own, and the tables are then combined in order. The last entry of each is for ids out of range.
 
 #include "shared/cells.h"
 
+// A segment's fields and its count of rows share a cache line.
+struct Entry {
+#define DECLARE_FIELD(name, type) type name;
+    FIELDS(DECLARE_FIELD)
+#if COUNTED
+    uint32 count;
+    Index rows() const { return count; }
+    void add_rows(uint32 more) { count += more; }
+#else
+    Index rows() const { return 0; }
+    void add_rows(uint32) {}
+#endif
+    Acc total() const {
+#define FIELD(name, type) name,
+        return {FIELDS(FIELD)};
+    }
+    void add(Acc cell, uint32 more) {
+        cell = combine(total(), cell), add_rows(more);
+#define ASSIGN(name, type) name = cell.name;
+        FIELDS(ASSIGN)
+    }
+    static Entry empty() {
+#define NEUTRAL(name, type) identity().name,
+        return {FIELDS(NEUTRAL)};
+    }
+};
+
+inline Entry* first_entry(const void* tables) {
+    return reinterpret_cast<Entry*>((Index(tables) + 63) & -64);
+}
+
 #ifdef FILL_TABLES
 
-constexpr Index AHEAD = 32;  // A large table is not in the cache, so its cells are fetched early.
-constexpr Index LINE = 64 / sizeof(ids_Element);
+constexpr Index RUN = 512, STRETCH = 16;
+// Rows with one id would each wait for the last to be stored. So they take turns among several
+// copies of the table, if that is small.
+constexpr Index COPIES = 4, FEW = 8192 / sizeof(Entry) + 1;
 
 KERNEL {
     Access access = ACCESS;
-    Acc* table = reinterpret_cast<Acc*>(tables) + group * (segments + 1);
-    auto* lengths = counts + COUNTED * group * (segments + 1);
-    for (Index id = 0; id <= segments; id++) table[id] = identity();
-    for (Index id = 0; COUNTED && id <= segments; id++) lengths[id] = 0;
-    auto id_of = [=](Index row) { return lesser(read_once(ids + row), segments); };
-    const Index height = ceil_div(rows, groups), end = lesser((group + 1) * height, rows);
-    const Index fetched = segments * sizeof(Acc) > 1 << 19 ? greater(end, AHEAD) - AHEAD : 0;
-    for (Index first = group * height; first < end; first += LINE) {
-        // The processor's own prefetching stops at each page's end.
-        prefetched(ids + lesser(first + 128 * LINE, rows - 1));
-        for (Index row = first; row < lesser(first + LINE, end); row++) {
-            if (row < fetched) __builtin_prefetch(table + id_of(row + AHEAD), 1);
-            const Index id = id_of(row);
-            table[id] = combine(table[id], access.load(row, 0));
-            if (COUNTED) lengths[id]++;
+    const Index entries = segments + 1, height = ceil_div(rows, groups);
+    const Index end = lesser((group + 1) * height, rows);
+    const bool has_copies = entries <= FEW && height >= 64 * entries;
+    const bool is_uncached = entries * sizeof(Entry) > 1 << 20;
+    Entry spare[(COPIES - 1) * FEW];
+    Entry* copies[COPIES];
+    for (Index k = 0; k < COPIES; k++) {
+        copies[k] = k && has_copies ? spare + (k - 1) * entries : first_entry(tables) + group * entries;
+        for (Index id = 0; (!k || has_copies) && id < entries; id++) copies[k][id] = Entry::empty();
+    }
+    for (Index first = group * height; first < end; first += RUN) {
+        // The loads are vectorised, in a loop of their own. The run is filled up with strays.
+        const Index count = lesser(end - first, RUN);
+        Cells<RUN + STRETCH> held;
+        uint32 own[RUN + 2 * STRETCH], greatest = 0;
+        along_a_row(0, count, [&](Index i) {
+            own[i] = lesser(ids[first + i], segments);
+            held.set(i, access.load(first + i, 0));
+        });
+        for (Index i = 0; i < count; i++) greatest = own[i] > greatest ? own[i] : greatest;
+        if (greatest == segments) hazards |= STRAY;
+        for (Index i = 0; i < 2 * STRETCH; i++) own[count + i] = segments;
+        for (Index i = 0; i < STRETCH; i++) held.set(count + i, identity());
+        NOT_UNROLLED for (Index top = 0; top < count; top += STRETCH) {
+            const Index later = lesser(first + top + 2 * RUN, rows - 1);
+            access.prefetch(later, 0);
+            prefetched(ids + later), prefetched(ids + lesser(later + STRETCH / 2, rows - 1));
+            for (Index i = top; is_uncached && i < top + STRETCH; i++) {
+                prefetched(copies[0] + own[i + STRETCH]);
+            }
+            NOT_UNROLLED for (Index i = top; i < top + STRETCH; i += COPIES) {
+                _Pragma("GCC unroll 4") for (Index k = 0; k < COPIES; k++) {
+                    copies[k][own[i + k]].add(held[i + k], 1);
+                }
+            }
+        }
+    }
+    NOT_UNROLLED for (Index k = 1; has_copies && k < COPIES; k++) {
+        for (Index id = 0; id < segments; id++) {
+            copies[0][id].add(copies[k][id].total(), copies[k][id].rows());
         }
     }
 }
@@ -35,13 +93,13 @@ KERNEL {
     Access access = ACCESS;
     const Index begin = group * STRIPE, count = lesser(segments - begin, STRIPE);
     Cells<STRIPE> totals;
-    Index lengths[STRIPE] = {};
-    totals.clear();
+    Index lengths[STRIPE];
+    for (Index k = 0; k < count; k++) totals.set(k, identity()), lengths[k] = 0;
     for (Index part = 0; part < parts; part++) {
-        const Index first = part * (segments + 1) + begin;
-        const Acc* table = reinterpret_cast<const Acc*>(tables) + first;
-        for (Index k = 0; k < count; k++) totals.set(k, combine(totals[k], table[k]));
-        for (Index k = 0; COUNTED && k < count; k++) lengths[k] += counts[first + k];
+        const Entry* table = first_entry(tables) + part * (segments + 1) + begin;
+        for (Index k = 0; k < count; k++) {
+            totals.set(k, combine(totals[k], table[k].total())), lengths[k] += table[k].rows();
+        }
     }
     VECTORISED for (Index k = 0; k < count; k++) access.store(begin + k, 0, totals[k], lengths[k]);
 }

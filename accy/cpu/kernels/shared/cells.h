@@ -1,20 +1,45 @@
-// An array of accumulators, with an array for each field, so that loops over it vectorise.
+// Arrays of accumulators, with an array for each field, so that loops over them vectorise.
 
-template <Index N>
+// A Part accumulates up to 128 elements, and an Acc any number of Parts. They differ for a sum of
+// float32: its Part is a float32 too, of which a vector holds twice as many.
+#ifdef PART_FIELDS
+struct Part {
+    PART_FIELDS
+};
+inline Part narrowed(Acc cell) {
+#define NARROW_FIELD(name, type) decltype(Part::name)(cell.name),
+    return {FIELDS(NARROW_FIELD)};
+}
+inline Acc widened(Part cell) {
+#define WIDEN_FIELD(name, type) cell.name,
+    return {FIELDS(WIDEN_FIELD)};
+}
+// This rounds as a float32 sum does, so compilers make it one.
+inline Part combine(Part a, Part b) { return narrowed(combine(widened(a), widened(b))); }
+#else
+using Part = Acc;
+inline Part narrowed(Acc cell) { return cell; }
+inline Acc widened(Part cell) { return cell; }
+#endif
+
+template <Index N, class Cell = Acc>
 struct Cells {
-#define DECLARE(name, type) alignas(64) type name[N];
+#define DECLARE(name, type) alignas(64) decltype(Cell::name) name[N];
     FIELDS(DECLARE)
 
-    Acc operator[](Index i) const {
+    Cell operator[](Index i) const {
 #define GET(name, type) name[i],
         return {FIELDS(GET)};
     }
-    void set(Index i, Acc value) {
+    void set(Index i, Cell value) {
 #define SET(name, type) name[i] = value.name;
         FIELDS(SET)
     }
     void clear(Index count = N) {
-        for (Index i = 0; i < count; i++) set(i, identity());
+#define SET_NEUTRAL(name, type) name[i] = identity().name;
+        for (Index i = 0; i < count; i++) {
+            FIELDS(SET_NEUTRAL)
+        }
     }
 };
 
@@ -28,8 +53,8 @@ inline T select_bits(AnyMask mask, T a, T b) {
     return with_bits<T>((as_word(a) & Word(mask)) | (as_word(b) & ~Word(mask)));
 }
 
-template <class AnyMask>
-inline Acc select(AnyMask mask, Acc a, Acc b) {
+template <class AnyMask, class Cell>
+inline Cell select(AnyMask mask, Cell a, Cell b) {
 #define SELECT(name, type) select_bits(mask, a.name, b.name),
     return {FIELDS(SELECT)};
 }

@@ -9,27 +9,27 @@ struct Edges {
     Index rows, segments;
 
     Index forward(Index k) const { return op_clip(read_once(offsets + k), rows); }
-
-    // Whether edge k is at row `first`, and the next `count` edges follow it `length` rows apart.
-    bool are_even(Index k, Index count, Index first, Index length) const {
-        if (forward(k + count) != first + count * length) return false;
-        offsets_Element differences = 0;
-        for (Index i = 0; i < count; i++) {
-            differences |= offsets[k + i] ^ offsets_Element(first + i * length);
-        }
-        return !differences;
-    }
+    // A loop of these vectorises, which it would not with `read_once`.
+    Index plainly(Index k) const { return op_clip(offsets[k], rows); }
 #else
 #define EDGES \
     Edges { period, rows, segments }
     Index period, rows, segments;
 
     Index forward(Index k) const { return k * period; }
-    bool are_even(Index, Index, Index, Index length) const { return length == period; }
+    Index plainly(Index k) const { return k * period; }
 #endif
 
     // Edge k, for k from 0 up to and including `segments`. A reverse scan counts from the end.
     Index operator[](Index k) const { return REVERSE ? rows - forward(segments - k) : forward(k); }
+
+    // How far past `row` each of COUNT edges is, going forwards, up to `most`.
+    template <Index COUNT>
+    void copy_distances(Index first, Index row, uint32 most, uint32* distances) const {
+        IN_LANES(COUNT) for (Index k = 0; k < COUNT; k++) {
+            distances[k] = lesser(plainly(first + k) - row, most);
+        }
+    }
 
     // The first k for which edge k, plus `slope` times k, is at least `least`; or `segments + 1`.
     Index search(Index least, Index slope = 0) const {

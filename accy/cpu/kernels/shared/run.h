@@ -5,7 +5,7 @@
 // loop that vectorises, for any operator, and the order of combining is the same on every
 // processor.
 
-#include "shared/cells.h"
+#include "shared/lanes.h"
 
 constexpr Index RUN = 2048;
 // Rows are fetched this early, as the processor's own prefetching stops at each page's end.
@@ -64,7 +64,7 @@ class Run {
             if (count < SHORTEST) {
                 NOT_UNROLLED for (Index i = 0; i < count; i++) part = combine(part, own_row(i));
             } else if constexpr (COMMUTATIVE) {
-                part = reduce_in_lanes(count, own_row, [&](Index i) { fetch(begin + i); });
+                part = total_of(in_lanes(count, own_row, [&](Index i) { fetch(begin + i); }));
             } else {
                 Run<false> run;
                 count -= count % 4;
@@ -80,7 +80,6 @@ class Run {
         return total;
     }
 
-    static constexpr Index LANES = 16;
     // The fewest rows that vectors reduce faster than a plain loop does.
     static constexpr Index SHORTEST = COMMUTATIVE ? LANES : RUN / 8;
 
@@ -159,26 +158,5 @@ class Run {
             at = below;
         }
         cells.set(GAP - 1, carry);
-    }
-
-    // Reduces with an accumulator in each SIMD lane. The last vector is moved back to end at the
-    // last row, and the rows that it would repeat are replaced by the identity.
-    template <class RowAt, class Fetch>
-    static Acc reduce_in_lanes(Index count, RowAt row_at, Fetch fetch) {
-        Cells<LANES> lanes;
-        const int repeated = -count % LANES;
-        IN_LANES(LANES) for (Index k = 0; k < LANES; k++) lanes.set(k, row_at(count - LANES + k));
-        ROLLED for (int k = 0; k < int(LANES); k++) {
-            lanes.set(k, select((k - repeated) >> 31, identity(), lanes[k]));
-        }
-        for (Index first = 0; first + LANES < count; first += LANES) {
-            fetch(first);
-            IN_LANES(LANES) for (Index k = 0; k < LANES; k++) {
-                lanes.set(k, combine(lanes[k], row_at(first + k)));
-            }
-        }
-        ROLLED for (Index k = 0; k < 8; k++) lanes.set(k, combine(lanes[k], lanes[k + 8]));
-        ROLLED for (Index k = 0; k < 4; k++) lanes.set(k, combine(lanes[k], lanes[k + 4]));
-        return combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3]));
     }
 };

@@ -4,7 +4,8 @@
 //   b_Element           the type that the buffer `b` holds
 //   Acc, FIELDS         the accumulator, with its `combine` and `identity`; a list of its fields
 //   Access, ACCESS      a struct with functions such as `load` and `store`, and its value
-//   KERNEL              the function for one `group`. `worker` numbers the thread that runs it
+//   KERNEL              the function for one `group`. `worker` numbers the thread that runs it,
+//                       and `hazards` collects what that thread has to report
 //
 // Kernels are plain loops, in shapes that compilers turn into the processor's vector instructions.
 // They include no standard header, as that would take longer to compile than they do.
@@ -111,10 +112,25 @@ inline T read_once(const T* element) {
     return __atomic_load_n(element, __ATOMIC_RELAXED);
 }
 
+constexpr int STRAY = 16;  // The hazard of an offset, id or index that breaks its rule.
+
+// Tests indices in the pass that uses them, which spares a pass of their own.
+struct Watcher {
+    int& hazards;
+    Index strays = 0;
+
+    Index op_watched(Index index, Index extent) {
+        strays |= index >= extent;
+        return index;
+    }
+    ~Watcher() { hazards |= strays ? STRAY : 0; }
+};
+
 template <class T>
 inline uint32 prefetched(const T* element) {
-    __builtin_prefetch(element, 0,
-                       2);  // The second-level cache allows more fetches in flight.
-    asm volatile("");       // Without this, GCC finds no effect here, and drops the calls.
+    __builtin_prefetch(element, 0, 3);
+#ifndef __clang__
+    asm volatile("");  // Without this, GCC finds no effect here, and drops the calls.
+#endif
     return 0;
 }

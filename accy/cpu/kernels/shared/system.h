@@ -12,17 +12,18 @@ constexpr unsigned THREAD_STACK_BYTES = 1 << 21;
 
 extern "C" {
 Thread CreateThread(void*, unsigned long long, ThreadBody, void*, unsigned, void*);
-unsigned WaitForSingleObject(Thread, unsigned);
 int CloseHandle(Thread), SwitchToThread();
 int _fltused;  // Code that uses floats refers to this, which a C runtime would define.
 }
 
-inline bool start_thread(Thread* thread, ThreadBody body, void* given) {
+inline bool start_thread(ThreadBody body) {
     constexpr unsigned ONLY_RESERVE_THE_STACK = 0x10000;
-    *thread = CreateThread(nullptr, THREAD_STACK_BYTES, body, given, ONLY_RESERVE_THE_STACK, nullptr);
-    return *thread != nullptr;
+    const Thread thread =
+        CreateThread(nullptr, THREAD_STACK_BYTES, body, nullptr, ONLY_RESERVE_THE_STACK, nullptr);
+    if (thread) CloseHandle(thread);
+    return thread != nullptr;
 }
-inline void join_thread(Thread thread) { WaitForSingleObject(thread, ~0u), CloseHandle(thread); }
+inline int process_id() { return 1; }  // Only a fork would need it.
 inline void yield_the_core() { SwitchToThread(); }
 
 #else
@@ -37,28 +38,44 @@ extern "C" {
 int pthread_attr_init(ThreadAttributes*), pthread_attr_destroy(ThreadAttributes*);
 int pthread_attr_setstacksize(ThreadAttributes*, __SIZE_TYPE__);
 int pthread_create(Thread*, const ThreadAttributes*, ThreadBody, void*);
-int pthread_join(Thread, void**), sched_yield();
+int pthread_detach(Thread), sched_yield(), getpid();
 }
 
-inline bool start_thread(Thread* thread, ThreadBody body, void* given) {
+inline bool start_thread(ThreadBody body) {
+    Thread thread;
     ThreadAttributes attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    const bool has_started = pthread_create(thread, &attributes, body, given) == 0;
+    const bool has_started = pthread_create(&thread, &attributes, body, nullptr) == 0;
+    if (has_started) pthread_detach(thread);
     pthread_attr_destroy(&attributes);
     return has_started;
 }
-inline void join_thread(Thread thread) { pthread_join(thread, nullptr); }
+inline int process_id() { return getpid(); }
 inline void yield_the_core() { sched_yield(); }
 
 #endif
 
-// The exceptions that this thread's float arithmetic has raised, and the bit of each.
+// Has the system back some whole pages with memory now. It is only a hint, and changes no byte.
+#ifdef __linux__
+extern "C" int madvise(void*, __SIZE_TYPE__, int);
+inline void map_for_writing(void* start, unsigned bytes) {
+    constexpr int MADV_POPULATE_WRITE = 23;
+    madvise(start, bytes, MADV_POPULATE_WRITE);
+}
+#else
+inline void map_for_writing(void*, unsigned) {}
+#endif
+
+// `float_flags` has a bit for each exception that this thread's float arithmetic has raised.
+// `start_arithmetic` clears those, and gives the thread a mode that `float_mode` has read.
 #if defined(__x86_64__)
 
 constexpr unsigned INVALID_FLAG = 1, OVERFLOW_FLAG = 8, UNDERFLOW_FLAG = 16;
 inline unsigned float_flags() { return __builtin_ia32_stmxcsr(); }
-inline void clear_float_flags() { __builtin_ia32_ldmxcsr(float_flags() & ~0x3fu); }
+using FloatMode = unsigned;
+inline FloatMode float_mode() { return float_flags() & ~0x3fu; }
+inline void start_arithmetic(FloatMode mode) { __builtin_ia32_ldmxcsr(mode); }
 
 #elif defined(__aarch64__)
 
@@ -68,7 +85,15 @@ inline unsigned float_flags() {
     asm volatile("mrs %0, fpsr" : "=r"(status)::"memory");
     return status;
 }
-inline void clear_float_flags() { asm volatile("msr fpsr, xzr" ::: "memory"); }
+using FloatMode = unsigned long long;
+inline FloatMode float_mode() {
+    FloatMode mode;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+inline void start_arithmetic(FloatMode mode) {
+    asm volatile("msr fpcr, %0\n msr fpsr, xzr" ::"r"(mode) : "memory");
+}
 
 #else  // Only a system's compiler builds for any other processor, and it has headers.
 
@@ -76,6 +101,12 @@ inline void clear_float_flags() { asm volatile("msr fpsr, xzr" ::: "memory"); }
 constexpr unsigned INVALID_FLAG = FE_INVALID, OVERFLOW_FLAG = FE_OVERFLOW,
                    UNDERFLOW_FLAG = FE_UNDERFLOW;
 inline unsigned float_flags() { return fetestexcept(FE_ALL_EXCEPT); }
-inline void clear_float_flags() { feclearexcept(FE_ALL_EXCEPT); }
+using FloatMode = fenv_t;
+inline FloatMode float_mode() {
+    FloatMode mode;
+    fegetenv(&mode);
+    return mode;
+}
+inline void start_arithmetic(FloatMode mode) { fesetenv(&mode), feclearexcept(FE_ALL_EXCEPT); }
 
 #endif

@@ -1,7 +1,7 @@
 // Stable sorts of lines of `rows` elements, or of the pieces that `cuts` makes of each line. One
 // thread sorts a whole piece.
 
-#include "sort/pairs.h"
+#include "sort/ranks.h"
 
 KERNEL {
     Pair* const all = reinterpret_cast<Pair*>(room);
@@ -15,17 +15,10 @@ KERNEL {
     };
     auto sort_piece = [&](Index line, Index first, Index size) {
         const x_Element* const own = x + line + first;
-        if (size <= FEW) {
-            // A key's rank is the number of keys that come before it. Counting them has no branch
-            // to mispredict.
-            Key keys[FEW] = {};
-            for (Index i = 0; i < size; i++) keys[i] = key_of(own[i], 0);
-            for (int i = 0; i < int(size); i++) {
-                uint32 rank = 0;
-                IN_LANES(FEW) for (int k = 0; k < int(FEW); k++) {
-                    rank += (k < int(size)) & ((keys[k] < keys[i]) | ((keys[k] == keys[i]) & (k < i)));
-                }
-                finish(line, first + rank, keys[i], first + i);
+        if (size <= MOST_RANKED) {
+            const Ranked ranked(size, [=](Index i) { return key_of(own[i], 0); });
+            NOT_UNROLLED for (Index i = 0; i < size; i++) {
+                finish(line, first + i, ranked.keys[ranked.order[i]], first + ranked.order[i]);
             }
             return;
         }

@@ -7,38 +7,60 @@ using Element = x_Element;
 constexpr int ORDER[RANK] = {AXES};  // The input's axis for each of the output's.
 constexpr int ROW_AXIS = ORDER[RANK - 1], COLUMN_AXIS = RANK - 1;
 
+#ifdef BLOCKS
+
+constexpr Index SIDE = 64 / sizeof(Element);  // A block's row is one cache line.
+constexpr Index AHEAD = 4;                    // Rows are prefetched so many early.
+
+// Copies a row, a cache line at a time, and meanwhile prefetches the row at `later`.
+inline void copy_row(Element* to, const Element* from, Index count, const Element* later) {
+    if (count < SIDE) return along_a_row(0, count, [&](Index i) { to[i] = from[i]; });
+    for (Index next = 0; next < count; next += SIDE) {
+        const Index i = lesser(next, count - SIDE);
+        __builtin_prefetch(later + i);
+        __builtin_memcpy(to + i, from + i, 64);
+    }
+    __builtin_prefetch(later + count - 1);
+}
+
 // Interleaving the two halves of a block moves the top bit of each index to the bottom. Doing that
 // for each bit of the row transposes it, in loops that vectorise for elements of any size.
-inline void transpose_block(const Element* x, Index x_pitch, Element* y, Index y_pitch, Index rows,
-                            Index columns) {
+inline void transpose_block(const Element* x, Index x_pitch, Element* y, Index y_pitch) {
     constexpr Index HALF = SIDE * SIDE / 2;
     alignas(64) Element blocks[2][SIDE * SIDE];
     Element *from = blocks[0], *to = blocks[1];
-    auto copy = [](Element* target, const Element* source, Index count) {
-        if (count == SIDE) {
-            __builtin_memcpy(target, source, SIDE * sizeof(Element));
-            asm volatile("");  // Or Clang would merge these few moves into the call below.
-        } else {
-            __builtin_memcpy(target, source, count * sizeof(Element));
-        }
-    };
-    for (Index r = 0; r < rows; r++) {
-        copy(from + r * SIDE, x + r * x_pitch, columns);
-        // The processor's own prefetching would not find the next block's rows.
-        for (Index c = 0; c < SIDE; c += 64 / sizeof(Element)) {
-            __builtin_prefetch(reinterpret_cast<void*>(Index(x + r * x_pitch + c) +
-                                                       SIDE * x_pitch * sizeof(Element)));
-        }
-    }
-    for (Index bit = 1; bit < SIDE; bit *= 2) {
+    for (Index r = 0; r < SIDE; r++) __builtin_memcpy(from + r * SIDE, x + r * x_pitch, 64);
+    _Pragma("GCC unroll 6") for (Index bit = 1; bit < SIDE; bit *= 2) {
         VECTORISED for (Index i = 0; i < HALF; i++) {
             to[2 * i] = from[i], to[2 * i + 1] = from[HALF + i];
         }
         Element* spare = from;
         from = to, to = spare;
     }
-    for (Index c = 0; c < columns; c++) copy(y + c * y_pitch, from + c * SIDE, rows);
+    for (Index c = 0; c < SIDE; c++) __builtin_memcpy(y + c * y_pitch, from + c * SIDE, 64);
 }
+
+// The tile goes through a buffer in the cache, so that memory is read and written in long runs.
+inline void transpose_tile(const Element* x, Index x_pitch, Element* y, Index y_pitch, Index rows,
+                           Index columns) {
+    constexpr Index PITCH = BLOCKS + SIDE;  // The padding spreads a column over the cache's sets.
+    alignas(64) Element strip[SIDE * PITCH], turned[BLOCKS * PITCH];
+    for (Index top = 0; top < rows; top += SIDE) {
+        for (Index r = top; r < lesser(top + SIDE, rows); r++) {
+            const Element* later = x + lesser(r + AHEAD, rows - 1) * x_pitch;
+            copy_row(strip + (r - top) * PITCH, x + r * x_pitch, columns, later);
+        }
+        for (Index left = 0; left < columns; left += SIDE) {
+            transpose_block(strip + left, PITCH, turned + left * PITCH + top, PITCH);
+        }
+    }
+    for (Index c = 0; c < columns; c++) {
+        const Element* later = y + lesser(c + AHEAD, columns - 1) * y_pitch;
+        copy_row(y + c * y_pitch, turned + c * PITCH, rows, later);
+    }
+}
+
+#endif
 
 KERNEL {
     const Index extents[RANK] = {EXTENTS};
@@ -73,10 +95,7 @@ KERNEL {
 #if defined(COPY)
         __builtin_memcpy(y + to, x + from, rows * sizeof(Element));
 #elif defined(BLOCKS)
-        for (Index r = 0; r < rows; r += SIDE) {
-            transpose_block(x + from + r * x_pitch, x_pitch, y + to + r, y_pitch,
-                            lesser(rows - r, SIDE), columns);
-        }
+        transpose_tile(x + from, x_pitch, y + to, y_pitch, rows, columns);
 #elif defined(FEW_COLUMNS)
         VECTORISED for (Index r = 0; r < rows; r++) {
             for (Index c = 0; c < FEW_COLUMNS; c++) move(r, c);

@@ -1,0 +1,103 @@
+// Reduces some short segments that follow one another, with no branch on their lengths.
+
+#include "shared/edges.h"
+#include "shared/run.h"
+
+class ShortSegments {
+  public:
+    Index count;
+
+    uint32 rows() const { return ends[count]; }
+    uint32 length(Index k) const { return ends[k + 1] - ends[k]; }
+
+    // Takes as many segments from `first` as fit in a run. That one has the rows [begin, end).
+    void find(Edges edges, Index first, Index last, Index begin, Index end, Index last_row) {
+        const uint32 room = lesser(last_row - begin, RUN);
+        const Index most = lesser(last - first, RUN);
+        ends[0] = 0, ends[1] = end - begin, count = 1;
+        for (; count + LANES <= most && edges[first + count + LANES] - begin <= room; count += LANES) {
+            edges.copy_distances<LANES>(first + count + 1, begin, room, ends + count + 1);
+        }
+        for (Index next; count < most && (next = edges[first + count + 1] - begin) <= room;) {
+            ends[++count] = next;
+        }
+    }
+
+#if IS_CHEAP
+    // Each segment gets whole vectors, in which the lanes past its end are masked. That wastes many
+    // lanes, which only an operator of a few instructions can afford.
+    template <class RowAt, class Fetch>
+    void reduce(Index begin, RowAt row_at, Fetch fetch) {
+        Held held;
+        along_a_row(0, rows(), [&](Index i) { held.set(i, narrowed(row_at(begin + i))); });
+        for (Index k = count; k < count + LANES; k++) ends[k + 1] = ends[count];
+        for (Index first = 0, fetched = 0; first < count; first += LANES) {
+            for (; fetched < ends[first + LANES]; fetched += LANES) {
+                fetch(begin + fetched + rows() - lesser(rows(), AHEAD));
+            }
+            Cells<LANES * LANES, Part> all;
+            int32 longest = 0;
+            EACH_LANE(k) longest = int32(length(first + k)) > longest ? length(first + k) : longest;
+            if (longest <= TINY) with_a_lane_each(held, first, longest);
+            else with_vectors_each(held, first);
+        }
+    }
+    Acc total(Index k) const { return widened(totals[k]); }
+
+  private:
+    using Held = Cells<RUN + 2 * LANES, Part>;
+    static constexpr int32 TINY = 4;
+    Cells<RUN + LANES, Part> totals;
+
+    // These two reduce LANES segments.
+    void with_a_lane_each(const Held& held, Index first, int32 longest) {
+        Lanes lanes;
+        lanes.clear();
+        NOT_UNROLLED for (int32 i = 0; i < longest; i++) {
+            EACH_LANE(k) {
+                const Part row = held[Index(ends[first + k]) + i];
+                lanes.set(k, combine(lanes[k], or_identity(i < int32(length(first + k)), row)));
+            }
+        }
+        EACH_LANE(k) totals.set(first + k, lanes[k]);
+    }
+
+    void with_vectors_each(const Held& held, Index first) {
+        // If many need a second vector, all get one, which spares a mispredicted branch.
+        const int32 least = ends[first + LANES] - ends[first] > 8 * LANES ? 2 * LANES : 0;
+        Cells<LANES * LANES, Part> all;
+        NOT_UNROLLED for (Index k = 0; k < LANES; k++) {
+            const Index top = ends[first + k];
+            const int32 size = length(first + k);
+            auto row_at = [&](int32 i, Index c) {
+                return or_identity(LANE_NUMBERS[c] < size - i, held[top + i + c]);
+            };
+            Lanes lanes;
+            EACH_LANE(c) lanes.set(c, row_at(0, c));
+            NOT_UNROLLED for (int32 i = LANES; i < (size > least ? size : least); i += LANES) {
+                EACH_LANE(c) lanes.set(c, combine(lanes[c], row_at(i, c)));
+            }
+            EACH_LANE(c) all.set(LANES * k + c, lanes[c]);
+        }
+        total_each<LANES>(all, [&](Index k, Part total) { totals.set(first + k, total); });
+    }
+#else
+    // One segmented scan leaves each segment's total at its last row.
+    template <class RowAt, class Fetch>
+    void reduce(Index begin, RowAt row_at, Fetch) {
+        Run<true> run;
+        run.clear_heads();
+        for (Index k = 0; k <= count; k++) run.set_head(ends[k]);
+        VECTORISED for (Index i = 0; i < rows(); i++) prefixes.set(i + 1, row_at(begin + i));
+        auto keep = [&](Index i, Acc, Acc prefix) { prefixes.set(i + 1, prefix); };
+        run.scan(rows(), identity(), [&](Index i) { return prefixes[i + 1]; }, keep);
+        prefixes.set(0, identity());
+    }
+    Acc total(Index k) const { return prefixes[ends[k + 1] & -uint32(length(k) != 0)]; }
+
+  private:
+    Cells<RUN + 1> prefixes;  // The first is for an empty segment.
+#endif
+    // If another thread changes the offsets, these may decrease, but they stay within the run.
+    uint32 ends[RUN + LANES + 1];  // Counted from the first row.
+};
