@@ -25,6 +25,7 @@ from accy.expressions.tracing import UFUNCS, as_scalar, clipped_between, refuse
 from accy.expressions.translation import Function
 from accy.lazy import indexing
 from accy.lazy.folding import fold_along
+from accy.lazy.recalling import recalled
 from accy.lazy.trace import Trace, outside_any_trace
 from accy.lazy.traced import Traced, refuse_kept_value, step
 from accy.model.foreign import Foreign
@@ -96,8 +97,7 @@ class Lazy(Traced):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: object) -> Lazy:
-        items = [*map(self._item, key if isinstance(key, tuple) else (key,))]
-        return self._with(indexing.subscript(self, items))
+        return recalled(self._trace, "indexing", (self, key), lambda: self._indexed(key))
 
     def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex], order: str = "C") -> Lazy:
         first = _as_tuple(shape[0]) if len(shape) == 1 else None
@@ -185,9 +185,16 @@ class Lazy(Traced):
         return f"<accy lazy array of {self.dtype}, {self.shape}>"
 
     def _fold(self, fold: Fold, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Lazy:
-        result = result_dtype(fold, self.dtype, dtype, None)
-        axes = axes_of(_as_tuple(axis), self.ndim, fold.name)
-        return self._with(fold_along(self._trace, fold, self._node, axes, result, keepdims))
+        def build() -> Lazy:
+            result = result_dtype(fold, self.dtype, dtype, None)
+            axes = axes_of(_as_tuple(axis), self.ndim, fold.name)
+            return self._with(fold_along(self._trace, fold, self._node, axes, result, keepdims))
+
+        return recalled(self._trace, fold, (self, axis, dtype, keepdims), build)
+
+    def _indexed(self, key: object) -> Lazy:
+        items = [*map(self._item, key if isinstance(key, tuple) else (key,))]
+        return self._with(indexing.subscript(self, items))
 
     def _operand(self, value: object) -> Node:
         if isinstance(value, list | tuple | range):  # It is copied, so it cannot change.

@@ -15,6 +15,7 @@ from accy.program import building
 from accy.program.building import INT64
 from accy.program.checks import Indices
 from accy.program.nodes import Label, Node, Treatment, is_on_host
+from accy.runtime.arrays import HostArray
 from accy.runtime.launching import Job, Layout
 
 _SIZE = "the size of a selection depends on its mask"
@@ -72,9 +73,12 @@ def _selected(
 
     if not isinstance(gpu := trace.device, Gpu):
         trace.compute([mask], _SIZE)
-        values = trace.peek(mask._node, assumed=True)
-        kept = np.count_nonzero(values) if values.size == sizes["length"] else sizes["length"]
-        return moving(whole, label, int(kept))
+        length = sizes["length"]
+
+        def count(values: HostArray) -> int:
+            return int(np.count_nonzero(values)) if values.size == length else length
+
+        return moving(whole, label, trace.measure(mask._node, count, assumed=True))
     # Until the mask is read, plan for all of it, if that many positions would fit.
     room = min(sizes["length"], gpu.limits.buffer_bytes // 8)
     if trace.assumes:

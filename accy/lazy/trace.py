@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
 from weakref import ref
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from accy.arguments.out import Destination
 from accy.arguments.placement import DeviceLike, as_array, choose_device
+from accy.arguments.segments import Prepared
 from accy.cpu.probe import CPU
 from accy.errors import TooLarge
 from accy.expressions.translation import Number as NumberValue
@@ -43,6 +45,10 @@ class Run(NamedTuple):
     reason: str = ""  # Why it is run before the call's end, if it is.
 
 
+# It does again, on other inputs, what a call did to learn a value, and says if that is the same.
+Finding = Callable[[list[Array]], bool]
+
+
 class Trace:
     # These defaults belong to the class, so that making a trace is quick.
     device: Device = CPU
@@ -54,12 +60,14 @@ class Trace:
     operation = ""  # The innermost one that is being built.
     map_label = Label("map")
     has_main = False  # Whether a pass has been labelled as the main one.
-    has_read = False  # Whether the program depends on any array's values.
+    readings = 0  # How often it has needed an array's values.
+    findings: tuple[Finding, ...] | None = ()  # For each reading; None, if one has none.
     is_inspected = False  # Whether it is built to be explained or tuned.
     assumes = False  # Whether `peek` gives its `assumed` value, rather than launch a kernel.
     is_over = False
     checks: tuple[Check, ...] = ()
     outs: tuple[Destination, ...] = ()
+    computed: tuple[int, ...] = ()  # The slots of the inputs that `compute` has made.
     # Each container of lazy arrays that stands for an argument, and what it held at the start.
     copies: tuple[tuple[Collection[object], Collection[object]], ...] = ()
     # Pairs of a getter and its value. The program holds while each getter still gives that value.
@@ -69,7 +77,8 @@ class Trace:
         self.inputs: list[Array] = []  # A slot that is not in use holds anything.
         self.numbers: list[NumberValue] = []
         self.holders: list[ref[Holder]] = []
-        self.known: dict[object, Node] = {}  # Inputs that are looked up by their arrays' ids.
+        # By their ids. They are held, so that no other object takes the same id.
+        self.known: dict[int, tuple[Prepared, tuple[Node | None, ...]]] = {}
         self.sources: dict[int, str] = {}  # The argument that each input came from.
         self._free: list[int] = []
 
@@ -100,6 +109,14 @@ class Trace:
         on_host = type(array) is np.ndarray or gpu_of(array) is None
         return building.input_at(slot, array.shape, array.dtype, on_host)
 
+    def parts_of(self, prepared: Prepared, argument: str) -> tuple[Node | None, ...]:
+        """Its offsets, order and ids. Every use gets the same nodes, so that passes can be shared."""
+        if (known := self.known.get(id(prepared))) is None:
+            arrays = {part: getattr(prepared, part) for part in ("_offsets", "_order", "_ids")}
+            nodes = (a if a is None else self.input(a, f"{argument}.{k}") for k, a in arrays.items())
+            known = self.known[id(prepared)] = prepared, tuple(nodes)
+        return known[1]
+
     def number(self, number: NumberValue) -> Node:
         self.numbers.append(number)
         kind: type = type(number)
@@ -128,12 +145,26 @@ class Trace:
 
         One pass over arguments that are on the host runs there.
         """
-        self.has_read = True
         if type(storage_of(node)) is Input:
+            self._has_found(None)
             return self.on_host(node)
         device = CPU if self.on_cpu or is_a_summary_of_host_arrays(node) else self.device
         run = self._prepared(Request((node,), device, download=True))
-        return np.asarray(run.compiled.run(run.inputs, run.numbers)[0])
+        values = np.asarray(run.compiled.run(run.inputs, run.numbers)[0])
+        self._has_found(partial(_gives_again, run.compiled, run.numbers, values.tobytes()))
+        return values
+
+    def measure(self, node: Node, function: Callable[[HostArray], int], assumed: object = None) -> int:
+        """A function of the values, such as their greatest, which does not depend on their shape."""
+        earlier, value = self.findings, function(self.peek(node, assumed))
+        if type(node) is Input:
+            self.findings, slot = earlier, node.slot
+            self._has_found(lambda inputs: function(np.asarray(inputs[slot])) == value)
+        return value
+
+    def _has_found(self, finding: Finding | None) -> None:
+        self.readings += 1
+        self.findings = None if finding is None or self.findings is None else (*self.findings, finding)
 
     def on_host(self, node: Node) -> HostArray:
         """The values of an input, or of a view of one."""
@@ -147,13 +178,16 @@ class Trace:
 
     def compute(self, holders: Sequence[Holder], reason: str) -> None:
         """Runs the work that leads to these, and the checks so far. They stay on the device."""
-        self.has_read = True
+        self.readings += 1
         wanted = [each for each in holders if type(storage_of(each._node)) is not Input]
         if not (wanted or (self.checks and self.caller)):
             return
         nodes = tuple(dict.fromkeys(each._node for each in wanted))
-        arrays = self.run(self.prepare(nodes, is_final=False)._replace(reason=reason))
-        inputs = dict(zip(nodes, map(self.input, arrays), strict=True))
+        run = self.prepare(nodes, is_final=False)._replace(reason=reason)
+        inputs = dict(zip(nodes, map(self.input, self.run(run)), strict=True))
+        slots = [each.slot for each in inputs.values()]
+        self.computed += (*slots,)
+        self._has_found(partial(_computes_again, run.compiled, run.numbers, slots))
         for each in wanted:
             each._node = inputs.get(each._node, each._node)  # One may be listed twice.
 
@@ -219,6 +253,18 @@ class Trace:
         numbers = Numbers(self.numbers, bits_of(self.numbers))
         may_stream = self.from_host and (not request.outs or all(e.on_host for e in request.outs))
         return Run(compiled(request, numbers, may_stream, self.caller), self.inputs, numbers)
+
+
+def _gives_again(compiled: Compiled, numbers: Numbers, known: bytes, inputs: list[Array]) -> bool:
+    return np.asarray(compiled.run(inputs, numbers)[0]).tobytes() == known
+
+
+def _computes_again(
+    compiled: Compiled, numbers: Numbers, slots: list[int], inputs: list[Array]
+) -> bool:
+    for slot, array in zip(slots, compiled.run(inputs, numbers), strict=True):
+        inputs[slot] = array
+    return True
 
 
 ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)

@@ -15,6 +15,7 @@ from accy.arguments.advice import Given, Unadvised
 from accy.errors import AccyError
 from accy.lazy.array import Lazy, adopted
 from accy.lazy.finishing import last_run, lazies_in, with_results
+from accy.lazy.recalling import recalled
 from accy.lazy.trace import ACTIVE, Trace, outside_any_trace
 from accy.operations.repeats import REPEATS, key_of, remember
 from accy.program.nodes import Label
@@ -82,7 +83,8 @@ def traced(body: Callable[P, R], *, scalars: bool = False, creates: bool = False
             return adopted(trace, returned) if trace.caller else returned
         outer, trace.operation = trace.operation, name
         try:
-            return body(*args, **kwargs)
+            arguments = (*args, *kwargs.values())
+            return recalled(trace, (body, *kwargs), arguments, functools.partial(body, *args, **kwargs))
         finally:
             trace.operation = outer
 
@@ -97,7 +99,7 @@ def traced(body: Callable[P, R], *, scalars: bool = False, creates: bool = False
         built = build(trace := Trace(), *args, **kwargs)
         run = last_run(trace, lazies := lazies_in(trace, built))
         returned = with_results(trace, built, lazies, trace.run(run), scalars)
-        if key and not trace.has_read:
+        if key:
             named = dict(zip(parameters, args, strict=False)) | kwargs
             remember(key, trace, run, named, returned, scalars)
         return returned

@@ -104,7 +104,7 @@ def fuse(function: Callable[..., R]) -> Callable[..., R]:
             built = build(trace, *args, **named)  # type: ignore[arg-type]
             lazies = lazies_in(trace, built)
             arrays = trace.run(last_run(trace, lazies)) if lazies or trace.checks else []
-            if trace.has_read:
+            if trace.readings:
                 built = mapped_over(built, np.ndarray, _writable)
             return with_results(trace, built, lazies, arrays, scalars=True)
         finally:
@@ -152,7 +152,7 @@ def _with_lazy_arrays(
     passed = [*given]
     places: _Devices = {}
     for slot, each in enumerate(given):
-        if type(each) in _NEVER_ARRAYS:
+        if type(each) in _NEVER_ARRAYS or isinstance(each, Prepared):
             continue
         if type(each) is np.ndarray and each.ndim and each.dtype in _DTYPES:
             passed[slot] = Lazy(trace, input_at(slot, each.shape, each.dtype, True))

@@ -14,9 +14,11 @@ from accy.program import building
 from accy.program.checks import Ids, Offsets, greatest, has_strays
 from accy.program.nodes import Groups, Label, Node, is_on_host
 from accy.program.rewriting import id_or_none
-from accy.runtime.planner import is_small
+from accy.runtime.arrays import Integers
 
 Mode = Literal["raise", "clip", "drop"]
+
+_FEW = 2**15
 
 
 def groups_by_offsets(value: ArrayLike, rows: int, mode: object) -> Groups:
@@ -49,9 +51,8 @@ def accept_offsets(value: ArrayLike, mode: object) -> Lazy:
 
 
 def prepared_groups(prepared: Prepared, argument: str) -> Groups:
-    """Each use in a fused function gets the same nodes, so that its reductions can share a pass."""
     check_is_here(active(), prepared._gpu, "offsets")
-    offsets, order = (_part_of(prepared, argument, part) for part in ("_offsets", "_order"))
+    offsets, order, _ = active().parts_of(prepared, argument)
     count = prepared._offsets.size - 1
     return Groups(count, offsets, order, rising=prepared._rising, covers=prepared._covers)
 
@@ -60,15 +61,8 @@ def kept_ids(value: ArrayLike) -> Groups | None:
     """The same segments by their ids, if they are prepared ones that the CPU has kept those of."""
     if not (isinstance(value, Prepared) and value._ids is not None and active().on_cpu):
         return None
-    ids = _part_of(value, "offsets", "_ids")
+    ids = active().parts_of(value, "offsets")[2]
     return Groups(value._offsets.size - 1, ids=ids, covers=value._covers)
-
-
-def _part_of(prepared: Prepared, argument: str, part: str) -> Node | None:
-    trace = active()
-    if (array := getattr(prepared, part)) is not None and id(array) not in trace.known:
-        trace.known[id(array)] = trace.input(array, f"{argument}.{part}")
-    return trace.known.get(id(array))
 
 
 def groups_by_ids(value: ArrayLike, rows: int, num_segments: object, mode: object) -> Groups:
@@ -102,9 +96,13 @@ def _count(trace: Trace, ids: Node) -> int:
 
 def largest_of(trace: Trace, integers: Node, assumed: int | None = None) -> int:
     """There must be some. NumPy is quicker than a program for a few."""
-    if trace.is_on_host(integers) and is_small(integers.size):
-        return int(trace.peek(integers).max())
+    if trace.is_on_host(integers) and integers.size <= _FEW:
+        return trace.measure(integers, _largest)
     return int(trace.peek(greatest(integers), assumed))
+
+
+def _largest(integers: Integers) -> int:
+    return int(integers.item(integers.argmax()))  # It is quicker than `max`.
 
 
 def without_stray_indices(groups: Groups, indices: Node, sources: int) -> Groups:

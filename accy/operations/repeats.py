@@ -1,13 +1,13 @@
 """Runs an operation without building it again, if a call just like it has been made.
 
-An operation's program follows from its arguments' shapes, dtypes and options, unless it has read
-an array's values.
+An operation's program follows from its arguments' shapes, dtypes and options, and from any values
+that it has read, such as the greatest id.
 """
 
 import functools
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from operator import attrgetter, methodcaller
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from operator import attrgetter, itemgetter, methodcaller
 from types import NoneType
 from typing import NamedTuple
 
@@ -15,13 +15,13 @@ import numpy as np
 
 from accy.arguments.segments import Prepared
 from accy.cuda.backend import is_cupy_array
-from accy.lazy.trace import Run, Trace
+from accy.lazy.trace import Finding, Run, Trace
 from accy.model.device import Device
+from accy.model.foreign import Foreign
 from accy.model.schedule import Schedule
 from accy.operations.operator import Operator
 from accy.program.compiling import Compiled
 from accy.program.steps import Numbers
-from accy.runtime.arrays import Array
 from accy.runtime.cache import Cache
 from accy.tuning.records import RECORDS
 from accy.vulkan.array import VulkanArray
@@ -34,28 +34,31 @@ _OF_NUMPY = attrgetter("shape", "dtype", "strides", "flags.writeable")
 _OF_CUPY = attrgetter("shape", "dtype", "strides", "device.id")
 _OF_VULKAN = attrgetter("_shape", "_dtype", "_writeable", "_lease.backend.device.index")
 
+_MOST_WITH_FINDINGS = 2**16  # The elements in an input.
+
 _Describer = tuple[int, Callable[..., object]]  # An argument's position, and what keys it.
 
 
 class Repeat(NamedTuple):
     compiled: Compiled
     numbers: Numbers
-    # The position of the argument that each input is, or of which it is an attribute.
-    sources: list[tuple[int, str]]
+    # For each input: the position of an argument, and what takes the input from it, if anything.
+    sources: list[tuple[int, Callable[[Foreign], object] | None]]
     conditions: Sequence[tuple[Callable[[], object], object]]
+    findings: Sequence[Finding]
     gives_tuple: bool
     gives_scalars: bool
 
-    def run(self, arguments: list[object]) -> object:
-        """None, if a condition no longer holds."""
-        compiled, numbers, sources, conditions, gives_tuple, gives_scalars = self
+    def run(self, arguments: list[Foreign]) -> object:
+        """None, if a condition or a finding no longer holds."""
+        compiled, numbers, sources, conditions, findings, gives_tuple, gives_scalars = self
         for read, value in conditions:
             if read() is not value:
                 return None
-        inputs: list[Array] = [
-            getattr(arguments[k], part) if part else arguments[k]  # type: ignore[misc]
-            for k, part in sources
-        ]
+        inputs = [take(arguments[k]) if take else arguments[k] for k, take in sources]
+        for holds in findings:
+            if not holds(inputs):
+                return None
         results = compiled.run(inputs, numbers)
         if gives_tuple:
             return tuple(results)
@@ -88,20 +91,49 @@ def remember(
     returned: object,
     gives_scalars: bool,
 ) -> None:
-    """Only a call whose inputs are its own arguments, and all its arguments that are arrays."""
+    """Only a call whose inputs are its own arguments, and all its arguments that are arrays.
+
+    If a finding no longer holds, the work for it is done twice. So only small calls may have any.
+    """
+    if trace.findings is None or (trace.findings and not _is_small_and_on_cpu(trace)):
+        return
     positions, sources = {name: k for k, name in enumerate(named)}, []
     for slot, array in enumerate(run.inputs):
-        name, _, part = trace.sources[slot].partition(".")
-        if name not in named or array is not (getattr(named[name], part) if part else named[name]):
+        name, take = _parsed(trace.sources[slot])
+        if slot in trace.computed:  # A finding fills its slot.
+            sources.append((0, None))
+        elif name in named and array is (take(named[name]) if take else named[name]):
+            sources.append((positions[name], take))
+        else:
             return
-        sources.append((positions[name], part))
-    arrays = {k for k, each in enumerate(named.values()) if _has_values(type(each))}
-    if arrays <= {k for k, _ in sources}:
+    if {*_arrays_among(named)} <= {*trace.sources.values()}:
         is_scalar = gives_scalars and isinstance(returned, np.generic)
-        is_tuple = type(returned) is tuple
+        premises = trace.conditions, trace.findings
         REPEATS[key] = Repeat(
-            run.compiled, run.numbers, sources, trace.conditions, is_tuple, is_scalar
+            run.compiled, run.numbers, sources, *premises, type(returned) is tuple, is_scalar
         )
+
+
+def _arrays_among(named: Mapping[str, object]) -> Iterator[str]:
+    """The arguments that are arrays, and the arrays in those that are tuples, as sources."""
+    for name, value in named.items():
+        if _has_values(type(value)):
+            yield name
+        elif type(value) is tuple:
+            yield from (f"{name}[{k}]" for k, each in enumerate(value) if type(each) is np.ndarray)
+
+
+def _is_small_and_on_cpu(trace: Trace) -> bool:
+    return trace.on_cpu and all(each.size <= _MOST_WITH_FINDINGS for each in trace.inputs)
+
+
+def _parsed(source: str) -> tuple[str, Callable[[Foreign], object] | None]:
+    """An argument's name, and what takes an input from it. A source is as `x`, `x[0]` or `x.part`."""
+    if source.endswith("]"):
+        name, _, position = source[:-1].partition("[")
+        return name, itemgetter(int(position))
+    name, _, part = source.partition(".")
+    return name, attrgetter(part) if part else None
 
 
 def _has_values(kind: type) -> bool:
@@ -109,8 +141,11 @@ def _has_values(kind: type) -> bool:
 
 
 def _of_tuple(values: tuple[object, ...]) -> object:
-    """The repr tells (0, 1) from (0.0, 1.0). A tuple of arrays gets a key that never matches."""
-    return repr(values) if all(type(each) in (int, float) for each in values) else object()
+    """The repr tells (0, 1) from (0.0, 1.0). A mixed tuple gets a key that never matches."""
+    kinds = {*map(type, values)}
+    if kinds == {np.ndarray}:
+        return (*map(_OF_NUMPY, values),)
+    return repr(values) if kinds <= {int, float} else object()
 
 
 @functools.lru_cache(256)

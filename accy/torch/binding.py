@@ -112,6 +112,8 @@ class Arguments:
     def _segments(
         self, offsets: Lazy, order: Lazy | None, rows: int | None, rising: bool, covers: bool
     ) -> Prepared:
-        self._trace.known |= {id(each): each._node for each in (offsets, order) if each is not None}
         rows = rows if order is None else order.size
-        return Prepared(offsets, order, rows, rising=rising, covers=covers)
+        made = Prepared(offsets, order, rows, rising=rising, covers=covers)
+        nodes = offsets._node, None if order is None else order._node, None
+        self._trace.known[id(made)] = made, nodes
+        return made

@@ -38,5 +38,5 @@ class Bridge:
 
     def array(self, tensor: Tensor) -> Array:
         side = host if self.side is host or not self.has(tensor) else self.side
-        array: Array = side.array_of(tensor.contiguous(), stored_as(tensor.dtype))
+        array: Array = side.array_of(tensor, stored_as(tensor.dtype))
         return array

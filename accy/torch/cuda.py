@@ -23,7 +23,7 @@ T = TypeVar("T")
 def array_of(tensor: Tensor, dtype: Dtype) -> "cupy.ndarray":
     import cupy
 
-    return cupy.ndarray(tuple(tensor.shape), dtype, _pointer_to(tensor))
+    return cupy.ndarray(tuple(tensor.shape), dtype, _pointer_to(tensor.contiguous()))
 
 
 def tensor_of(array: "cupy.ndarray", dtype: torch.dtype) -> Tensor:

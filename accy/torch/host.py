@@ -1,6 +1,5 @@
 """CPU tensors as NumPy arrays and back, and PyTorch's memory and threads for the kernels."""
 
-import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -14,6 +13,7 @@ from accy.cpu.system import ask_for_huge_pages
 from accy.expressions.dtypes import Dtype
 from accy.model.device import Device
 from accy.runtime.arrays import Array, HostArray
+from accy.torch.dtypes import TORCHS
 
 T = TypeVar("T")
 
@@ -25,10 +25,14 @@ class _Memory:
 
     __slots__ = ("__array_interface__", "tensor")
 
-    def __init__(self, tensor: Tensor, shape: tuple[int, ...], dtype: Dtype) -> None:
+    def __init__(self, tensor: Tensor, dtype: Dtype) -> None:
         self.tensor = tensor
-        data = tensor.data_ptr(), False
-        self.__array_interface__ = {"data": data, "shape": shape, "typestr": dtype.str}
+        self.__array_interface__ = {
+            "data": (tensor.data_ptr(), False),
+            "shape": tuple(tensor.shape),
+            "strides": None if tensor.is_contiguous() else _in_bytes(tensor),
+            "typestr": dtype.str,
+        }
 
 
 class _Lent(_Memory):
@@ -38,7 +42,7 @@ class _Lent(_Memory):
 
 
 def array_of(tensor: Tensor, dtype: Dtype) -> HostArray:
-    return np.asarray(_Memory(tensor, tuple(tensor.shape), dtype))
+    return np.asarray(_Memory(tensor, dtype))
 
 
 def tensor_of(result: Array, dtype: torch.dtype) -> Tensor:
@@ -48,9 +52,12 @@ def tensor_of(result: Array, dtype: torch.dtype) -> Tensor:
     while isinstance(owner, np.ndarray):
         owner = owner.base
     if type(owner) is _Lent and array.size and array.flags.c_contiguous:
-        start = (array.ctypes.data - owner.tensor.data_ptr()) // array.itemsize
+        own = owner.tensor
+        if array.base is owner and own.dtype == dtype:
+            return own
+        start = (array.ctypes.data - own.data_ptr()) // array.itemsize
         empty = torch.empty(0, dtype=dtype, device="cpu")
-        return empty.set_(owner.tensor.untyped_storage(), start, array.shape)
+        return empty.set_(own.untyped_storage(), start, array.shape)
     # PyTorch takes no negative stride, which even a contiguous array may have along a unit axis.
     if not array.flags.c_contiguous or min(array.strides, default=0) < 0:
         array = array.copy()
@@ -71,11 +78,14 @@ def lending(device: torch.device, work: Callable[..., T], *given: object) -> T:
 
 
 def _empty(shape: tuple[int, ...], dtype: Dtype) -> HostArray:
-    nbytes = math.prod(shape) * dtype.itemsize
-    tensor = torch.empty(nbytes, dtype=torch.uint8, device="cpu")
-    if nbytes >= 2 * _HUGE_PAGE:
-        ask_for_huge_pages(tensor.data_ptr(), nbytes)
-    return np.asarray(_Lent(tensor, shape, dtype))
+    tensor = torch.empty(shape, dtype=TORCHS[dtype], device="cpu")
+    if tensor.nbytes >= 2 * _HUGE_PAGE:
+        ask_for_huge_pages(tensor.data_ptr(), tensor.nbytes)
+    return np.asarray(_Lent(tensor, dtype))
+
+
+def _in_bytes(tensor: Tensor) -> tuple[int, ...]:
+    return tuple(each * tensor.itemsize for each in tensor.stride())
 
 
 _PYTORCHS = Resources(_empty, torch.get_num_threads)

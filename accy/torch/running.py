@@ -1,5 +1,6 @@
 """Runs a recipe on tensors, or says without running it what it would give and read."""
 
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -25,10 +26,10 @@ _MOST_AXES = 64  # A greater integer is a size, and not an axis.
 class _Lowered(NamedTuple):
     reading: Reading
     dtypes: list[torch.dtype]  # Any further results say whether segments overlap.
-    findings: list[tuple[Reading, bytes]]  # It serves only tensors that give these again.
+    rereads: list[tuple[Reading, bytes]]  # It serves only tensors that give these again.
 
     def serves(self, bridge: Bridge, tensors: list[Tensor]) -> bool:
-        for reading, known in self.findings:
+        for reading, known in self.rereads:
             if np.asarray(reading.results(bridge, tensors)[0]).tobytes() != known:
                 return False
         return True
@@ -53,7 +54,7 @@ def _run(
     key = recipe, bridge.side, RECORDS.revision, bits_of([*numbers]), *integers, *layouts
     if (lowered := _lowered.get(key)) is None or not lowered.serves(bridge, tensors):
         lowered = _lower(trace := TensorTrace(tensors, bridge), recipe, integers, numbers)
-        if trace.on_cpu or not trace.findings:  # A GPU would be waited for twice if they differ.
+        if trace.on_cpu or not trace.rereads:  # A GPU would be waited for twice if they differ.
             _lowered[key] = lowered
     results, dtypes = lowered.reading.results(bridge, tensors), lowered.dtypes
     for overlaps in results[len(dtypes) :]:
@@ -70,7 +71,7 @@ def _lower(
         trace.caller = Caller(recipe, trace.numbers)
     read = trace.tensors_read_by([*roots, *(each.node for each in trace.checks)])
     reading = Reading(trace.prepare(tuple(roots), is_final=True), read)
-    return _Lowered(reading, [each.dtype for each in results], trace.findings)
+    return _Lowered(reading, [each.dtype for each in results], trace.rereads)
 
 
 def described(
@@ -96,11 +97,12 @@ def tensors_read(
 
     As in a compiled graph, the answer serves all extents from 2 up.
     """
-    sizes = [*integers, *(extent for each in tensors for extent in each.shape)]
-    if any(type(each) is not int for each in sizes):
+    sizes = [*integers, *[extent for each in tensors for extent in each.shape]]
+    if not {*map(type, sizes)} <= {int}:
         return _find_read(recipe, tensors, integers, numbers)
-    layouts = [(*(min(n, 2) for n in each.shape), each.dtype) for each in tensors]
-    key = recipe, *(min(each, _MOST_AXES) for each in integers), *layouts
+    layouts = [(each.dim(), each.dtype) for each in tensors]
+    axes, extents = sizes[: len(integers)], sizes[len(integers) :]
+    key = recipe, *layouts, *map(min, axes, repeat(_MOST_AXES)), *map(min, extents, repeat(2))
     if (read := _read.get(key)) is None:
         read = _read[key] = _find_read(recipe, tensors, integers, numbers)
     return read

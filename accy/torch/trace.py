@@ -46,7 +46,7 @@ class TensorTrace(Trace):
         self.device = bridge.side.found(bridge.device) if bridge else CPU
         self.from_host = self.on_cpu
         self.peeked: list[Node] = []
-        self.findings: list[tuple[Reading, bytes]] = []  # What it has read of the tensors.
+        self.rereads: list[tuple[Reading, bytes]] = []  # What it has read of the tensors.
         self.overlaps: list[Node] = []  # Bools that must be false, but that it could not read.
         self.tensors: list[Typed] = []
         for each in tensors:
@@ -89,7 +89,7 @@ class TensorTrace(Trace):
         run = self._prepared(Request((node,), self.device, download=True))
         reading = Reading(run, self.tensors_read_by([node]))
         (values,) = map(np.asarray, reading.results(self._bridge, self._tensors))
-        self.findings.append((reading, values.tobytes()))
+        self.rereads.append((reading, values.tobytes()))
         return values
 
     def compute(self, holders: Sequence[Holder], reason: str) -> NoReturn:

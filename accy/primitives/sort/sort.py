@@ -9,12 +9,13 @@ from accy.expressions.access import NamedArray
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
-from accy.primitives.sort.on_cpu import add_radix_sort
+from accy.primitives.sort.on_cpu import add_line_sort, add_radix_sort
 from accy.primitives.sort.radix import BINS, Digits, Radix, radix_schedules
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import itemsize, opaque
 
 _WORTH_THREADS = 2**18  # With fewer keys than this, threads do not pay, and NumPy's sort is faster.
+_ONE_THREADS_WORK = 2**15  # So few keys are sorted as one line, in one stage.
 _ENOUGH_THREADS = 4  # On two threads of an Intel Xeon, the radix sort has 0.6 of NumPy's speed.
 
 
@@ -60,7 +61,11 @@ class Sort(Primitive):
 
     def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
         x, count = stages.arrays["x"]._replace(dtype=opaque(self.dtype)), stages.sizes["count"]
-        add_radix_sort(stages, schedule, x, count, self._constants(), 0, **self._results(stages))
+        if stages.is_at_most(count, _ONE_THREADS_WORK):
+            stages.sizes["rows"] = count
+            add_line_sort(stages, schedule, x, None, self._constants(), self._results(stages))
+        else:
+            add_radix_sort(stages, schedule, x, count, self._constants(), 0, **self._results(stages))
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         x, step = operands["x"].reshape(-1), -1 if self.descending else 1
