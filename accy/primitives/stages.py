@@ -206,6 +206,8 @@ class Stages:
             constants = {**constants, **{name: int(has) for name, has in traits.items()}}
             if operator.unflagged and self.on_cpu:
                 constants["HOLDS_ANY"] = f"f{len(fields) - 1}"
+            if operator.combine.is_long and self.on_cpu:
+                constants["IS_LONG"] = 1
             if operator.narrow_fields:
                 declared = (f"{CARRIERS[e]} f{k};" for k, e in enumerate(operator.part_fields))
                 constants["PART_FIELDS"] = " ".join(declared)

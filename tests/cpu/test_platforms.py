@@ -8,8 +8,11 @@ import pytest
 
 import accy
 from accy.cpu import compiler, source, toolchain
+from accy.cpu.probe import processor
 from accy.cpu.system import Platform
 from accy.expressions.tracing import UFUNCS
+from accy.primitives.segment import screen
+from accy.runtime import planner
 
 # How each library starts, and the bytes that name its processor, with their offset.
 FORMATS = {
@@ -45,6 +48,8 @@ def kernels():
         explain(accy.searchsorted, x, x),
         explain(accy.bincount, ids),
     ]
+    plans += [explain(accy.top_k, each, 2) for each in (rows, x.reshape(-1, 8))]
+    plans.append(planner.plan(*screen.within("int32", 2**18, range(9)), processor()))
     by_entry = {(s.kernel.source, s.kernel.entry): s.kernel for each in plans for s in each.stages}
     arithmetic = [explain(every_function_of_floats, x.astype(each)) for each in ("f4", "f8")]
     return [*by_entry.values(), *(stage.kernel for each in arithmetic for stage in each.stages)]

@@ -111,7 +111,7 @@ class Compact(Primitive):
             )
 
         add("count_kept", counts=counts.written())
-        on_cpu.scan_counts(stages, schedule, counts, ends, tiles, exclusive=False)
+        on_cpu.scan_counts(stages, counts, ends, tiles, exclusive=False)
         if self.dtype and self.is_flat:
             x, y = (each._replace(dtype=opaque(self.dtype)) for each in (stages.arrays["x"], y))
             add("keep_elements", x=x, ends=ends, y=y.written())

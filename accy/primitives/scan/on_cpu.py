@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from accy.expressions.operators import COUNTING, Monoid
+from accy.expressions.operators import Monoid
 from accy.model.derivation import Derivation, ceil_div, maximum, minimum
 from accy.model.schedule import Schedule
 from accy.primitives.on_cpu import at_run_time
-from accy.primitives.stages import Argument, Binding, Stages, load_from, store_to
+from accy.primitives.stages import Argument, Binding, Stages
 from accy.tuning.key import bucket
 
 _BAND = 512  # The most columns in a tile.
@@ -82,16 +82,16 @@ def add_scan(
 
 
 def scan_counts(
-    stages: Stages,
-    schedule: Schedule,
-    counts: Argument,
-    prefixes: Argument,
-    length: Derivation,
-    exclusive: bool,
+    stages: Stages, counts: Argument, prefixes: Argument, length: Derivation, *, exclusive: bool
 ) -> None:
-    load, store = load_from(counts, COUNTING, length), store_to(prefixes, COUNTING, length)
-    options = {"rows": length, "lines": (1, length), "exclusive": int(exclusive)}
-    add_scan(stages, schedule, COUNTING, load, store, **options)  # type: ignore[arg-type]
+    stages.add(
+        "scan/counts.scan_counts",
+        {"counts": counts, "prefixes": prefixes.written()},
+        {"length": length},
+        groups=1,
+        threads=1,
+        constants={"EXCLUSIVE": int(exclusive)},
+    )
 
 
 def _holds_lines(in_sequence: bool, height: int, length: int, width: int) -> bool:

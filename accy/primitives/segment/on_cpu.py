@@ -39,10 +39,12 @@ def add_merge_path(
     height = maximum(ceil_div(items, minimum(width, _STRIPE)), _FEWEST_STEPS)
     tiles = ceil_div(rows + segments, height)
     buffers, scalars = {}, {"rows": rows, "segments": segments, "width": width, "height": height}
+    may_be_short = True
     if "offsets" in stages.arrays:
         buffers["offsets"] = stages.arrays["offsets"]
     else:
         scalars["period"] = sizes["length"]
+        may_be_short = width == 1 and stages.observe(_are_many_and_short, segments, sizes["length"])
     if not ordered:
         buffers["flag"] = stages.scratch(1, zeroed=True)
         add_flag_decrease(
@@ -67,6 +69,7 @@ def add_merge_path(
         "STRIPE": stripe,
         "DECREASES": 0 if ordered else "flag[0]",
     }
+    ways = {"MAY_BE_SHORT": int(may_be_short), "IS_CHEAP": int(_is_cheap(operator))}
     storing = store.as_store(operator.fields, counted=True)
     stages.add(
         f"segment/merge_{'path' if width == 1 else 'columns'}.reduce_tiles",
@@ -74,7 +77,7 @@ def add_merge_path(
         scalars,
         groups=tiles * maximum(floor_div(width, stripe), 1),
         threads=threads,
-        constants={**constants, **band, "IS_CHEAP": int(_is_cheap(operator))},
+        constants={**constants, **(ways if width == 1 else band)},
         operator=operator,
         functions=[loading, load.as_prefetch(), store.as_result_prefetch(), storing],
     )
@@ -169,6 +172,10 @@ def _if_a_band(extent: int) -> int | None:
 
 def _band(most: int, width: int) -> int:
     return width if width <= NARROW else _power_of_two(most, width)
+
+
+def _are_many_and_short(segments: int, length: int) -> bool:
+    return segments > 1 and length < 256
 
 
 def _is_cheap(operator: Monoid) -> bool:

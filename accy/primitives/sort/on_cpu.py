@@ -52,7 +52,7 @@ def add_radix_sort(
 
     add("find_ranges", tiles, ranges=ranges.written())
     add("count_digits", tiles, ranges=ranges, counts=counts.written())
-    scan_counts(stages, schedule, counts, prefixes, tiles * BINS, exclusive=True)
+    scan_counts(stages, counts, prefixes, tiles * BINS, exclusive=True)
     add("scatter", tiles, ranges=ranges, prefixes=prefixes, pairs=pairs.written())
     written = {name: each.written() for name, each in {"spare": spare, **results}.items()}
     add("sort_buckets", BINS, prefixes=prefixes, pairs=pairs.updated(), **written)

@@ -24,7 +24,7 @@ KERNEL {
         const bool is_ending = segment < tile.end_segment;
         const Index end = is_ending ? clamp(edges[segment + 1], row, tile.end_row) : tile.end_row;
         const bool is_whole = is_ending && (segment > tile.first_segment || tile.is_first);
-        if (is_whole && end - row < LONG && !decreases) {
+        if (MAY_BE_SHORT && is_whole && end - row < LONG && !decreases) {
             run.find(edges, segment, tile.end_segment, row, end, tile.end_row);
             run.reduce(row, row_at, fetch);
             VECTORISED for (Index k = 0; k < run.count; k++) {

@@ -82,21 +82,52 @@ class ShortSegments {
         total_each<LANES>(all, [&](Index k, Part total) { totals.set(first + k, total); });
     }
 #else
-    // One segmented scan leaves each segment's total at its last row.
+    // Each lane takes a stretch of the rows in turn, and starts afresh at each head. That leaves each
+    // segment's total at its last row, but for what it has in earlier lanes.
     template <class RowAt, class Fetch>
-    void reduce(Index begin, RowAt row_at, Fetch) {
-        Run<true> run;
-        run.clear_heads();
-        for (Index k = 0; k <= count; k++) run.set_head(ends[k]);
-        VECTORISED for (Index i = 0; i < rows(); i++) prefixes.set(i + 1, row_at(begin + i));
-        auto keep = [&](Index i, Acc, Acc prefix) { prefixes.set(i + 1, prefix); };
-        run.scan(rows(), identity(), [&](Index i) { return prefixes[i + 1]; }, keep);
-        prefixes.set(0, identity());
+    void reduce(Index begin, RowAt row_at, Fetch fetch) {
+        prefixes.set(RUN, identity());
+        stretch = ceil_div(rows(), LANES);
+        if (!stretch) return;
+        uint8 heads[RUN + 1];
+        __builtin_memset(heads, 0, stretch * LANES);
+        uint32 firsts[RUN + 1];
+        along_a_row(0, count + 1, [&](Index k) {
+            firsts[k] = place_of(ends[k]), lasts[k] = place_of(ends[k] - 1);
+        });
+        for (Index k = 0; k <= count; k++) heads[firsts[k]] = 1;
+        Cells<LANES> lanes;
+        lanes.clear();
+        uint32 before_a_head[LANES] = {}, is_open[LANES];
+        EACH_LANE(c) is_open[c] = 1;
+        NOT_UNROLLED for (Index i = 0; i < stretch; i++) {
+            fetch(begin + i * LANES + rows() - lesser(rows(), AHEAD));
+            EACH_LANE(c) {
+                const Acc own = row_at(begin + lesser(c * stretch + i, rows() - 1));
+                const bool is_head = heads[i * LANES + c];
+                lanes.set(c, select(-Mask(is_head | !i), own, combine(lanes[c], own)));
+                prefixes.set(i * LANES + c, lanes[c]);
+                before_a_head[c] += is_open[c] &= !is_head;
+            }
+        }
+        NOT_UNROLLED for (Index c = 1; c < LANES; c++) {
+            if (!before_a_head[c]) continue;
+            const Index last = (before_a_head[c] - 1) * LANES + c;
+            prefixes.set(last, combine(prefixes[(stretch - 1) * LANES + c - 1], prefixes[last]));
+        }
     }
-    Acc total(Index k) const { return prefixes[ends[k + 1] & -uint32(length(k) != 0)]; }
+    Acc total(Index k) const { return prefixes[length(k) && stretch ? lasts[k + 1] : RUN]; }
 
   private:
-    Cells<RUN + 1> prefixes;  // The first is for an empty segment.
+    Index stretch;
+    Cells<RUN + 1> prefixes;  // The lanes' rows are interleaved. The last is for an empty segment.
+    uint32 lasts[RUN + 1];    // The place among those of each segment's last row.
+
+    uint32 place_of(uint32 row) const {
+        // Floats divide exactly enough for so few rows, and in vectors.
+        const uint32 lane = int32((int32(row & 0xffff) + 0.5f) / int32(stretch));
+        return lane < LANES ? (row - lane * stretch) * LANES + lane : RUN;
+    }
 #endif
     // If another thread changes the offsets, these may decrease, but they stay within the run.
     uint32 ends[RUN + LANES + 1];  // Counted from the first row.

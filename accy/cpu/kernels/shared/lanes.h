@@ -33,9 +33,15 @@ inline Lanes in_lanes(Index count, ElementAt element_at, Fetch fetch) {
 }
 
 inline Acc total_of(Lanes lanes) {
+#if IS_LONG  // Each copy of the operator takes long to compile.
+    Part total = lanes[0];
+    NOT_UNROLLED for (Index k = 1; k < LANES; k++) total = combine(total, lanes[k]);
+    return widened(total);
+#else
     ROLLED for (Index k = 0; k < 8; k++) lanes.set(k, combine(lanes[k], lanes[k + 8]));
     ROLLED for (Index k = 0; k < 4; k++) lanes.set(k, combine(lanes[k], lanes[k + 4]));
     return widened(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])));
+#endif
 }
 
 // Combines each run of LENGTH cells into one, which goes to `keep`. For many runs together that takes
