@@ -64,7 +64,7 @@ class Bench:
         )
 
     def compare_program(self, table, row, program, arguments, ours, rivals=None, **facts):
-        """Checks our call of one of programs.py, and times it beside the peers' of the same lines."""
+        """Checks our call of one of programs.py, and times it beside the peers'."""
         answer = program.answer(*arguments)
         np.testing.assert_allclose(accy.to_numpy(ours()), answer, 2e-5, 2e-5 * abs(answer).max())
         entries = peers.enter_program(program, arguments, answer, self.device, self.chosen_peers)

@@ -125,7 +125,11 @@ def test_three_statistics(bench, device, n, segments):
     x, ids = case.arrays.values()
     y, column = x[::-1].copy(), polars.col
     frame = polars.DataFrame({"x": x, "y": y, "id": ids})
-    wanted = {"a": column("x").mean(), "b": column("x").max(), "c": (column("x") * column("y")).sum()}
+    wanted = {
+        "a": column("x").mean(),
+        "b": column("x").max(),
+        "c": (column("x") * column("y")).sum(),
+    }
     ours = partial(accy.fuse(programs.describe), x, y, ids, segments, device=device)
     calls = {"accy": ours, "polars group_by": lambda: frame.group_by("id").agg(**wanted)}
     present, *theirs = calls["polars group_by"]().to_numpy().T

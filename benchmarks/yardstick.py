@@ -1,4 +1,4 @@
-"""The fastest plain copy on a device, whose reads and writes add up to so many bytes; and a read."""
+"""The fastest plain copy or read on a device, that moves so many bytes in all."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor, wait

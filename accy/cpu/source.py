@@ -40,8 +40,8 @@ def source(kernel: Kernel) -> str:
         f"static void flattened({parameters}, const Index* scalars) {{",
         f"    body({', '.join([*named, *sizes])});",
         "}",
-        "EXPORTED void entry(void* const* buffers, const Index* scalars, Index group, Index worker,",
-        "                    int* hazards) {",
+        "EXPORTED void entry(void* const* buffers, const Index* scalars, Index group,",
+        "                    Index worker, int* hazards) {",
         f"    flattened(group, worker, *hazards, {', '.join([*arrays, 'scalars'])});",
         "}\n",
     ]

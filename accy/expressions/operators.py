@@ -91,9 +91,10 @@ class Monoid:
         return [ufunc_of(*each) for each in enumerate(self.combine.results)]
 
     @property
-    def part_fields(self) -> list[str]:
+    def part_fields(self) -> tuple[str, ...]:
         """The dtypes in which the CPU combines a few elements."""
-        return ["float32" if k in self.narrow_fields else e for k, e in enumerate(self.fields)]
+        pairs = enumerate(self.fields)
+        return tuple("float32" if k in self.narrow_fields else dtype for k, dtype in pairs)
 
     @cached_property
     def float_sums(self) -> list[int]:

@@ -137,7 +137,8 @@ def prefetch_routine(load: Expression, space: Space) -> Routine:
     """`prefetch(row, column)`, which has the cache fetch what the load reads there.
 
     With no columns, that is the arrays that it streams. With columns, it is the rows that it
-    streams or gathers; and for a later row, what it looks up through an order, which may say where those are.
+    streams or gathers; and for a later row, what it looks up through an order, which may say where
+    those are.
     """
     later = np.minimum(_ROW.values()[0] + _LOOKED_UP_AHEAD, _product(space.rows) - 1)
     own, ahead = (_Lowering(load, space, Patch(), True, row) for row in (None, later))

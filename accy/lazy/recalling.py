@@ -14,7 +14,6 @@ from accy.arguments.segments import Prepared
 from accy.expressions.translation import Number
 from accy.lazy.trace import Trace
 from accy.lazy.traced import Traced
-from accy.model.foreign import Foreign
 from accy.program.checks import Check
 from accy.program.nodes import Node
 from accy.runtime.cache import Cache
@@ -37,7 +36,9 @@ class _Step(NamedTuple):
 _steps = Cache[_Step]()
 
 
-def recalled(trace: Trace, step: Hashable, arguments: Sequence[object], build: Callable[[], T]) -> T:
+def recalled(
+    trace: Trace, step: Hashable, arguments: Sequence[object], build: Callable[[], T]
+) -> T:
     """What `build` gives, which must follow from `step`, the arguments and the trace's device."""
     if type(trace) is not Trace or not trace.caller or trace.is_over:
         return build()
@@ -50,7 +51,9 @@ def recalled(trace: Trace, step: Hashable, arguments: Sequence[object], build: C
     checks, numbers, before = len(trace.checks), len(trace.numbers), _state_of(trace)
     built = build()
     if isinstance(built, Traced) and _NO_KEY not in keys and _state_of(trace) == before:
-        _steps[key] = _Step(type(built), built._node, trace.checks[checks:], trace.numbers[numbers:])
+        _steps[key] = _Step(
+            type(built), built._node, trace.checks[checks:], trace.numbers[numbers:]
+        )
     return built
 
 
@@ -59,15 +62,16 @@ def _state_of(trace: Trace) -> object:
     return trace.readings, [*map(id, trace.inputs)], len(trace.conditions)
 
 
-def _key_of(trace: Trace, value: Foreign) -> Hashable:
+def _key_of(trace: Trace, value: object) -> Hashable:
     if isinstance(value, Traced):
         return value._node if value._trace is trace else _NO_KEY
-    if (kind := type(value)) in _OWN_KEYS or isinstance(value, np.dtype):
+    kind: type = type(value)
+    if kind in _OWN_KEYS or isinstance(value, np.dtype):
         return kind, value
-    if kind is float:
+    if type(value) is float:
         return value.hex()  # 0.0 equals -0.0.
-    if kind is tuple or kind is slice:
-        parts = value if kind is tuple else (value.start, value.stop, value.step)
+    if type(value) is tuple or type(value) is slice:
+        parts = (value.start, value.stop, value.step) if isinstance(value, slice) else value
         keys = [_key_of(trace, each) for each in parts]
         return _NO_KEY if _NO_KEY in keys else (kind, *keys)
     if isinstance(value, Prepared):

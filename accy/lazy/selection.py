@@ -6,6 +6,7 @@ import numpy as np
 
 from accy.arguments.axis import lines_of
 from accy.arguments.dtypes import check_integers, moved_as
+from accy.lazy.folding import fold_elements
 from accy.lazy.trace import Trace
 from accy.lazy.traced import Traced
 from accy.model.device import Gpu
@@ -17,7 +18,9 @@ from accy.program.checks import Indices
 from accy.program.nodes import Label, Node, Treatment, is_on_host
 from accy.runtime.arrays import HostArray
 from accy.runtime.launching import Job, Layout
+from accy.statistics.folds import SUM
 
+_FEW = 2**22
 _SIZE = "the size of a selection depends on its mask"
 
 
@@ -73,12 +76,7 @@ def _selected(
 
     if not isinstance(gpu := trace.device, Gpu):
         trace.compute([mask], _SIZE)
-        length = sizes["length"]
-
-        def count(values: HostArray) -> int:
-            return int(np.count_nonzero(values)) if values.size == length else length
-
-        return moving(whole, label, trace.measure(mask._node, count, assumed=True))
+        return moving(whole, label, _count_true(trace, mask._node))
     # Until the mask is read, plan for all of it, if that many positions would fit.
     room = min(sizes["length"], gpu.limits.buffer_bytes // 8)
     if trace.assumes:
@@ -96,3 +94,18 @@ def _selected(
     if trace.is_inspected and label.is_main:  # A schedule shapes both halves, so they tune as one.
         return moving(whole, label, kept)
     return moving(replace(whole, part="moving"), halves, kept, ends)
+
+
+def _count_true(trace: Trace, mask: Node) -> int:
+    """On the CPU. NumPy is quick, but has one thread."""
+    if not _FEW < mask.size < 2**32:
+        length = mask.size
+        return trace.measure(mask, lambda values: _count_in_numpy(values, length), assumed=True)
+    label, axes = Label("total", tag("bool")), range(len(mask.shape))
+    total = fold_elements(label, SUM, (mask,), axes, np.dtype(np.uint32))
+    return int(trace.peek(total, assumed=mask.size))
+
+
+def _count_in_numpy(values: HostArray, length: int) -> int:
+    """A dry run may give one value that stands for all."""
+    return int(np.count_nonzero(values)) if values.size == length else length

@@ -110,10 +110,12 @@ class Trace:
         return building.input_at(slot, array.shape, array.dtype, on_host)
 
     def parts_of(self, prepared: Prepared, argument: str) -> tuple[Node | None, ...]:
-        """Its offsets, order and ids. Every use gets the same nodes, so that passes can be shared."""
+        """Its offsets, order and ids. Each use gets the same nodes, so as to share passes."""
         if (known := self.known.get(id(prepared))) is None:
             arrays = {part: getattr(prepared, part) for part in ("_offsets", "_order", "_ids")}
-            nodes = (a if a is None else self.input(a, f"{argument}.{k}") for k, a in arrays.items())
+            nodes = (
+                a if a is None else self.input(a, f"{argument}.{k}") for k, a in arrays.items()
+            )
             known = self.known[id(prepared)] = prepared, tuple(nodes)
         return known[1]
 
@@ -154,8 +156,10 @@ class Trace:
         self._has_found(partial(_gives_again, run.compiled, run.numbers, values.tobytes()))
         return values
 
-    def measure(self, node: Node, function: Callable[[HostArray], int], assumed: object = None) -> int:
-        """A function of the values, such as their greatest, which does not depend on their shape."""
+    def measure(
+        self, node: Node, function: Callable[[HostArray], int], assumed: object = None
+    ) -> int:
+        """A function of the values, such as their greatest, for which a finding is kept."""
         earlier, value = self.findings, function(self.peek(node, assumed))
         if type(node) is Input:
             self.findings, slot = earlier, node.slot
@@ -164,7 +168,9 @@ class Trace:
 
     def _has_found(self, finding: Finding | None) -> None:
         self.readings += 1
-        self.findings = None if finding is None or self.findings is None else (*self.findings, finding)
+        self.findings = (
+            None if finding is None or self.findings is None else (*self.findings, finding)
+        )
 
     def on_host(self, node: Node) -> HostArray:
         """The values of an input, or of a view of one."""

@@ -84,7 +84,9 @@ def traced(body: Callable[P, R], *, scalars: bool = False, creates: bool = False
         outer, trace.operation = trace.operation, name
         try:
             arguments = (*args, *kwargs.values())
-            return recalled(trace, (body, *kwargs), arguments, functools.partial(body, *args, **kwargs))
+            return recalled(
+                trace, (body, *kwargs), arguments, functools.partial(body, *args, **kwargs)
+            )
         finally:
             trace.operation = outer
 

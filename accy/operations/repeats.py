@@ -36,6 +36,7 @@ _OF_VULKAN = attrgetter("_shape", "_dtype", "_writeable", "_lease.backend.device
 
 _MOST_WITH_FINDINGS = 2**16  # The elements in an input.
 
+_Taker = Callable[[Foreign], Foreign] | None
 _Describer = tuple[int, Callable[..., object]]  # An argument's position, and what keys it.
 
 
@@ -43,7 +44,7 @@ class Repeat(NamedTuple):
     compiled: Compiled
     numbers: Numbers
     # For each input: the position of an argument, and what takes the input from it, if anything.
-    sources: list[tuple[int, Callable[[Foreign], object] | None]]
+    sources: list[tuple[int, _Taker]]
     conditions: Sequence[tuple[Callable[[], object], object]]
     findings: Sequence[Finding]
     gives_tuple: bool
@@ -97,7 +98,7 @@ def remember(
     """
     if trace.findings is None or (trace.findings and not _is_small_and_on_cpu(trace)):
         return
-    positions, sources = {name: k for k, name in enumerate(named)}, []
+    positions, sources = {name: k for k, name in enumerate(named)}, list[tuple[int, _Taker]]()
     for slot, array in enumerate(run.inputs):
         name, take = _parsed(trace.sources[slot])
         if slot in trace.computed:  # A finding fills its slot.
@@ -127,8 +128,8 @@ def _is_small_and_on_cpu(trace: Trace) -> bool:
     return trace.on_cpu and all(each.size <= _MOST_WITH_FINDINGS for each in trace.inputs)
 
 
-def _parsed(source: str) -> tuple[str, Callable[[Foreign], object] | None]:
-    """An argument's name, and what takes an input from it. A source is as `x`, `x[0]` or `x.part`."""
+def _parsed(source: str) -> tuple[str, _Taker]:
+    """From `x`, `x[0]` or `x.part`: an argument's name, and what takes an input from it."""
     if source.endswith("]"):
         name, _, position = source[:-1].partition("[")
         return name, itemgetter(int(position))

@@ -3,14 +3,14 @@
 Python takes longer over a step than a kernel takes over a thousand elements.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from accy.cpu.backend import dense
 from accy.cpu.calling import NativeCall
 from accy.model.hazards import Hazard
-from accy.model.plan import PlannedBuffer
+from accy.model.plan import Plan, PlannedBuffer
 from accy.program.steps import Launch, Numbers, Runner, Step, View
 from accy.runtime.arrays import Array
 from accy.runtime.backend import Resident
@@ -53,52 +53,68 @@ class Joined:
                 return results  # type: ignore[return-value]
         elif self._can_join:
             if numbers.bits == self._last_numbers:
-                self._call = self._joined(numbers)
+                self._call = _joined(self._steps, self._results, self._verdicts, numbers)
                 self._can_join = self._call is not None
             self._last_numbers = numbers.bits
         return self._by_steps(inputs, numbers)
 
-    def _joined(self, numbers: Numbers) -> _Call | None:
-        """None, if some step is not a kernel's, or some array is large."""
-        # Each buffer has a name: the slot that first holds it, or else a new object.
-        buffers: dict[object, PlannedBuffer] = {}
-        viewed: dict[int, int] = {}
-        launches: list[tuple[KernelLauncher, list[object]]] = []
-        hazards = Hazard.NONE
-        for step in self._steps:
-            if type(step) is View:
-                viewed[step.target] = viewed.get(step.reads[0], step.reads[0])
-                continue
-            if type(step) is not Launch:
-                return None
-            _, launcher, table, _ = step.prepared(numbers)
-            if type(launcher) is not KernelLauncher or table is not None:
-                return None
-            plan, retry = launcher.plan, launcher.job.retry
-            own = *plan.operands, *plan.results, *plan.intermediates
-            names: list[object] = [*(viewed.get(e, e) for e in step.operands), *step.targets]
-            names += [object() for _ in own[len(names) :]]
-            buffers = dict(zip(names, own, strict=True)) | buffers
-            launches.append((launcher, names))
-            hazards |= (retry.hazards if retry else 0) | (Hazard.STRAY if step.on_stray else 0)
-        if any(each.nbytes > _MOST_BYTES for each in buffers.values()):
+
+class _Part(NamedTuple):
+    """A launch, with a name for each of its buffers: the slot that first holds it, if any does."""
+
+    launcher: KernelLauncher
+    names: list[object]
+    hazards: int
+
+
+def _parts(steps: Sequence[Step], numbers: Numbers) -> tuple[list[_Part], dict[int, int]] | None:
+    """With the slot that each view is of. It is None if some step is not a kernel's."""
+    parts, viewed = list[_Part](), dict[int, int]()
+    for step in steps:
+        if type(step) is View:
+            viewed[step.target] = viewed.get(step.reads[0], step.reads[0])
+            continue
+        if type(step) is not Launch:
             return None
-        inputs = [name for name in buffers if isinstance(name, int) and name >= 0]
-        results = [viewed.get(slot, slot) for slot in (*self._results, *self._verdicts)]
-        scratch = [name for name in buffers if name not in (*inputs, *results)]
-        position = {name: k for k, name in enumerate([*inputs, *results, *scratch])}
-        stages = [
+        _, launcher, table, _ = step.prepared(numbers)
+        if type(launcher) is not KernelLauncher or table is not None:
+            return None
+        names: list[object] = [*(viewed.get(slot, slot) for slot in step.operands), *step.targets]
+        names += [object() for _ in _buffers_of(launcher.plan)[len(names) :]]
+        strays = Hazard.STRAY if step.on_stray else 0
+        parts.append(_Part(launcher, names, int(launcher.retry_hazards | strays)))
+    return parts, viewed
+
+
+def _joined(
+    steps: Sequence[Step], results: Mapping[int, Layout], verdicts: Sequence[int], numbers: Numbers
+) -> _Call | None:
+    if not (found := _parts(steps, numbers)):
+        return None
+    (parts, viewed), buffers, hazards = found, dict[object, PlannedBuffer](), 0
+    for launcher, names, own_hazards in reversed(parts):  # The first says whether it is zeroed.
+        buffers.update(zip(names, _buffers_of(launcher.plan), strict=True))
+        hazards |= own_hazards
+    if any(each.nbytes > _MOST_BYTES for each in buffers.values()):
+        return None
+    inputs = [name for name in buffers if isinstance(name, int) and name >= 0]
+    outputs = [viewed.get(slot, slot) for slot in (*results, *verdicts)]
+    scratch = [name for name in buffers if name not in (*inputs, *outputs)]
+    position = {name: k for k, name in enumerate([*inputs, *outputs, *scratch])}
+    whole = replace(
+        parts[0].launcher.plan,
+        operands=tuple(buffers[name] for name in inputs),
+        results=tuple(buffers[name] for name in outputs),
+        intermediates=tuple(buffers[name] for name in scratch),
+        stages=tuple(
             stage._replace(buffers=tuple(position[names[k]] for k in stage.buffers))
-            for launcher, names in launches
+            for launcher, names, _ in parts
             for stage in launcher.plan.stages
-        ]
-        of: Callable[[object], PlannedBuffer] = buffers.__getitem__
-        whole = replace(
-            plan,
-            operands=tuple(map(of, inputs)),
-            results=tuple(map(of, results)),
-            intermediates=tuple(map(of, scratch)),
-            stages=tuple(stages),
-        )
-        native = cpu_backend(launcher.job.target).prepare(whole, [*self._results.values()])
-        return _Call(numbers.bits, inputs, native, int(hazards))
+        ),
+    )
+    native = cpu_backend(parts[0].launcher.job.target).prepare(whole, [*results.values()])
+    return _Call(numbers.bits, inputs, native, hazards)
+
+
+def _buffers_of(plan: Plan) -> tuple[PlannedBuffer, ...]:
+    return *plan.operands, *plan.results, *plan.intermediates

@@ -27,7 +27,19 @@ from accy.primitives.segment.scan import SegmentScan
 from accy.program import places
 from accy.program.building import as_uploaded
 from accy.program.checks import Ids, Indices, Rule
-from accy.program.nodes import Field, Groups, Label, Node, Pair, Reduce, Scan, Spread, Walk, Work, storage_of
+from accy.program.nodes import (
+    Field,
+    Groups,
+    Label,
+    Node,
+    Pair,
+    Reduce,
+    Scan,
+    Spread,
+    Walk,
+    Work,
+    storage_of,
+)
 from accy.program.numbers import Passing
 from accy.program.places import Axis, Digit, Given, Place
 from accy.program.reading import Reader, Use, type_of
@@ -61,7 +73,11 @@ class Pass:
         if type(primitive) is TableReduce:
             found.add((storage_of(self.sources["ids"]), Ids(self.sizes["segments"])))
         groups = (getattr(each, "groups", None) for each in self.works)
-        if isinstance(primitive, Fused) and not self.if_sorted and all(not g or g.covers for g in groups):
+        if (
+            isinstance(primitive, Fused)
+            and not self.if_sorted
+            and all(not g or g.covers for g in groups)
+        ):
             steps = primitive.load.steps
             for step in filter(lambda each: each.op == "watched", steps):
                 extent = self.sizes[steps[step.operands[1]].detail]

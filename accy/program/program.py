@@ -109,7 +109,9 @@ class Program:
     def _is_quick_on_host(self, check: Check) -> bool:
         """Whether NumPy or a screen checks it. On the CPU, a verdict is quicker than NumPy."""
         node, is_uploaded = check.node, isinstance(self.request.device, Gpu)
-        return is_on_host(node) and (is_uploaded or is_small(node.size) or bool(check.rule.screen(node)))
+        return is_on_host(node) and (
+            is_uploaded or is_small(node.size) or bool(check.rule.screen(node))
+        )
 
 
 def _stored_apart(results: Sequence[Node]) -> list[Node]:

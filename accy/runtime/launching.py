@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from accy.cpu.backend import dense
 from accy.cpu.calling import NativeCall, is_dense
 from accy.expressions.casts import castable
 from accy.expressions.dtypes import Dtype
@@ -18,19 +17,18 @@ from accy.model.hazards import Hazard
 from accy.model.pipeline import Pipeline
 from accy.model.plan import NumPyPlan, Plan
 from accy.model.schedule import Schedule
-from accy.primitives.primitive import Fused, Primitive, Sizes
-from accy.primitives.views import as_view, reading_views
+from accy.primitives.primitive import Primitive, Sizes
 from accy.runtime import planner
 from accy.runtime.arrays import Array, HostArray
 from accy.runtime.backend import Resident
 from accy.runtime.cache import Cache
 from accy.runtime.devices import backend_of, cpu_backend, target_of
+from accy.runtime.views import Preparation, adapted_to
 from accy.tuning.records import RECORDS
 
 Shape = tuple[int, ...]
 
 _FEW = 2**20
-_COPIED_BYTES = 2**18  # Copying so small a view costs less than compiling a kernel for it.
 
 
 class Layout(NamedTuple):
@@ -111,7 +109,7 @@ class GpuLauncher:
 class CpuLauncher:
     def __init__(self, job: Job, plan: Plan) -> None:
         self.job, self.plan = job, plan
-        self._retry_hazards = int(job.retry.hazards) if job.retry else 0
+        self.retry_hazards = int(job.retry.hazards) if job.retry else 0
 
     def run(self, operands: list[Resident], out: Resident) -> list[Resident]:
         """`out` has the shape of the one result, and may have any dtype."""
@@ -120,7 +118,7 @@ class CpuLauncher:
     def run_and_report(self, operands: list[Resident], out: Resident) -> tuple[list[Resident], int]:
         """It also gives the bits of each `Hazard` that was met."""
         results, met = self._attempt(operands, out)
-        if met & self._retry_hazards:
+        if met & self.retry_hazards:
             del results
             return self._careful.run_and_report(operands, out)
         return results if out is None or results[0] is out else [cast_into(out, results[0])], met
@@ -149,14 +147,15 @@ class NumPyLauncher(CpuLauncher):
 
 
 class KernelLauncher(CpuLauncher):
-    _last_views: tuple[object, NativeCall, list[int]] | None = None
+    # For the last operands that were not all dense: their layouts, call and preparations.
+    _for_views: tuple[object, NativeCall, list[Preparation]] | None = None
 
     def _attempt(self, operands: list[Resident], out: Resident) -> tuple[list[Resident], int]:
         if all(map(is_dense, operands)):
             call = self._call
         else:
-            call, as_they_lie = self._call_for_views(operands)
-            operands = [each if k in as_they_lie else dense(each) for k, each in enumerate(operands)]
+            call, preparations = self._call_for_views(operands)
+            operands = [*map(operator.call, preparations, operands)]
         return call(operands, out if out is not None and self._can_fill(out, operands) else None)
 
     @functools.cached_property
@@ -167,28 +166,14 @@ class KernelLauncher(CpuLauncher):
         is_plain = out.flags.carray and out.dtype == self.job.layouts[0].dtype
         return is_plain and not any(np.may_share_memory(out, each) for each in operands)
 
-    def _call_for_views(self, arrays: list[HostArray]) -> tuple[NativeCall, list[int]]:
-        """With the positions of the operands that it reads where they lie."""
-        key = [(each.shape, each.strides, each.flags.aligned) for each in arrays]
-        if (last := self._last_views) is None or last[0] != key:
-            self._last_views = last = key, *self._prepare_for_views(arrays)
+    def _call_for_views(self, arrays: list[HostArray]) -> tuple[NativeCall, list[Preparation]]:
+        job, key = self.job, [(each.shape, each.strides, each.flags.aligned) for each in arrays]
+        if (last := self._for_views) is None or last[0] != key:
+            primitive, sizes, preparations = adapted_to(arrays, job.primitive, job.sizes)
+            plan = planner.plan(primitive, sizes, job.target, self.plan.schedule)
+            call = cpu_backend(job.target).prepare(plan, job.layouts)
+            self._for_views = last = key, call, preparations
         return last[1:]
-
-    def _prepare_for_views(self, arrays: list[HostArray]) -> tuple[NativeCall, list[int]]:
-        job, primitive, views = self.job, self.job.primitive, {}
-        if not isinstance(primitive, Fused):
-            return self._call, []
-        sizes = {**primitive.derive(job.sizes)}
-        for k, (operand, array) in enumerate(zip(primitive.operands, arrays, strict=True)):
-            is_copied = array.nbytes <= _COPIED_BYTES or operand in primitive.own_operands
-            if not (is_dense(array) or is_copied) and (view := as_view(operand, array, sizes)):
-                views[k] = view[0]
-                sizes |= view[1]
-        if not views:
-            return self._call, []
-        adapted = reading_views(primitive, (*views.values(),))
-        plan = planner.plan(adapted, sizes, job.target, self.plan.schedule)
-        return cpu_backend(job.target).prepare(plan, job.layouts), [*views]
 
 
 Launcher = GpuLauncher | CpuLauncher

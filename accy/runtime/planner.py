@@ -47,7 +47,9 @@ def plan(
     return planning(_planner(primitive, target, compiles), scalars, schedule, RECORDS.revision)
 
 
-def schedules(primitive: Primitive, sizes: Sizes, target: Target, compiles: bool = False) -> list[Schedule]:
+def schedules(
+    primitive: Primitive, sizes: Sizes, target: Target, compiles: bool = False
+) -> list[Schedule]:
     """The candidates within the device's limits, the default first. Raises if there is none."""
     planner, scalars = _planner(primitive, target, compiles), scalars_of(primitive, sizes)
     fitting = planner.fitting(scalars, planner.candidates(planner.checked_sizes(scalars)))
@@ -55,7 +57,9 @@ def schedules(primitive: Primitive, sizes: Sizes, target: Target, compiles: bool
 
 
 def pipeline(primitive: Primitive, sizes: Sizes, target: Target, schedule: Schedule) -> Pipeline:
-    return _planner(primitive, target, False).resolver(scalars_of(primitive, sizes), schedule).pipeline
+    return (
+        _planner(primitive, target, False).resolver(scalars_of(primitive, sizes), schedule).pipeline
+    )
 
 
 def scalars_of(primitive: Primitive, sizes: Sizes) -> Scalars:

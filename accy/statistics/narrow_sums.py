@@ -29,7 +29,11 @@ def in_narrow_parts(wide: Accumulator) -> Accumulator:
         if step.op != "parameter":
             return thaw(step, operands)
         is_total = step.detail == 0
-        return where(np.isfinite(quick), quick, safe) if is_total else parameter(step.dtype, step.detail + 1)
+        return (
+            where(np.isfinite(quick), quick, safe)
+            if is_total
+            else parameter(step.dtype, step.detail + 1)
+        )
 
     careful = Accumulator(
         side_by_side((narrow, wide.operator)),

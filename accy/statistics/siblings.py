@@ -28,7 +28,9 @@ def side_by_side(operators: tuple[Monoid, ...]) -> Monoid:
     )
     in_sequence = any(each.in_sequence for each in operators)
     firsts = itertools.accumulate((len(each.fields) for each in operators), initial=0)
-    narrow = tuple(at + k for at, e in zip(firsts, operators, strict=False) for k in e.narrow_fields)
+    narrow = tuple(
+        at + k for at, e in zip(firsts, operators, strict=False) for k in e.narrow_fields
+    )
     return replace(joint, in_sequence=in_sequence, siblings=operators, narrow_fields=narrow)
 
 

@@ -48,12 +48,13 @@ def array_of(tensor: Tensor, dtype: Dtype) -> HostArray:
 def tensor_of(result: Array, dtype: torch.dtype) -> Tensor:
     """Only memory from PyTorch's allocator can be resized, so a result of NumPy's is copied."""
     array = np.asarray(result)
-    owner: object = array.base
+    base: object = array.base
+    owner = base
     while isinstance(owner, np.ndarray):
         owner = owner.base
     if type(owner) is _Lent and array.size and array.flags.c_contiguous:
         own = owner.tensor
-        if array.base is owner and own.dtype == dtype:
+        if base is owner and own.dtype == dtype:  # It is no view of a part.
             return own
         start = (array.ctypes.data - own.data_ptr()) // array.itemsize
         empty = torch.empty(0, dtype=dtype, device="cpu")

@@ -24,7 +24,10 @@ def document(runs, rows):
         if lines := headline.lines(of_device):
             blocks += [f"## {device}: Beside the fastest library", _headline(lines)]
         if outcomes := [*targets.outcomes(of_device)]:
-            blocks += [f"## {device}: Targets", _targets(outcomes, runs[0]["machine_info"]["cores"])]
+            blocks += [
+                f"## {device}: Targets",
+                _targets(outcomes, runs[0]["machine_info"]["cores"]),
+            ]
         for section, of_section in sorted(grouped(of_device, "section").items(), key=_most_rows):
             blocks.append(f"## {device}: {section}")
             for title, of_table in sorted(grouped(of_section, "table").items()):

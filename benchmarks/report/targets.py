@@ -27,7 +27,7 @@ class Outcome:
 
 
 def outcomes(rows):
-    """For each row, the goal that it does best by. A row whose rivals are not installed has none."""
+    """For each row, the goal that it does best by, if its rivals are installed."""
     for row in rows:
         by_goal = []
         for times, prefixes in row.get("goals", ()):

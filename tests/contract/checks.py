@@ -86,8 +86,8 @@ class Kernels:
 
     def __call__(self, function, *args, **kwargs):
         with pytest.MonkeyPatch.context() as patch:
-            for kind in (CpuLauncher, GpuLauncher):
-                patch.setattr(kind, "run", self._noting(kind.run))
+            for kind, name in [(CpuLauncher, "run_and_report"), (GpuLauncher, "run")]:
+                patch.setattr(kind, name, self._noting(getattr(kind, name)))
             return function(*args, **kwargs)
 
     def _noting(self, run):

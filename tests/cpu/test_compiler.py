@@ -167,14 +167,20 @@ def test_a_cache_that_cannot_be_written(monkeypatch):
 
 
 def test_every_instruction_set_and_compiler_gives_the_same_bits(monkeypatch, default_compiler):
-    x = sample(200_003, "float64")
-    expected = accy.cumsum(x)
+    x, offsets = sample(200_004, "float32"), np.arange(448) ** 2
+    weighted = accy.fuse(lambda x, y: (x * y).sum(-1))
+
+    def results():
+        by_offsets = accy.segment_sum(x, offsets, mode="clip")
+        return np.concatenate([accy.cumsum(x), by_offsets, weighted(x.reshape(-1, 28), x[:28])])
+
+    expected = results()
     older = ["-march=x86-64", "-march=x86-64-v3"] if platform.machine() == "x86_64" else ["-O2"]
     for command, option in [("c++", ""), *(("", each) for each in older)]:
         monkeypatch.setenv("CXX", command)
         monkeypatch.setenv("ACCY_CXXFLAGS", option)
         default_compiler()
-        np.testing.assert_array_equal(accy.cumsum(x), expected)
+        np.testing.assert_array_equal(results(), expected)
 
 
 def test_a_programs_kernels_are_compiled_side_by_side(monkeypatch, default_compiler):

@@ -3,11 +3,13 @@
 import threading
 import time
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import accy
+from accy.cli.examples import AFFINE
 from tests.contract.checks import assert_same
 from tests.oracle import assert_reduction, assert_scan, assert_segment_scan
 from tests.support import offsets_of, run_cleanly, sample
@@ -15,7 +17,7 @@ from tests.support import offsets_of, run_cleanly, sample
 pytestmark = pytest.mark.usefixtures("default_compiler")
 
 random = np.random.default_rng(0)
-# Each way through the kernel: runs of short segments, even ones, empty ones, and long ones.
+# Each way through the kernel: runs of short segments, tiny ones, empty ones, and long ones.
 LENGTHS = [*random.zipf(1.8, 3000).clip(max=9000), *[1] * 700, *[2] * 700, *[5] * 600]
 LENGTHS += [*[0] * 5000, 140_001, *random.integers(0, 40, 500)]
 OFFSETS = offsets_of(LENGTHS)
@@ -77,15 +79,28 @@ def test_a_weight_for_each_head_through_an_order(features):
         assert_reduction(result, "sum", *expected)
 
 
-@pytest.mark.parametrize("length", [3, 37])
+def test_an_operator_that_does_not_commute():
+    x = random.choice([-1, 1], (2, X.size)).astype("int32")
+    expected = np.zeros(len(LENGTHS), "int32")
+    for segment, (begin, end) in enumerate(pairwise(OFFSETS)):
+        later_factors = np.append(np.cumprod(x[0, begin:end][:0:-1])[::-1], 1)
+        expected[segment] = (later_factors * x[1, begin:end]).sum()
+    for schedule in accy.schedules(accy.segment_reduce, AFFINE, tuple(x), OFFSETS)[:-1]:
+        assert_same(accy.segment_reduce(AFFINE, tuple(x), OFFSETS, schedule=schedule)[1], expected)
+
+
+@pytest.mark.parametrize("length", [3, 8, 16, 37, 2049, 70_001])
+def test_sums_of_lines(length):
+    x = sample((max(140_000 // length, 3), length), "float32")
+    for result in compiled(accy.sum, x, 1):
+        assert_reduction(result[None], "sum", x.T, [0, length])
+
+
+@pytest.mark.parametrize("length", [3, 16, 37])
 def test_dot_products_with_a_broadcast_factor(length):
     x, y = (sample(shape, "int32") for shape in [(900, 5, length), (900, 1, length)])
-    assert (
-        "lines"
-        in accy.explain(accy.vecdot, x, y, schedule=accy.schedules(accy.vecdot, x, y)[1])
-        .stages[0]
-        .target
-    )
+    schedule = accy.schedules(accy.vecdot, x, y)[1]
+    assert "lines" in accy.explain(accy.vecdot, x, y, schedule=schedule).stages[0].target
     for result in compiled(accy.vecdot, x, y):
         assert_same(result, np.vecdot(x, y))
 
@@ -107,6 +122,28 @@ def test_ids_of_a_small_table_are_not_sorted():
         accy.segment_mean(X, segment_ids=ids, num_segments=301)
 
 
+@pytest.mark.parametrize("segments", [3, 140_000])
+def test_tables_that_are_copied_or_shared_among_threads(segments):
+    ids = random.integers(0, segments, X.size)
+    for result in compiled(accy.segment_sum, X, segment_ids=ids, num_segments=segments):
+        np.testing.assert_allclose(result, np.bincount(ids, X, segments), 1e-6)
+    ids[-5] = segments
+    with pytest.raises(ValueError, match=rf"segment_ids\[{X.size - 5}\] is {segments}"):
+        accy.segment_sum(X, segment_ids=ids, num_segments=segments)
+
+
+@pytest.mark.parametrize("operation", [accy.segment_sum, accy.segment_softmax, accy.segment_prod])
+def test_prepared_segments_take_the_way_that_their_ids_do(operation):
+    ids = random.integers(-1, 301, X.size)
+    by_ids = {"segment_ids": ids, "num_segments": 300, "mode": "drop"}
+    expected, groups = operation(X, **by_ids), accy.segments(**by_ids)
+    ids[:] = 0  # They have been copied.
+    assert_same(operation(X, groups), expected)
+    targets = " ".join(each.target for each in accy.explain(operation, X, groups).stages)
+    assert "radix" not in targets
+    assert ("tables" in targets) == (operation is not accy.segment_prod)
+
+
 def test_ids_in_any_order_are_grouped():
     ids = random.integers(0, 70_000, X.size)
     for each in (ids, np.sort(ids)):
@@ -124,6 +161,24 @@ def test_argsort(dtype):
         for result in compiled(accy.argsort, keys):
             assert_same(result, np.argsort(keys, stable=True))
         assert accy.sort(keys).tobytes() == np.sort(keys, stable=True).tobytes()
+
+
+@pytest.mark.parametrize(
+    ("length", "k"), [(8, 4), (23, 23), (33, 1), (100, 4), (1000, 40), (5000, 1500)]
+)
+def test_the_best_of_each_line(length, k):
+    x = random.integers(-40, 40, (140_000 // length, length)).astype("float32")
+    x[0], x[1], x[2], x[3, ::3] = 0, np.arange(length), -np.arange(length), np.nan
+    values, indices = accy.top_k(x, k)
+    assert_same(indices, np.argsort(-np.nan_to_num(x, nan=np.inf), stable=True)[:, :k])
+    assert_same(values, np.take_along_axis(x, indices, 1))
+
+
+@pytest.mark.parametrize("length", [5, 17])
+def test_sorts_of_short_lines(length):
+    x = random.integers(-3, 4, (30_000, length))
+    assert_same(accy.argsort(x), np.argsort(x, stable=True))
+    assert_same(accy.sort(x), np.sort(x))
 
 
 @pytest.mark.parametrize(("shape", "axes"), [((3, 259, 200), (0, 2, 1)), ((-1, 2), (1, 0))])
@@ -154,6 +209,24 @@ def test_float32_sums_neither_overflow_on_the_way_nor_lose_subnormals():
     x[[5, 70_000, 70_001, 140_000]] = 3e38, 3e38, -3e38, -3e38
     assert accy.cumsum(x)[-1] == accy.segment_mean(x[:, None], [0, x.size])[0] == 0
     assert accy.cumsum(np.full(2**17, 2.0**-149, "float32"))[-1] == 2.0**-132
+
+
+@pytest.mark.parametrize("width", [1, 16])
+def test_a_part_that_overflows_changes_no_other_sum(width):
+    x, offsets = sample((2**17, width), "float32"), np.arange(0, 2**17 + 1, 32)
+    expected = accy.segment_sum(x, offsets)
+    x[:32] = 0
+    x[[0, 1, 16, 17, 30, 31]] = np.float32([1, 1, 1, -1, -1, -1])[:, None] * 2.0**127
+    expected[0] = 0
+    assert_same(accy.segment_sum(x, offsets), expected)
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-1, 16), (4, -1)])
+def test_equal_terms_do_not_drift(shape):
+    """Their rounding errors all have one sign, so a long chain of float32 would."""
+    x = np.full(2**22, 0.1, "float32").reshape(shape)
+    axis = int(np.argmax(x.shape))
+    np.testing.assert_allclose(accy.sum(x, axis), x.shape[axis] * float(x.flat[0]), 3e-6)
 
 
 def test_a_memory_map_is_read_where_it_lies_with_little_scratch(tmp_path):

@@ -43,6 +43,7 @@ def kernels():
         explain(accy.segment_sum, x, offsets, mode="clip"),
         explain(accy.segment_sum, rows, segment_ids=ids[: len(rows)]),
         explain(accy.vecdot, rows, rows[0]),
+        explain(accy.sum, x.reshape(2, -1), 1),
         explain(accy.transpose, rows),
         explain(accy.compress, x == 0, x),
         explain(accy.searchsorted, x, x),

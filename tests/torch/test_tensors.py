@@ -168,9 +168,9 @@ def test_one_element_has_pytorchs_shapes_and_values(name, shape):
 
 def test_the_cpu_uses_pytorchs_memory_and_threads(compiled, monkeypatch):
     x, backend, threads = torch.ones(2**20), backend_of(processor()), []
-    at.cumsum(x)
-    launch = backend._launch
-    monkeypatch.setattr(backend, "_launch", lambda *a: threads.append(a[-1]) or launch(*a))
+    at.cumsum(x[1:])
+    launch = backend._entry
+    monkeypatch.setattr(backend, "_entry", lambda *a: threads.append(a[-1]) or launch(*a))
     monkeypatch.setenv("ACCY_DEVICE", "vulkan")  # A CPU tensor stays on the CPU.
     before = torch.get_num_threads()
     tracemalloc.start()  # It sees NumPy's allocations, and not PyTorch's.

@@ -44,7 +44,8 @@ EXPORTED int entry(const Plan* plan, const char* const* arrays, Index most_threa
         if (own.bytes >= 2 * HUGE_PAGE && (own.is_zeroed || own.kind == own.NEW_ARRAY)) {
             const Index pages = (Index(buffers[k]) % HUGE_PAGE + own.bytes - 1) / HUGE_PAGE + 1;
             const Index* scalars = reinterpret_cast<const Index*>(&own);
-            run_stage({prepare_page, nullptr, 0, scalars, pages, plan->threads}, buffers + k, most_threads);
+            const Stage preparing = {prepare_page, nullptr, 0, scalars, pages, plan->threads};
+            run_stage(preparing, buffers + k, most_threads);
         } else if (own.is_zeroed) {
             __builtin_memset(buffers[k], 0, own.bytes);
         }

@@ -125,7 +125,9 @@ def _first(keys: Keys, count: int, name: str, *, main: bool = False) -> Node:
         primitive = BestOfLines(name, tag(dtype), dtype, False, True, keys.descending)
         sizes = ("lines", lines), ("rows", rows), ("kept", count)
         label = active().label(tag(dtype), "any", name=name, main=main)
-        return building.launch(primitive, sizes, (keys.node,), (Layout((lines, count), INT64),), label)[0]
+        return building.launch(
+            primitive, sizes, (keys.node,), (Layout((lines, count), INT64),), label
+        )[0]
     (order,) = keys.sorted_along(1, "indices", name, main=main)
     if count == order.shape[1]:
         return order

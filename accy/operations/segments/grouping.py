@@ -10,7 +10,7 @@ from accy.arguments.placement import DeviceLike
 from accy.arguments.segments import Prepared, check_one_way
 from accy.expressions.access import clip
 from accy.expressions.evaluation import clipped
-from accy.expressions.tracing import Value, cast, constant
+from accy.expressions.tracing import Value, cast, constant, where
 from accy.lazy.accepting import first_array
 from accy.lazy.array import Lazy
 from accy.lazy.trace import Trace, active
@@ -167,8 +167,8 @@ def _compactly(groups: Groups) -> Array:
 
 
 def _id_or_limit(id: Value, limit: Value) -> Value:
-    least: Value = np.minimum(cast(id, "uint64"), cast(limit, "uint64"))
-    return least
+    id, limit = cast(id, "uint64"), cast(limit, "uint64")  # A negative id wraps.
+    return where(id < limit, id, limit)
 
 
 def _of_offsets(given: ArrayLike, mode: str, device: DeviceLike) -> Segments:

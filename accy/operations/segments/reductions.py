@@ -15,7 +15,6 @@ from accy.operations.fields import combining
 from accy.operations.groups import Mode
 from accy.operations.operator import Operator
 from accy.operations.segments.rows import accept_rows
-from accy.program import building
 from accy.runtime.arrays import Array
 from accy.statistics.folds import MAX, MEAN, MIN, PROD, SUM
 

@@ -100,7 +100,9 @@ class Rows(NamedTuple):
         reduce = partial(building.reduce, label, statistic, elements, dtypes, (self.axis,))
         if self.by_ids:
             fields = reduce(self.by_ids, options)
-            if isinstance(work := fields[0].operands[0], Reduce) and suits_tables([work], self.by_ids):
+            if isinstance(work := fields[0].operands[0], Reduce) and suits_tables(
+                [work], self.by_ids
+            ):
                 return fields, self.by_ids
         return reduce(self.groups, options), self.groups
 

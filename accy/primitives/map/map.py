@@ -6,16 +6,19 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from accy.expressions.access import arrays_of
 from accy.expressions.evaluation import Block
 from accy.expressions.routines import Patch
-from accy.model.derivation import ceil_div
+from accy.model.derivation import ceil_div, minimum
 from accy.model.derivation import product as product_of
 from accy.model.device import ArtifactFormat, Gpu, Target
 from accy.model.schedule import Schedule
-from accy.primitives.on_cpu import NARROW, fix_if_small, shared_out
+from accy.primitives.on_cpu import NARROW, at_run_time, fix_if_small, shared_out
 from accy.primitives.primitive import BLOCK, MAX_LENGTH, Fused, HostArrays, Sizes, spans
 from accy.primitives.stages import Binding, Stages
 from accy.primitives.tiles import bound_width, cuda_vector
+
+_CROSSING_STRIPE = 32  # The cache keeps a line for each of so many columns, however far apart.
 
 
 @dataclass(frozen=True)
@@ -72,20 +75,27 @@ def map_schedules(gpu: Target, is_long: bool = False) -> list[Schedule]:
 def add_cpu_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -> None:
     rows, width = (product_of(load.sizes[axis] for axis in axes) for axes in load.space)
     items, threads = shared_out(stages, schedule, rows * width)
-    height, fields = ceil_div(items, width), load.expression.dtypes
+    stripe = at_run_time(_CROSSING_STRIPE) if _reads_across(load) else items
+    height, fields = ceil_div(items, minimum(width, stripe)), load.expression.dtypes
     constants = {"NARROW": 1} if isinstance(width, int) and width <= NARROW else {}
     if any(indexed for _, indexed in load.expression.details("read")):
         constants["GATHERS"] = 1
     stages.add(
         "map/map.map",
         {},
-        {"rows": rows, "width": width, "height": height, "stripe": items},
-        groups=ceil_div(rows, height) * ceil_div(width, items),
+        {"rows": rows, "width": width, "height": height, "stripe": stripe},
+        groups=ceil_div(rows, height) * ceil_div(width, stripe),
         threads=threads,
         constants=constants,
         fields=fields,
         functions=[load.as_load(), load.as_prefetch(), store.as_store(fields)],
     )
+
+
+def _reads_across(load: Binding) -> bool:
+    """Whether it reads a transposed array: one that has the columns' axis, and a later one."""
+    columns = {*load.space.columns}
+    return any(columns & {*each.axes[:-1]} for each in arrays_of("read", load.expression))
 
 
 def add_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -> None:

@@ -9,7 +9,7 @@ from accy.primitives.on_cpu import at_run_time
 from accy.primitives.stages import Argument, Binding, Stages
 from accy.tuning.key import bucket
 
-_BAND = 512  # The most columns in a tile.
+_BAND, _NARROW_BAND = 512, 64  # The most columns in a tile.
 _HELD_BYTES = 2**17
 # The kernels keep their accumulators on a thread's stack, which has 2 MiB.
 _MOST_FLAT_BYTES, _BAND_BYTES = 256, 2**18
@@ -53,6 +53,8 @@ def add_scan(
         if lines and stages.observe(holds, height, lines[1], width):
             height, is_chained = ceil_div(height, lines[1]) * lines[1], False
         is_chained = is_chained and not stages.is_at_most(ceil_div(rows, height), 1)
+    if not isinstance(width, int):
+        band = stages.observe(partial(_band, band, schedule.threads), ceil_div(rows, height), width)
     bands = ceil_div(width, band)
     buffers["prefixes"] = stages.accumulators(operator, width if is_chained else 0, zeroed=True)
     buffers["turns"] = stages.scratch(bands, "uint64", zeroed=True)
@@ -77,7 +79,12 @@ def add_scan(
             "IN_SEQUENCE": int(operator.in_sequence),
         },
         operator=operator,
-        functions=[load.as_load(), load.as_prefetch(), store.as_result_prefetch(), store.as_store(operator.fields)],
+        functions=[
+            load.as_load(),
+            load.as_prefetch(),
+            store.as_result_prefetch(),
+            store.as_store(operator.fields),
+        ],
     )
 
 
@@ -92,6 +99,12 @@ def scan_counts(
         threads=1,
         constants={"EXCLUSIVE": int(exclusive)},
     )
+
+
+def _band(widest: int, threads: int, tiles: int, width: int) -> int:
+    """It is narrower if threads would be idle. The bits do not depend on it."""
+    is_enough = tiles * width >= threads * widest or width < 2 * _NARROW_BAND
+    return widest if is_enough else min(widest, _NARROW_BAND)
 
 
 def _holds_lines(in_sequence: bool, height: int, length: int, width: int) -> bool:

@@ -25,6 +25,7 @@ from accy.primitives.stages import Stages
 # beside them.
 _ROWS_A_CELL = 8
 _STRIPE = 256
+_LARGE_TABLE, _MOST_RANGES = 2**17, 4
 
 
 @dataclass(frozen=True)
@@ -142,11 +143,12 @@ class TableReduce(Fused):
         constants = {"COUNTED": int(is_counted), "STRIPE": _STRIPE}
         add = partial(stages.add, threads=schedule.threads, operator=operator, constants=constants)
         load = stages.bind(self.load, self.space)
+        ranges = stages.observe(partial(_ranges, schedule.threads), wanted, segments)
         add(
-            "segment/tables.fill_tables",
+            f"segment/tables.fill_{'ranges' if ranges > 1 else 'tables'}",
             {"ids": stages.arrays["ids"], "tables": tables.written()},
-            {"rows": rows, "segments": segments},
-            groups=parts,
+            {"rows": rows, "segments": segments, "ranges": at_run_time(ranges)},
+            groups=parts * ranges,
             functions=[load.as_load(), load.as_prefetch()],
         )
         store = stages.bind(self.store, self.result_space)
@@ -178,6 +180,12 @@ class TableReduce(Fused):
 def _nearest_power_of_two(parts: int) -> int:
     """The usual numbers of threads then get equal shares."""
     return 1 << round(math.log2(parts))
+
+
+def _ranges(threads: int, parts: int, segments: int) -> int:
+    """How many threads share a part. Each reads all its ids, so more would gain little."""
+    is_large = segments > _LARGE_TABLE
+    return min(-(-threads // _nearest_power_of_two(parts)), _MOST_RANGES) if is_large else 1
 
 
 def _keys(ids: NDArray[np.integer], limit: int) -> NDArray[np.int64]:

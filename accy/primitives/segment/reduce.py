@@ -20,8 +20,9 @@ from accy.primitives.scan.in_numpy import SHORT, between_casts
 from accy.primitives.segment import merge_path
 from accy.primitives.segment.direct import LANES, SHORT_ROWS, reduce_long, reduce_short
 from accy.primitives.segment.in_numpy import reduce_at, reduce_segments
+from accy.primitives.segment.lines import add_lines, suits_lines
 from accy.primitives.segment.offsets import flag_decrease
-from accy.primitives.segment.on_cpu import add_lines, add_merge_path, suits_lines
+from accy.primitives.segment.on_cpu import add_merge_path
 from accy.primitives.segment.reduction import Reduction
 from accy.primitives.stages import Stages
 

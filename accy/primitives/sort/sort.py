@@ -65,7 +65,9 @@ class Sort(Primitive):
             stages.sizes["rows"] = count
             add_line_sort(stages, schedule, x, None, self._constants(), self._results(stages))
         else:
-            add_radix_sort(stages, schedule, x, count, self._constants(), 0, **self._results(stages))
+            add_radix_sort(
+                stages, schedule, x, count, self._constants(), 0, **self._results(stages)
+            )
 
     def in_numpy(self, sizes: Sizes, operands: HostArrays) -> list[NDArray[np.generic]]:
         x, step = operands["x"].reshape(-1), -1 if self.descending else 1

@@ -24,12 +24,13 @@ def add_blocks(
     depth = product(extents[len(axes) :])
     rows, columns = extents[axes[-1]], extents[len(axes) - 1]
     long = ceil_div(schedule.items, depth)
-    shape: Mapping[str, Derivation]
+    shape: Mapping[str, int]
     height: Derivation
     stripe: Derivation
-    if len(axes) == 1 or isinstance(columns, int):  # One axis is both the rows and the columns.
-        shape = {"FEW_COLUMNS": columns} if len(axes) > 1 else {"COPY": 1}
-        height, stripe = long, at_run_time(4)
+    if len(axes) == 1:  # One axis is both the rows and the columns.
+        shape, height, stripe = {"COPY": 1}, long, at_run_time(4)
+    elif isinstance(columns, int):
+        shape, height, stripe = {"FEW_COLUMNS": columns}, long, at_run_time(4)
     elif isinstance(rows, int):
         shape, height, stripe = {"FEW_ROWS": rows}, at_run_time(4), long
     elif depth == 1:

@@ -27,6 +27,10 @@ def scramble(random, is_wild=True):
 REFUSING = [lambda: accy.segment_sum(x, offsets)]  # These raise at a wild offset or index.
 CALLS = [lambda: accy.segment_cumsum(x, offsets, mode="clip", reverse=True)]
 if is_thorough:
+    REFUSING += [
+        lambda: accy.segment_var(x, offsets),
+        lambda: accy.segment_sum(x, [0, ROWS], indices=ids),
+    ]
     REFUSING += [lambda: accy.segment_cumsum(wide, offsets), lambda: accy.take(wide, ids, 0)]
     CALLS += [
         lambda: accy.segment_sum(wide, offsets[:300], indices=ids, mode="clip"),
@@ -42,6 +46,10 @@ if is_thorough:
         lambda: accy.segment_argsort(ids, offsets, mode="clip"),
         lambda: accy.segment_softmax(x, offsets[:2000], mode="clip"),  # Overlaps multiply the work.
         lambda: accy.top_k(ids[:140_000].reshape(7, -1), 9),
+        lambda: accy.top_k(ids[:140_000].reshape(-1, 7), 3),
+        lambda: accy.segment_var(x, offsets[:300], mode="clip"),
+        lambda: accy.segment_sum(x, segment_ids=ids, num_segments=ROWS, mode="drop"),
+        lambda: accy.sum(wide[::-1, :3], 1),
         lambda: accy.unique(ids, return_inverse=True),
         lambda: accy.searchsorted(offsets, ids),
         lambda: accy.repeat(x, mask.view("uint8")),

@@ -22,7 +22,7 @@ KERNEL {
     constexpr bool IS_NESTED = MONOTONE && IS_CHAINED;
 
     // Combines the rows [begin, end) into `before`, and calls `visit` with each cell's prefix.
-    auto walk = [&](Index begin, Index end, auto fetch, auto visit) {
+    auto walk = [&](Index begin, Index end, auto visit) {
         for (Index stop; begin < end; begin = stop) {
             stop = lesser(begin + RUN, end);
             own.clear(columns);
@@ -31,7 +31,9 @@ KERNEL {
                 // A wide band's rows are far apart, and narrow ones share cache lines.
                 if (BAND >= 16 || place % (16 / BAND) == 0) {
                     const Index later = row_of(lesser(place + ceil_div(AHEAD, columns), rows - 1));
-                    for (Index c = 0; c < columns; c += 16) fetch(later, first + c);
+                    for (Index c = 0; c < columns; c += 16) {
+                        access.prefetch(later, first + c), access.prefetch_results(later, first + c);
+                    }
                 }
                 VECTORISED NOT_UNROLLED for (Index c = 0; c < columns; c++) {
                     Acc earlier = own[c], later = combine(earlier, access.load(row, first + c));
@@ -44,11 +46,10 @@ KERNEL {
         }
     };
 
-    auto fetch_both = [&](Index row, Index c) { access.prefetch(row, c), access.prefetch_results(row, c); };
     before.clear(columns);
     if (IS_CHAINED) {
         start.clear(columns);
-        walk(tile.tail, tile.end, fetch_both, [](Index, Index, Acc) {});
+        walk(tile.tail, tile.end, [](Index, Index, Acc) {});
         Acc* shared = reinterpret_cast<Acc*>(prefixes) + first;
         wait_for_turn(turns + band, number);
         for (Index c = 0; c < columns; c++) start.set(c, exchange(shared[c], tile, before[c]));
@@ -57,7 +58,7 @@ KERNEL {
     }
     for (Index begin = tile.begin, edge = tile.edge; begin < tile.end; edge++) {
         Index end = edge <= segments ? clamp(edges[edge], begin, tile.end) : tile.end;
-        walk(begin, end, fetch_both,
+        walk(begin, end,
              [&](Index row, Index c, Acc prefix) { access.store(row, first + c, prefix); });
         before.clear(columns);
         if (IS_NESTED) start.clear(columns);

@@ -15,7 +15,8 @@ class ShortSegments {
         const uint32 room = lesser(last_row - begin, RUN);
         const Index most = lesser(last - first, RUN);
         ends[0] = 0, ends[1] = end - begin, count = 1;
-        for (; count + LANES <= most && edges[first + count + LANES] - begin <= room; count += LANES) {
+        for (; count + LANES <= most; count += LANES) {
+            if (edges[first + count + LANES] - begin > room) break;
             edges.copy_distances<LANES>(first + count + 1, begin, room, ends + count + 1);
         }
         for (Index next; count < most && (next = edges[first + count + 1] - begin) <= room;) {

@@ -48,9 +48,9 @@ KERNEL {
     const bool has_copies = entries <= FEW && height >= 64 * entries;
     const bool is_uncached = entries * sizeof(Entry) > 1 << 20;
     Entry spare[(COPIES - 1) * FEW];
-    Entry* copies[COPIES];
+    Entry *const table = first_entry(tables) + group * entries, *copies[COPIES];
     for (Index k = 0; k < COPIES; k++) {
-        copies[k] = k && has_copies ? spare + (k - 1) * entries : first_entry(tables) + group * entries;
+        copies[k] = k && has_copies ? spare + (k - 1) * entries : table;
         for (Index id = 0; (!k || has_copies) && id < entries; id++) copies[k][id] = Entry::empty();
     }
     for (Index first = group * height; first < end; first += RUN) {
@@ -71,7 +71,7 @@ KERNEL {
             access.prefetch(later, 0);
             prefetched(ids + later), prefetched(ids + lesser(later + STRETCH / 2, rows - 1));
             for (Index i = top; is_uncached && i < top + STRETCH; i++) {
-                prefetched(copies[0] + own[i + STRETCH]);
+                prefetched(table + own[i + STRETCH]);
             }
             NOT_UNROLLED for (Index i = top; i < top + STRETCH; i += COPIES) {
                 _Pragma("GCC unroll 4") for (Index k = 0; k < COPIES; k++) {
@@ -82,7 +82,37 @@ KERNEL {
     }
     NOT_UNROLLED for (Index k = 1; has_copies && k < COPIES; k++) {
         for (Index id = 0; id < segments; id++) {
-            copies[0][id].add(copies[k][id].total(), copies[k][id].rows());
+            table[id].add(copies[k][id].total(), copies[k][id].rows());
+        }
+    }
+}
+
+#elif defined(FILL_RANGES)
+
+// A large table has few parts, so several threads share each. One takes a range of the ids, and
+// passes over the other rows. Each entry gets its rows in the same order as above.
+constexpr Index RUN = 2048, AHEAD = 16;
+
+KERNEL {
+    Access access = ACCESS;
+    const Index part = group / ranges, height = ceil_div(rows, groups / ranges);
+    const Index end = lesser((part + 1) * height, rows), share = ceil_div(segments, ranges);
+    const Index least = lesser(group % ranges * share, segments);
+    const Index span = lesser(share, segments - least);
+    Entry* const table = first_entry(tables) + part * (segments + 1) + least;
+    for (Index id = 0; id < span; id++) table[id] = Entry::empty();
+    for (Index first = part * height; first < end; first += RUN) {
+        uint32 own[RUN + 1], places[RUN + 1];
+        Index count = 0, greatest = 0;
+        NOT_UNROLLED for (Index i = 0; i < lesser(end - first, RUN); i++) {
+            const Index id = read_once(ids + first + i);
+            own[count] = id - least, places[count] = i, count += id - least < span;
+            greatest = greater(greatest, id);
+        }
+        if (greatest >= segments) hazards |= STRAY;
+        NOT_UNROLLED for (Index k = 0; k < count; k++) {
+            prefetched(table + own[lesser(k + AHEAD, count - 1)]);
+            table[own[k]].add(access.load(first + places[k], 0), 1);
         }
     }
 }

@@ -9,7 +9,8 @@
 using Index = unsigned long long;
 
 struct Stage {
-    void (*kernel)(void* const* buffers, const Index* scalars, Index group, Index worker, int* hazards);
+    void (*kernel)(void* const* buffers, const Index* scalars, Index group, Index worker,
+                   int* hazards);
     const Index* positions;  // The positions of its buffers among the plan's.
     Index buffer_count;
     const Index* scalars;
@@ -50,7 +51,8 @@ inline Index add(Index& shared, Index step) {
     return __atomic_fetch_add(&shared, step, __ATOMIC_SEQ_CST);
 }
 inline bool replace(Index& shared, Index old, Index value) {
-    return __atomic_compare_exchange_n(&shared, &old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    constexpr int ORDER = __ATOMIC_SEQ_CST;
+    return __atomic_compare_exchange_n(&shared, &old, value, false, ORDER, ORDER);
 }
 
 static void* help(void*);

@@ -65,7 +65,8 @@ KERNEL {
         Index count = list_wanted(line, rows, worst_wanted(line, rows, kept, pairs), pairs);
         for (; count < kept; count++) pairs[count] = {};  // Another thread has changed the line.
         if (count <= MOST_RANKED) {
-            keep_ranked(count, [=](Index i) { return pairs[i].key; }, [=](Index i) { return pairs[i].index; });
+            keep_ranked(count, [=](Index i) { return pairs[i].key; },
+                        [=](Index i) { return pairs[i].index; });
             continue;
         }
         sort(pairs, pairs + count, count);
