@@ -80,6 +80,12 @@ def segment_var(x, offsets):
     return segment_sum(deviations**2, offsets) / counts
 
 
+def segment_var_by_id(x, segment_ids, num_segments):
+    counts = np.bincount(segment_ids, minlength=num_segments)
+    deviations = x - (np.bincount(segment_ids, x, num_segments) / counts)[segment_ids]
+    return np.bincount(segment_ids, deviations**2, num_segments) / counts
+
+
 def segment_argmax(x, offsets):
     rows = np.flatnonzero(x == segment_max(x, offsets).repeat(np.diff(offsets)))
     return rows[rows.searchsorted(offsets[:-1])]

@@ -49,7 +49,7 @@ class Bench:
         entries = peers.enter(case, home, self.chosen_peers)
         calls = {"accy": ours, **(rivals or {}), **copy, **entries.calls}
         samplers = {name: timing.sampler(call, home) for name, call in calls.items()}
-        self._save(
+        self.save(
             samplers | ({"accy": sampler} if sampler else {}),
             section,
             table or f"{case.title} by {sweep}",
@@ -74,9 +74,10 @@ class Bench:
     def measure(self, table, row, calls, section=RESIDENT, **facts):
         """Times any calls, which the caller has checked. The first is ours."""
         samplers = {name: timing.sampler(call, self.device) for name, call in calls.items()}
-        self._save(samplers, section, table, row, **facts)
+        self.save(samplers, section, table, row, **facts)
 
-    def _save(self, samplers, section, table, row, **facts):
+    def save(self, samplers, section, table, row, **facts):
+        """Takes samples in turns, and saves their row. The first sampler is ours."""
         samples = timing.take_turns(samplers, self.effort)
         (_, ours), *others = samples.items()
         # pytest-benchmark knows neither turns nor events, so it is handed our call's samples.

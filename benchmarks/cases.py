@@ -129,7 +129,7 @@ def sparse_product(graph, features):
 
 def take(n, features=64):
     """It takes each row about four times."""
-    x = workloads.values(n // 4).reshape(-1, features)
+    x = workloads.values(n // 4).reshape(-1, features).squeeze()
     indices = np.random.default_rng(3).integers(len(x), size=n // features)
     return Case("take", {"x": x, "indices": indices}, {"axis": 0})
 

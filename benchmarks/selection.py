@@ -21,6 +21,11 @@ class Values:
         return [*self.default, *more] if sweep == "full" else self.default
 
 
+def on_the_cpu(default, smoke=None):
+    """Values for a sweep that no other device takes."""
+    return lambda device: Values(default, smoke=smoke) if device.kind == "cpu" else []
+
+
 def large(device):
     """The size at which shapes and distributions are compared: past the device's caches."""
     return Values([_large(device)], smoke=[SMALLEST])

@@ -12,7 +12,7 @@ from accy.cpu.calling import RESOURCES
 from benchmarks import cases, programs, workloads, yardstick
 from benchmarks.programs import PROGRAMS, Graph
 from benchmarks.report.targets import ONE_THREAD, TABLE
-from benchmarks.selection import Values
+from benchmarks.selection import Values, on_the_cpu
 
 # Each goal is how many times as fast to be as the fastest of some rivals, whose names start so.
 # Any one of a row's goals will do.
@@ -40,10 +40,6 @@ FUSED = {
 }
 
 
-def on_the_cpu(default, smoke):
-    return lambda device: Values([default], smoke=[smoke]) if device.kind == "cpu" else []
-
-
 def on_one_thread(call):
     def limited():
         token = RESOURCES.set(RESOURCES.get()._replace(most_threads=lambda: 1))
@@ -66,13 +62,13 @@ def race(bench, work, case, goals, rivals=None, ours=None):
     )
 
 
-@pytest.mark.sweep(n=on_the_cpu(2**24, 2**12), work=Values([*SCANS]))
+@pytest.mark.sweep(n=on_the_cpu([2**24], [2**12]), work=Values([*SCANS]))
 def test_scans(bench, n, work):
     make, copies = SCANS[work]
     race(bench, work, make(n), [(1 / copies, ["copy"])])
 
 
-@pytest.mark.sweep(n=on_the_cpu(2**24, 2**10), distribution=Values(workloads.DISTRIBUTIONS))
+@pytest.mark.sweep(n=on_the_cpu([2**24], [2**10]), distribution=Values(workloads.DISTRIBUTIONS))
 def test_segment_sums(bench, n, distribution):
     case = cases.segment_sum(n, distribution=distribution)
     read = yardstick.read(sum(each.nbytes for each in case.arrays.values()))
@@ -80,26 +76,28 @@ def test_segment_sums(bench, n, distribution):
     race(bench, f"segment_sum, {distribution}", case, goals, {"read": read})
 
 
-@pytest.mark.sweep(size=on_the_cpu((2**16, 2**20), (2**6, 2**10)), width=Values([1, 16, 64, 256]))
+@pytest.mark.sweep(
+    size=on_the_cpu([(2**16, 2**20)], [(2**6, 2**10)]), width=Values([1, 16, 64, 256])
+)
 def test_sparse_products(bench, size, width):
     case = cases.sparse_product(Graph(*size), width)
     work, peer = ("a vector", "CSR") if width == 1 else (f"{width} features", "embedding_bag")
     race(bench, f"a sparse matrix times {work}", case, [(1, [f"torch {peer}"])])
 
 
-@pytest.mark.sweep(n=on_the_cpu(2**24, 2**10), work=Values([*OTHERS]))
+@pytest.mark.sweep(n=on_the_cpu([2**24], [2**10]), work=Values([*OTHERS]))
 def test_moves_and_counts(bench, n, work):
     make, times, rival = OTHERS[work]
     race(bench, work, make(n), [(times, [rival])])
 
 
-@pytest.mark.sweep(n=on_the_cpu(2**23, 2**10), segments=Values([1000, 100_000]))
+@pytest.mark.sweep(n=on_the_cpu([2**23], [2**10]), segments=Values([1000, 100_000]))
 def test_sums_by_ids(bench, n, segments):
     case = cases.sum_by_random_ids(n, segments)
     race(bench, f"sum by {segments:,} shuffled ids", case, [(1.2, ["jax"])])
 
 
-@pytest.mark.sweep(n=on_the_cpu(2**23, 2**10), segments=Values([1000, 100_000]))
+@pytest.mark.sweep(n=on_the_cpu([2**23], [2**10]), segments=Values([1000, 100_000]))
 def test_sums_by_prepared_segments(bench, device, n, segments):
     case = cases.sum_by_random_ids(n, segments)
     groups = accy.segments(segment_ids=case.arrays["segment_ids"], num_segments=segments)
@@ -108,7 +106,7 @@ def test_sums_by_prepared_segments(bench, device, n, segments):
     race(bench, work, case, [(1, [by_ids])], rivals, ours)
 
 
-@pytest.mark.sweep(size=on_the_cpu((2**16, 2**20), (2**6, 2**10)), name=Values([*FUSED]))
+@pytest.mark.sweep(size=on_the_cpu([(2**16, 2**20)], [(2**6, 2**10)]), name=Values([*FUSED]))
 def test_fused_programs(bench, device, size, name):
     program, graph = PROGRAMS[name], Graph(*size)
     arguments = program.arguments(graph)
@@ -119,7 +117,7 @@ def test_fused_programs(bench, device, size, name):
     )
 
 
-@pytest.mark.sweep(n=on_the_cpu(2**23, 2**10), segments=Values([1000, 100_000]))
+@pytest.mark.sweep(n=on_the_cpu([2**23], [2**10]), segments=Values([1000, 100_000]))
 def test_three_statistics(bench, device, n, segments):
     polars, case = pytest.importorskip("polars"), cases.sum_by_random_ids(n, segments)
     x, ids = case.arrays.values()
@@ -138,7 +136,7 @@ def test_three_statistics(bench, device, n, segments):
     bench.measure(TABLE, work, calls | on_one_thread(ours), goals=goals)
 
 
-@pytest.mark.sweep(size=on_the_cpu((300_000, 3_000_000), (100, 1000)))
+@pytest.mark.sweep(size=on_the_cpu([(300_000, 3_000_000)], [(100, 1000)]))
 def test_pagerank(bench, device, size, monkeypatch, pytestconfig):
     monkeypatch.syspath_prepend(pytestconfig.rootpath / "examples")
     demo, papers = import_module("pagerank"), size[0]

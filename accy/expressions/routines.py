@@ -146,8 +146,19 @@ def prefetch_routine(load: Expression, space: Space) -> Routine:
         lowering.watches = False
         lowering.run(0, [])
     loads = own.fetched + ahead.looked_up * bool(space.columns)
+    return _prefetching("prefetch", (_ROW, _COLUMN), loads)
+
+
+def row_prefetch_routine(load: Expression, space: Space) -> Routine:
+    """`prefetch_for_row(row)`, for what the load streams and no column changes, such as indices."""
+    lowering = _Lowering(load, space, Patch(), clamps=True)
+    lowering.run(0, [])
+    return _prefetching("prefetch_for_row", (_ROW,), lowering.by_row)
+
+
+def _prefetching(name: str, inputs: tuple[Parameter, ...], loads: Sequence[Value]) -> Routine:
     wanted = [Value("prefetch", "uint32", *each.operands, detail=each.detail) for each in loads]
-    return Routine("prefetch", (_ROW, _COLUMN), None, freeze(wanted))
+    return Routine(name, inputs, None, freeze(wanted))
 
 
 def result_prefetch_routine(store: Expression, space: Space) -> Routine:
@@ -219,6 +230,7 @@ class _Lowering:
         self.watches = True
         self.fetched: list[Value] = []  # The loads that are worth a prefetch.
         self.looked_up: list[Value] = []  # Those of single elements, at places that were read.
+        self.by_row: list[Value] = []  # Those of single elements, at the row's own place.
         self.width = patch.columns if patch.whole_rows else _product(space.columns)
         if patch.whole_rows or not space.columns:
             self.column = constant(0, INDEX)
@@ -302,6 +314,8 @@ class _Lowering:
             self.fetched.append(loaded)
         elif given:
             self.looked_up.append(loaded)
+        elif differs_by_row:
+            self.by_row.append(loaded)
         return loaded
 
     def _write(

@@ -7,15 +7,15 @@ from accy.model.schedule import Schedule
 from accy.primitives.stages import Stages
 
 NARROW = 4  # An extent up to this is compiled in, as a loop over it would cost more than its work.
-_ENOUGH_TILES = 512  # To keep many cores evenly busy.
+_ENOUGH_TILES = 128  # To keep many cores evenly busy.
 
 
 def shared_out(stages: Stages, schedule: Schedule, elements: Derivation) -> tuple[Derivation, int]:
-    """The elements in a tile, and the threads. A middling input gets smaller tiles, and so more."""
+    """The elements in a tile, and the threads, for a kernel whose tile need not fit the cache."""
     if stages.is_at_most(elements, schedule.items):
         return at_run_time(schedule.items), 1
     share = maximum(ceil_div(elements, _ENOUGH_TILES), schedule.items // 4)
-    return minimum(share, schedule.items), schedule.threads
+    return minimum(share, 4 * schedule.items), schedule.threads
 
 
 def fix_if_small(stages: Stages, axes: Sequence[str]) -> None:

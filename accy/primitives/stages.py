@@ -21,6 +21,7 @@ from accy.expressions.routines import (
     prefetch_routine,
     record,
     result_prefetch_routine,
+    row_prefetch_routine,
     run_routine,
     store_routine,
     word_routines,
@@ -87,6 +88,9 @@ class Binding(NamedTuple):
 
     def as_prefetch(self) -> Function:
         return self._function(prefetch_routine(self.expression, self.space))
+
+    def as_row_prefetch(self) -> Function:
+        return self._function(row_prefetch_routine(self.expression, self.space))
 
     def as_result_prefetch(self) -> Function:
         return self._function(result_prefetch_routine(self.expression, self.space))

@@ -97,6 +97,10 @@ def segment_argmax(x, offsets):
     return _given_ids("jax.ops argmax", first_row, x, offsets)
 
 
+def take(x, indices, axis):
+    return {"jax.numpy.take": _compiled(partial(jnp.take, axis=axis), x, indices)}
+
+
 def top_k(x, k):
     return {"jax.lax.top_k": _compiled(lambda x: jax.lax.top_k(x, k)[1], x)}
 

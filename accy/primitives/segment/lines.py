@@ -61,6 +61,7 @@ def _add_short_lines(
         functions=[
             load.as_run(),
             load.as_prefetch(),
+            load.as_row_prefetch(),
             store.as_store(operator.fields, counted=True),
         ],
     )

@@ -67,6 +67,7 @@ def add_merge_path(
         "STRIPE": stripe,
         "DECREASES": 0 if ordered else "flag[0]",
     }
+    fetching = load.as_prefetch(), load.as_row_prefetch(), store.as_result_prefetch()
     storing = store.as_store(operator.fields, counted=True)
     stages.add(
         f"segment/{kernel}.reduce_tiles",
@@ -76,7 +77,7 @@ def add_merge_path(
         threads=threads,
         constants={**constants, **shape},
         operator=operator,
-        functions=[loading, load.as_prefetch(), store.as_result_prefetch(), storing],
+        functions=[loading, *fetching, storing],
     )
     stages.add(
         "segment/merge_join.join_tiles",

@@ -5,14 +5,14 @@
 
 struct Tile {
     Index begin, end;  // The tile's rows, counted in the scan's direction.
-    Index edge;        // The first edge at or after `begin`.
+    Index edge, end_edge;  // The first edges at or after `begin`, and `end`.
     Index tail;        // The rows from here to `end` make the carry for the next tile.
     bool has_head;
 
     Tile(Edges edges, Index number, Index height) {
         begin = number * height, end = lesser(begin + height, edges.rows);
         edge = edges.search(begin);
-        Index next = edges.search(end);
+        const Index next = end_edge = edges.search(end);
         bool is_closed = end == edges.rows || (next <= edges.segments && edges[next] == end);
         has_head = next > edge;
         tail = is_closed ? end : has_head ? clamp(edges[next - 1], begin, end) : begin;

@@ -23,7 +23,7 @@ inline Acc identity_if(int64 is_cut, Acc value) { return select(is_cut, identity
 template <Index EIGHTS>
 struct Level {
     Cells<EIGHTS + 8> prefixes[8];  // The padding puts the eight arrays in different cache sets.
-    alignas(64) uint64 heads[EIGHTS];  // The head flags, a byte for each element.
+    alignas(64) uint64 heads[EIGHTS + 1];  // The head flags, a byte for each element.
 
     uint8* head_bytes() { return reinterpret_cast<uint8*>(heads); }
     // Whether one of the first `count` elements of an eight is a head; and whether element k is.
@@ -61,9 +61,9 @@ KERNEL {
     if (HAS_EDGES) {
         __builtin_memset(in_octet.heads, 0, 64 * blocks);
         if (tile.has_head) first_head = lesser(edges[tile.edge] - tile.begin, count);
-        for (Index edge = tile.edge, i; edge <= segments && (i = edges[edge] - tile.begin) < count;
-             edge++) {
-            in_octet.head_bytes()[i] = 1;
+        _Pragma("GCC unroll 4") for (Index edge = tile.edge; edge < tile.end_edge; edge++) {
+            // Another thread may have changed the offsets, and the last flag is spare.
+            in_octet.head_bytes()[lesser(edges[edge] - tile.begin, HEIGHT)] = 1;
         }
         for (Index o = 0; o < 8 * blocks; o++) in_block.head_bytes()[o] = in_octet.heads[o] != 0;
     }

@@ -31,6 +31,7 @@ KERNEL {
         const Index count = lesser(end - first, BATCH);
         Cells<BATCH * LINES * WIDTH, Part> all;
         if (count < BATCH) all.clear();
+        access.prefetch_for_row(lesser(first + 8 * BATCH, rows - 1));
         NOT_UNROLLED for (Index k = 0; k < count; k++) {
             const Index row = first + k, later = lesser(row + ahead, rows - 1);
             access.prefetch(later, width - 1);

@@ -47,6 +47,10 @@ KERNEL {
         Index top = begin;
         do {
             const Index bottom = lesser(top + BLOCK, end);
+            NOT_UNROLLED for (Index row = top; row < bottom; row += 32) {
+                const Index later = lesser(row + 8 * AHEAD, rows - 1);
+                access.prefetch_for_row(later), access.prefetch_for_row(lesser(later + 16, rows - 1));
+            }
             for (Index slot = 0; slot < right - left; slot += BAND) {
                 // The last band is moved left to fit, so it computes some columns again, with the
                 // same results.

@@ -16,6 +16,7 @@ class ShortSegments {
         const Index most = lesser(last - first, RUN);
         ends[0] = 0, ends[1] = end - begin, count = 1;
         for (; count + LANES <= most; count += LANES) {
+            edges.prefetch(first + count + AHEAD / 4), edges.prefetch(first + count + AHEAD / 4 + 8);
             if (edges[first + count + LANES] - begin > room) break;
             edges.copy_distances<LANES>(first + count + 1, begin, room, ends + count + 1);
         }

@@ -11,6 +11,7 @@ struct Edges {
     Index forward(Index k) const { return op_clip(read_once(offsets + k), rows); }
     // A loop of these vectorises, which it would not with `read_once`.
     Index plainly(Index k) const { return op_clip(offsets[k], rows); }
+    void prefetch(Index k) const { prefetched(offsets + lesser(k, segments)); }
 #else
 #define EDGES \
     Edges { period, rows, segments }
@@ -18,6 +19,7 @@ struct Edges {
 
     Index forward(Index k) const { return k * period; }
     Index plainly(Index k) const { return k * period; }
+    void prefetch(Index) const {}
 #endif
 
     // Edge k, for k from 0 up to and including `segments`. A reverse scan counts from the end.
