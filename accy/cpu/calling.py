@@ -62,7 +62,7 @@ class NativeCall:
                 room -= each.nbytes
             else:
                 self._scratch.append(((each.length,), each.type))
-            # Some scratch is room for the worst case, so it is mapped only where it is used.
+            # It is no _NEW_ARRAY: scratch may go unused, so its pages are not mapped early.
             buffers += _ON_STACK if on_stack else _ARRAY, each.nbytes, each.zeroed
         self._words = _laid_out(plan, buffers, kernels)
         self._address = ctypes.addressof(self._words)
@@ -92,7 +92,8 @@ def _laid_out(
     first_stage = 6 + len(buffers)
     first_list = first_stage + 6 * len(plan.stages)
     count = first_list + sum(len(each.buffers) + len(each.scalars) for each in plan.stages)
-    words = (ctypes.c_uint64 * (1 << count.bit_length()))()  # Each length is a type of its own.
+    # The length is rounded up, as ctypes makes a class for each.
+    words = (ctypes.c_uint64 * (1 << count.bit_length()))()
     start, stages, lists = ctypes.addressof(words), list[int](), list[int]()
     for library, (kernel, grid, positions, scalars) in zip(kernels, plan.stages, strict=True):
         at, threads = start + 8 * (first_list + len(lists)), kernel.launch.threads[0]

@@ -148,7 +148,7 @@ class Lazy(Traced):
             return self._call(ufunc, inputs)
         if "out" in options or method == "at":
             _refuse_writing()
-        if method == "__call__" and (made := _recorded(ufunc, inputs, options)) is not None:
+        if method == "__call__" and (made := _recorded(self, ufunc, inputs, options)) is not None:
             return made
         name = f"numpy.{ufunc.__name__}{'' if method == '__call__' else f'.{method}'}"
         return self._computed(name, getattr(ufunc, method), *inputs, **options)
@@ -162,7 +162,7 @@ class Lazy(Traced):
     ) -> object:
         if function in _FUNCTIONS_IN_PLACE or options.get("out") is not None:
             _refuse_writing()
-        if (made := _recorded(function, args, options)) is not None:
+        if (made := _recorded(self, function, args, options)) is not None:
             return made
         name = f"{function.__module__}.{function.__name__}"
         return self._computed(name, function, *args, **options)
@@ -198,7 +198,10 @@ class Lazy(Traced):
 
     def _operand(self, value: object) -> Node:
         if isinstance(value, list | tuple | range):  # It is copied, so it cannot change.
-            return self._trace.input(in_native_order(as_array(value, "a list")[0]))
+            trace = self._trace
+            return trace.as_one_step(
+                lambda: trace.input(in_native_order(as_array(value, "a list")[0]))
+            )
         return super()._operand(value)
 
     def _step(self, function: Function, operands: Sequence[Node]) -> Node:
@@ -274,9 +277,13 @@ def mapped_over(value: T, kind: type[K], change: Callable[[K], object]) -> T:
     return change(value) if isinstance(value, kind) else value  # type: ignore[return-value]
 
 
-def _recorded(function: object, args: Sequence[object], options: Mapping[str, object]) -> object:
+def _recorded(
+    lazy: Lazy, function: object, args: Sequence[object], options: Mapping[str, object]
+) -> object:
     """None, if the call has to be computed."""
-    return RECORDED[function](*args, **options) if function in RECORDED else None
+    if function not in RECORDED:
+        return None
+    return lazy._trace.as_one_step(partial(RECORDED[function], *args, **options))
 
 
 def _as_tuple(value: T) -> T | tuple[int, ...]:
@@ -302,7 +309,7 @@ def _attribute(name: str, lazy: Lazy) -> object:
 def _method(name: str, lazy: Lazy, *args: object, **options: object) -> object:
     if options.get("out") is not None:
         _refuse_writing()
-    if (made := _recorded(getattr(np, name, None), (lazy, *args), options)) is not None:
+    if (made := _recorded(lazy, getattr(np, name, None), (lazy, *args), options)) is not None:
         return made
 
     def call(values: Array, *args: object, **options: object) -> object:

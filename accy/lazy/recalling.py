@@ -16,11 +16,12 @@ from accy.lazy.trace import Trace
 from accy.lazy.traced import Traced
 from accy.program.checks import Check
 from accy.program.nodes import Node
+from accy.program.numbers import bits_of
 from accy.runtime.cache import Cache
 
 T = TypeVar("T")
 
-_OWN_KEYS = frozenset([NoneType, EllipsisType, int, bool, str, type])
+_KEYED_BY_VALUE = frozenset([NoneType, EllipsisType, int, bool, str, type])
 _NO_KEY = object()
 
 
@@ -41,7 +42,7 @@ def recalled(
 ) -> T:
     """What `build` gives, which must follow from `step`, the arguments and the trace's device."""
     if type(trace) is not Trace or not trace.caller or trace.is_over:
-        return build()
+        return trace.as_one_step(build)
     keys = [_key_of(trace, each) for each in arguments]
     key = step, trace.device, trace.from_host, trace.operation, len(trace.numbers), *keys
     if known := _steps.get(key):
@@ -49,7 +50,7 @@ def recalled(
         trace.numbers += known.numbers
         return known.kind(trace, known.node)  # type: ignore[return-value]
     checks, numbers, before = len(trace.checks), len(trace.numbers), _state_of(trace)
-    built = build()
+    built = trace.as_one_step(build)
     if isinstance(built, Traced) and _NO_KEY not in keys and _state_of(trace) == before:
         _steps[key] = _Step(
             type(built), built._node, trace.checks[checks:], trace.numbers[numbers:]
@@ -59,17 +60,17 @@ def recalled(
 
 def _state_of(trace: Trace) -> object:
     """A step that changes any of this has read values, or taken in an array, and is not kept."""
-    return trace.readings, [*map(id, trace.inputs)], len(trace.conditions)
+    return trace.value_reads, [*map(id, trace.inputs)], len(trace.conditions)
 
 
 def _key_of(trace: Trace, value: object) -> Hashable:
     if isinstance(value, Traced):
         return value._node if value._trace is trace else _NO_KEY
     kind: type = type(value)
-    if kind in _OWN_KEYS or isinstance(value, np.dtype):
+    if kind in _KEYED_BY_VALUE or isinstance(value, np.dtype):
         return kind, value
     if type(value) is float:
-        return value.hex()  # 0.0 equals -0.0.
+        return bits_of([value])
     if type(value) is tuple or type(value) is slice:
         parts = (value.start, value.stop, value.step) if isinstance(value, slice) else value
         keys = [_key_of(trace, each) for each in parts]

@@ -46,7 +46,7 @@ class Run(NamedTuple):
 
 
 # It does again, on other inputs, what a call did to learn a value, and says if that is the same.
-Finding = Callable[[list[Array]], bool]
+Recheck = Callable[[list[Array]], bool]
 
 
 class Trace:
@@ -60,11 +60,11 @@ class Trace:
     operation = ""  # The innermost one that is being built.
     map_label = Label("map")
     has_main = False  # Whether a pass has been labelled as the main one.
-    readings = 0  # How often it has needed an array's values.
-    findings: tuple[Finding, ...] | None = ()  # For each reading; None, if one has none.
+    value_reads = 0  # How often it has needed an array's values.
+    rechecks: tuple[Recheck, ...] | None = ()  # For each reading; None, if one has none.
     is_inspected = False  # Whether it is built to be explained or tuned.
     assumes = False  # Whether `peek` gives its `assumed` value, rather than launch a kernel.
-    is_over = False
+    is_over = _is_within_a_step = _is_due_a_release = False
     checks: tuple[Check, ...] = ()
     outs: tuple[Destination, ...] = ()
     computed: tuple[int, ...] = ()  # The slots of the inputs that `compute` has made.
@@ -148,28 +148,28 @@ class Trace:
         One pass over arguments that are on the host runs there.
         """
         if type(storage_of(node)) is Input:
-            self._has_found(None)
+            self._note_reading(None)
             return self.on_host(node)
         device = CPU if self.on_cpu or is_a_summary_of_host_arrays(node) else self.device
         run = self._prepared(Request((node,), device, download=True))
         values = np.asarray(run.compiled.run(run.inputs, run.numbers)[0])
-        self._has_found(partial(_gives_again, run.compiled, run.numbers, values.tobytes()))
+        self._note_reading(partial(_gives_again, run.compiled, run.numbers, values.tobytes()))
         return values
 
     def measure(
         self, node: Node, function: Callable[[HostArray], int], assumed: object = None
     ) -> int:
-        """A function of the values, such as their greatest, for which a finding is kept."""
-        earlier, value = self.findings, function(self.peek(node, assumed))
+        """A function of the values, such as their greatest, for which a recheck is kept."""
+        earlier, value = self.rechecks, function(self.peek(node, assumed))
         if type(node) is Input:
-            self.findings, slot = earlier, node.slot
-            self._has_found(lambda inputs: function(np.asarray(inputs[slot])) == value)
+            self.rechecks, slot = earlier, node.slot
+            self._note_reading(lambda inputs: function(np.asarray(inputs[slot])) == value)
         return value
 
-    def _has_found(self, finding: Finding | None) -> None:
-        self.readings += 1
-        self.findings = (
-            None if finding is None or self.findings is None else (*self.findings, finding)
+    def _note_reading(self, recheck: Recheck | None) -> None:
+        self.value_reads += 1
+        self.rechecks = (
+            None if recheck is None or self.rechecks is None else (*self.rechecks, recheck)
         )
 
     def on_host(self, node: Node) -> HostArray:
@@ -184,7 +184,7 @@ class Trace:
 
     def compute(self, holders: Sequence[Holder], reason: str) -> None:
         """Runs the work that leads to these, and the checks so far. They stay on the device."""
-        self.readings += 1
+        self.value_reads += 1
         wanted = [each for each in holders if type(storage_of(each._node)) is not Input]
         if not (wanted or (self.checks and self.caller)):
             return
@@ -193,7 +193,7 @@ class Trace:
         inputs = dict(zip(nodes, map(self.input, self.run(run)), strict=True))
         slots = [each.slot for each in inputs.values()]
         self.computed += (*slots,)
-        self._has_found(partial(_computes_again, run.compiled, run.numbers, slots))
+        self._note_reading(partial(_computes_again, run.compiled, run.numbers, slots))
         for each in wanted:
             each._node = inputs.get(each._node, each._node)  # One may be listed twice.
 
@@ -201,14 +201,42 @@ class Trace:
         """As `compute`, for a user's function, which then goes on from what is computed.
 
         So every lazy array that it still holds is computed too, unless that is larger than its
-        inputs. A loop that looks at its progress thus never does an earlier turn again.
+        inputs. A loop that looks at its progress thus never does an earlier turn again. What no
+        lazy array needs any more is then released.
         """
-        held = [holder for each in self.holders if (holder := each()) is not None]
+        held = self._held()
         inputs = (n.size for n in in_order(each._node for each in held) if type(n) is Input)
         largest = max(inputs, default=0)
         small = [e for e in held if e._node.size <= largest and e._node.operands]
         self.compute([*holders, *small], reason)
-        nodes = in_order(each._node for each in held)
+        if self._is_within_a_step:
+            self._is_due_a_release = True
+        else:
+            self._release()
+
+    def as_one_step(self, build: Callable[[], T]) -> T:
+        """For accy's own code, which may hold bare nodes while it asks for a lazy size's value.
+
+        Those nodes may use any input or number, so none is released until it returns.
+        """
+        if self._is_within_a_step:
+            return build()
+        self._is_within_a_step = True
+        try:
+            built = build()
+        finally:
+            self._is_within_a_step = False
+        if self._is_due_a_release and not isinstance(built, Node):
+            self._release()
+        return built
+
+    def _held(self) -> list[Holder]:
+        return [holder for each in self.holders if (holder := each()) is not None]
+
+    def _release(self) -> None:
+        """Frees the inputs and numbers that no lazy array needs, so a loop's turns look alike."""
+        held, self._is_due_a_release = self._held(), False
+        nodes = in_order([*(each._node for each in held), *(each.node for each in self.checks)])
         used = {each.slot for each in nodes if type(each) is Input}
         self._free = sorted({*range(len(self.inputs))} - used, reverse=True)
         self.inputs = [each if k in used else None for k, each in enumerate(self.inputs)]  # type: ignore[misc]

@@ -104,7 +104,7 @@ def fuse(function: Callable[..., R]) -> Callable[..., R]:
             built = build(trace, *args, **named)  # type: ignore[arg-type]
             lazies = lazies_in(trace, built)
             arrays = trace.run(last_run(trace, lazies)) if lazies or trace.checks else []
-            if trace.readings:
+            if trace.value_reads:
                 built = mapped_over(built, np.ndarray, _writable)
             return with_results(trace, built, lazies, arrays, scalars=True)
         finally:

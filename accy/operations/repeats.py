@@ -6,6 +6,7 @@ that it has read, such as the greatest id.
 
 import functools
 import os
+import struct
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from operator import attrgetter, itemgetter, methodcaller
 from types import NoneType
@@ -15,12 +16,13 @@ import numpy as np
 
 from accy.arguments.segments import Prepared
 from accy.cuda.backend import is_cupy_array
-from accy.lazy.trace import Finding, Run, Trace
+from accy.lazy.trace import Recheck, Run, Trace
 from accy.model.device import Device
 from accy.model.foreign import Foreign
 from accy.model.schedule import Schedule
 from accy.operations.operator import Operator
 from accy.program.compiling import Compiled
+from accy.program.numbers import NUMBER_TYPES, bits_of
 from accy.program.steps import Numbers
 from accy.runtime.cache import Cache
 from accy.tuning.records import RECORDS
@@ -34,7 +36,7 @@ _OF_NUMPY = attrgetter("shape", "dtype", "strides", "flags.writeable")
 _OF_CUPY = attrgetter("shape", "dtype", "strides", "device.id")
 _OF_VULKAN = attrgetter("_shape", "_dtype", "_writeable", "_lease.backend.device.index")
 
-_MOST_WITH_FINDINGS = 2**16  # The elements in an input.
+_MOST_ELEMENTS_TO_RECHECK = 2**16  # The elements in an input.
 
 _Taker = Callable[[Foreign], Foreign] | None
 _Describer = tuple[int, Callable[..., object]]  # An argument's position, and what keys it.
@@ -46,18 +48,18 @@ class Repeat(NamedTuple):
     # For each input: the position of an argument, and what takes the input from it, if anything.
     sources: list[tuple[int, _Taker]]
     conditions: Sequence[tuple[Callable[[], object], object]]
-    findings: Sequence[Finding]
+    rechecks: Sequence[Recheck]
     gives_tuple: bool
     gives_scalars: bool
 
     def run(self, arguments: list[Foreign]) -> object:
-        """None, if a condition or a finding no longer holds."""
-        compiled, numbers, sources, conditions, findings, gives_tuple, gives_scalars = self
+        """None, if a condition or a recheck no longer holds."""
+        compiled, numbers, sources, conditions, rechecks, gives_tuple, gives_scalars = self
         for read, value in conditions:
             if read() is not value:
                 return None
         inputs = [take(arguments[k]) if take else arguments[k] for k, take in sources]
-        for holds in findings:
+        for holds in rechecks:
             if not holds(inputs):
                 return None
         results = compiled.run(inputs, numbers)
@@ -92,16 +94,16 @@ def remember(
     returned: object,
     gives_scalars: bool,
 ) -> None:
-    """Only a call whose inputs are its own arguments, and all its arguments that are arrays.
+    """Keeps the call if each input is an argument, and each array argument is an input.
 
-    If a finding no longer holds, the work for it is done twice. So only small calls may have any.
+    If a recheck no longer holds, the work for it is done twice. So only small calls may have any.
     """
-    if trace.findings is None or (trace.findings and not _is_small_and_on_cpu(trace)):
+    if trace.rechecks is None or (trace.rechecks and not _is_small_and_on_cpu(trace)):
         return
     positions, sources = {name: k for k, name in enumerate(named)}, list[tuple[int, _Taker]]()
     for slot, array in enumerate(run.inputs):
         name, take = _parsed(trace.sources[slot])
-        if slot in trace.computed:  # A finding fills its slot.
+        if slot in trace.computed:  # A recheck fills its slot.
             sources.append((0, None))
         elif name in named and array is (take(named[name]) if take else named[name]):
             sources.append((positions[name], take))
@@ -109,7 +111,7 @@ def remember(
             return
     if {*_arrays_among(named)} <= {*trace.sources.values()}:
         is_scalar = gives_scalars and isinstance(returned, np.generic)
-        premises = trace.conditions, trace.findings
+        premises = trace.conditions, trace.rechecks
         REPEATS[key] = Repeat(
             run.compiled, run.numbers, sources, *premises, type(returned) is tuple, is_scalar
         )
@@ -125,7 +127,7 @@ def _arrays_among(named: Mapping[str, object]) -> Iterator[str]:
 
 
 def _is_small_and_on_cpu(trace: Trace) -> bool:
-    return trace.on_cpu and all(each.size <= _MOST_WITH_FINDINGS for each in trace.inputs)
+    return trace.on_cpu and all(each.size <= _MOST_ELEMENTS_TO_RECHECK for each in trace.inputs)
 
 
 def _parsed(source: str) -> tuple[str, _Taker]:
@@ -141,12 +143,12 @@ def _has_values(kind: type) -> bool:
     return kind in (np.ndarray, VulkanArray) or is_cupy_array(kind)
 
 
-def _of_tuple(values: tuple[object, ...]) -> object:
-    """The repr tells (0, 1) from (0.0, 1.0). A mixed tuple gets a key that never matches."""
+def _of_tuple(values: tuple[Foreign, ...]) -> object:
+    """One of anything but arrays or numbers gets a key that never matches."""
     kinds = {*map(type, values)}
     if kinds == {np.ndarray}:
         return (*map(_OF_NUMPY, values),)
-    return repr(values) if kinds <= {int, float} else object()
+    return (*map(type, values), bits_of([*values])) if kinds <= NUMBER_TYPES else object()
 
 
 @functools.lru_cache(256)
@@ -164,8 +166,10 @@ def _describers(kinds: tuple[type, ...]) -> tuple[list[_Describer] | None, bool]
             describers.append((position, attrgetter("_traits")))
         elif kind is tuple:
             describers.append((position, _of_tuple))
-        elif issubclass(kind, float | np.floating):  # 0.0 equals -0.0.
-            describers.append((position, float.hex if kind is float else methodcaller("tobytes")))
+        elif issubclass(kind, float):  # By its bits, as 0.0 equals -0.0.
+            describers.append((position, struct.Struct("d").pack))
+        elif issubclass(kind, np.floating):
+            describers.append((position, methodcaller("tobytes")))
         elif not issubclass(kind, _PLAIN):
             return None, False
     return describers, is_resident

@@ -136,7 +136,7 @@ class Executable:
                 self._judge()
         self._judge()
         if not request.outs:
-            return [*map(self._returned, program.results)]
+            return [*map(self._slot_to_return, program.results)]
         for result, out in zip(program.results, request.outs, strict=True):
             self._write(result, out)
         return [out.slot for out in request.outs]
@@ -221,7 +221,7 @@ class Executable:
             self._is_judged = True
             self.steps.append(_Judge(self.program, (self._downloaded(self._slot(verdict)),)))
 
-    def _returned(self, result: Node) -> int:
+    def _slot_to_return(self, result: Node) -> int:
         if not self._request.download:
             return self._slot(result)
         slot = self._downloaded(self._slot(base := storage_of(result)))

@@ -24,7 +24,7 @@ class _Call(NamedTuple):
     numbers: bytes  # It serves only these.
     inputs: list[int]
     native: NativeCall
-    hazards: int  # Those that call for the steps.
+    hazards: int  # Those after which the call is done again by steps.
 
 
 class Joined:
@@ -68,7 +68,7 @@ class _Part(NamedTuple):
 
 
 def _parts(steps: Sequence[Step], numbers: Numbers) -> tuple[list[_Part], dict[int, int]] | None:
-    """With the slot that each view is of. It is None if some step is not a kernel's."""
+    """The launches, and the base of each view's slot; or None, if a step is no kernel's."""
     parts, viewed = list[_Part](), dict[int, int]()
     for step in steps:
         if type(step) is View:
@@ -92,7 +92,8 @@ def _joined(
     if not (found := _parts(steps, numbers)):
         return None
     (parts, viewed), buffers, hazards = found, dict[object, PlannedBuffer](), 0
-    for launcher, names, own_hazards in reversed(parts):  # The first says whether it is zeroed.
+    # In reverse, so that the launch that makes a buffer has the last word on zeroing it.
+    for launcher, names, own_hazards in reversed(parts):
         buffers.update(zip(names, _buffers_of(launcher.plan), strict=True))
         hazards |= own_hazards
     if any(each.nbytes > _MOST_BYTES for each in buffers.values()):

@@ -68,7 +68,10 @@ class Pass:
     if_sorted: Callable[[], "Pass"] | None = None
 
     def watched(self) -> set[tuple[Node, Rule]]:
-        """The arrays of ids and indices in which the CPU's kernel is sure to notice any stray."""
+        """The arrays of ids and indices in which the CPU's kernel is sure to notice any stray.
+
+        For indices, its load must read every one. So no row may be outside the segments.
+        """
         primitive, found = self.primitive, set[tuple[Node, Rule]]()
         if type(primitive) is TableReduce:
             found.add((storage_of(self.sources["ids"]), Ids(self.sizes["segments"])))

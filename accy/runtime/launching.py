@@ -28,7 +28,7 @@ from accy.tuning.records import RECORDS
 
 Shape = tuple[int, ...]
 
-_FEW = 2**20
+_FEW = 2**20  # A job with an empty result is planned for at most so many elements.
 
 
 class Layout(NamedTuple):
@@ -204,6 +204,6 @@ def _viewed(result: HostArray, shape: Shape, dtype: Dtype) -> HostArray:
 
 @np.errstate(all="ignore")  # A warning that was made an error would leave it half written.
 def cast_into(out: Array, result: Array) -> Array:
-    """Of two NumPy arrays."""
+    """Copies `result` into `out`, with a cast. Both are on the host."""
     np.copyto(np.asarray(out), castable(np.asarray(result), out.dtype), casting="unsafe")
     return out

@@ -17,7 +17,7 @@ from accy.runtime import planner
 from accy.runtime.arrays import HostArray
 from accy.runtime.devices import cpu_backend
 
-_COPIED_BYTES = 2**18  # Copying so small a view costs less than compiling a kernel for it.
+_MOST_COPIED_BYTES = 2**18  # To copy so small a view costs less than a kernel of its own.
 _MOST_STREAMS = 64  # The cache can follow so many columns that lie apart, and no more.
 
 Preparation = Callable[[HostArray], HostArray]
@@ -34,7 +34,7 @@ def adapted_to(arrays: Sequence[HostArray], primitive: Primitive, sizes: Sizes) 
     sizes, views, preparations = {**primitive.derive(sizes)}, [], list[Preparation]()
     for operand, array in zip(primitive.operands, arrays, strict=True):
         is_loaded = isinstance(primitive, Fused) and operand not in primitive.own_operands
-        if is_dense(array) or array.nbytes <= _COPIED_BYTES:
+        if is_dense(array) or array.nbytes <= _MOST_COPIED_BYTES:
             preparations.append(dense)
         elif _is_a_wide_transpose(array):
             preparations.append(_transposed)

@@ -14,10 +14,10 @@ from accy.statistics.statistic import Accumulator
 
 @functools.lru_cache(256)
 def in_narrow_parts(wide: Accumulator) -> Accumulator:
-    """It changes only a float64 sum of float32.
+    """Narrows a float64 sum of float32, and returns any other accumulator as it is.
 
-    Such a part may overflow. The careful accumulator then also has the wide sum, which it uses only
-    where the other is not finite, so that no other result changes.
+    A partial sum in float32 may overflow. The careful accumulator then also has the wide sum, which
+    it uses only where the narrow one is not finite, so that no other result changes.
     """
     steps = [(step.op, step.dtype) for step in wide.enter.steps]
     is_widening = steps == [("parameter", "float32"), ("astype", "float64")]

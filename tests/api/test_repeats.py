@@ -63,3 +63,16 @@ def test_no_array_is_kept_alive(vulkan):
     del arrays
     gc.collect()
     assert [reference() for reference in references] == [None] * 3
+
+
+def test_floats_are_told_apart_by_their_bits():
+    class Weight(float):
+        pass
+
+    def maximum(x, fill):
+        return accy.segment_max(x, offsets, fill=fill)
+
+    x, offsets = np.ones(2), accy.segments([0, 0, 2])
+    for function in (maximum, accy.fuse(maximum)):
+        for fill in (np.nan, -np.nan, Weight(2), Weight(3)):
+            assert function(x, fill)[0].tobytes() == np.float64(fill).tobytes()

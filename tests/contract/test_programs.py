@@ -329,3 +329,19 @@ def test_a_computed_scalar_goes_to_out():
 def test_a_change_to_a_container_of_arguments_would_be_lost():
     with pytest.raises(TypeError, match="return a new one"):
         accy.fuse(lambda table: table.update(y=table["x"] * 2))({"x": np.ones(2)})
+
+
+WITH_A_LAZY_SIZE = {
+    "slice": lambda x, i: (x * 2)[: i.max()] + 1,
+    "segments": lambda x, i: accy.segment_sum(x, segment_ids=i // 2, num_segments=i.max()) * 3,
+    "fill": lambda x, i: accy.segment_max(x, [0, 0, 6], fill=x.min()) - [[1], [2]],
+    "repeat": lambda x, i: np.repeat(x * 2, [i.max(), 1, 1, 0], 1) - 5,
+    "list": lambda x, i: np.where(x > 0, 7, [x.min(), x.max(), 1, 2]) * 3,
+}
+
+
+@pytest.mark.parametrize("name", WITH_A_LAZY_SIZE)
+def test_a_step_that_needs_a_value_keeps_the_numbers_and_arrays_that_it_has_taken(name):
+    function = WITH_A_LAZY_SIZE[name]
+    for _ in range(2):
+        assert_same(accy.fuse(function)(X, IDS), function(X, IDS))

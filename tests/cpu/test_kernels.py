@@ -111,6 +111,13 @@ def test_rows_of_several_stripes():
         assert_reduction(result, "max", x, offsets)
 
 
+def test_a_stripe_that_is_no_whole_number_of_bands():
+    x, weights = sample((200, 169, 12), "float32"), sample((200, 169, 1), "float32", 1)
+    both = accy.fuse(lambda x, w, o: (accy.segment_sum(x * w, o), accy.segment_sum(x + w, o)))
+    for result, rows in zip(both(x, weights, [0, 200]), (x * weights, x + weights), strict=True):
+        assert_reduction(result, "sum", rows, [0, 200])
+
+
 def test_ids_of_a_small_table_are_not_sorted():
     ids = random.integers(-1, 301, X.size)
     options = {"segment_ids": ids, "num_segments": 300, "mode": "drop"}

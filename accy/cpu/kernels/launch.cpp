@@ -9,8 +9,9 @@ static void* data_of(const char* array, Index header_bytes) {
 }
 
 struct Buffer {
-    enum : Index { ARRAY, NEW_ARRAY, ON_STACK } kind;  // An array is the next of the call's.
-    Index bytes, is_zeroed;
+    // Both kinds of array take the next of the call's arrays. A new one has its pages mapped early.
+    enum : Index { ARRAY, NEW_ARRAY, ON_STACK } kind;
+    Index bytes, needs_zeroing;
 };
 
 struct Plan {
@@ -30,7 +31,7 @@ static void prepare_page(void* const* start, const Index* scalars, Index page, I
     const Index first = Index(*start), last = first + buffer.bytes;
     const Index begin = (first & -HUGE_PAGE) + page * HUGE_PAGE, end = begin + HUGE_PAGE;
     const Index from = begin < first ? first : begin, to = end < last ? end : last;
-    if (buffer.is_zeroed) __builtin_memset(reinterpret_cast<void*>(from), 0, to - from);
+    if (buffer.needs_zeroing) __builtin_memset(reinterpret_cast<void*>(from), 0, to - from);
     else if (to - from == HUGE_PAGE) map_for_writing(reinterpret_cast<void*>(from), HUGE_PAGE);
 }
 
@@ -41,12 +42,12 @@ EXPORTED int entry(const Plan* plan, const char* const* arrays, Index most_threa
         const Buffer& own = plan->buffers[k];
         if (own.kind == own.ON_STACK) buffers[k] = __builtin_alloca(own.bytes);
         else buffers[k] = data_of(*arrays++, plan->header_bytes);
-        if (own.bytes >= 2 * HUGE_PAGE && (own.is_zeroed || own.kind == own.NEW_ARRAY)) {
+        if (own.bytes >= 2 * HUGE_PAGE && (own.needs_zeroing || own.kind == own.NEW_ARRAY)) {
             const Index pages = (Index(buffers[k]) % HUGE_PAGE + own.bytes - 1) / HUGE_PAGE + 1;
             const Index* scalars = reinterpret_cast<const Index*>(&own);
             const Stage preparing = {prepare_page, nullptr, 0, scalars, pages, plan->threads};
             run_stage(preparing, buffers + k, most_threads);
-        } else if (own.is_zeroed) {
+        } else if (own.needs_zeroing) {
             __builtin_memset(buffers[k], 0, own.bytes);
         }
     }

@@ -182,10 +182,11 @@ def _nearest_power_of_two(parts: int) -> int:
     return 1 << round(math.log2(parts))
 
 
-def _ranges(threads: int, parts: int, segments: int) -> int:
+def _ranges(threads: int, wanted_parts: int, segments: int) -> int:
     """How many threads share a part. Each reads all its ids, so more would gain little."""
     is_large = segments > _LARGE_TABLE
-    return min(-(-threads // _nearest_power_of_two(parts)), _MOST_RANGES) if is_large else 1
+    parts = _nearest_power_of_two(wanted_parts)
+    return min(-(-threads // parts), _MOST_RANGES) if is_large else 1
 
 
 def _keys(ids: NDArray[np.integer], limit: int) -> NDArray[np.int64]:

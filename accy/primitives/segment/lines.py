@@ -40,9 +40,10 @@ def _add_short_lines(
         sizes[axis] = stages.observe(_if_usual, sizes[axis]) or sizes[axis]
     length, lines = sizes[last], sizes[outer[-1]]
     # Vectors run along a line if it fills one, or half of one.
-    width = _LANES if not isinstance(length, int) or length >= _LANES else 8 if length == 8 else 1
+    is_long = not isinstance(length, int) or length >= _LANES
+    vector = _LANES if is_long else 8 if length == 8 else 1
     are_few = isinstance(lines, int) and lines <= min(_LANES, _MOST_ROW_BYTES // operator.nbytes)
-    if are_few and width > 1 and len(outer) > 1:
+    if are_few and vector > 1 and len(outer) > 1:
         space = Space(tuple(outer[:-1]), (outer[-1], last))
     else:
         space, lines = Space(tuple(outer), (last,)), 1
@@ -56,7 +57,7 @@ def _add_short_lines(
         {"rows": rows, "length": length, "height": height},
         groups=ceil_div(rows, height),
         threads=threads,
-        constants={"WIDTH": width, "LINES": str(lines)},
+        constants={"VECTOR": vector, "LINES": str(lines)},
         operator=operator,
         functions=[
             load.as_run(),

@@ -60,8 +60,8 @@ def add_merge_path(
         kernel, shape = "merge_path", _of_one_column(stages, operator)
     else:
         kernel, shape = "merge_columns", _of_columns(stages, reduction, operator, width)
-    stripe = _STRIPE // shape.get("RUN", 1) * shape.get("RUN", 1)
-    loading = load.as_run() if "RUN" in shape else load.as_load()
+    stripe = _STRIPE // shape.get("SHARING", 1) * shape.get("SHARING", 1)
+    loading = load.as_run() if "SHARING" in shape else load.as_load()
     constants: dict[str, int | str] = {
         "REVERSE": 0,
         "STRIPE": stripe,
@@ -132,7 +132,7 @@ def _of_columns(
     if not _is_broadcast(reduction, columns):
         return {"BAND": stages.observe(partial(_power_of_two, most), width)}
     run, runs = stages.observe(partial(_runs, most), stages.sizes[columns[-1]], width)
-    return {"BAND": run * runs, "RUN": run}
+    return {"BAND": run * runs, "SHARING": run}
 
 
 def _is_broadcast(reduction: Fused, axes: tuple[str, ...]) -> bool:

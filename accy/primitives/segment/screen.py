@@ -18,7 +18,8 @@ from accy.primitives.tiles import opaque
 class Screen(Primitive):
     """Its one result is empty, as it has only the hazard to give. `types` is x's dtype.
 
-    Offsets must rise from 0 to `limit`. Any others must lie in [-shift, limit - shift).
+    Offsets must start at 0, never decrease, and end at `limit`. Any others must lie in
+    [-shift, limit - shift).
     """
 
     family = cpu_algorithm = "screen"

@@ -4,9 +4,9 @@
 #include "shared/edges.h"
 
 struct Tile {
-    Index begin, end;  // The tile's rows, counted in the scan's direction.
+    Index begin, end;      // The tile's rows, counted in the scan's direction.
     Index edge, end_edge;  // The first edges at or after `begin`, and `end`.
-    Index tail;        // The rows from here to `end` make the carry for the next tile.
+    Index tail;            // The rows from here to `end` make the carry for the next tile.
     bool has_head;
 
     Tile(Edges edges, Index number, Index height) {

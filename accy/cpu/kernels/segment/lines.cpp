@@ -14,7 +14,7 @@ KERNEL {
     auto element_of = [&](Index row, Index line) {
         return [&, row, line](Index k) { return access.load_in_run(row, line * length, k); };
     };
-#if WIDTH == 1
+#if VECTOR == 1
     // The length is a small constant, so vectors run across the lines.
     VECTORISED for (Index row = group * height; row < end; row++) {
         _Pragma("GCC unroll 16") for (Index line = 0; line < LINES; line++) {
@@ -29,18 +29,18 @@ KERNEL {
     const Index ahead = clamp(AHEAD / width, 1, 32);
     for (Index first = group * height; first < end; first += BATCH) {
         const Index count = lesser(end - first, BATCH);
-        Cells<BATCH * LINES * WIDTH, Part> all;
+        Cells<BATCH * LINES * VECTOR, Part> all;
         if (count < BATCH) all.clear();
         access.prefetch_for_row(lesser(first + 8 * BATCH, rows - 1));
         NOT_UNROLLED for (Index k = 0; k < count; k++) {
             const Index row = first + k, later = lesser(row + ahead, rows - 1);
             access.prefetch(later, width - 1);
             _Pragma("GCC unroll 16") for (Index line = 0; line < LINES; line++) {
-                const Index at = (LINES * k + line) * WIDTH;
+                const Index at = (LINES * k + line) * VECTOR;
                 auto fetch = [&](Index c) { access.prefetch(later, line * length + c); };
-#if WIDTH < 16
-                if (line * WIDTH % 16 == 0) fetch(0);
-                IN_LANES(WIDTH) for (Index c = 0; c < WIDTH; c++) {
+#if VECTOR < 16
+                if (line * VECTOR % 16 == 0) fetch(0);
+                IN_LANES(VECTOR) for (Index c = 0; c < VECTOR; c++) {
                     all.set(at + c, narrowed(element_of(row, line)(c)));
                 }
 #else
@@ -51,7 +51,7 @@ KERNEL {
             }
         }
         Cells<BATCH * LINES, Part> totals;
-        total_each<WIDTH>(all, [&](Index k, Part total) { totals.set(k, total); });
+        total_each<VECTOR>(all, [&](Index k, Part total) { totals.set(k, total); });
         along_a_row(0, LINES * count, [&](Index k) {
             access.store(LINES * first + k, 0, widened(totals[k]), length);
         });

@@ -17,8 +17,8 @@ constexpr Index AHEAD = 16;  // Gathered rows are prefetched this many rows earl
 #define ACROSS
 #endif
 
-#if RUN == 16 || RUN == 8
-#define ALONG_A_RUN IN_LANES(RUN)
+#if SHARING == 16 || SHARING == 8
+#define ALONG_A_RUN IN_LANES(SHARING)
 #else
 #define ALONG_A_RUN ROLLED
 #endif
@@ -32,7 +32,7 @@ KERNEL {
     const Index right = group % stripes + 1 == stripes ? width : left + STRIPE;
     const bool decreases = DECREASES;
     const Tile tile(edges, number, height, decreases);
-    Cells<2 * STRIPE> totals;
+    Cells<2 * STRIPE + BAND> totals;  // A stripe need not be a whole number of bands.
 
     for (Index segment = tile.first_segment; segment < tile.end_segment + !tile.is_last;
          segment++) {
@@ -66,10 +66,10 @@ KERNEL {
                     _Pragma("GCC unroll 8") for (Index c = 0; c < BAND + 15; c += 16) {
                         access.prefetch(later, first + lesser(c, BAND - 1));
                     }
-#ifdef RUN
-                    // Each run of columns shares what is broadcast along it, such as a weight.
-                    _Pragma("GCC unroll 16") for (Index k = 0; k < BAND; k += RUN) {
-                        ALONG_A_RUN for (Index c = 0; c < RUN; c++) {
+#ifdef SHARING
+                    // Each run of SHARING columns shares what is broadcast along it, such as a weight.
+                    _Pragma("GCC unroll 16") for (Index k = 0; k < BAND; k += SHARING) {
+                        ALONG_A_RUN for (Index c = 0; c < SHARING; c++) {
                             const Part cell = narrowed(access.load_in_run(row, first + k, c));
                             band.set(k + c, combine(band[k + c], cell));
                         }

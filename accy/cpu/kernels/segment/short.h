@@ -10,10 +10,11 @@ class ShortSegments {
     uint32 rows() const { return ends[count]; }
     uint32 length(Index k) const { return ends[k + 1] - ends[k]; }
 
-    // Takes as many segments from `first` as fit in a run. That one has the rows [begin, end).
-    void find(Edges edges, Index first, Index last, Index begin, Index end, Index last_row) {
-        const uint32 room = lesser(last_row - begin, RUN);
-        const Index most = lesser(last - first, RUN);
+    // Takes as many segments from `first` as fit in a run. Segment `first` has the rows
+    // [begin, end).
+    void find(Edges edges, Index first, Index end_segment, Index begin, Index end, Index end_row) {
+        const uint32 room = lesser(end_row - begin, RUN);
+        const Index most = lesser(end_segment - first, RUN);
         ends[0] = 0, ends[1] = end - begin, count = 1;
         for (; count + LANES <= most; count += LANES) {
             edges.prefetch(first + count + AHEAD / 4), edges.prefetch(first + count + AHEAD / 4 + 8);
@@ -37,7 +38,6 @@ class ShortSegments {
             for (; fetched < ends[first + LANES]; fetched += LANES) {
                 fetch(begin + fetched + rows() - lesser(rows(), AHEAD));
             }
-            Cells<LANES * LANES, Part> all;
             int32 longest = 0;
             EACH_LANE(k) longest = int32(length(first + k)) > longest ? length(first + k) : longest;
             if (longest <= TINY) with_a_lane_each(held, first, longest);
@@ -66,7 +66,7 @@ class ShortSegments {
 
     void with_vectors_each(const Held& held, Index first) {
         // If many need a second vector, all get one, which spares a mispredicted branch.
-        const int32 least = ends[first + LANES] - ends[first] > 8 * LANES ? 2 * LANES : 0;
+        const int32 fewest_read = ends[first + LANES] - ends[first] > 8 * LANES ? 2 * LANES : 0;
         Cells<LANES * LANES, Part> all;
         NOT_UNROLLED for (Index k = 0; k < LANES; k++) {
             const Index top = ends[first + k];
@@ -76,7 +76,7 @@ class ShortSegments {
             };
             Lanes lanes;
             EACH_LANE(c) lanes.set(c, row_at(0, c));
-            NOT_UNROLLED for (int32 i = LANES; i < (size > least ? size : least); i += LANES) {
+            NOT_UNROLLED for (int32 i = LANES; i < (size > fewest_read ? size : fewest_read); i += LANES) {
                 EACH_LANE(c) lanes.set(c, combine(lanes[c], row_at(i, c)));
             }
             EACH_LANE(c) all.set(LANES * k + c, lanes[c]);
@@ -85,7 +85,7 @@ class ShortSegments {
     }
 #else
     // Each lane takes a stretch of the rows in turn, and starts afresh at each head. That leaves each
-    // segment's total at its last row, but for what it has in earlier lanes.
+    // segment's total at its last row, except for its rows in earlier lanes, which the last loop adds.
     template <class RowAt, class Fetch>
     void reduce(Index begin, RowAt row_at, Fetch fetch) {
         prefixes.set(RUN, identity());

@@ -3,7 +3,7 @@
 
 #include "shared/cells.h"
 
-// A segment's fields and its count of rows share a cache line.
+// A segment's fields and its count of rows lie together.
 struct Entry {
 #define DECLARE_FIELD(name, type) type name;
     FIELDS(DECLARE_FIELD)
@@ -54,7 +54,7 @@ KERNEL {
         for (Index id = 0; (!k || has_copies) && id < entries; id++) copies[k][id] = Entry::empty();
     }
     for (Index first = group * height; first < end; first += RUN) {
-        // The loads are vectorised, in a loop of their own. The run is filled up with strays.
+        // The loads are vectorised, in a loop of their own. The run is padded with the spare id.
         const Index count = lesser(end - first, RUN);
         Cells<RUN + STRETCH> held;
         uint32 own[RUN + 2 * STRETCH], greatest = 0;

@@ -17,8 +17,7 @@ struct Stage {
     Index groups, threads;
 };
 
-// One run of a stage.
-struct Shift {
+struct StageRun {
     const Stage& stage;
     void* const* buffers;
     FloatMode float_mode;  // The caller's, such as whether it flushes subnormals.
@@ -27,14 +26,14 @@ struct Shift {
     int hazards;
 };
 
-// The crew serves one caller at a time. A forked child inherits these counts, but no threads, so
-// the counts say which process they belong to.
+// The crew serves one caller at a time. A forked child inherits all this, but no threads.
 static struct {
-    Index process, process_in_charge;
+    Index locked_by;   // The id of the process whose caller has the crew, or 0.
+    Index counted_in;  // The id of the process that the counts belong to.
     Index helpers;
-    Shift* shift;
-    Index shifts_posted;
-    Index helpers_at_work;  // The shift is on its caller's stack, which must outlast these.
+    StageRun* run;
+    Index runs_posted;
+    Index helpers_at_work;  // The run is on its caller's stack, which must outlast these.
 } crew;
 
 constexpr int IDLE_POLLS = 1000;
@@ -50,7 +49,7 @@ inline void store(T& shared, T value) {
 inline Index add(Index& shared, Index step) {
     return __atomic_fetch_add(&shared, step, __ATOMIC_SEQ_CST);
 }
-inline bool replace(Index& shared, Index old, Index value) {
+inline bool compare_and_swap(Index& shared, Index old, Index value) {
     constexpr int ORDER = __ATOMIC_SEQ_CST;
     return __atomic_compare_exchange_n(&shared, &old, value, false, ORDER, ORDER);
 }
@@ -58,41 +57,41 @@ inline bool replace(Index& shared, Index old, Index value) {
 static void* help(void*);
 
 // Starts one more helper, if there is work for it. Helpers do so too, so their number doubles.
-static void recruit(Shift& shift) {
+static void recruit(StageRun& run) {
     const Index helpers = load(crew.helpers);
-    if (helpers + 1 >= load(shift.threads) || load(shift.next_group) >= shift.stage.groups) return;
-    if (!replace(crew.helpers, helpers, helpers + 1) || start_thread(help)) return;
+    if (helpers + 1 >= load(run.threads) || load(run.next_group) >= run.stage.groups) return;
+    if (!compare_and_swap(crew.helpers, helpers, helpers + 1) || start_thread(help)) return;
     add(crew.helpers, -1);
-    store(shift.threads, helpers + 1);  // The system refuses more.
+    store(run.threads, helpers + 1);  // The system refuses more.
 }
 
 // Groups are taken in order, so a group may safely wait for an earlier one, which some thread has
 // already taken.
 template <class BeforeEachGroup>
-inline void work(Shift& shift, Index worker, BeforeEachGroup before_each_group) {
-    const Stage& stage = shift.stage;
+inline void work(StageRun& run, Index worker, BeforeEachGroup before_each_group) {
+    const Stage& stage = run.stage;
     int hazards = 0;
-    start_arithmetic(shift.float_mode);
-    for (Index group; (group = add(shift.next_group, 1)) < stage.groups;) {
+    start_arithmetic(run.float_mode);
+    for (Index group; (group = add(run.next_group, 1)) < stage.groups;) {
         before_each_group();
-        stage.kernel(shift.buffers, stage.scalars, group, worker, &hazards);
+        stage.kernel(run.buffers, stage.scalars, group, worker, &hazards);
     }
     // These are the numbers of Python's `Hazard`.
     const unsigned flags = float_flags();
     hazards |= (flags & OVERFLOW_FLAG ? 2 : 0) | (flags & UNDERFLOW_FLAG ? 4 : 0) |
                (flags & INVALID_FLAG ? 8 : 0);
-    __atomic_fetch_or(&shift.hazards, hazards, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&run.hazards, hazards, __ATOMIC_RELAXED);
 }
 
 static void* help(void*) {
-    Index shifts_seen = 0;
+    Index runs_seen = 0;
     for (int polls = 0; polls < IDLE_POLLS; polls++, yield_the_core()) {
-        if (load(crew.shifts_posted) == shifts_seen) continue;
-        shifts_seen = load(crew.shifts_posted);
+        if (load(crew.runs_posted) == runs_seen) continue;
+        runs_seen = load(crew.runs_posted);
         add(crew.helpers_at_work, 1);
-        if (Shift* shift = load(crew.shift)) {
-            if (const Index worker = add(shift->next_worker, 1); worker < load(shift->threads)) {
-                work(*shift, worker, [=] { recruit(*shift); });
+        if (StageRun* run = load(crew.run)) {
+            if (const Index worker = add(run->next_worker, 1); worker < load(run->threads)) {
+                work(*run, worker, [=] { recruit(*run); });
                 polls = 0;
             }
         }
@@ -102,29 +101,30 @@ static void* help(void*) {
     return nullptr;
 }
 
-// Posts the shift to the crew, unless another caller has it.
-static bool take_charge(Shift& shift) {
-    const Index process = process_id(), in_charge = load(crew.process_in_charge);
-    if (in_charge == process || !replace(crew.process_in_charge, in_charge, process)) return false;
-    if (crew.process != process) crew.process = process, crew.helpers = crew.helpers_at_work = 0;
-    store(crew.shift, &shift);
-    add(crew.shifts_posted, 1);
+// Posts the run to the crew, unless another caller has it.
+static bool take_charge(StageRun& run) {
+    const Index process = process_id(), in_charge = load(crew.locked_by);
+    if (in_charge == process || !compare_and_swap(crew.locked_by, in_charge, process)) return false;
+    if (crew.counted_in != process) crew.helpers = crew.helpers_at_work = 0;
+    crew.counted_in = process;
+    store(crew.run, &run);
+    add(crew.runs_posted, 1);
     return true;
 }
 
 // Returns the hazards that any thread met.
 static int run_stage(const Stage& stage, void* const* buffers, Index most_threads) {
     const Index threads = stage.threads < most_threads ? stage.threads : most_threads;
-    Shift shift = {stage, buffers, float_mode(), threads, 0, 1, 0};
+    StageRun run = {stage, buffers, float_mode(), threads, 0, 1, 0};
     bool is_in_charge = false;
-    work(shift, 0, [&] {
+    work(run, 0, [&] {
         if (threads == 1 || stage.groups == 1) return;
-        if (is_in_charge || (is_in_charge = take_charge(shift))) recruit(shift), recruit(shift);
+        if (is_in_charge || (is_in_charge = take_charge(run))) recruit(run), recruit(run);
     });
     if (is_in_charge) {
-        store<Shift*>(crew.shift, nullptr);
+        store<StageRun*>(crew.run, nullptr);
         while (load(crew.helpers_at_work)) yield_the_core();
-        store<Index>(crew.process_in_charge, 0);
+        store<Index>(crew.locked_by, 0);
     }
-    return shift.hazards;
+    return run.hazards;
 }

@@ -10,7 +10,7 @@ struct Edges {
 
     Index forward(Index k) const { return op_clip(read_once(offsets + k), rows); }
     // A loop of these vectorises, which it would not with `read_once`.
-    Index plainly(Index k) const { return op_clip(offsets[k], rows); }
+    Index forward_in_a_vector(Index k) const { return op_clip(offsets[k], rows); }
     void prefetch(Index k) const { prefetched(offsets + lesser(k, segments)); }
 #else
 #define EDGES \
@@ -18,7 +18,7 @@ struct Edges {
     Index period, rows, segments;
 
     Index forward(Index k) const { return k * period; }
-    Index plainly(Index k) const { return k * period; }
+    Index forward_in_a_vector(Index k) const { return k * period; }
     void prefetch(Index) const {}
 #endif
 
@@ -29,7 +29,7 @@ struct Edges {
     template <Index COUNT>
     void copy_distances(Index first, Index row, uint32 most, uint32* distances) const {
         IN_LANES(COUNT) for (Index k = 0; k < COUNT; k++) {
-            distances[k] = lesser(plainly(first + k) - row, most);
+            distances[k] = lesser(forward_in_a_vector(first + k) - row, most);
         }
     }
 
