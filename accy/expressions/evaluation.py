@@ -36,7 +36,7 @@ def _power(x: NDArray[Any], y: NDArray[Any]) -> object:
 _NOT_UFUNCS: dict[str, Callable[..., object]] = {
     "where": np.where,
     "clip": clipped,
-    "watched": lambda index, _: index,
+    "watched": lambda index, _: np.asarray(index).astype(np.intp, copy=False),
     "times": np.multiply,
     "share": np.divide,
     "scale": np.ldexp,

@@ -256,8 +256,8 @@ class _Lowering:
                     return arguments[step.detail]
                 case "index":
                     return own[step.detail]
-                case "watched" if not self.watches:
-                    return operands[0]
+                case "watched":
+                    return self._watched(*operands)
                 case "read" | "write":
                     given = dict(zip(step.detail[1], operands, strict=False))
                     if self.clamps and step.op == "read":
@@ -303,8 +303,18 @@ class _Lowering:
         loaded = Value("load", array.dtype, at, *limit, detail=(array, lanes))
         return Value("lane", array.dtype, loaded, detail=(array, lane)) if lanes else loaded
 
+    def _watched(self, index: Value, extent: Value) -> Value:
+        """It is clamped here, in its own type, and so not again by a read."""
+        extent = cast(extent, index.type)
+        seen = Value("watched", index.type, index, extent) if self.watches else index
+        return cast(Value("minimum", index.type, seen, extent - 1), INDEX)
+
     def _read_clamped(self, step: Step, own: dict[str, Value], given: dict[str, Value]) -> Value:
-        held = {axis: np.minimum(index, size(axis) - 1) for axis, index in given.items()}
+        sources = (self.expression.steps[each].op for each in step.operands)
+        held = {
+            axis: index if source == "watched" else np.minimum(index, size(axis) - 1)
+            for (axis, index), source in zip(given.items(), sources, strict=True)
+        }
         array, indices = step.detail[0], own | held
         at = _in_view(array, indices) if array.strides else self.locate(step, indices, 0, 0)[0]
         loaded = self._read(array, at, None, False)

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +11,9 @@ import numpy as np
 
 from accy.errors import TooLarge
 from accy.expressions.dtypes import name_of
-from accy.model.device import Gpu
+from accy.model.device import Device, Gpu
+from accy.primitives.primitive import Sizes
+from accy.primitives.segment.screen import Screen
 from accy.program import building, steps
 from accy.program.checks import Check
 from accy.program.joining import Joined
@@ -31,6 +33,8 @@ from accy.program.program import Out, Program, Request
 from accy.program.steps import Numbers, Runner, Slots, Step
 from accy.runtime.arrays import Array
 from accy.runtime.launching import Job, Launcher, Layout, compile_together
+
+_FEW = 2**12  # NumPy checks so many sooner than a screen is planned.
 
 
 class Listed(NamedTuple):
@@ -210,11 +214,14 @@ class Executable:
         if not self._request.outs and (watcher := next(watchers, None)):
             self._watchers.add(watcher)
             return
-        job = Job(*screen, self._request.device, compiles=True)
-        launch = steps.Launch(lambda _: (job, None), enforce.reads, [], None, False, False)
-        launch.on_stray = [*self._on_stray]
-        self._not_yet_run.append(launch.prepared(self._numbers)[1])
-        self.steps.append(launch)
+        screened = partial(
+            _screening, screen, self._request.device, enforce.reads, [*self._on_stray]
+        )
+        if check.node.size <= _FEW and not self._watchers:
+            self.steps.append(replace(enforce, screened=screened))
+        else:
+            self.steps.append(launch := screened())
+            self._not_yet_run.append(launch.prepared(self._numbers)[1])
 
     def _judge(self) -> None:
         if not self._is_judged and (verdict := self.program.verdict):
@@ -305,6 +312,16 @@ class Executable:
             remaining.subtract(step.reads)
             script.append((step.run, [k for k in {*step.reads} if k < -1 and not remaining[k]]))
         return [*script, *((step.run, []) for step in self.steps[-1:])]
+
+
+def _screening(
+    screen: tuple[Screen, Sizes],
+    device: Device,
+    reads: Sequence[int],
+    on_stray: Sequence[steps.Enforce],
+) -> steps.Launch:
+    job = Job(*screen, device, compiles=True)
+    return steps.Launch(lambda _: (job, None), reads, [], None, False, False, on_stray)
 
 
 @dataclass(slots=True)

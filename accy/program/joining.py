@@ -11,7 +11,7 @@ from accy.cpu.backend import dense
 from accy.cpu.calling import NativeCall
 from accy.model.hazards import Hazard
 from accy.model.plan import Plan, PlannedBuffer
-from accy.program.steps import Launch, Numbers, Runner, Step, View
+from accy.program.steps import Enforce, Launch, Numbers, Runner, Step, View
 from accy.runtime.arrays import Array
 from accy.runtime.backend import Resident
 from accy.runtime.devices import cpu_backend
@@ -74,6 +74,8 @@ def _parts(steps: Sequence[Step], numbers: Numbers) -> tuple[list[_Part], dict[i
         if type(step) is View:
             viewed[step.target] = viewed.get(step.reads[0], step.reads[0])
             continue
+        if type(step) is Enforce and step.screened:
+            step = step.screened()
         if type(step) is not Launch:
             return None
         _, launcher, table, _ = step.prepared(numbers)

@@ -215,11 +215,13 @@ class Reader:
             return cast(value, INDEX)
         if treatment == "clip":
             return clip(value, self._extent(digit) - 1)
-        own, extent = cast(value, INDEX), self._extent(digit)
-        own = where(value < 0, own + extent, own) if value.dtype.kind == "i" else own
-        if self._on_cpu and value.op == "read" and not value.operands:  # It reads every index.
-            return Value("watched", INDEX, own, extent, detail=value.detail[0].name)
-        return own
+        extent = self._extent(digit)
+        if not (self._on_cpu and value.op == "read" and not value.operands):
+            return _from_the_start(value, extent)
+        # The pass reads every index, and so can check them. A vector holds more narrow ones.
+        is_narrow = value.dtype.itemsize <= 4 and digit.extent < 2**31
+        own = _from_the_start(value, cast(extent, "uint32") if is_narrow else extent)
+        return Value("watched", INDEX, own, extent, detail=value.detail[0].name)
 
     def _flat(self, digits: Index) -> Value:
         distinct = {self._names.get(each, each): each for each in places.flattened([digits])}
@@ -247,6 +249,12 @@ class Reader:
         name, self.factors = self._scalar(key, 0), None
         self.sizes |= number_scalars(name, np.int64(value), "int64")
         return cast(number(name, "int64"), dtype)
+
+
+def _from_the_start(index: Value, extent: Value) -> Value:
+    """In the extent's type, for an index that counts from the end if it is negative."""
+    own = cast(index, extent.type)
+    return where(index < 0, own + extent, own) if index.dtype.kind == "i" else own
 
 
 def has_one_exponent(node: Node) -> bool:

@@ -66,6 +66,7 @@ class View:
 class Enforce:
     check: Check
     reads: tuple[int]
+    screened: Callable[[], "Launch"] | None = None  # The same by a kernel, to join with others.
 
     def run(self, slots: Slots, numbers: Numbers) -> None:
         self.check.enforce(slots[self.reads[0]])

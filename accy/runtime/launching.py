@@ -147,20 +147,21 @@ class NumPyLauncher(CpuLauncher):
 
 
 class KernelLauncher(CpuLauncher):
+    # No `cached_property` will do, as Python 3.11's would hold a shared lock while it compiles.
+    _call: NativeCall | None = None
     # For the last operands that were not all dense: their layouts, call and preparations.
     _for_views: tuple[object, NativeCall, list[Preparation]] | None = None
 
     def _attempt(self, operands: list[Resident], out: Resident) -> tuple[list[Resident], int]:
         if all(map(is_dense, operands)):
-            call = self._call
+            call = self._call = self._call or self._prepared(self.plan)
         else:
             call, preparations = self._call_for_views(operands)
             operands = [*map(operator.call, preparations, operands)]
         return call(operands, out if out is not None and self._can_fill(out, operands) else None)
 
-    @functools.cached_property
-    def _call(self) -> NativeCall:
-        return cpu_backend(self.job.target).prepare(self.plan, self.job.layouts)
+    def _prepared(self, plan: Plan) -> NativeCall:
+        return cpu_backend(self.job.target).prepare(plan, self.job.layouts)
 
     def _can_fill(self, out: HostArray, operands: list[HostArray]) -> bool:
         is_plain = out.flags.carray and out.dtype == self.job.layouts[0].dtype
@@ -171,8 +172,7 @@ class KernelLauncher(CpuLauncher):
         if (last := self._for_views) is None or last[0] != key:
             primitive, sizes, preparations = adapted_to(arrays, job.primitive, job.sizes)
             plan = planner.plan(primitive, sizes, job.target, self.plan.schedule)
-            call = cpu_backend(job.target).prepare(plan, job.layouts)
-            self._for_views = last = key, call, preparations
+            self._for_views = last = key, self._prepared(plan), preparations
         return last[1:]
 
 

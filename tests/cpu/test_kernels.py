@@ -151,8 +151,10 @@ def test_prepared_segments_take_the_way_that_their_ids_do(operation):
     assert ("tables" in targets) == (operation is not accy.segment_prod)
 
 
-def test_ids_in_any_order_are_grouped():
-    ids = random.integers(0, 70_000, X.size)
+@pytest.mark.parametrize("rows", [5000, X.size])
+def test_ids_in_any_order_are_grouped(rows, request):
+    request.getfixturevalue("compiled")
+    ids = random.integers(0, rows // 3, rows)
     for each in (ids, np.sort(ids)):
         groups = accy.segments(segment_ids=each)
         assert_same(groups.offsets, offsets_of(np.bincount(ids)))

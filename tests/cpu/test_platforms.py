@@ -12,6 +12,7 @@ from accy.cpu.probe import processor
 from accy.cpu.system import Platform
 from accy.expressions.tracing import UFUNCS
 from accy.primitives.segment import screen
+from accy.primitives.segment.ids_on_cpu import SortIds
 from accy.runtime import planner
 
 # How each library starts, and the bytes that name its processor, with their offset.
@@ -42,6 +43,8 @@ def kernels():
         *(explain(each, x, offsets) for each in (accy.segment_softmax, accy.segment_sort)),
         explain(accy.segment_sum, x, offsets, mode="clip"),
         explain(accy.segment_sum, rows, segment_ids=ids[: len(rows)]),
+        explain(accy.segment_sum, x.reshape(-1, 2), segment_ids=ids[::2]),
+        explain(accy.segment_sum, x, segment_ids=ids, num_segments=2**18),
         explain(accy.vecdot, rows, rows[0]),
         explain(accy.sum, x.reshape(2, -1), 1),
         explain(accy.transpose, rows),
@@ -50,6 +53,8 @@ def kernels():
         explain(accy.bincount, ids),
     ]
     plans += [explain(accy.top_k, each, 2) for each in (rows, x.reshape(-1, 8))]
+    few = SortIds("sort_ids", "int32", in_order=False), {"rows": 900, "segments": 9}
+    plans.append(planner.plan(*few, processor(), compiles=True))
     plans.append(planner.plan(*screen.within("int32", 2**18, range(9)), processor()))
     by_entry = {(s.kernel.source, s.kernel.entry): s.kernel for each in plans for s in each.stages}
     arithmetic = [explain(every_function_of_floats, x.astype(each)) for each in ("f4", "f8")]

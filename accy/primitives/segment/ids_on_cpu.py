@@ -25,6 +25,7 @@ from accy.primitives.stages import Stages
 # beside them.
 _ROWS_A_CELL = 8
 _STRIPE = 256
+_MOST_COUNTED = 2**17  # Rows plus segments. With more, the radix sort's threads pay.
 _LARGE_TABLE, _MOST_RANGES = 2**17, 4
 
 
@@ -90,6 +91,17 @@ class SortIds(Primitive):
         offsets = stages.result("int64", segments + 1)
         if not self.in_order:
             order, keys = stages.result("int64", rows), stages.scratch(rows)
+            if stages.is_at_most(rows + segments, _MOST_COUNTED):
+                written = {"keys": keys, "offsets": offsets, "order": order}
+                stages.add(
+                    "sort/counting.count_and_place",
+                    {"ids": ids} | {name: each.written() for name, each in written.items()},
+                    {"rows": rows, "segments": segments},
+                    groups=1,
+                    threads=1,
+                    constants={},
+                )
+                return
             constants = {"OF_IDS": 1, "KEY_BYTES": 4, "DESCENDING": 0}
             add_radix_sort(stages, schedule, ids, rows, constants, segments, order=order, keys=keys)
             ids = keys

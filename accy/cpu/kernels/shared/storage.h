@@ -117,9 +117,10 @@ constexpr int STRAY = 16;  // The hazard of an offset, id or index that breaks i
 // Tests indices in the pass that uses them, which spares a pass of their own.
 struct Watcher {
     int& hazards;
-    Index strays = 0;
+    uint32 strays = 0;
 
-    Index op_watched(Index index, Index extent) {
+    template <class Unsigned>
+    Unsigned op_watched(Unsigned index, Unsigned extent) {
         strays |= index >= extent;
         return index;
     }
