@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from benchmarks.bench import RESIDENT
+from benchmarks.report import targets
 
 # A table, and the rows to take from it. None takes them all.
 _CHOSEN = {
@@ -18,6 +19,13 @@ _CHOSEN = {
     "compress by size": None,
     "graph layers, forward and backward": None,
     "fused programs": None,
+    targets.TABLE: [
+        *(f"a sparse matrix times {each}" for each in ("a vector", "16 features", "64 features")),
+        "take of rows of 64",
+        "sum by 100,000 shuffled ids",
+        "three statistics by 100,000 ids",
+        "PageRank",
+    ],
     "Dask, in 16 chunks": None,
 }
 _NOT_LIBRARIES = ("accy", "copy", "numba")  # Numba's loops are written for the benchmark.
@@ -53,6 +61,8 @@ def _is_chosen(row):
 
 def _work_of(row):
     table, name = row["table"], row["row"]
+    if table == targets.TABLE:
+        return name
     match row.get("sweep"):
         case "work":
             return name

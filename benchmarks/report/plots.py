@@ -21,6 +21,7 @@ _COLOURS = {
     "cub": "#CC79A7",
     "jax": "#E69F00",
 }
+_LOSS = "#0072B2"
 _VARIANTS = [("-", "o"), ("--", "s"), (":", "^")]  # For several calls of one library.
 
 
@@ -46,10 +47,11 @@ def _headline(title, lines):
         [line.work for line in lines],
         [speedup - 1 for speedup in speedups],
         left=1,
-        color=[_COLOURS["accy"] if speedup >= 1 else "grey" for speedup in speedups],
+        color=[_COLOURS["accy"] if speedup >= 1 else _LOSS for speedup in speedups],
     )
     for bar, line in zip(bars, lines, strict=True):
-        label = f"  {line.speedup:.1f}, beside {line.peer}"
+        figure_text = f"{line.speedup:.1f}" if line.speedup >= 1 else f"SLOWER: {line.speedup:.2f}"
+        label = f"  {figure_text}, beside {line.peer}"
         axes.text(max(line.speedup, 1), bar.get_center()[1], label, va="center", fontsize=9)
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xlabel="times as fast as the fastest library", ylim=(len(lines) - 0.4, -0.6))

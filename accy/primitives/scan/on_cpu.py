@@ -64,11 +64,14 @@ def add_scan(
         # input is not worth a second thread.
         height = constants["HEIGHT"] = min(schedule.items, _HELD_BYTES // bucket(operator.nbytes))
         kernel, threads = "sums", 1 if stages.is_at_most(rows, schedule.items) else threads
+    batch = (
+        1 if is_chained else ceil_div(schedule.items, minimum(height, rows) * minimum(width, band))
+    )
     stages.add(
         f"scan/{kernel}.scan",
         {name: each if name == "offsets" else each.updated() for name, each in buffers.items()},
-        scalars | {"height": height},
-        groups=ceil_div(rows, height) * bands,
+        scalars | {"height": height, "batch": batch},
+        groups=ceil_div(ceil_div(rows, height) * bands, batch),
         threads=threads,
         constants=constants
         | {

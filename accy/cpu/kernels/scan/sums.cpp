@@ -10,7 +10,8 @@
 
 constexpr uint64 ONES = 0x0101010101010101;  // A 1 in each byte.
 // STRETCH octets at a time are prefetched, AHEAD octets early, as the processor's own prefetching
-// stops at each page's end. The tile's results are fetched meanwhile, so both wait at once.
+// stops at each page's end. Half of the tile's results are fetched meanwhile, and half while the first
+// are stored, so that memory is never idle.
 constexpr Index STRETCH = 16, AHEAD = 128;
 
 #define EACH_OF_EIGHT(k) _Pragma("GCC unroll 8") for (Index k = 0; k < 8; k++)
@@ -72,7 +73,7 @@ KERNEL {
     for (Index first = 0; first < whole_stretches; first += STRETCH) {
         const Index ahead = lesser(first + AHEAD, whole_stretches - STRETCH);
         for (Index o = 0; o < STRETCH; o += 2) access.prefetch(row_of(ahead + o, 0), 0);
-        for (Index o = 0; o < STRETCH; o += 2) access.prefetch_results(row_of(first + o, 0), 0);
+        for (Index o = 0; o < STRETCH / 2; o += 2) access.prefetch_results(row_of(first / 2 + o, 0), 0);
         ROLLED for (Index o = first; o < first + STRETCH; o++) {
             in_octet.scan(o, [&](Index k) { return access.load(row_of(o, k), 0); });
         }
@@ -117,10 +118,14 @@ KERNEL {
         if (exclusive) return identity_if(in_octet.is_head(o, k), prefix_after(o, k));
         return prefix_after(o, k + 1);
     };
-    VECTORISED for (Index o = 0; o < whole_octets; o++) {
-        EACH_OF_EIGHT(k) access.store(row_of(o, k), 0, result_at(o, k));
+    for (Index first = 0; first < whole_stretches; first += STRETCH) {
+        const Index ahead = (whole_stretches + first) / 2;
+        for (Index o = 0; o < STRETCH / 2; o += 2) access.prefetch_results(row_of(ahead + o, 0), 0);
+        ROLLED for (Index o = first; o < first + STRETCH; o++) {
+            EACH_OF_EIGHT(k) access.store(row_of(o, k), 0, result_at(o, k));
+        }
     }
-    NOT_UNROLLED for (Index k = 0; k < count % 8; k++) {
-        access.store(row_of(whole_octets, k), 0, result_at(whole_octets, k));
+    NOT_UNROLLED for (Index i = 8 * whole_stretches; i < count; i++) {
+        access.store(row_of(i / 8, i % 8), 0, result_at(i / 8, i % 8));
     }
 }
