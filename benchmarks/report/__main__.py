@@ -28,7 +28,7 @@ def main(argv=None):
     else:
         for name, figure in plots.figures(tables.devices_of(runs), rows):
             picture = files[0].with_name(f"{files[0].stem}-{name}.png")
-            figure.savefig(picture, dpi=90)
+            figure.savefig(picture, dpi=90, bbox_inches="tight")
             text += f"\n![{name}]({picture.name})\n"
             print(f"Wrote {picture}")
     page = files[0].with_suffix(".md")

@@ -132,6 +132,7 @@ def test_ids_of_a_small_table_are_not_sorted():
 @pytest.mark.parametrize("segments", [3, 140_000])
 def test_tables_that_are_copied_or_shared_among_threads(segments):
     ids = random.integers(0, segments, X.size)
+    ids[: X.size // 2].sort()
     for result in compiled(accy.segment_sum, X, segment_ids=ids, num_segments=segments):
         np.testing.assert_allclose(result, np.bincount(ids, X, segments), 1e-6)
     ids[-5] = segments

@@ -26,7 +26,8 @@ from accy.primitives.stages import Stages
 _ROWS_A_CELL = 8
 _STRIPE = 256
 _MOST_COUNTED = 2**17  # Rows plus segments. With more, the radix sort's threads pay.
-_LARGE_TABLE, _MOST_RANGES = 2**17, 4
+_LARGE_TABLE = 2**17
+_MOST_RANGES = 4  # Each thread reads all the ids, so more would gain little.
 
 
 @dataclass(frozen=True)
@@ -146,28 +147,28 @@ class TableReduce(Fused):
     def add_cpu_stages(self, stages: Stages, schedule: Schedule) -> None:
         stages.results(self.results)
         rows, segments, operator = stages.sizes["rows"], stages.sizes["segments"], self.operator
-        wanted = ceil_div(rows, maximum(_ROWS_A_CELL * segments, schedule.items))
-        parts = at_run_time(stages.observe(_nearest_power_of_two, wanted))
+        parts = stages.observe(partial(_parts, schedule.items), rows, segments)
+        is_sparse = stages.observe(_is_sparse, rows, segments)
+        ranges = min(schedule.threads, _MOST_RANGES) if is_sparse else 1
         is_counted = any(s.op == "parameter" and s.dtype == INDEX for s in self.store.steps)
         entry = record_bytes(operator.fields + ("uint32",) * is_counted)
         # The kernels skip to the start of a cache line.
-        tables = stages.scratch(ceil_div(parts * (segments + 1) * entry + 64, 8), "uint64")
+        tables = stages.scratch(ceil_div((segments + 1) * (parts * entry) + 64, 8), "uint64")
         constants = {"COUNTED": int(is_counted), "STRIPE": _STRIPE}
         add = partial(stages.add, threads=schedule.threads, operator=operator, constants=constants)
         load = stages.bind(self.load, self.space)
-        ranges = stages.observe(partial(_ranges, schedule.threads), wanted, segments)
         add(
-            f"segment/tables.fill_{'ranges' if ranges > 1 else 'tables'}",
+            f"segment/tables.fill_{'ranges' if is_sparse else 'tables'}",
             {"ids": stages.arrays["ids"], "tables": tables.written()},
-            {"rows": rows, "segments": segments, "ranges": at_run_time(ranges)},
-            groups=parts * ranges,
+            {"rows": rows, "segments": segments},
+            groups=at_run_time(parts * ranges),
             functions=[load.as_load(), load.as_prefetch()],
         )
         store = stages.bind(self.store, self.result_space)
         add(
             "segment/tables.join_tables",
             {"tables": tables},
-            {"segments": segments, "parts": parts},
+            {"segments": segments, "parts": at_run_time(parts)},
             groups=ceil_div(segments, _STRIPE),
             functions=[store.as_store(operator.fields, counted=True)],
         )
@@ -189,16 +190,16 @@ class TableReduce(Fused):
         return reduce_segments(self, self.operator, sizes, operands, offsets, order)
 
 
-def _nearest_power_of_two(parts: int) -> int:
-    """The usual numbers of threads then get equal shares."""
-    return 1 << round(math.log2(parts))
+def _parts(items: int, rows: int, segments: int) -> int:
+    """A power of two, so that the usual numbers of threads get equal shares."""
+    if rows <= items or _is_sparse(rows, segments):
+        return 1
+    return 1 << max(round(math.log2(rows / max(_ROWS_A_CELL * segments, items))), 1)
 
 
-def _ranges(threads: int, wanted_parts: int, segments: int) -> int:
-    """How many threads share a part. Each reads all its ids, so more would gain little."""
-    is_large = segments > _LARGE_TABLE
-    parts = _nearest_power_of_two(wanted_parts)
-    return min(-(-threads // parts), _MOST_RANGES) if is_large else 1
+def _is_sparse(rows: int, segments: int) -> bool:
+    """Whether a second table would cost more than its rows, and the one table is large."""
+    return rows < 4 * segments and segments > _LARGE_TABLE
 
 
 def _keys(ids: NDArray[np.integer], limit: int) -> NDArray[np.int64]:

@@ -1,7 +1,7 @@
 // Reductions by ids, with no sort. Each of a fixed number of parts of the rows fills a table of its
 // own, and the tables are then combined in order. The last entry of each is for ids out of range.
 
-#include "shared/cells.h"
+#include "shared/lanes.h"
 
 // A segment's fields and its count of rows lie together.
 struct Entry {
@@ -36,7 +36,7 @@ inline Entry* first_entry(const void* tables) {
 
 #ifdef FILL_TABLES
 
-constexpr Index RUN = 512, STRETCH = 16;
+constexpr Index RUN = 512, STRETCH = LANES;
 // Rows with one id would each wait for the last to be stored. So they take turns among several
 // copies of the table, if that is small.
 constexpr Index COPIES = 4, FEW = 8192 / sizeof(Entry) + 1;
@@ -70,6 +70,14 @@ KERNEL {
             const Index later = lesser(first + top + 2 * RUN, rows - 1);
             access.prefetch(later, 0);
             prefetched(ids + later), prefetched(ids + lesser(later + STRETCH / 2, rows - 1));
+            uint32 differences = 0;
+            EACH_LANE(k) differences |= own[top + k] ^ own[top];
+            if (!differences) {  // As is usual if the ids are sorted.
+                Cells<STRETCH> lanes;
+                EACH_LANE(k) lanes.set(k, held[top + k]);
+                table[own[top]].add(total_of(lanes), STRETCH);
+                continue;
+            }
             for (Index i = top; is_uncached && i < top + STRETCH; i++) {
                 prefetched(table + own[i + STRETCH]);
             }
@@ -89,30 +97,30 @@ KERNEL {
 
 #elif defined(FILL_RANGES)
 
-// A large table has few parts, so several threads share each. One takes a range of the ids, and
-// passes over the other rows. Each entry gets its rows in the same order as above.
+// A table that is large beside the rows is the only one, so several threads share it. Each takes a
+// range of the ids, and passes over the other rows. The bits do not depend on the number of ranges.
 constexpr Index RUN = 2048, AHEAD = 16;
 
 KERNEL {
     Access access = ACCESS;
-    const Index part = group / ranges, height = ceil_div(rows, groups / ranges);
-    const Index end = lesser((part + 1) * height, rows), share = ceil_div(segments, ranges);
-    const Index least = lesser(group % ranges * share, segments);
+    const Index share = ceil_div(segments, groups), least = lesser(group * share, segments);
     const Index span = lesser(share, segments - least);
-    Entry* const table = first_entry(tables) + part * (segments + 1) + least;
+    Entry* const table = first_entry(tables) + least;
     for (Index id = 0; id < span; id++) table[id] = Entry::empty();
-    for (Index first = part * height; first < end; first += RUN) {
-        uint32 own[RUN + 1], places[RUN + 1];
-        Index count = 0, greatest = 0;
-        NOT_UNROLLED for (Index i = 0; i < lesser(end - first, RUN); i++) {
-            const Index id = read_once(ids + first + i);
-            own[count] = id - least, places[count] = i, count += id - least < span;
-            greatest = greater(greatest, id);
+    for (Index first = 0; first < rows; first += RUN) {
+        const Index length = lesser(rows - first, RUN);
+        uint32 own[RUN], places[RUN + 1], greatest = 0, wanted = 0;
+        along_a_row(0, length, [&](Index i) { own[i] = lesser(ids[first + i], segments); });
+        for (Index i = 0; i < length; i++) {
+            greatest = own[i] > greatest ? own[i] : greatest;
+            wanted += (own[i] -= uint32(least)) < uint32(span);
         }
-        if (greatest >= segments) hazards |= STRAY;
+        if (greatest == segments) hazards |= STRAY;
+        Index count = 0;
+        for (Index i = 0; wanted && i < length; i++) places[count] = i, count += own[i] < span;
         NOT_UNROLLED for (Index k = 0; k < count; k++) {
-            prefetched(table + own[lesser(k + AHEAD, count - 1)]);
-            table[own[k]].add(access.load(first + places[k], 0), 1);
+            prefetched(table + own[places[lesser(k + AHEAD, count - 1)]]);
+            table[own[places[k]]].add(access.load(first + places[k], 0), 1);
         }
     }
 }
