@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from accy.expressions.access import NamedArray, Space
 from accy.expressions.dtypes import INDEX, record_bytes
 from accy.expressions.operators import Monoid
-from accy.model.derivation import ceil_div, maximum
+from accy.model.derivation import ceil_div
 from accy.model.schedule import Schedule
 from accy.primitives.on_cpu import at_run_time
 from accy.primitives.primitive import Fused, HostArrays, Primitive, Sizes

@@ -19,8 +19,8 @@ KERNEL {
         const Index first = band * BAND, columns = bands == 1 ? width : lesser(width - first, BAND);
         const Tile tile(edges, number, height);
         auto row_of = [=](Index place) { return REVERSE ? rows - 1 - place : place; };
-        // A prefix has up to three parts: from earlier tiles, from earlier runs, and from its own run.
-        // A monotone scan adds them from the inside out, as the tile's aggregate was added.
+        // A prefix has up to three parts: from earlier tiles, from earlier runs, and from its own
+        // run. A monotone scan adds them from the inside out, as the tile's aggregate was added.
         Cells<BAND> start, before, own;
         constexpr bool IS_NESTED = MONOTONE && IS_CHAINED;
 

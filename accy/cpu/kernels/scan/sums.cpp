@@ -10,8 +10,8 @@
 
 constexpr uint64 ONES = 0x0101010101010101;  // A 1 in each byte.
 // STRETCH octets at a time are prefetched, AHEAD octets early, as the processor's own prefetching
-// stops at each page's end. Half of the tile's results are fetched meanwhile, and half while the first
-// are stored, so that memory is never idle.
+// stops at each page's end. Half of the tile's results are fetched meanwhile, and half while the
+// first are stored, so that memory is never idle.
 constexpr Index STRETCH = 16, AHEAD = 128;
 
 #define EACH_OF_EIGHT(k) _Pragma("GCC unroll 8") for (Index k = 0; k < 8; k++)

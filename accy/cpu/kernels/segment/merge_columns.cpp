@@ -67,7 +67,8 @@ KERNEL {
                         access.prefetch(later, first + lesser(c, BAND - 1));
                     }
 #ifdef SHARING
-                    // Each run of SHARING columns shares what is broadcast along it, such as a weight.
+                    // Each run of SHARING columns shares what is broadcast along it, such as a
+                    // weight.
                     _Pragma("GCC unroll 16") for (Index k = 0; k < BAND; k += SHARING) {
                         ALONG_A_RUN for (Index c = 0; c < SHARING; c++) {
                             const Part cell = narrowed(access.load_in_run(row, first + k, c));

@@ -76,7 +76,8 @@ class ShortSegments {
             };
             Lanes lanes;
             EACH_LANE(c) lanes.set(c, row_at(0, c));
-            NOT_UNROLLED for (int32 i = LANES; i < (size > fewest_read ? size : fewest_read); i += LANES) {
+            const int32 read = size > fewest_read ? size : fewest_read;
+            NOT_UNROLLED for (int32 i = LANES; i < read; i += LANES) {
                 EACH_LANE(c) lanes.set(c, combine(lanes[c], row_at(i, c)));
             }
             EACH_LANE(c) all.set(LANES * k + c, lanes[c]);
@@ -84,8 +85,9 @@ class ShortSegments {
         total_each<LANES>(all, [&](Index k, Part total) { totals.set(first + k, total); });
     }
 #else
-    // Each lane takes a stretch of the rows in turn, and starts afresh at each head. That leaves each
-    // segment's total at its last row, except for its rows in earlier lanes, which the last loop adds.
+    // Each lane takes a stretch of the rows in turn, and starts afresh at each head. That leaves
+    // each segment's total at its last row, except for its rows in earlier lanes, which the last
+    // loop adds.
     template <class RowAt, class Fetch>
     void reduce(Index begin, RowAt row_at, Fetch fetch) {
         prefixes.set(RUN, identity());

@@ -1,8 +1,8 @@
 // Arrays of accumulators, with an array for each field, so that loops over them vectorise.
 
-// A Part combines up to 128 elements in turn, and then up to 16 such totals in pairs. An Acc combines
-// any number of Parts. They differ for a sum of float32: its Part is a float32 too, of which a vector
-// holds twice as many.
+// A Part combines up to 128 elements in turn, and then up to 16 such totals in pairs. An Acc
+// combines any number of Parts. They differ for a sum of float32: its Part is a float32 too, of
+// which a vector holds twice as many.
 #ifdef PART_FIELDS
 struct Part {
     PART_FIELDS

@@ -44,8 +44,8 @@ inline Acc total_of(Lanes lanes) {
 #endif
 }
 
-// Combines each run of LENGTH cells into one, which goes to `keep`. For many runs together that takes
-// a third of the instructions of `total_of`, as every vector is full.
+// Combines each run of LENGTH cells into one, which goes to `keep`. For many runs together that
+// takes a third of the instructions of `total_of`, as every vector is full.
 template <Index LENGTH, Index COUNT, class Keep>
 inline void total_each(const Cells<COUNT, Part>& cells, Keep keep) {
     if constexpr (LENGTH == 1) {

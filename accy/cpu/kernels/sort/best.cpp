@@ -1,7 +1,8 @@
 // The indices of the first `kept` of each line's stable sort. Little more than those is sorted.
 //
-// The line is dealt out to at least twice `kept` piles, and the piles are ranked by their best keys.
-// At least `kept` keys are as good as the best of pile number `kept`, so no worse key is wanted.
+// The line is dealt out to at least twice `kept` piles, and the piles are ranked by their best
+// keys. At least `kept` keys are as good as the best of pile number `kept`, so no worse key is
+// wanted.
 
 #include "sort/ranks.h"
 
