@@ -22,7 +22,7 @@ from benchmarks.gpu_check import workload
 from benchmarks.gpu_check.shard import share
 from benchmarks.gpu_check.steps import FAILED, MISSING, PASSED, TIMED_OUT, Step
 from benchmarks.peers import cub_build
-from benchmarks.report import headline
+from benchmarks.report import headline, targets
 from benchmarks.report.__main__ import main as report
 from benchmarks.timing import Effort
 from tests.support import NO_GPU, ROOT, run_cleanly, run_python
@@ -57,7 +57,8 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     rows = [each["extra_info"] for each in run["benchmarks"]]
     assert not run["unmeasured"]
     assert {row["section"] for row in rows} >= {RESIDENT, TRANSFERS, FIRST}
-    compared = [row for row in rows if "sweep" in row]
+    # A target is timed only beside the peers that it names.
+    compared = [row for row in rows if "sweep" in row and "goals" not in row]
     assert compared
     assert {row["row"] for row in rows if row["table"] == "every operation"} == {*OPERATIONS}
     for row in compared:
@@ -75,6 +76,7 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     assert accy.asarray([0], "vulkan").device.driver in page
     assert all(f"### {row['table']}" in page for row in rows)
     assert "There are no plots" in page
+    assert re.search(r"## cpu: Targets\n(.*\n){3}\| cumsum \| .* \| copy \| 0.80", page)
     assert all(f"| {work} | 2^10 " in page for work in ("cumsum", "graph layers: GCN", "bincount"))
 
 
@@ -84,6 +86,14 @@ def test_the_headline_takes_the_fastest_library_at_the_largest_size():
     small = row | {"elements": 1, "ratios": {"numpy.cumsum": 9}}
     (line,) = headline.lines([row | {"elements": 2, "ratios": ratios}, small])
     assert (line.work, line.peer, line.speedup) == ("cumsum", "torch.cumsum", 2)
+
+
+def test_a_target_is_judged_by_its_fastest_rival_and_its_easiest_goal():
+    ratios = {"numpy.a": 0.25, "torch.b": 0.8, "read": 1.25, "copy": 9, targets.ONE_THREAD: 0.6}
+    row = {"ratios": ratios, "goals": [(2, ["numpy", "torch"]), (1, ["read"]), (1, ["absent"])]}
+    (outcome,) = targets.outcomes([row, {"ratios": ratios}])
+    assert (outcome.rival, outcome.margin) == ("read", 0.8)
+    assert outcome.serial_share(2) == pytest.approx(0.2)
 
 
 def test_a_wrong_result_is_not_timed(bench_on, cpu):
