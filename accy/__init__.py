@@ -41,8 +41,10 @@ from accy.operations.scans import (
     cumulative_sum,
     scan,
 )
-from accy.operations.segments.counts import bincount, repeat
-from accy.operations.segments.grouping import Segments, segments
+from accy.operations.segments.counts import bincount, repeat, segment_count
+from accy.operations.segments.ends import segment_first, segment_last
+from accy.operations.segments.grouping import Segments, from_lists, segments
+from accy.operations.segments.quantiles import segment_median, segment_quantile
 from accy.operations.segments.reductions import (
     segment_max,
     segment_mean,
@@ -60,6 +62,8 @@ from accy.operations.segments.statistics import (
     segment_std,
     segment_var,
 )
+from accy.operations.segments.top_k import segment_top_k
+from accy.operations.segments.windows import rolling, segment_shift
 from accy.operations.selection import compress, flatnonzero, take
 from accy.operations.transfers import asarray, devices, to_numpy
 from accy.operations.transposes import transpose
@@ -98,30 +102,39 @@ __all__ = [
     "devices",
     "explain",
     "flatnonzero",
+    "from_lists",
     "full",
     "fuse",
     "linear_scan",
     "logcumsumexp",
     "pipelines",
     "repeat",
+    "rolling",
     "scan",
     "schedules",
     "searchsorted",
     "segment_argmax",
     "segment_argmin",
     "segment_argsort",
+    "segment_count",
     "segment_cumsum",
+    "segment_first",
+    "segment_last",
     "segment_logsumexp",
     "segment_max",
     "segment_mean",
+    "segment_median",
     "segment_min",
     "segment_prod",
+    "segment_quantile",
     "segment_reduce",
     "segment_scan",
+    "segment_shift",
     "segment_softmax",
     "segment_sort",
     "segment_std",
     "segment_sum",
+    "segment_top_k",
     "segment_var",
     "segments",
     "sort",

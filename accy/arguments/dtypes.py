@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from accy.expressions.dtypes import OPAQUE, Dtype, as_dtype, extremes, name_of
+from accy.expressions.dtypes import OPAQUE, Dtype, as_dtype, extremes, is_time, name_of
 from accy.primitives.tiles import opaque, tag
-from accy.statistics.folds import Fold
+from accy.statistics.folds import PROD, Fold
 
 NUMBERS = "biufc"
 LONG_DOUBLES = "gG"
@@ -21,6 +21,11 @@ def check_numeric(dtype: Dtype, argument: str = "x") -> None:
         raise TypeError(
             f"{argument} must hold numbers or bools, not {dtype}; {_to_numbers(dtype, argument)}"
         )
+
+
+def check_numbers_or_times(dtype: Dtype, argument: str = "x") -> None:
+    if not is_time(dtype):
+        check_numeric(dtype, argument)
 
 
 def check_real(dtype: Dtype) -> None:
@@ -90,6 +95,11 @@ def moved_as(dtype: Dtype, on_cpu: bool) -> tuple[str, str]:
 
 def result_dtype(fold: Fold, x: Dtype, requested: DTypeLike | None, out: Dtype | None) -> Dtype:
     """NumPy's: the dtype that is requested, else one that holds both x and out, else its own."""
+    if is_time(x) and (fold.selects or (x.kind == "m" and fold is not PROD)):
+        for argument, given in (("dtype", requested), ("out", out)):
+            if given is not None and as_dtype(given) != x:
+                raise TypeError(f"x is {x}, and {argument} is {given}; convert x with astype")
+        return x
     check_numeric(x)
     if out is not None:
         check_numeric(out, "out")

@@ -20,9 +20,10 @@ _INEXACT = (float, complex, np.inexact)
 _SCALARS = (int, float, complex, np.generic)
 
 
-def read(value: object, argument: str) -> HostArray:
+def read(value: object, argument: str, *, takes_nulls: bool = False) -> HostArray:
+    """With `takes_nulls`, each null is NaN, NaT, or masked in a masked array."""
     if library := library_of(value):
-        return _of_library(library, value, argument)
+        return _of_library(library, value, argument, takes_nulls)
     array = _by_numpy(value, argument)
     if isinstance(value, _SEQUENCES) and array.dtype.kind in "biufc":
         return _of_sequence(value, array, argument)
@@ -46,17 +47,48 @@ def _by_numpy(value: object, argument: str) -> HostArray:
     return array
 
 
-def _of_library(library: Library, value: Foreign, argument: str) -> HostArray:
+def read_with_nulls(value: object, argument: str) -> tuple[HostArray, HostArray | None]:
+    """The values, and whether each is a null. That is None if each null is a NaN or a NaT."""
+    array = read(value, argument, takes_nulls=True)
+    return np.asarray(array), np.ma.getmaskarray(array) if np.ma.isMaskedArray(array) else None
+
+
+def concatenated(arrays: Sequence[object], argument: str) -> HostArray:
+    """An empty array has no say in the dtype, unless all are empty. Nulls are masked."""
+    parts = [read(each, f"{argument}[...]", takes_nulls=True) for each in arrays]
+    parts = [each for each in parts if len(each)] or parts[:1]
+    are_numbers = all(each.dtype.kind in "biufc" for each in parts)
+    dtype = _common_dtype([*map(np.asarray, parts)], argument) if are_numbers else None
+    whole = np.concatenate([*map(np.asarray, parts)], dtype=dtype, casting="unsafe")
+    if not any(map(np.ma.isMaskedArray, parts)):
+        return whole
+    return np.ma.array(whole, mask=np.concatenate([*map(np.ma.getmaskarray, parts)]))
+
+
+def has_nulls(value: Foreign) -> bool:
+    if not (library := library_of(value)):
+        return False
     if (columns := library.columns(value)) is not None:
-        parts = [read(column, argument + key) for key, column in columns.items()]
-        if parts and all(part.dtype.kind in "biufc" and part.ndim == 1 for part in parts):
-            return np.array(parts, _common_dtype(parts, argument)).T
-        return _by_numpy(value, argument)
+        return any(map(has_nulls, columns.values()))
+    return library.has_nulls(library.decoded(value))
+
+
+def _of_library(library: Library, value: Foreign, argument: str, takes_nulls: bool) -> HostArray:
+    if (columns := library.columns(value)) is not None:
+        parts = [read(each, argument + k, takes_nulls=takes_nulls) for k, each in columns.items()]
+        if not (parts and all(part.dtype.kind in "biufc" and part.ndim == 1 for part in parts)):
+            return _by_numpy(value, argument)
+        rows = np.array(parts, _common_dtype([*map(np.asarray, parts)], argument)).T
+        if any(map(np.ma.isMaskedArray, parts)):
+            return np.ma.array(rows, mask=np.array([*map(np.ma.getmaskarray, parts)]).T)
+        return rows
     decoded = library.decoded(value)
-    if library.has_nulls(decoded):
-        way_out = partial(nulls.way_out, library, decoded, argument)
-        raise Unadvised(f"{argument} {library.fault}", way_out)
-    return _by_numpy(decoded, argument)
+    if not library.has_nulls(decoded):
+        return _by_numpy(decoded, argument)
+    if takes_nulls and (masked := library.masked(decoded)) is not None:
+        return masked
+    way_out = partial(nulls.way_out, library, decoded, argument)
+    raise Unadvised(f"{argument} {library.fault}", way_out)
 
 
 def _of_sequence(items: Sequence[object], array: HostArray, argument: str) -> HostArray:

@@ -18,7 +18,7 @@ from accy.arguments.libraries import is_instance
 from accy.arguments.segments import Prepared
 from accy.model.foreign import Foreign
 
-_BROADCAST = ("x", "y", "a", "b", "condition")
+_BROADCAST = ("x", "y", "a", "b", "condition", "where")
 _BY_ROW = ("segment_ids", "indices", "weights", "mask", "repeats")
 _ALONG = "the axis that the operation works along"
 
@@ -79,10 +79,9 @@ def check(operation: str, given: Given) -> None:
 def remember(result: object, given: Given) -> None:
     """Segments stand for the ids that they were made from, so they keep those ids' labels."""
     if isinstance(result, Prepared):
-        for _, (axis,) in _labelled("ids", given.get("segment_ids")):
-            _ids_of[result] = axis._replace(
-                selecting=f"accy.segments(segment_ids={axis.selecting})"
-            )
+        name = "keys" if "keys" in given else "segment_ids"
+        for _, (axis,) in _labelled("ids", given.get(name)):
+            _ids_of[result] = axis._replace(selecting=f"accy.segments({name}={axis.selecting})")
 
 
 def _labelled(name: str, value: object) -> Iterator[tuple[str, list[_Axis]]]:
@@ -130,6 +129,9 @@ def _place(operation: str, given: Given, parameter: str, from_end: int) -> Hasha
     """Where an axis is. A number counts back through the axes of x, less the one worked along."""
     if operation == "fuse" or parameter == "initial":
         return from_end
+    has_rows = "offsets" in given or "segment_ids" in given
+    if parameter == "where" and has_rows and _ndim(given, "where") == 1:
+        return "the rows that are gathered" if "indices" in given else _ALONG
     if parameter in _BROADCAST:
         # The vectors of `vecdot` are found in each array before the rest are broadcast.
         ndim = _ndim(given, parameter) if operation == "vecdot" else _ndim(given, *_BROADCAST)

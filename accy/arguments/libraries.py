@@ -3,12 +3,15 @@
 They are looked up and not imported: no one holds a library's array without having imported it.
 """
 
+import re
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
 import numpy as np
 
 from accy.model.foreign import Foreign
+from accy.runtime.arrays import HostArray, Integers
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
@@ -41,6 +44,14 @@ class Library:
         count = getattr(value, "null_count", 0)
         return bool(count() if callable(count) else count)
 
+    def masked(self, value: Foreign) -> HostArray | None:
+        """Its exact values, with each null masked or else NaN or NaT; or None, if it cannot."""
+        return None
+
+    def coded(self, value: Foreign) -> tuple[Integers, object] | None:
+        """Codes, with -1 for a null, and what they stand for; or None, if NumPy reads it well."""
+        return None
+
 
 class Arrow(Library):
     def columns(self, value: Foreign) -> dict[str, Foreign] | None:
@@ -61,6 +72,22 @@ class Arrow(Library):
         lists = "ListType", "LargeListType", "FixedSizeListType"
         is_nested = is_instance(value.type, "pyarrow", *lists)
         return is_nested and self.has_nulls(import_module("pyarrow.compute").list_flatten(value))
+
+    def masked(self, value: Foreign) -> HostArray | None:
+        if value.type.num_fields:  # It is nested.
+            return None
+        return _with_mask(value, value.is_null, value.fill_null)
+
+    def coded(self, value: Foreign) -> tuple[Integers, object] | None:
+        if not re.match("(large_)?(string|binary)|dictionary", str(getattr(value, "type", ""))):
+            return None
+        encoded = (
+            import_module("pyarrow")
+            .chunked_array(getattr(value, "chunks", [value]), value.type)
+            .dictionary_encode()
+        )
+        whole = encoded.unify_dictionaries().combine_chunks()
+        return np.asarray(whole.indices.cast("int64").fill_null(-1)), whole.dictionary
 
 
 class ArrowDictionary(Arrow):
@@ -93,6 +120,28 @@ class Polars(Library):
         is_nested = is_instance(value.dtype, "polars", "Array")
         return is_nested and self.has_nulls(value.reshape((-1,)))
 
+    def decoded(self, value: Foreign) -> Foreign:
+        if is_instance(value.dtype, "polars", "Int128", "UInt128"):  # NumPy has no such dtype.
+            return import_module("polars").Series(value.to_list(), dtype=object)
+        return value
+
+    def masked(self, value: Foreign) -> HostArray | None:
+        if is_instance(value.dtype, "polars", "Array"):
+            flat = self.masked(value.reshape((-1,)))
+            return flat if flat is None else flat.reshape(len(value), *value.dtype.shape)
+        if value.dtype.is_nested():
+            return None
+        return _with_mask(value, value.is_null, lambda _: value.fill_null(strategy="zero"))
+
+    def coded(self, value: Foreign) -> tuple[Integers, object] | None:
+        if not is_instance(
+            getattr(value, "dtype", None), "polars", "String", "Categorical", "Enum"
+        ):
+            return None
+        polars, names = sys.modules["polars"], value.unique().drop_nulls().cast(str)
+        codes = value.cast(polars.Enum(names)).to_physical().cast(polars.Int64).fill_null(-1)
+        return np.asarray(codes), np.array(names.to_list(), object)
+
 
 class Pandas(Library):
     is_null = "np.asarray({x}.isna())"
@@ -108,9 +157,14 @@ class Pandas(Library):
         return {f".iloc[:, {k}]": column for k, (_, column) in enumerate(value.items())}
 
     def decoded(self, value: Foreign) -> Foreign:
-        is_backed = is_instance(getattr(value, "dtype", None), "pandas", "ArrowDtype")
-        if is_backed and hasattr(kind := value.dtype.pyarrow_dtype, "index_type"):  # A dictionary.
-            value = value.astype(type(value.dtype)(kind.value_type))
+        dtype = getattr(value, "dtype", None)
+        if is_instance(dtype, "pandas", "DatetimeTZDtype"):  # In UTC, as Arrow and Polars give it.
+            return value.to_numpy(value.dtype.base)
+        if is_instance(dtype, "pandas", "ArrowDtype"):
+            if hasattr(kind := value.dtype.pyarrow_dtype, "index_type"):  # A dictionary.
+                return self.decoded(value.astype(type(value.dtype)(kind.value_type)))
+            if value.dtype.kind in "mM":  # NumPy would read dates as objects.
+                return np.asarray(import_module("pyarrow").array(value))
         return value
 
     def has_nulls(self, value: Foreign) -> bool:
@@ -121,11 +175,31 @@ class Pandas(Library):
         has_own_null = dtype.na_value is sys.modules["pandas"].NA or dtype.name == "category"
         return (has_own_null or dtype.kind in "biu") and bool(np.any(value.isna()))
 
+    def masked(self, value: Foreign) -> HostArray | None:
+        return _with_mask(value, value.isna, value.fillna)
+
+    def coded(self, value: Foreign) -> tuple[Integers, object] | None:
+        if getattr(getattr(value, "dtype", None), "kind", None) not in ("O", "U", "S"):
+            return None
+        return self.decoded(value).factorize()  # type: ignore[no-any-return]
+
 
 class Categorical(Pandas):
     filled = (
         "{x}.astype(pd.CategoricalDtype({x}.dtype.categories.union([{value}]))).fillna({value})"
     )
+
+    def masked(self, value: Foreign) -> HostArray | None:
+        """NumPy would read integers through floats."""
+        coded: Foreign = getattr(value, "array", value)
+        values = np.asarray(coded.categories)
+        return np.ma.array(
+            np.append(values, np.zeros(1, values.dtype))[coded.codes], mask=coded.codes < 0
+        )
+
+    def coded(self, value: Foreign) -> tuple[Integers, object] | None:
+        own: Foreign = getattr(value, "array", value)
+        return own.codes, own.categories
 
 
 class Xarray(Library):
@@ -136,6 +210,10 @@ class Xarray(Library):
 
     def has_nulls(self, value: Foreign) -> bool:
         return not isinstance(value.dtype, np.dtype) and Pandas().has_nulls(value.data)
+
+    def masked(self, value: Foreign) -> HostArray | None:
+        library = library_of(value.data)
+        return library.masked(value.data) if library else None
 
 
 class Awkward(Library):
@@ -151,6 +229,10 @@ class Awkward(Library):
             return any(map(self.has_nulls, ak.unzip(value)))
         return any(ak.any(ak.is_none(value, axis), axis=None) for axis in range(value.ndim))
 
+    def masked(self, value: Foreign) -> HostArray | None:
+        array: HostArray = sys.modules["awkward"].to_numpy(value)
+        return array
+
 
 class Masked(Library):
     fault = "is a masked array, whose mask would be ignored"
@@ -161,6 +243,20 @@ class Masked(Library):
 
     def has_nulls(self, value: Foreign) -> bool:
         return True  # Or a program would work only until its first gap.
+
+    def masked(self, value: Foreign) -> HostArray | None:
+        return np.ma.asarray(value)
+
+
+def _with_mask(
+    column: Foreign, is_null: Callable[[], Foreign], filled: Callable[[object], Foreign]
+) -> HostArray:
+    """NumPy would read integers with nulls through floats, so those are filled first."""
+    dtype = np.asarray(column[:0]).dtype
+    if dtype.kind in "fmM":
+        return np.asarray(column, dtype)
+    values = filled(dtype.type(0).item()) if dtype.kind in "biu" else column
+    return np.ma.array(np.asarray(values), mask=np.asarray(is_null(), bool))
 
 
 def library_of(value: object) -> Library | None:

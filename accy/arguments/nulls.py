@@ -8,10 +8,9 @@ from accy.arguments.advice import Given
 from accy.arguments.libraries import Library
 from accy.model.foreign import Foreign
 
-_BY_ROW = ("x", "segment_ids", "indices", "weights")
-_WITHOUT_ROWS = re.compile(
-    r"segment_.*|cum.*|logcumsumexp|min|max|(arg)?sort|top_k|unique|bincount"
-)
+_BY_ROW = ("x", "segment_ids", "indices", "weights", "where")
+_SKIPPED = re.compile(r"(x|y|a|b|weights)\b")  # The arguments whose nulls `skipna` leaves out.
+_WITHOUT_ROWS = re.compile(r"segment_.*|(arg)?sort|top_k|unique|bincount")
 _GIVES_POSITIONS = re.compile(r".*arg.*|top_k|unique")
 
 
@@ -24,7 +23,7 @@ def way_out(library: Library, value: Foreign, argument: str, operation: str, giv
 
     if argument == "out":
         return "pass a plain array"
-    if argument in ("mask", "condition"):
+    if argument in ("mask", "condition", "where"):
         false = 0 if blank.dtype.kind in "iuf" else False
         return f"to count a null as false, pass {x}={filled(false)}"
     if argument == "repeats":
@@ -35,9 +34,9 @@ def way_out(library: Library, value: Foreign, argument: str, operation: str, giv
         return f"to leave those rows out, pass {x}={library.as_strays.format(x=x)}, mode='drop'"
     if argument == "indices" and operation == "take":
         return f"to take nothing for them, pass {x}={library.dropped.format(x=x)}"
+    if given.get("skipna") is False and _SKIPPED.match(argument):
+        return "to leave them out, and NaNs too, pass skipna=True"
     is_in_x = re.match(r"x\b", argument) and "operator" not in given
-    if is_in_x and (identity := _identity(operation, blank.dtype, given)):
-        return f"to leave them out, {'pass x=' if x == 'x' else 'replace it by '}{filled(identity)}"
     if not _WITHOUT_ROWS.fullmatch(operation) or not (is_in_x or argument in _BY_ROW):
         return f"fill in the value that they stand for, as by {filled('value')}"
     if argument in _BY_ROW and blank.ndim == 1 and "operator" not in given:
@@ -53,23 +52,6 @@ def _without_elements(value: Foreign) -> np.ndarray[tuple[int, ...], np.dtype[np
         return np.empty((0, 0), object)
 
 
-def _identity(operation: str, dtype: np.dtype[np.generic], given: Given) -> str | None:
-    """As source text, the element that changes no result."""
-    name = re.sub(r"^(segment_)?(cumulative_|cum)?", "", operation)
-    if dtype.kind not in "biufc" or "fill" in given or ("weights" in given and name != "sum"):
-        return None
-    if name in ("sum", "prod"):
-        return repr(dtype.type(name == "prod").item())
-    if name in ("logsumexp", "logcumsumexp", "softmax") and dtype.kind == "f":
-        return "-np.inf"
-    if name not in ("min", "max") or "dtype" in given:
-        return None
-    if dtype.kind in "iu":
-        limits = np.iinfo(dtype.name)
-        return str(limits.max if name == "min" else limits.min)
-    return str(name == "min") if dtype.kind == "b" else "np.inf" if name == "min" else "-np.inf"
-
-
 def _leaving_rows_out(library: Library, argument: str, operation: str, given: Given) -> str:
     """Every argument with an entry for each row must lose the same rows."""
     keep = f"~{library.is_null.format(x=argument)}"
@@ -77,9 +59,7 @@ def _leaving_rows_out(library: Library, argument: str, operation: str, given: Gi
     if "x" in passed:
         passed["x"] = f"accy.compress(keep, x, {given.get('axis', 0)})"
     passed[argument] = library.dropped.format(x=argument)
-    if "indices" in given and argument == "x":
-        keep, passed["x"] = f"accy.take({keep}, indices)", library.filled.format(x="x", value=0)
-    elif "indices" in given:
+    if "indices" in given:
         del passed["x"]
     if hasattr(given.get("offsets"), "order"):  # They are Segments.
         passed["offsets"] = (

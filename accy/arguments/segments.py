@@ -1,5 +1,7 @@
 """Segments that have been checked, and the numbers that go with ids."""
 
+from typing import Literal
+
 import numpy as np
 
 from accy.arguments.placement import on_host
@@ -9,29 +11,60 @@ from accy.primitives.primitive import MAX_LENGTH
 from accy.runtime.arrays import Array
 from accy.runtime.devices import gpu_of
 
+Part = Literal["_offsets", "_order", "_ids"]
+
 
 class Prepared:
-    """Private copies of offsets and an order. Segment i has the rows `order[offsets[i]:...]`."""
+    """Private copies of offsets and an order. Segment i has the rows `order[offsets[i]:...]`.
+
+    The CPU keeps unsorted ids instead, and sorts them when a call first needs that. Most reductions
+    never do, as reading rows in turn is quicker than through an order.
+    """
 
     def __init__(
         self,
-        offsets: Array,
-        order: Array | None,
+        count: int,
         rows: int | None,
         *,
-        rising: bool,
-        covers: bool,
+        in_order: tuple[Array, Array | None] | None = None,
         ids: Array | None = None,
+        rising: bool = True,
+        covers: bool,
     ) -> None:
-        """With `rows` of None, the offsets are clipped to those of each call.
+        """`in_order` is the offsets and the order. With `rows` of None, each call clips those."""
+        self._count, self._rows, self._in_order, self._ids = count, rows, in_order, ids
+        self._rising, self._covers, self._gpu = rising, covers, in_order and gpu_of(in_order[0])
+        arrays = (ids,) if ids is not None or not in_order else in_order
+        dtypes = tuple(each is None or each.dtype for each in arrays)
+        self._traits = rows, self._gpu, count, dtypes, rising, covers
 
-        The CPU may also keep `ids`, as reading rows in turn is quicker than through the order.
-        """
-        self._ids = ids
-        self._offsets, self._order, self._rows, self._gpu = offsets, order, rows, gpu_of(offsets)
-        self._rising, self._covers = rising, covers
-        dtypes = offsets.dtype, order is None or order.dtype, ids is None
-        self._traits = rows, self._gpu, offsets.size, dtypes, rising, covers
+    @property
+    def _offsets(self) -> Array:
+        return (self._in_order or self._sort())[0]
+
+    @property
+    def _order(self) -> Array | None:
+        return (self._in_order or self._sort())[1]
+
+    @property
+    def _parts(self) -> tuple[Part, ...]:
+        """Those that take no work."""
+        return ("_offsets", "_order", "_ids") if self._in_order else ("_ids",)
+
+    def _sort(self) -> tuple[Array, Array | None]:
+        raise NotImplementedError
+
+
+class OfAFrontEnd:
+    """Segments that hold another library's arrays."""
+
+    def _plain(self) -> Prepared:
+        raise NotImplementedError
+
+
+def plain_segments(value: object) -> object:
+    """Anything but a front end's Segments stays as it is."""
+    return value._plain() if isinstance(value, OfAFrontEnd) else value
 
 
 def check_one_way(offsets: object, segment_ids: object, num_segments: object) -> None:

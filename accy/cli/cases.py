@@ -7,13 +7,14 @@ only the first that is declared is checked in depth.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from inspect import Parameter
 from typing import NamedTuple
 
 import numpy as np
 
 import accy
 from accy.cli import accuracy
-from accy.cli.examples import Example, Unfilled, map_arrays, parameters_of
+from accy.cli.examples import Example, Unfilled, is_by_segments, map_arrays, parameters_of
 from accy.model.device import Device
 from accy.model.schedule import Schedule
 from accy.operations.declaration import OPERATIONS, Operation
@@ -63,11 +64,11 @@ class _Input(NamedTuple):
     every_schedule: bool = False
     for_operators: bool = False  # Whether it is also for the operations that take an operator.
 
-    def suits(self, parameters: Mapping[str, object]) -> bool:
+    def suits(self, parameters: Mapping[str, Parameter]) -> bool:
         has_segments = not self.given.keys().isdisjoint(["offsets", "segment_ids"])
         return (
             self.given.keys() <= parameters.keys()
-            and has_segments == ("offsets" in parameters)
+            and has_segments == is_by_segments(parameters)
             and (self.for_operators or "operator" not in parameters)
         )
 
@@ -76,7 +77,7 @@ def cases_for(device: Device) -> Iterator[Case]:
     deep, checked = [*_deep_inputs()], set[tuple[object, bool]]()
     for operation in OPERATIONS.values():
         kernels, parameters = _kernels_of(operation), parameters_of(operation)
-        inputs, has_offsets = [_brief_input(operation)], "offsets" in parameters
+        inputs, has_offsets = [_brief_input(operation)], is_by_segments(parameters)
         if (kernels, has_offsets) not in checked:
             inputs += [each for each in deep if each.suits(parameters)]
         if (kernels, True) in checked:  # Uneven segments are the harder test of a schedule.
@@ -143,8 +144,9 @@ def _brief_input(operation: Operation) -> _Input:
     """The one that every operation gets. It is small, and so takes few kernels."""
     parameters = parameters_of(operation)
     given = {"offsets": np.array([0, 3, 3, 73, 1001]), "fill": 5}
+    names = given.keys() & parameters.keys() if is_by_segments(parameters) else ()
     dtypes = ("int64", "float64") if operation.rounds else ("int64",)
-    return _Input((1001,), {name: given[name] for name in given if name in parameters}, dtypes)
+    return _Input((1001,), {name: given[name] for name in given if name in names}, dtypes)
 
 
 def _deep_inputs() -> Iterator[_Input]:

@@ -78,8 +78,9 @@ class Example:
     def _arguments(self) -> Arguments:
         parameters = parameters_of(self.operation)
         needed = [name for name, each in parameters.items() if each.default is each.empty]
-        if "offsets" in parameters and "segment_ids" not in self.given:
+        if is_by_segments(parameters) and "segment_ids" not in self.given:
             needed.append("offsets")
+        needed += [name for name in ("k", "q") if name in parameters and name not in needed]
         if "dtype" in parameters and {"shape", "n"} & {*needed}:  # No array has the dtype.
             needed.append("dtype")
         if "include_initial" in parameters:  # Without it, this would be the plain scan again.
@@ -102,6 +103,14 @@ class Example:
                 )
             case "a" if "v" in needed:
                 return Unfilled("sorted", (size,), self.dtype)
+            case "statistic":
+                return "mean"
+            case "q":
+                return 0.25
+            case "window":
+                return 5
+            case "k" if "offsets" in parameters_of(self.operation):
+                return 2
             case "k":
                 return min(5, self.shape[self.given.get("axis", -1)])
             case "mask" if "x" in needed:
@@ -126,6 +135,11 @@ class Example:
 
 def parameters_of(operation: Operation) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(operation.function).parameters
+
+
+def is_by_segments(parameters: Mapping[str, inspect.Parameter]) -> bool:
+    """Offsets that go only by keyword are an option, as those of `linear_scan` are."""
+    return "offsets" in parameters and parameters["offsets"].kind != inspect.Parameter.KEYWORD_ONLY
 
 
 def usual_shape(operation: Operation, power: int) -> tuple[int, ...]:

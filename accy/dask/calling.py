@@ -23,6 +23,8 @@ from accy.runtime.arrays import Array
 class _DaskTrace(Trace):
     """Its inputs may be Dask arrays. Each worker finds its own device, so it is never placed."""
 
+    holds_whole_arrays = False
+
     def as_array(self, value: object, argument: str) -> tuple[Array, Gpu | None]:
         if isinstance(value, da.Array):
             return cast(Array, as_dask(argument, value)), None

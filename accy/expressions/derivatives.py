@@ -90,6 +90,7 @@ _RULES: dict[str, Callable[..., Sequence[Value | None]]] = {
     "subtract": lambda g, y, a, b: (g, -g),
     "multiply": lambda g, y, a, b: (times(g, b), times(g, a)),
     "divide": lambda g, y, a, b: (_over(g, b), times(-g, _over(y, b))),
+    "share": lambda g, y, a, b: (_over(g, b), times(-g, _over(y, b))),
     "remainder": lambda g, y, a, b: (g, times(-g, a // b)),
     "power": _of_power,
     "negative": lambda g, y, a: (-g,),
@@ -145,6 +146,8 @@ def gradients(
         if id(value) in found and (value.op, value.detail) == ("where", _UNSEEN):
             add(value.operands[-1], found[id(value)])
         elif id(value) in found and value.op not in _STEPPED:
+            if value.op not in _RULES:
+                raise NotImplementedError(f"the step {value.op!r} has no derivative")
             passed = _RULES[value.op](found[id(value)], value, *value.operands)
             for operand, gradient in zip(value.operands, passed, strict=True):
                 add(operand, gradient)

@@ -14,6 +14,8 @@ INDEX = "index"  # A position in an array: 32 bits on a GPU, and as wide as a po
 RECORD = "Acc"  # All the fields of an operator, as the struct that kernels accumulate in.
 OPAQUE = "opaque"  # Any element that the CPU only moves, such as a string.
 
+NAT = -(2**63)  # The ticks of "not a time". Kernels see dates and durations as their int64 ticks.
+
 # Kernels compute in six types. A narrower value is carried in one of them, and is wrapped or
 # rounded after each step.
 CARRIERS = {
@@ -39,9 +41,16 @@ def float_for(dtype: Dtype) -> Dtype:
     return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
+def is_time(dtype: Dtype) -> bool:
+    """Whether it is that of dates or of durations."""
+    return dtype.kind in "mM"
+
+
 def part_of(dtype: Dtype) -> Dtype:
-    """The dtype of a complex number's two parts. A real dtype gives itself."""
-    return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
+    """The dtype of a complex number's two parts, or of a time's ticks. Any other gives itself."""
+    if dtype.kind == "c":
+        return np.dtype(dtype.char.lower())
+    return np.dtype(np.int64) if is_time(dtype) else dtype
 
 
 def as_dtype(given: DTypeLike) -> Dtype:

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from accy.arguments.dtypes import check_numeric, check_real
+from accy.arguments.dtypes import check_numbers_or_times, check_numeric, check_real
 from accy.arguments.out import accept_out
 from accy.arguments.placement import DeviceLike, in_native_order, named_device, names
 from accy.errors import TooLarge
-from accy.expressions.dtypes import Dtype
+from accy.expressions.dtypes import Dtype, is_time
 from accy.expressions.tracing import PYTHON_NUMBERS, refuse
 from accy.lazy.array import Lazy
+from accy.lazy.nulls import WithNulls
+from accy.lazy.times import in_unit, is_a_multiple
 from accy.lazy.trace import Trace, active
 from accy.lazy.traced import Traced, refuse_kept_value
 from accy.model.device import Gpu
@@ -45,7 +47,12 @@ def further_array(value: object, argument: str) -> Lazy:
 
 
 def arrays_together(
-    given: Mapping[str, object], device: DeviceLike, schedule: object, *, numbers: bool = True
+    given: Mapping[str, object],
+    device: DeviceLike,
+    schedule: object,
+    *,
+    numbers: bool = True,
+    times: bool = False,
 ) -> list[Lazy]:
     """Arrays that are all in one place. With `numbers`, a 0-d one on the host is a number."""
     trace = active()
@@ -66,21 +73,33 @@ def arrays_together(
         check_device(trace, device)
     else:
         trace.place(places.get(first), device, schedule, first)
-    lazies = []
+    lazies, check = [], check_numbers_or_times if times else check_numeric
     for name, value in given.items():
         if name not in read:
             lazies.append(
                 Lazy(trace, trace.number(value)) if is_number(value) else further_array(value, name)
             )
+            check(lazies[-1].dtype, name)
             continue
         array, gpu = read[name]
-        check_numeric(array.dtype, name)
+        check(array.dtype, name)
         check_is_here(trace, gpu, name)
-        if numbers and isinstance(array, np.ndarray) and not array.ndim:
+        if numbers and isinstance(array, np.ndarray) and not (array.ndim or is_time(array.dtype)):
             lazies.append(Lazy(trace, trace.number(array.flat[0])))
         else:
             lazies.append(_lazy(trace, array, name))
     return lazies
+
+
+def in_one_unit(*given: Lazy) -> list[Lazy]:
+    """Dates, or else durations, in the finest of their units."""
+    dtype = np.result_type(*(each.dtype for each in given))
+    return [
+        each._with(in_unit(each._node, dtype))
+        if is_a_multiple(each.dtype, dtype)
+        else each.astype(dtype)
+        for each in given
+    ]
 
 
 def placed_trace(device: DeviceLike, schedule: object) -> Trace:
@@ -133,6 +152,8 @@ def result_goes_to(out: object, shape: Shape) -> Dtype | None:
 
 
 def _as_array(trace: Trace, value: object, argument: str) -> tuple[Array, Gpu | None]:
+    if isinstance(value, WithNulls):
+        value.refuse()
     if isinstance(value, Traced):
         refuse_kept_value()
     if trace.caller and not isinstance(value, _COPIED):

@@ -17,17 +17,18 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from accy.arguments.axis import Axes, axes_of, permutation
 from accy.arguments.dtypes import NUMBERS, result_dtype
+from accy.arguments.fill import as_time
 from accy.arguments.placement import as_array, in_native_order
 from accy.arguments.sizes import as_extent
 from accy.expressions import powers
-from accy.expressions.dtypes import as_dtype
+from accy.expressions.dtypes import as_dtype, is_time
 from accy.expressions.tracing import UFUNCS, as_scalar, clipped_between, refuse
 from accy.expressions.translation import Function
-from accy.lazy import indexing
+from accy.lazy import indexing, times
 from accy.lazy.folding import fold_along
 from accy.lazy.recalling import recalled
 from accy.lazy.trace import Trace, outside_any_trace
-from accy.lazy.traced import Traced, refuse_kept_value, step
+from accy.lazy.traced import Traced, holds_times, refuse_kept_value, step
 from accy.model.foreign import Foreign
 from accy.program import building
 from accy.program.checks import NotNegative
@@ -131,7 +132,12 @@ class Lazy(Traced):
         subok: bool = True,
         copy: bool = True,
     ) -> Lazy:
-        if (target := as_dtype(dtype)).kind not in NUMBERS:
+        if is_time(target := as_dtype(dtype)) or is_time(self.dtype):
+            if target == self.dtype or (target == building.INT64 and casting == "unsafe"):
+                return self._with(building.reinterpret(self._node, target))
+            made = _method_on_values("astype", self, target, casting=casting)
+            return made  # type: ignore[return-value]
+        if target.kind not in NUMBERS:
             refuse(f"astype({target})", "cast to a type of number")
         if casting != "unsafe":
             np.empty(0, self.dtype).astype(target, casting=casting)  # It raises NumPy's own error.
@@ -144,8 +150,12 @@ class Lazy(Traced):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
     ) -> object:
-        if not options and method == "__call__" and ufunc in UFUNCS:
-            return self._call(ufunc, inputs)
+        if not options and method == "__call__":
+            if any(map(holds_times, inputs)):
+                if node := self._of_times(ufunc, inputs):
+                    return self._with(node)
+            elif ufunc in UFUNCS:
+                return self._call(ufunc, inputs)
         if "out" in options or method == "at":
             _refuse_writing()
         if method == "__call__" and (made := _recorded(self, ufunc, inputs, options)) is not None:
@@ -184,19 +194,38 @@ class Lazy(Traced):
     def __repr__(self) -> str:
         return f"<accy lazy array of {self.dtype}, {self.shape}>"
 
-    def _fold(self, fold: Fold, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Lazy:
+    def _fold(
+        self,
+        fold: Fold,
+        axis: Axes,
+        dtype: DTypeLike | None,
+        keepdims: bool,
+        is_kept: Node | None = None,
+    ) -> Lazy:
         def build() -> Lazy:
             result = result_dtype(fold, self.dtype, dtype, None)
             axes = axes_of(_as_tuple(axis), self.ndim, fold.name)
-            return self._with(fold_along(self._trace, fold, self._node, axes, result, keepdims))
+            node = fold_along(self._trace, fold, self._node, axes, result, keepdims, is_kept)
+            return self._with(node)
 
-        return recalled(self._trace, fold, (self, axis, dtype, keepdims), build)
+        return recalled(self._trace, (fold, is_kept), (self, axis, dtype, keepdims), build)
 
     def _indexed(self, key: object) -> Lazy:
         items = [*map(self._item, key if isinstance(key, tuple) else (key,))]
-        return self._with(indexing.subscript(self, items))
+        taken = indexing.subscript(self._with(times.ticks_of(self._node)), items)
+        return self._with(building.reinterpret(taken, self.dtype))
+
+    def _of_times(self, ufunc: np.ufunc, inputs: Sequence[object]) -> Node | None:
+        """None, if NumPy has to compute it."""
+        if not all(map(holds_times, inputs)):
+            return None
+        return times.applied(ufunc, [*map(self._operand, inputs)])
 
     def _operand(self, value: object) -> Node:
+        if holds_times(value) and not isinstance(value, Traced):
+            time = np.asarray(as_time(value))
+            ticks = self._trace.number(np.int64(time.view(np.int64)))
+            return building.reinterpret(ticks, time.dtype)
         if isinstance(value, list | tuple | range):  # It is copied, so it cannot change.
             trace = self._trace
             return trace.as_one_step(
@@ -254,11 +283,11 @@ def values_of(lazies: Sequence[Lazy], reason: str) -> list[Array]:
 
 
 def adopted(trace: Trace, returned: T) -> T:
-    """What a call has just made, with a lazy array for each of its arrays of numbers."""
+    """What a call has just made, with a lazy array for each of its arrays of numbers or times."""
 
     def lazy(value: Foreign) -> object:
         is_array = type(value) is np.ndarray or gpu_of(value) is not None
-        if not is_array or value.dtype.kind not in NUMBERS:
+        if not is_array or not (value.dtype.kind in NUMBERS or is_time(value.dtype)):
             return value
         return Lazy(trace, trace.input(in_native_order(value)))
 
@@ -311,7 +340,10 @@ def _method(name: str, lazy: Lazy, *args: object, **options: object) -> object:
         _refuse_writing()
     if (made := _recorded(lazy, getattr(np, name, None), (lazy, *args), options)) is not None:
         return made
+    return _method_on_values(name, lazy, *args, **options)
 
+
+def _method_on_values(name: str, lazy: Lazy, *args: object, **options: object) -> object:
     def call(values: Array, *args: object, **options: object) -> object:
         return getattr(values, name)(*args, **options)
 

@@ -4,13 +4,15 @@ import inspect
 from collections.abc import Callable
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from accy.arguments.axis import Axes
-from accy.expressions.dtypes import Dtype, part_of
+from accy.expressions.dtypes import Dtype, is_time, part_of
 from accy.expressions.tracing import clipped_between
+from accy.lazy import times
 from accy.lazy.array import RECORDED, Lazy
+from accy.lazy.traced import holds_times
 from accy.program import building
 from accy.program.nodes import Node, Number
 from accy.statistics.folds import MAX, MEAN, MIN, PROD, SUM, Fold
@@ -71,7 +73,20 @@ def _where(condition: object, x: object = None, y: object = None, /) -> object:
     if x is None or y is None:
         return None
     lazy = next(each for each in given if type(each) is Lazy)
+    if any(map(holds_times, given)):
+        are_times = holds_times(x) and holds_times(y) and not holds_times(condition)
+        node = between_times(*map(lazy._operand, given)) if are_times else None
+        return node and lazy._with(node)
     return lazy._with(by_parts_if_complex(lazy._step(np.where, [*map(lazy._operand, given)])))
+
+
+def between_times(condition: Node, x: Node, y: Node) -> Node | None:
+    """`numpy.where`; or None, if their units have no fixed ratio."""
+    dtype = np.result_type(x.dtype, y.dtype)
+    if not all(times.is_a_multiple(each.dtype, dtype) for each in (x, y)):
+        return None
+    ticks = (times.ticks_of(times.in_unit(each, dtype)) for each in (x, y))
+    return building.reinterpret(building.elementwise(np.where, condition, *ticks), dtype)
 
 
 def by_parts_if_complex(choice: Node) -> Node:
@@ -137,9 +152,19 @@ def _broadcast_to(array: Lazy, shape: tuple[int, ...]) -> object:
     return array._with(building.broadcast(array._node, whole))
 
 
+@records(np.diff)
+def _diff(a: Lazy, *, axis: int = -1) -> object:
+    if not a.ndim or a.dtype == bool:
+        return None
+    before = (slice(None),) * normalize_axis_index(axis, a.ndim)
+    return a[*before, 1:] - a[*before, :-1]
+
+
 def _filled(value: int) -> Callable[..., object]:
     def like(a: Lazy, dtype: np.dtype[np.generic] | None = None) -> object:
-        number = building.literal(value, a.dtype if dtype is None else np.dtype(dtype))
+        if is_time(own := a.dtype if dtype is None else np.dtype(dtype)):
+            return None
+        number = building.literal(value, own)
         return a._with(building.broadcast(number, a.shape))
 
     return like

@@ -65,7 +65,7 @@ def _state_of(trace: Trace) -> object:
 
 def _key_of(trace: Trace, value: object) -> Hashable:
     if isinstance(value, Traced):
-        return value._node if value._trace is trace else _NO_KEY
+        return value._node if value._trace is trace and not value._has_nulls else _NO_KEY
     kind: type = type(value)
     if kind in _KEYED_BY_VALUE or isinstance(value, np.dtype):
         return kind, value
@@ -76,5 +76,5 @@ def _key_of(trace: Trace, value: object) -> Hashable:
         keys = [_key_of(trace, each) for each in parts]
         return _NO_KEY if _NO_KEY in keys else (kind, *keys)
     if isinstance(value, Prepared):
-        return value._traits, trace.parts_of(value, "offsets")
+        return value._traits, *[trace.part_of(value, part, "offsets") for part in value._parts]
     return _NO_KEY

@@ -11,7 +11,7 @@ import numpy as np
 
 from accy.arguments.out import Destination
 from accy.arguments.placement import DeviceLike, as_array, choose_device
-from accy.arguments.segments import Prepared
+from accy.arguments.segments import Part, Prepared
 from accy.cpu.probe import CPU
 from accy.errors import TooLarge
 from accy.expressions.translation import Number as NumberValue
@@ -64,6 +64,7 @@ class Trace:
     rechecks: tuple[Recheck, ...] | None = ()  # For each reading; None, if one has none.
     is_inspected = False  # Whether it is built to be explained or tuned.
     assumes = False  # Whether `peek` gives its `assumed` value, rather than launch a kernel.
+    holds_whole_arrays = True  # If not, a pass over all the rows costs less than a gather of some.
     is_over = _is_within_a_step = _is_due_a_release = False
     checks: tuple[Check, ...] = ()
     outs: tuple[Destination, ...] = ()
@@ -78,7 +79,7 @@ class Trace:
         self.numbers: list[NumberValue] = []
         self.holders: list[ref[Holder]] = []
         # By their ids. They are held, so that no other object takes the same id.
-        self.known: dict[int, tuple[Prepared, tuple[Node | None, ...]]] = {}
+        self.known: dict[tuple[int, Part], tuple[Prepared, Node | None]] = {}
         self.sources: dict[int, str] = {}  # The argument that each input came from.
         self._free: list[int] = []
 
@@ -109,14 +110,12 @@ class Trace:
         on_host = type(array) is np.ndarray or gpu_of(array) is None
         return building.input_at(slot, array.shape, array.dtype, on_host)
 
-    def parts_of(self, prepared: Prepared, argument: str) -> tuple[Node | None, ...]:
-        """Its offsets, order and ids. Each use gets the same nodes, so as to share passes."""
-        if (known := self.known.get(id(prepared))) is None:
-            arrays = {part: getattr(prepared, part) for part in ("_offsets", "_order", "_ids")}
-            nodes = (
-                a if a is None else self.input(a, f"{argument}.{k}") for k, a in arrays.items()
-            )
-            known = self.known[id(prepared)] = prepared, tuple(nodes)
+    def part_of(self, prepared: Prepared, part: Part, argument: str) -> Node | None:
+        """Each use gets the same node, so as to share passes."""
+        if (known := self.known.get(key := (id(prepared), part))) is None:
+            array = outside_any_trace(getattr, prepared, part)  # It may sort the ids.
+            node = None if array is None else self.input(array, f"{argument}.{part}")
+            known = self.known[key] = prepared, node
         return known[1]
 
     def number(self, number: NumberValue) -> Node:

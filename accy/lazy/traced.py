@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from datetime import date, timedelta
 from typing import NoReturn, Self
 from weakref import ref
 
@@ -25,6 +26,7 @@ class Traced(Symbol):
     """A node of a trace, with the arithmetic that an operator's `combine` may use."""
 
     __slots__ = ("__weakref__", "_node", "_trace")
+    _has_nulls = False
 
     def __init__(self, trace: Trace, node: Node) -> None:
         self._trace, self._node = trace, node
@@ -83,12 +85,23 @@ def step(trace: Trace, function: Function, operands: Sequence[Node]) -> Node:
     return node
 
 
+def holds_times(value: object) -> bool:
+    if isinstance(value, Traced):
+        return value._node.dtype.kind in "mM"
+    return isinstance(value, np.datetime64 | np.timedelta64 | date | timedelta)
+
+
 def refuse_kept_value() -> NoReturn:
     refuse("a value that was kept from another call", "return it from that call, and pass it in")
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Traced], Traced]:
-    return lambda self: type(self)(self._trace, elementwise(ufunc, self._node))
+    def method(self: Traced) -> Traced:
+        if self._node.dtype.kind in "mM":
+            return ufunc(self)  # type: ignore[no-any-return]
+        return type(self)(self._trace, elementwise(ufunc, self._node))
+
+    return method
 
 
 def _binary(ufunc: np.ufunc, is_reflected: bool = False) -> Callable[[Traced, object], object]:
@@ -97,6 +110,9 @@ def _binary(ufunc: np.ufunc, is_reflected: bool = False) -> Callable[[Traced, ob
     def method(self: Traced, other: object) -> object:
         trace = self._trace
         kind: type = type(other)
+        if self._node.dtype.kind in "mM" or (kind not in NUMBER_TYPES and holds_times(other)):
+            operands = (other, self) if is_reflected else (self, other)
+            return self.__array_ufunc__(ufunc, "__call__", *operands)
         if kind in NUMBER_TYPES:
             node = number_at(len(trace.numbers), kind)
             trace.numbers.append(other)  # type: ignore[arg-type]

@@ -43,7 +43,7 @@ def scanning(ufunc: np.ufunc) -> Answer:
 
 
 def reducing_segments(reduce: Answer, ufunc: np.ufunc | None = None) -> Answer:
-    """An empty segment gives the identity of `ufunc`, or else NaN."""
+    """An empty segment gives the identity of `ufunc`, or else NaN if there is one, or else 0."""
 
     def answer(
         x: HostArray,
@@ -55,7 +55,9 @@ def reducing_segments(reduce: Answer, ufunc: np.ufunc | None = None) -> Answer:
     ) -> HostArray:
         rows = _rows(x, axis, segments.get("mode", "raise"), indices, weights)
         empty = np.asarray(reduce(np.ones((1, *rows.shape[1:]), rows.dtype), 0))
-        default = _identity(ufunc, empty.dtype) if ufunc else np.nan
+        default = (
+            _identity(ufunc, empty.dtype) if ufunc else np.nan if empty.dtype.kind in "fc" else 0
+        )
         empty[...] = default if fill is None else fill
         groups = rows_of_segments(len(rows), **segments)
         return np.stack([reduce(rows[each], 0) if each.size else empty for each in groups], axis)

@@ -15,6 +15,7 @@ from accy.arguments.advice import Given, Unadvised
 from accy.errors import AccyError
 from accy.lazy.array import Lazy, adopted
 from accy.lazy.finishing import last_run, lazies_in, with_results
+from accy.lazy.nulls import WithNulls
 from accy.lazy.recalling import recalled
 from accy.lazy.trace import ACTIVE, Trace, outside_any_trace
 from accy.operations.repeats import REPEATS, key_of, remember
@@ -25,6 +26,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _PLAIN = (TypeError, ValueError, IndexError, OverflowError, NotImplementedError)
+_LAZY = frozenset([Lazy, WithNulls])
 
 # From a new trace and a call's arguments: what the call returns, with lazy arrays.
 Builder = Callable[..., object]
@@ -128,7 +130,8 @@ def builder_of(function: object) -> Builder:
 
 def _has_lazy(values: tuple[object, ...]) -> bool:
     return any(
-        type(e) is Lazy or ((type(e) is tuple or type(e) is list) and Lazy in map(type, e))
+        isinstance(e, Lazy)
+        or ((type(e) is tuple or type(e) is list) and not _LAZY.isdisjoint(map(type, e)))
         for e in values
     )
 

@@ -10,6 +10,7 @@ from accy.arguments.array_like import ArrayLike
 from accy.arguments.dtypes import check_numeric, check_real
 from accy.arguments.placement import DeviceLike
 from accy.expressions.dtypes import Dtype, float_for, name_of
+from accy.expressions.expression import Expression
 from accy.expressions.operators import Monoid
 from accy.lazy.accepting import arrays_together, first_array
 from accy.lazy.array import Lazy
@@ -17,6 +18,7 @@ from accy.lazy.folding import dtypes_of, elements_of, result_of, types_of
 from accy.lazy.trace import active
 from accy.operations.operator import Operator
 from accy.program import building
+from accy.program.derivatives.formulas import Inlined, mapped
 from accy.program.nodes import Label, Node
 from accy.runtime.arrays import Array
 from accy.statistics.exponentials import LOGSUMEXP
@@ -44,6 +46,7 @@ class Combining(NamedTuple):
     fields: list[Lazy]
     dtypes: tuple[Dtype, ...]  # Of the results.
     types: str
+    combine: np.ufunc | Expression
 
     def unpack(self, value: object, argument: str) -> dict[str, object]:
         return self.operator._unpack(value, argument) if self.operator else {argument: value}
@@ -63,9 +66,23 @@ class Combining(NamedTuple):
         return active().label(self.types, self.statistic.samples)
 
     def results(self, nodes: Sequence[Node]) -> Array | tuple[Array, ...]:
-        if self.operator:
-            return self.operator._pack([*map(self.fields[0]._with, nodes)])
-        return self.fields[0]._with(result_of(nodes, self.dtypes[0]))
+        return self.packed(self.fields_of(nodes))
+
+    def fields_of(self, nodes: Sequence[Node]) -> list[Node]:
+        """From the results of a pass."""
+        return [*nodes] if self.operator else [result_of(nodes, self.dtypes[0])]
+
+    def packed(self, fields: Sequence[Node]) -> Array | tuple[Array, ...]:
+        lazies = [*map(self.fields[0]._with, fields)]
+        return self.operator._pack(lazies) if self.operator else lazies[0]
+
+    def combined(self, earlier: Sequence[Node], later: Sequence[Node]) -> list[Node]:
+        """Two elements, in the results' dtypes."""
+        if isinstance(self.combine, np.ufunc):
+            return [building.elementwise(self.combine, *earlier, *later)]
+        carriers = [np.dtype(each) for each in self.combine.dtypes * 2]
+        both = map(building.astype, [*earlier, *later], carriers)
+        return [*map(building.astype, mapped(Inlined(self.combine), *both), self.dtypes)]
 
 
 def combining(operator: object, x: ArrayLike, device: DeviceLike, schedule: object) -> Combining:
@@ -83,7 +100,7 @@ def combining(operator: object, x: ArrayLike, device: DeviceLike, schedule: obje
     dtypes = tuple(each.dtype for each in fields)
     own = operator._typed(dtypes)
     active().conditions += ((functools.partial(operator._typed, dtypes), own),)
-    return Combining(operator, own.statistic, fields, dtypes, own.types)
+    return Combining(operator, own.statistic, fields, dtypes, own.types, own.monoid.combine)
 
 
 def _of_ufunc(ufunc: np.ufunc, x: Lazy) -> Combining:
@@ -97,7 +114,7 @@ def _of_ufunc(ufunc: np.ufunc, x: Lazy) -> Combining:
     if ufunc is np.logaddexp:
         statistic = LOGSUMEXP
     types = f"{types_of(x.dtype)}_{ufunc.__name__}"
-    return Combining(None, statistic or _of_bits(ufunc, dtype), [x], (dtype,), types)
+    return Combining(None, statistic or _of_bits(ufunc, dtype), [x], (dtype,), types, ufunc)
 
 
 @functools.cache

@@ -9,15 +9,18 @@ from typing import TypeVar
 
 import numpy as np
 
+from accy.arguments import exact
 from accy.arguments.array_like import is_array
-from accy.arguments.dtypes import check_numeric
+from accy.arguments.dtypes import check_numbers_or_times, check_numeric
 from accy.arguments.out import accept_out
 from accy.arguments.placement import DeviceLike, as_array, in_native_order
-from accy.arguments.segments import Prepared
+from accy.arguments.segments import Prepared, plain_segments
+from accy.expressions.dtypes import is_time
 from accy.expressions.tracing import Symbol, refuse
 from accy.lazy.accepting import check_device
 from accy.lazy.array import Lazy, adopted, mapped_over
 from accy.lazy.finishing import last_run, lazies_in, with_results
+from accy.lazy.nulls import WithNulls
 from accy.lazy.trace import ACTIVE, Trace, outside_any_trace
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
@@ -182,9 +185,14 @@ def _taken_in(trace: Trace, value: object, name: str, slot: int | None, places: 
         trace.copies += ((own, copy.copy(own)),)
         return own
     if isinstance(value, Symbol) or not is_array(value):
-        return value
+        return plain_segments(value)
+    if exact.has_nulls(value):
+        values, is_null = exact.read_with_nulls(value, name)
+        masks = is_null if is_null is None else Lazy(trace, trace.input(is_null))
+        places[name] = None
+        return WithNulls(value, name, Lazy(trace, trace.input(in_native_order(values))), masks)
     array, gpu = as_array(value, name)
-    check_numeric(array.dtype, name)
+    check_numbers_or_times(array.dtype, name)
     if isinstance(array, np.ndarray) and not array.ndim:
         return array  # It is a number.
     places[name], array = gpu, in_native_order(array)
@@ -264,6 +272,8 @@ def _bound_to_out(trace: Trace, out: object, returned: R) -> R:
         )
     for each, array in zip(lazies, outs, strict=True):
         trace.outs += (accept_out(array, each.shape, trace.device, trace.from_host),)
-        check_numeric(trace.outs[-1].array.dtype, "out")
+        if not (is_time(each.dtype) and each.dtype == trace.outs[-1].array.dtype):
+            check_numeric(each.dtype, "a result for out")
+            check_numeric(trace.outs[-1].array.dtype, "out")
         check_keeps_imaginary_parts(each.dtype, trace.outs[-1].array.dtype, "out")
     return returned

@@ -4,7 +4,7 @@ from typing import Literal
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.dtypes import check_integers
-from accy.arguments.segments import Prepared, accept_count
+from accy.arguments.segments import Part, Prepared, accept_count, plain_segments
 from accy.errors import DeviceLimitExceeded
 from accy.lazy.accepting import check_is_here, further_array
 from accy.lazy.array import Lazy
@@ -19,18 +19,12 @@ from accy.runtime.arrays import Integers
 Mode = Literal["raise", "clip", "drop"]
 
 _FEW = 2**15
+_IN_ORDER: tuple[Part, ...] = "_offsets", "_order"
 
 
 def groups_by_offsets(value: ArrayLike, rows: int, mode: object) -> Groups:
-    if isinstance(value, Prepared):
-        if not isinstance(mode, str) or mode not in ("raise", "clip", "drop"):
-            raise ValueError(f"mode must be 'raise', 'clip' or 'drop', not {mode!r}")
-        if value._rows not in (rows, None):
-            raise ValueError(
-                f"the segments were made for {value._rows:,} rows, and there are {rows:,}; make "
-                "them again with accy.segments"
-            )
-        return prepared_groups(value, "offsets")
+    if (prepared := as_prepared(value, rows, mode)) is not None:
+        return prepared_groups(prepared, "offsets")
     offsets, is_checked = accept_offsets(value, mode)._node, mode == "raise"
     if is_checked:
         active().check(offsets, Offsets(rows))
@@ -50,19 +44,33 @@ def accept_offsets(value: ArrayLike, mode: object) -> Lazy:
     return offsets
 
 
-def prepared_groups(prepared: Prepared, argument: str) -> Groups:
-    check_is_here(active(), prepared._gpu, "offsets")
-    offsets, order, _ = active().parts_of(prepared, argument)
-    count = prepared._offsets.size - 1
-    return Groups(count, offsets, order, rising=prepared._rising, covers=prepared._covers)
-
-
-def kept_ids(value: ArrayLike) -> Groups | None:
-    """The same segments by their ids, if they are prepared ones that the CPU has kept those of."""
-    if not (isinstance(value, Prepared) and value._ids is not None and active().on_cpu):
+def as_prepared(value: ArrayLike, rows: int, mode: object) -> Prepared | None:
+    """None, if it is not what `accy.segments` has made."""
+    if not isinstance(value := plain_segments(value), Prepared):
         return None
-    ids = active().parts_of(value, "offsets")[2]
-    return Groups(value._offsets.size - 1, ids=ids, covers=value._covers)
+    if not isinstance(mode, str) or mode not in ("raise", "clip", "drop"):
+        raise ValueError(f"mode must be 'raise', 'clip' or 'drop', not {mode!r}")
+    if value._rows not in (rows, None):
+        raise ValueError(
+            f"the segments were made for {value._rows:,} rows, and there are {rows:,}; make them "
+            "again with accy.segments"
+        )
+    return value
+
+
+def prepared_groups(prepared: Prepared, argument: str) -> Groups:
+    trace = active()
+    check_is_here(trace, prepared._gpu, "offsets")
+    offsets, order = (trace.part_of(prepared, part, argument) for part in _IN_ORDER)
+    return Groups(prepared._count, offsets, order, rising=prepared._rising, covers=prepared._covers)
+
+
+def quickest_groups(prepared: Prepared, argument: str) -> Groups:
+    """By their ids, if the CPU has kept those."""
+    if prepared._ids is None or not active().on_cpu:
+        return prepared_groups(prepared, argument)
+    ids = active().part_of(prepared, "_ids", argument)
+    return Groups(prepared._count, ids=ids, covers=prepared._covers)
 
 
 def groups_by_ids(value: ArrayLike, rows: int, num_segments: object, mode: object) -> Groups:
@@ -128,6 +136,9 @@ def only_where(groups: Groups, is_kept: Node) -> Groups:
 
 def ids_of(groups: Groups, rows: int) -> Node:
     """Each row's segment as an int64, or -1 if it is in none."""
+    if groups.ids:
+        is_inside = building.is_below(groups.ids, groups.segments)
+        return building.elementwise(id_or_none, is_inside, groups.ids)
     segments = building.iota((groups.segments,))
     return building.elementwise(
         id_or_none, *building.spread(Label("ids"), (segments,), groups, 0, rows)

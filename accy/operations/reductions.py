@@ -9,12 +9,14 @@ from numpy.typing import DTypeLike
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import Axes, one_axis
 from accy.arguments.placement import DeviceLike
-from accy.lazy.accepting import arrays_together, first_array
 from accy.lazy.folding import fold_elements, label_for
 from accy.lazy.trace import active
 from accy.model.schedule import Schedule
 from accy.operations.declaration import operation
 from accy.operations.products import product_of
+from accy.operations.skipping import accept_mask, all_of, skipping, skipping_together
+from accy.program import building
+from accy.program.nodes import Node
 from accy.runtime.arrays import Array
 from accy.statistics.folds import MAX, MIN, SUM
 
@@ -26,6 +28,8 @@ def sum(
     dtype: DTypeLike | None = None,
     *,
     keepdims: bool = False,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -33,7 +37,7 @@ def sum(
 
     Parameters
     ----------
-    x, dtype, device, schedule
+    x, dtype, where, skipna, device, schedule
         As for `cumsum`.
     axis
         One axis, a tuple of them, or None for all.
@@ -45,7 +49,8 @@ def sum(
     >>> accy.sum([[1, 2], [3, 4]], axis=0)
     array([4, 6])
     """
-    return first_array(x, device, schedule)._fold(SUM, axis, dtype, keepdims)
+    given = skipping(x, where, skipna, device, schedule)
+    return given.values._fold(SUM, axis, dtype, keepdims, given.is_kept())
 
 
 @operation(lambda x, **options: np.min(x, **options), scalars=True, exports=False)
@@ -54,6 +59,8 @@ def min(
     axis: Axes = None,
     *,
     keepdims: bool = False,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -61,7 +68,7 @@ def min(
 
     Parameters
     ----------
-    x, axis, keepdims, device, schedule
+    x, axis, keepdims, where, skipna, device, schedule
         As for `sum`. The axes must not be empty.
 
     Examples
@@ -69,7 +76,8 @@ def min(
     >>> accy.min([[1, 5], [3, 4]], axis=0)
     array([1, 4])
     """
-    return first_array(x, device, schedule)._fold(MIN, axis, None, keepdims)
+    given = skipping(x, where, skipna, device, schedule)
+    return given.values._fold(MIN, axis, None, keepdims, given.is_kept())
 
 
 @operation(lambda x, **options: np.max(x, **options), scalars=True, exports=False)
@@ -78,6 +86,8 @@ def max(
     axis: Axes = None,
     *,
     keepdims: bool = False,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -85,7 +95,7 @@ def max(
 
     Parameters
     ----------
-    x, axis, keepdims, device, schedule
+    x, axis, keepdims, where, skipna, device, schedule
         As for `sum`. The axes must not be empty.
 
     Examples
@@ -93,7 +103,8 @@ def max(
     >>> accy.max([[1, 5], [3, 4]], axis=1)
     array([5, 4])
     """
-    return first_array(x, device, schedule)._fold(MAX, axis, None, keepdims)
+    given = skipping(x, where, skipna, device, schedule)
+    return given.values._fold(MAX, axis, None, keepdims, given.is_kept())
 
 
 @operation(
@@ -104,6 +115,8 @@ def vecdot(
     y: ArrayLike,
     *,
     axis: SupportsIndex = -1,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -115,6 +128,8 @@ def vecdot(
         Arrays in one place, whose other axes broadcast. A complex `x` is conjugated.
     axis
         The axis of each that holds its vectors.
+    where, skipna
+        Which products count, as for `cumsum`. `where` broadcasts against them all.
     device, schedule
         As for `cumsum`.
 
@@ -123,7 +138,7 @@ def vecdot(
     >>> accy.vecdot([[1, 2], [3, 4]], [10, 1])
     array([12, 34])
     """
-    given = arrays_together({"x": x, "y": y}, device, schedule, numbers=False)
+    given, is_present = skipping_together({"x": x, "y": y}, skipna, device, schedule, numbers=False)
     cores = [one_axis(axis, each.ndim, "vecdot") for each in given]
     length, other_length = (each.shape[core] for each, core in zip(given, cores, strict=True))
     if length != other_length:
@@ -133,13 +148,17 @@ def vecdot(
         )
     # Both get their vectors where x has them, counted from the end, so x is read in its own order.
     from_end, ndim = cores[0] - given[0].ndim, builtins.max(each.ndim for each in given)
-    factors = []
-    for each, core in zip(given, cores, strict=True):
-        padded, moved = (1,) * (ndim - each.ndim) + each.shape, core + ndim - each.ndim
+
+    def aligned(node: Node, core: int) -> Node:
+        padded, moved = (1,) * (ndim - len(node.shape)) + node.shape, core + ndim - len(node.shape)
         order = [k for k in range(ndim) if k != moved]
         order.insert(ndim + from_end, moved)
-        factors.append(each.reshape(padded).transpose(order)._node)
+        return given[0]._with(node).reshape(padded).transpose(order)._node
+
+    first, second = (aligned(each._node, core) for each, core in zip(given, cores, strict=True))
+    masks = (each and aligned(each, core) for each, core in zip(is_present, cores, strict=True))
+    is_kept = all_of(*masks, accept_mask(where, building.common_shape([first.shape, second.shape])))
     dtype = np.result_type(*(each.dtype for each in given))
-    elements = product_of(factors[1], factors[0], dtype, SUM, conjugate=True)
+    elements = product_of(second, first, dtype, SUM, conjugate=True)
     label = label_for(active(), SUM, dtype, dtype, "vecdot")
-    return given[0]._with(fold_elements(label, SUM, elements, [ndim + from_end], dtype))
+    return given[0]._with(fold_elements(label, SUM, elements, [ndim + from_end], dtype, is_kept))

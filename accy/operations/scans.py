@@ -8,24 +8,31 @@ from numpy.typing import DTypeLike
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import axis_or_none
 from accy.arguments.dtypes import check_numeric, result_dtype, spoils_identity
-from accy.arguments.fill import accept_number
 from accy.arguments.placement import DeviceLike
+from accy.expressions import tracing
 from accy.expressions.dtypes import Dtype
-from accy.expressions.tracing import Value, where
-from accy.lazy.accepting import check_fits, first_array, further_array, result_goes_to
+from accy.expressions.tracing import Value
+from accy.lazy.accepting import result_goes_to
 from accy.lazy.array import Lazy
-from accy.lazy.folding import dtypes_of, elements_of, label_for, result_of
-from accy.lazy.trace import active
+from accy.lazy.folding import (
+    dtypes_of,
+    elements_of,
+    label_for,
+    result_of,
+    statistic_of,
+    with_identities,
+)
 from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.fields import combining
-from accy.operations.operator import Operator, keeps_its_kind
+from accy.operations.initial import accept_initial
+from accy.operations.operator import Operator
+from accy.operations.skipping import Skipping, skipping
 from accy.program import building
 from accy.program.checks import NotNegative
 from accy.program.nodes import Node, Walk
 from accy.runtime.arrays import Array
-from accy.runtime.launching import Shape
 from accy.statistics.folds import MAX, MIN, PROD, SUM, Fold
 
 
@@ -40,6 +47,8 @@ def cumsum(
     reverse: bool = False,
     initial: ArrayLike = None,
     monotone: bool = False,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -67,6 +76,10 @@ def cumsum(
     monotone
         Check that no element is negative. One that is makes the rest of its line NaN, or raises
         if the result is an integer.
+    where
+        Bools that broadcast against `x`. Where one is false, the sum stays as it was.
+    skipna
+        Whether to pass over NaN, NaT and nulls in the same way.
     device
         Where to run, if `x` is on the host.
     schedule
@@ -78,7 +91,9 @@ def cumsum(
     (array([1, 3, 6]), array([5, 3, 0]))
     """
     walk = Walk(bool(exclusive), bool(reverse))
-    return _fold(SUM, first_array(x, device, schedule), axis, dtype, out, walk, initial, monotone)
+    return _fold(
+        SUM, skipping(x, where, skipna, device, schedule), axis, dtype, out, walk, initial, monotone
+    )
 
 
 @operation(answers.scanning(np.multiply), rounds=True, splits=True)
@@ -91,6 +106,8 @@ def cumprod(
     exclusive: bool = False,
     reverse: bool = False,
     initial: ArrayLike = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -98,7 +115,7 @@ def cumprod(
 
     Parameters
     ----------
-    x, axis, dtype, out, exclusive, reverse, initial, device, schedule
+    x, axis, dtype, out, exclusive, reverse, initial, where, skipna, device, schedule
         As for `cumsum`. An exclusive scan starts from 1.
 
     Examples
@@ -107,7 +124,9 @@ def cumprod(
     array([ 2,  6, 24])
     """
     walk = Walk(bool(exclusive), bool(reverse))
-    return _fold(PROD, first_array(x, device, schedule), axis, dtype, out, walk, initial)
+    return _fold(
+        PROD, skipping(x, where, skipna, device, schedule), axis, dtype, out, walk, initial
+    )
 
 
 @operation(answers.scanning(np.maximum), splits=True)
@@ -119,6 +138,8 @@ def cummax(
     exclusive: bool = False,
     reverse: bool = False,
     initial: ArrayLike = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -126,7 +147,7 @@ def cummax(
 
     Parameters
     ----------
-    x, axis, out, exclusive, reverse, initial, device, schedule
+    x, axis, out, exclusive, reverse, initial, where, skipna, device, schedule
         As for `cumsum`. An exclusive scan starts from -inf, or the dtype's least value.
 
     Examples
@@ -135,7 +156,7 @@ def cummax(
     array([1, 3, 3, 4])
     """
     walk = Walk(bool(exclusive), bool(reverse))
-    return _fold(MAX, first_array(x, device, schedule), axis, None, out, walk, initial)
+    return _fold(MAX, skipping(x, where, skipna, device, schedule), axis, None, out, walk, initial)
 
 
 @operation(answers.scanning(np.minimum), splits=True)
@@ -147,6 +168,8 @@ def cummin(
     exclusive: bool = False,
     reverse: bool = False,
     initial: ArrayLike = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -154,7 +177,7 @@ def cummin(
 
     Parameters
     ----------
-    x, axis, out, exclusive, reverse, initial, device, schedule
+    x, axis, out, exclusive, reverse, initial, where, skipna, device, schedule
         As for `cumsum`. An exclusive scan starts from inf, or the dtype's greatest value.
 
     Examples
@@ -163,7 +186,7 @@ def cummin(
     array([3, 3, 1, 1])
     """
     walk = Walk(bool(exclusive), bool(reverse))
-    return _fold(MIN, first_array(x, device, schedule), axis, None, out, walk, initial)
+    return _fold(MIN, skipping(x, where, skipna, device, schedule), axis, None, out, walk, initial)
 
 
 @operation(answers.scanning(np.add), rounds=True, splits=True)
@@ -175,6 +198,8 @@ def cumulative_sum(
     dtype: DTypeLike | None = None,
     out: ArrayLike = None,
     include_initial: bool = False,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -182,7 +207,7 @@ def cumulative_sum(
 
     Parameters
     ----------
-    x, axis, dtype, out, device, schedule
+    x, axis, dtype, out, where, skipna, device, schedule
         As for `cumsum`, but an array of several axes must name one.
     include_initial
         Put a 0 first, which turns counts into CSR offsets.
@@ -192,7 +217,9 @@ def cumulative_sum(
     >>> accy.cumulative_sum([2, 0, 3], include_initial=True)
     array([0, 2, 2, 5])
     """
-    return _cumulative(SUM, first_array(x, device, schedule), axis, dtype, out, include_initial)
+    return _cumulative(
+        SUM, skipping(x, where, skipna, device, schedule), axis, dtype, out, include_initial
+    )
 
 
 @operation(answers.scanning(np.multiply), rounds=True, splits=True)
@@ -204,6 +231,8 @@ def cumulative_prod(
     dtype: DTypeLike | None = None,
     out: ArrayLike = None,
     include_initial: bool = False,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -211,7 +240,7 @@ def cumulative_prod(
 
     Parameters
     ----------
-    x, axis, dtype, out, include_initial, device, schedule
+    x, axis, dtype, out, include_initial, where, skipna, device, schedule
         As for `cumulative_sum`. What goes first is a 1.
 
     Examples
@@ -219,7 +248,9 @@ def cumulative_prod(
     >>> accy.cumulative_prod([2, 3], include_initial=True)
     array([1, 2, 6])
     """
-    return _cumulative(PROD, first_array(x, device, schedule), axis, dtype, out, include_initial)
+    return _cumulative(
+        PROD, skipping(x, where, skipna, device, schedule), axis, dtype, out, include_initial
+    )
 
 
 @operation(answers.scan_with, rounds=True, splits=True)
@@ -283,45 +314,33 @@ def as_lines(x: Lazy, axis: int | None) -> Node:
     return x._node if axis is not None and x.ndim else building.reshape(x._node, (x.size,))
 
 
-def accept_initial(argument: str, value: object, dtype: Dtype, shape: Shape, axis: int) -> Node:
-    """A number of the dtype, or an array that broadcasts against the first element of each line."""
-    trace, across = active(), shape[:axis] + shape[axis + 1 :]
-    if isinstance(value, int | float | complex | np.generic):
-        return trace.number(accept_number(value, dtype, argument))
-    start = further_array(value, argument)
-    if not start.ndim and trace.is_on_host(start._node):
-        return trace.number(accept_number(trace.peek(start._node), dtype, argument))
-    check_numeric(start.dtype, argument)
-    is_one_real_number = not start.ndim and start.dtype.kind != "c"
-    if not (is_one_real_number or keeps_its_kind(start.dtype, dtype)):
-        raise TypeError(
-            f"{argument} is {start.dtype}, and the scan works in {dtype}; convert x with "
-            f"astype(np.{np.result_type(start.dtype, dtype)}), and make any dtype= the same"
-        )
-    own = (1,) * (len(across) - start.ndim) + start.shape
-    if len(own) > len(across) or any(a not in (1, b) for a, b in zip(own, across, strict=True)):
-        raise ValueError(
-            f"{argument} has shape {start.shape}, and must broadcast to that of x less its axis, "
-            f"{across}; transpose it, or add or drop axes of extent 1"
-        )
-    check_fits(start, dtype, argument)
-    return building.reshape(start._node, (*own[:axis], 1, *own[axis:]))
+def mask_of_lines(x: Skipping, axis: int | None) -> Node | None:
+    is_kept, values = x.is_kept(), x.values
+    if is_kept is None or (axis is not None and values.ndim):
+        return is_kept
+    return building.reshape(building.broadcast(is_kept, values.shape), (values.size,))
 
 
 def _cumulative(
-    fold: Fold, x: Lazy, axis: object, dtype: DTypeLike | None, out: ArrayLike, is_longer: bool
+    fold: Fold,
+    given: Skipping,
+    axis: object,
+    dtype: DTypeLike | None,
+    out: ArrayLike,
+    is_longer: bool,
 ) -> Array:
+    x = given.values
     if axis is None and x.ndim > 1:
         raise ValueError(
             f"x has {x.ndim} axes, so axis is needed; accy.cum{fold.name} flattens instead"
         )
     axis = axis_or_none(axis, max(x.ndim, 1), f"cumulative_{fold.name}")
-    return _fold(fold, x, axis, dtype, out, Walk(include_initial=bool(is_longer)))
+    return _fold(fold, given, axis, dtype, out, Walk(include_initial=bool(is_longer)))
 
 
 def _fold(
     fold: Fold,
-    x: Lazy,
+    given: Skipping,
     axis: object,
     dtype: DTypeLike | None,
     out: ArrayLike,
@@ -329,9 +348,9 @@ def _fold(
     initial: ArrayLike = None,
     monotone: bool = False,
 ) -> Array:
-    name = f"cum{fold.name}"
-    given = axis_or_none(axis, max(x.ndim, 1), name)
-    lines, along = as_lines(x, given), given or 0
+    name, x = f"cum{fold.name}", given.values
+    axis = axis_or_none(axis, max(x.ndim, 1), name)
+    lines, is_kept, along = as_lines(x, axis), mask_of_lines(given, axis), axis or 0
     shape = building.resized(lines.shape, along, lines.shape[along] + walk.include_initial)
     output = result_goes_to(out, shape)
     result, starts = result_dtype(fold, x.dtype, dtype, output), tuple[Node, ...]()
@@ -343,15 +362,17 @@ def _fold(
             f"out {result}"
         )
     if monotone:
-        lines = _as_weights(x, lines, result)
+        lines = _as_weights(x, lines, is_kept, result)
     label = label_for(x._trace, fold, x.dtype, result, name)
-    elements, dtypes = elements_of(fold, lines, result), dtypes_of(fold, result)
-    fields = building.scan(label, fold, elements, dtypes, along, walk, None, starts)
+    elements = with_identities(fold, elements_of(fold, lines, result), result, is_kept)
+    statistic, dtypes = statistic_of(fold, result), dtypes_of(fold, result)
+    fields = building.scan(label, statistic, elements, dtypes, along, walk, None, starts)
     return x._with(result_of(fields, result))
 
 
-def _as_weights(x: Lazy, lines: Node, result: Dtype) -> Node:
+def _as_weights(x: Lazy, lines: Node, is_kept: Node | None, result: Dtype) -> Node:
     """A negative weight becomes NaN, or is an error if the result is an integer."""
+    check_numeric(result)
     if result.kind == "c":
         raise TypeError("complex sums have no order to be monotone in; pass x.real")
     if result.kind == "f":
@@ -359,9 +380,10 @@ def _as_weights(x: Lazy, lines: Node, result: Dtype) -> Node:
     if x.dtype.kind not in "bu":
         way_out = "pass dtype=float, or leave monotone out"
         message = f"x has a negative weight, and {result} has no NaN to mark that with; {way_out}"
-        x._trace.check(x._node, NotNegative(message))
+        (kept,) = with_identities(SUM, (lines,), result, is_kept) if is_kept else (x._node,)
+        x._trace.check(kept, NotNegative(message))
     return lines
 
 
 def _nan_if_negative(weight: Value, as_result: Value) -> Value:
-    return where(weight < 0, np.nan, as_result)
+    return tracing.where(weight < 0, np.nan, as_result)

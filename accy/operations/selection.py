@@ -6,17 +6,21 @@ import numpy as np
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import axis_or_none, lines_of
-from accy.arguments.dtypes import check_numeric, moved_as
+from accy.arguments.dtypes import NUMBERS, check_numeric, moved_as
+from accy.arguments.fill import default_fill
 from accy.arguments.placement import DeviceLike
+from accy.expressions.dtypes import is_time
 from accy.lazy.accepting import first_array, further_array
 from accy.lazy.array import Lazy
 from accy.lazy.selection import checked_indices, compressed, positions_of
+from accy.lazy.times import ticks_of
 from accy.model.schedule import Schedule
 from accy.operations.declaration import operation
+from accy.operations.filling import gathered_or_fill
 from accy.program import building
 from accy.program.building import BOOL
-from accy.program.nodes import Label
-from accy.runtime.arrays import Array
+from accy.program.nodes import Label, Node
+from accy.runtime.arrays import Array, HostArray
 
 
 @operation(lambda mask, x, axis=None: np.compress(mask, x, axis))
@@ -91,7 +95,8 @@ def take(
     indices: ArrayLike,
     axis: SupportsIndex | None = None,
     *,
-    mode: Literal["raise", "clip"] = "raise",
+    mode: Literal["raise", "clip", "fill"] = "raise",
+    fill: object = None,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -108,6 +113,9 @@ def take(
     mode
         With "raise", a negative index counts from the end, and one out of range is an IndexError.
         "clip" takes the nearest slice, so 0 for a negative index, and does not wait for the device.
+        Nor does "fill", under which an index that is negative or too large gives `fill`.
+    fill
+        By default NaN, NaT, or else 0.
     device, schedule
         As for `cumsum`.
 
@@ -117,14 +125,42 @@ def take(
     array([9, 7, 9])
     """
     x = first_array(x, device, schedule)
-    if not isinstance(mode, str) or mode not in ("raise", "clip"):
-        raise ValueError(f"mode must be 'raise' or 'clip', not {mode!r}")
+    if not isinstance(mode, str) or mode not in ("raise", "clip", "fill"):
+        raise ValueError(f"mode must be 'raise', 'clip' or 'fill', not {mode!r}")
+    if fill is not None and mode != "fill":
+        raise ValueError(f"fill has no use with mode={mode!r}; pass mode='fill'")
     trace, along = x._trace, axis_or_none(axis, max(x.ndim, 1), "take")
-    trace.map_label = Label("take", moved_as(x.dtype, trace.on_cpu)[1], "any")
     x, along = x.ravel() if along is None or not x.ndim else x, along or 0
+    source = ticks_of(x._node)
+    trace.map_label = Label("take", moved_as(source.dtype, trace.on_cpu)[1], "any")
     places = further_array(indices, "indices")._node
+    if mode == "fill":
+        return x._with(_taken_or_fill(x, places, along, fill))
     places, treatment = checked_indices(trace, places, x.shape[along], clipping=mode == "clip")
-    return x._with(building.take(x._node, places, along, treatment))
+    return x._with(building.reinterpret(building.take(source, places, along, treatment), x.dtype))
+
+
+def _taken_or_fill(x: Lazy, places: Node, axis: int, fill: object) -> Node:
+    places, _ = checked_indices(x._trace, places, 1, clipping=True)
+    index = building.reshape(places, building.along(axis, places.size, x.ndim))
+    if x.dtype.kind in NUMBERS or is_time(x.dtype):
+        taken = gathered_or_fill(x._node, index, axis, fill)
+    else:
+        taken = _objects_or_fill(x, index, axis, default_fill(x.dtype) if fill is None else fill)
+    return building.reshape(taken, (*x.shape[:axis], *places.shape, *x.shape[axis + 1 :]))
+
+
+def _objects_or_fill(x: Lazy, index: Node, axis: int, fill: object) -> Node:
+    """Strings and objects are only moved, so the fill joins them as one more slice."""
+    blank = np.full(building.resized(x.shape, axis, 1), fill, object if x.dtype == object else None)
+    if blank.dtype.kind != x.dtype.kind:
+        raise TypeError(f"fill must be like the elements of x, which is {x.dtype}, not {fill!r}")
+    longer: HostArray = np.concatenate([x._trace.peek(x._node), blank], axis)
+    choices = building.astype(index, building.INT64), building.iota((), x.shape[axis])
+    own = building.elementwise(np.where, building.is_below(index, x.shape[axis]), *choices)
+    return building.gather(
+        x._trace.input(longer), x._trace.input(x._trace.peek(own)), axis, "in range"
+    )
 
 
 def _as_mask(mask: Lazy) -> Lazy:

@@ -1,15 +1,16 @@
-"""The first row that holds the greatest or the least value, or a NaN.
+"""The first row that holds the greatest or the least value, or a NaN; and the best few rows.
 
 An element is a value and its row, which is a uint32 or an int64. With no rows, the result is -1.
 """
 
+import functools
 from functools import partial
 
 import numpy as np
 
 from accy.expressions.dtypes import Dtype, carried_as, extremes, name_of
 from accy.expressions.operators import Monoid
-from accy.expressions.tracing import Value, cast, freeze, parameter, parameters, where
+from accy.expressions.tracing import Value, cast, freeze, inline, parameter, parameters, where
 from accy.statistics.statistic import Accumulator, Statistic
 
 
@@ -26,14 +27,59 @@ ARGMAX = Statistic("argmax", partial(_best_row, True), lambda _: np.dtype(np.int
 ARGMIN = Statistic("argmin", partial(_best_row, False), lambda _: np.dtype(np.int64))
 
 
+@functools.cache
+def best_few(k: int, largest: bool) -> Statistic:
+    """Its k results are the first rows of a stable sort, in which NaN is the greatest; or -1."""
+
+    def build(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accumulator:
+        x, row = parameters(map(name_of, sources))
+        rank = _rank_of(x) if largest else ~_rank_of(x)
+        no_row, fields = np.iinfo(row.dtype).max, [rank.type, row.type] * k
+        identity = [np.iinfo(rank.dtype).min, no_row] * k
+        operator = Monoid.trace("top_k", fields, _merged, identity, commutative=True)
+        rows = parameters(fields)[1::2]
+        return Accumulator(
+            operator,
+            enter=freeze([rank, row, *inline(operator.identity)[2:]]),
+            leave=freeze(where(each == no_row, -1, cast(each, "int64")) for each in rows),
+        )
+
+    return Statistic("top_k", build, lambda _: np.dtype(np.int64))
+
+
+def _merged(a: list[Value], b: list[Value]) -> list[Value]:
+    """Each lists pairs of a rank and a row, the best first. It keeps the best half of them all."""
+
+    def in_order(p: list[Value], q: list[Value]) -> list[list[Value]]:
+        swaps = (p[0] < q[0]) | ((p[0] == q[0]) & (q[1] < p[1]))
+        return [[where(swaps, *both) for both in zip(*e, strict=True)] for e in ((q, p), (p, q))]
+
+    places = range(0, len(a), 2)
+    best = [in_order(a[k : k + 2], b[places[-1] - k :][:2])[0] for k in places]
+    for last in range(1, len(best)):
+        for k in reversed(range(last)):
+            best[k : k + 2] = in_order(*best[k : k + 2])
+    return [field for pair in best for field in pair]
+
+
+def _rank_of(x: Value) -> Value:
+    """A signed integer in the same order. The zeros are equal, and NaN is the greatest."""
+    bits = 64 if x.dtype.itemsize > 4 else 32
+    signed, most = f"int{bits}", 2 ** (bits - 1) - 1
+    if x.dtype.kind != "f":
+        return cast(x, signed) ^ ~most if x.type == f"uint{bits}" else cast(x, signed)
+    wide = cast(x, f"float{bits}")
+    word = cast(Value("word", "uint32", wide, detail=0), signed)
+    if bits == 64:
+        word = word | cast(Value("word", "uint32", wide, detail=1), signed) << 32
+    sign = word >> bits - 1
+    return where(np.isnan(x), most, ((word & most) ^ sign) - sign)
+
+
 def _in_one_word(dtype: str, is_greatest: bool) -> Accumulator:
     """A 32-bit rank and its row make one int64 to maximise."""
     x, row = parameters([dtype, "uint32"])
-    rank = cast(x, "int32") ^ -(2**31) if dtype == "uint32" else cast(x, "int32")
-    if x.dtype.kind == "f":
-        bits = cast(Value("word", "uint32", cast(x, "float32"), detail=0), "int32")
-        rank = ((bits & 0x7FFFFFFF) ^ (bits >> 31)) - (bits >> 31)  # Both zeros give 0.
-    rank = rank if is_greatest else ~rank
+    rank = _rank_of(x) if is_greatest else ~_rank_of(x)
     if x.dtype.kind == "f":
         rank = where(np.isnan(x), 2**31 - 1, rank)
     found = cast(~cast(parameter("int64"), "uint32"), "int64")

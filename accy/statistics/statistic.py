@@ -66,6 +66,8 @@ class Statistic:
     # The result's dtype for elements of a given one, unless the caller asks for another.
     dtype: Callable[[Dtype], Dtype] = lambda dtype: dtype
     samples: Samples = "given"
+    # If an element's last operand says whether it counts: the statistic of the other operands.
+    unmasked: "Statistic | None" = None
 
 
 @functools.lru_cache(1024)

@@ -23,6 +23,11 @@ def _variance(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accumu
 VARIANCE = Statistic("var", _variance, float_for)
 
 
+def root(variance: Value) -> Value:
+    """The slope of a plain root is infinite at 0, and that of this one is 0."""
+    return where(variance == 0, 0, np.sqrt(where(variance == 0, 1, variance)))
+
+
 def centred_in(source: Dtype) -> str:
     """The dtype in which a statistic subtracts one element from another."""
     is_exact = is_rounded_by_float64(name_of(source))

@@ -19,8 +19,13 @@ from accy.torch.helpers import HELPERS
 from accy.torch.operators import OperatorOfText
 from accy.torch.trace import TensorTrace
 
-_NOT_PROMOTED = ("initial", "fill")  # These are cast to the result's dtype.
-_WITH_THEIR_OWN_AXES = {"offsets", "indices", "repeats"}  # These give a result an axis.
+_NOT_PROMOTED = ("initial", "fill", "where", "q")  # These do not decide the result's dtype.
+_WITH_THEIR_OWN_AXES = {
+    "offsets",
+    "segment_ids",
+    "indices",
+    "repeats",
+}  # These give a result an axis.
 
 Pending = Mapping[str, Iterator[object]]  # What is still to come for `integer` and for `number`.
 
@@ -84,7 +89,7 @@ class Arguments:
         axis = given.get("axis", parameters["axis"].default) if "axis" in parameters else None
         if isinstance(axis, int) and not -max(rank, 1) <= axis < max(rank, 1):
             raise IndexError(f"axis {axis} is out of range for a tensor of {rank} axes")
-        if rank or axis is None or not _WITH_THEIR_OWN_AXES.isdisjoint(parameters):
+        if rank or axis is None or any(given.get(e) is not None for e in _WITH_THEIR_OWN_AXES):
             return False
         for name in given.keys() - _NOT_PROMOTED:
             given[name] = mapped_over(given[name], Lazy, lambda each: each.reshape(1))
@@ -113,7 +118,9 @@ class Arguments:
         self, offsets: Lazy, order: Lazy | None, rows: int | None, rising: bool, covers: bool
     ) -> Prepared:
         rows = rows if order is None else order.size
-        made = Prepared(offsets, order, rows, rising=rising, covers=covers)
-        nodes = offsets._node, None if order is None else order._node, None
-        self._trace.known[id(made)] = made, nodes
+        made = Prepared(
+            offsets.size - 1, rows, in_order=(offsets, order), rising=rising, covers=covers
+        )
+        self._trace.known[id(made), "_offsets"] = made, offsets._node
+        self._trace.known[id(made), "_order"] = made, None if order is None else order._node
         return made

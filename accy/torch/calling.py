@@ -15,8 +15,9 @@ from accy.arguments.array_like import ArrayLike
 from accy.arguments.tensors import NOT_IN_ACCY_TORCH
 from accy.operations.declaration import OPERATIONS, Operation, docstring_like
 from accy.operations.operator import Operator
+from accy.operations.segments import grouping
 from accy.torch.arguments import accept, beside, check_groups, into
-from accy.torch.grouping import Segments, count_of, has_values
+from accy.torch.grouping import Segments, count_of, has_values, on_tensors
 from accy.torch.operators import text_for
 from accy.torch.registration import run
 
@@ -51,7 +52,7 @@ class _Function:
 
     def call(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Results:
         given = self._bound(args, kwargs)
-        out, operator = given.pop("out", None), given.get("operator")
+        out, operator = given.pop("out", None), given.get("operator", given.get("statistic"))
         has_fields = isinstance(operator, Operator) and operator._has_fields
         operands = self._operands(given, operator)
         for name, value in given.items():
@@ -101,7 +102,9 @@ class _Function:
     def _array(self, name: str, value: object, like: Tensor) -> object:
         if isinstance(value, _AS_THEY_ARE):
             return value
-        is_a_factor = name != "initial" and like.is_floating_point()
+        if isinstance(value, grouping.Segments):
+            return on_tensors(value, like.device)
+        is_a_factor = name not in ("initial", "where", "q") and like.is_floating_point()
         dtype = torch.int64 if name in _INTEGERS else like.dtype if is_a_factor else None
         return beside(self.name, like, name, value, dtype)
 

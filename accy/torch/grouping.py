@@ -1,14 +1,21 @@
 """Segments that are checked and sorted once, and the count of segments that ids imply."""
 
+import copy
+from collections.abc import Callable
 from typing import Literal, NoReturn
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from accy.arguments.array_like import ArrayLike
+from accy.arguments.segments import OfAFrontEnd, Prepared
+from accy.lazy.array import mapped_over
 from accy.lazy.trace import Trace
 from accy.operations.groups import largest_of
 from accy.operations.segments import grouping
+from accy.runtime.arrays import HostArray
 from accy.torch.arguments import accept, check_groups
 from accy.torch.bridge import Bridge
 from accy.torch.dtypes import TORCHS
@@ -16,11 +23,14 @@ from accy.torch.registration import register, run
 from accy.torch.running import unknown_size
 
 
-class Segments:
+class Segments(OfAFrontEnd):
     """What `accy.torch.segments` makes. It stands wherever offsets do, and has a `len()`.
 
     Each attribute is a new int64 tensor, as for `accy.Segments`.
     """
+
+    _keys: Tensor | tuple[Tensor, ...] | None = None  # What no tensor holds is a NumPy array.
+    _as_plain: grouping.Segments | None = None
 
     def __init__(
         self, offsets: Tensor, order: Tensor | None, rows: int | None, rising: bool, covers: bool
@@ -60,6 +70,37 @@ class Segments:
         recipe = f"spread(x=tensor, rows=integer, axis=0, offsets={self._noted(tensors, integers)})"
         return run(recipe, tensors, integers)[0] - 1
 
+    @property
+    def keys(self) -> object:
+        """Each segment's key, or a tuple of such; or None. Strings and times are NumPy arrays."""
+        return mapped_over(self._keys, object, copy.deepcopy)
+
+    def to(self, device: torch.device | str) -> "Segments":
+        """The same segments, for tensors on that device."""
+        order = None if self._order is None else self._order.to(device)
+        made = Segments(self._offsets.to(device), order, self._rows, self._rising, self._covers)
+        made._keys = mapped_over(self._keys, Tensor, lambda each: each.to(device))
+        return made
+
+    def _plain(self) -> Prepared:
+        """On the host, from where they serve any device."""
+        if self._as_plain is None:
+            offsets = self._offsets.cpu().numpy()
+            order = None if self._order is None else self._order.cpu().numpy()
+            if self._rows is None:
+                made = grouping.segments(offsets, mode="raise" if self._covers else "clip")
+            else:
+                made = grouping.Segments(
+                    len(self),
+                    self._rows,
+                    in_order=(offsets, order),
+                    rising=self._rising,
+                    covers=self._covers,
+                )
+            made._keys = mapped_over(self._keys, Tensor, lambda each: each.cpu().numpy())
+            self._as_plain = made._upload_only_once({}, {})
+        return self._as_plain
+
     def _noted(self, tensors: list[Tensor], integers: list[int]) -> str:
         """Its text in a recipe. What that stands for is added to the lists."""
         tensors.append(self._offsets)
@@ -82,6 +123,7 @@ def segments(
     *,
     segment_ids: ArrayLike = None,
     num_segments: int | None = None,
+    keys: ArrayLike = None,
     mode: Literal["raise", "clip", "drop"] = "raise",
 ) -> Segments:
     """Checks and sorts segments once, so that later calls and their gradients need do neither.
@@ -90,13 +132,22 @@ def segments(
     ----------
     offsets, segment_ids, num_segments, mode
         As for `accy.segments`, with a tensor. The result serves that tensor's device.
+    keys
+        As for `accy.segments`. The result serves the device of the first, or else the CPU.
 
     Examples
     --------
     >>> accy.torch.segments(segment_ids=torch.tensor([1, 0, 1])).counts
     tensor([1, 2])
     """
+    if keys is not None:
+        first = keys[0] if isinstance(keys, tuple) and keys else keys
+        given = mapped_over(keys, Tensor, Tensor.detach) if not isinstance(keys, list) else keys
+        made = _by_keys(offsets, segment_ids=segment_ids, num_segments=num_segments, keys=given)
+        return on_tensors(made, first.device if isinstance(first, Tensor) else torch.device("cpu"))
     check_groups("segments", offsets, segment_ids, num_segments)
+    if isinstance(offsets, grouping.Segments):
+        return on_tensors(offsets, torch.device("cpu"))
     if isinstance(offsets, Segments):
         return offsets
     if offsets is None:
@@ -113,6 +164,33 @@ def segments(
         return Segments(own, None, int(own[-1]) if has_values(own) else None, True, True)
     rises = has_values(own) and own.is_cpu and not (own.diff() < 0).numpy().any()
     return Segments(own, None, None, rises, False)
+
+
+_converted: WeakKeyDictionary[Prepared, dict[torch.device, Segments]] = WeakKeyDictionary()
+
+
+def _on_tensors(plain: grouping.Segments, device: torch.device) -> Segments:
+    """They are copied once for each device."""
+
+    def tensor_of(array: HostArray) -> Tensor:
+        return torch.tensor(array, device=device) if array.dtype in TORCHS else array
+
+    if device not in (known := _converted.setdefault(plain, {})):
+        own = plain.to("cpu")
+        offsets, order = (
+            None if each is None else torch.tensor(each, dtype=torch.int64, device=device)
+            for each in (own._offsets, own._order)
+        )
+        known[device] = Segments(offsets, order, own._rows, own._rising, own._covers)
+        known[device]._keys = mapped_over(own.keys, np.ndarray, tensor_of)
+    return known[device]
+
+
+# The compiler cannot trace these two, and runs them between its graphs.
+_by_keys: Callable[..., grouping.Segments] = torch.compiler.disable(grouping.segments)
+on_tensors: Callable[[grouping.Segments, torch.device], Segments] = torch.compiler.disable(
+    _on_tensors
+)
 
 
 def count_of(ids: Tensor) -> int:

@@ -18,7 +18,7 @@ BAD_X = [
     (np.array(["a", "b"]), TypeError, "x must hold numbers"),
     ([None], TypeError, "x must hold numbers"),
     ([2**70], TypeError, "x must hold numbers"),
-    (np.array([1], "timedelta64[s]"), TypeError, "x must hold numbers"),
+    (np.zeros(1, "i4, f4"), TypeError, "x must hold numbers"),
     ([[1], [2, 3]], ValueError, "x is not an array"),
     (np.ma.masked_array(X), TypeError, "x is a masked array"),
 ]

@@ -162,3 +162,31 @@ def test_segments_along_any_axis(device, shape, axis):
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=f"^accy.segment_sum: .*{message}"):
         accy.segment_sum(np.ones((2, 3)), [0, 2], **options)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64", "complex64", "bool"])
+def test_an_index_out_of_range_gives_the_fill(device, dtype):
+    x, indices = np.arange(6).reshape(2, 3).astype(dtype), np.int64([[2, -1], [3, 2**40 + 1]])
+    expected = np.full((2, 2, 2), np.nan if x.dtype.kind in "fc" else 0, dtype)
+    expected[:, 0, 0] = x[:, 2]
+    assert_same(accy.take(x, indices, 1, mode="fill", device=device), expected)
+    assert_same(accy.take(x[:0], [0], mode="fill", fill=1, device=device), np.ones(1, dtype))
+
+
+def test_a_fill_for_strings():
+    assert accy.take(["a", "b"], [1, -1], mode="fill").tolist() == ["b", ""]
+    assert accy.take(["a", "b"], [1, 2], mode="fill", fill="none").tolist() == ["b", "none"]
+    with pytest.raises(ValueError, match="pass mode='fill'"):
+        accy.take([1], [0], fill=3)
+
+
+def test_a_sorter(device):
+    a, sorter = np.float32([5, 1, 3]), np.int32([1, 2, 0])
+    assert_same(accy.searchsorted(a, [3, 9], sorter=sorter, device=device), np.int64([1, 3]))
+    for bad, message in [
+        (sorter - 1, "out of range"),
+        (sorter + 1, "out of range"),
+        ([0], "shape"),
+    ]:
+        with pytest.raises(ValueError, match=f"accy.searchsorted: sorter has .*{message}"):
+            accy.searchsorted(a, [3], sorter=bad, device=device)

@@ -6,13 +6,18 @@ from typing import Literal
 import numpy as np
 
 from accy.arguments.array_like import ArrayLike
+from accy.arguments.dtypes import check_integers
+from accy.arguments.fill import as_time
 from accy.arguments.placement import DeviceLike
 from accy.expressions.access import NamedArray, Space
-from accy.expressions.dtypes import name_of
+from accy.expressions.dtypes import is_time, name_of
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, freeze, parameters
-from accy.lazy.accepting import first_array, further_array
+from accy.lazy.accepting import first_array, further_array, in_one_unit
+from accy.lazy.array import Lazy
 from accy.lazy.selection import positions_of
+from accy.lazy.times import with_nat_last
+from accy.lazy.trace import active
 from accy.model.schedule import Schedule
 from accy.operations.declaration import operation
 from accy.operations.order.keys import Keys, Wanted, check_ordered
@@ -20,19 +25,23 @@ from accy.primitives.map.search import search
 from accy.primitives.scan.flat import FlatScan
 from accy.program import building
 from accy.program.building import INT64
+from accy.program.checks import NotNegative
 from accy.program.nodes import Label, Node
 from accy.runtime.arrays import Array
 from accy.runtime.launching import Layout
 
 _HEADS = NamedArray("heads", "bool", ("count",))
 _ORDER = NamedArray("order", "int64", ("count",))
+_ONE = building.literal(1, np.dtype(np.int8))
+_STRAY_IN_SORTER = NotNegative("sorter has an index that is out of range; pass accy.argsort(a)")
 
 
-@operation(lambda a, v, side="left": np.searchsorted(a, v, side), scalars=True)
+@operation(lambda a, v, **options: np.searchsorted(a, v, **options), scalars=True)
 def searchsorted(
     a: ArrayLike,
     v: ArrayLike,
     side: Literal["left", "right"] = "left",
+    sorter: ArrayLike = None,
     *,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
@@ -42,12 +51,15 @@ def searchsorted(
     Parameters
     ----------
     a
-        1-D real numbers in the order of `sort`, which is not checked. The result is where it is.
+        1-D real numbers or times in the order of `sort`, which is not checked. The result is
+        where it is.
     v
-        Real numbers of any shape. Those on the host are uploaded. Signed and unsigned integers
-        are compared exactly.
+        Values of that kind, in any shape. Those on the host are uploaded. Signed and unsigned
+        integers are compared exactly.
     side
         Whether to go before the elements that are equal, or after them.
+    sorter
+        The indices that put `a` in order, if it is not.
     device, schedule
         As for `cumsum`.
 
@@ -56,7 +68,9 @@ def searchsorted(
     >>> accy.searchsorted([1, 2, 2, 5], [2, 6]), accy.searchsorted([1, 2, 2, 5], [2], "right")
     (array([1, 4]), array([3]))
     """
-    a, v = first_array(a, device, schedule, "a"), further_array(v, "v")
+    a, v = first_array(a, device, schedule, "a"), further_array(as_time(v), "v")
+    if is_time(a.dtype) and a.dtype.kind == v.dtype.kind:
+        a, v = (each._with(with_nat_last(each._node)) for each in in_one_unit(a, v))
     check_ordered(a, "a")
     check_ordered(v, "v")
     if a.ndim != 1:
@@ -66,10 +80,33 @@ def searchsorted(
         )
     if not isinstance(side, str) or side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
+    ordered = a._node if sorter is None else _through(sorter, a)
+    return a._with(places_in(ordered, v._node, side, main=True))
+
+
+def places_in(
+    a: Node, v: Node, side: Literal["left", "right"] = "left", *, main: bool = False
+) -> Node:
     primitive = search(name_of(a.dtype), name_of(v.dtype), side, a.size)
-    sizes, label = (("count", v.size), ("length", a.size)), a._trace.label(primitive.types, "given")
-    operands = tuple({"a": a, "v": v}[each.name]._node for each in primitive.operands)
-    return a._with(*building.launch(primitive, sizes, operands, (Layout(v.shape, INT64),), label))
+    label = active().label(primitive.types, "given", name="searchsorted", main=main)
+    sizes = ("count", v.size), ("length", a.size)
+    operands = tuple({"a": a, "v": v}[each.name] for each in primitive.operands)
+    return building.launch(primitive, sizes, operands, (Layout(v.shape, INT64),), label)[0]
+
+
+def _through(sorter: ArrayLike, a: Lazy) -> Node:
+    order = further_array(sorter, "sorter")._node
+    if order.shape != a.shape:
+        raise ValueError(
+            f"sorter has shape {order.shape}, and must have that of a, {a.shape}; pass "
+            "accy.argsort(a)"
+        )
+    if not order.size:
+        return a._node
+    check_integers(order.dtype, "sorter")
+    is_inside = building.astype(building.is_below(order, a.size), np.dtype(np.int8))
+    a._trace.check(building.elementwise(np.subtract, is_inside, _ONE), _STRAY_IN_SORTER)
+    return building.take(a._node, order, 0, "clip")
 
 
 @operation(lambda x, **options: np.unique(x, **options), exports=False)

@@ -1,32 +1,23 @@
 """Sorts."""
 
-import functools
 from typing import Literal, SupportsIndex
 
 import numpy as np
 
 from accy.arguments.array_like import ArrayLike
-from accy.arguments.axis import axis_or_none, lines_of, one_axis
+from accy.arguments.axis import axis_or_none, one_axis
 from accy.arguments.placement import DeviceLike
-from accy.expressions.access import NamedArray, Space, clip, index, size
-from accy.expressions.dtypes import name_of
-from accy.expressions.tracing import constant, freeze, parameters, where
 from accy.lazy.accepting import first_array
 from accy.lazy.array import Lazy
 from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.groups import groups_by_offsets
+from accy.operations.order.by_segments import put_back
 from accy.operations.order.keys import Keys
-from accy.primitives.map.map import Map
-from accy.primitives.segment.offsets import offsets_array
-from accy.primitives.tiles import opaque
 from accy.program import building
 from accy.program.building import INT64
-from accy.program.nodes import Groups, Label, Node
 from accy.runtime.arrays import Array, HostArray
-
-_AXES = ("outer", "rows", "inner")
 
 
 def _sorted(x: HostArray, axis: int | None = -1, descending: bool = False) -> HostArray:
@@ -184,29 +175,5 @@ def _sort_segments(
     if order and gives_rows:
         y = building.astype(building.take(order, y, 0, "in range"), INT64)
     if order or not groups.covers:
-        y = _in_own_order(y, groups, along, x._trace.on_cpu)
+        y = put_back(y, groups, along)
     return x._with(y if gives_rows else keys.restored(y))
-
-
-def _in_own_order(y: Node, groups: Groups, axis: int, on_cpu: bool) -> Node:
-    """Puts each row back where the order took it from. A row in no segment gets zeros."""
-    structure = [building.as_uploaded(each, on_cpu) for each in groups.nodes]
-    primitive = _scattering(opaque(name_of(y.dtype)), *(name_of(each.dtype) for each in structure))
-    sizes = dict(zip(_AXES, lines_of(y.shape, axis), strict=True))
-    sizes |= {"segments": groups.segments, "edges": groups.segments + 1}
-    named = dict(zip(("x", "offsets", "order"), (y, *structure), strict=False))
-    operands = tuple(named[each.name] for each in primitive.operands)
-    return building.launch(
-        primitive, (*sizes.items(),), operands, (y.layout,), Label("in_own_order")
-    )[0]
-
-
-@functools.cache
-def _scattering(dtype: str, offsets: str, order: str | None = None) -> Map:
-    x, y = (NamedArray(name, dtype, _AXES) for name in "xy")
-    edges = (offsets_array(offsets).read(edges=at) for at in (0, size("segments")))
-    begin, end = (clip(edge, size("rows")) for edge in edges)
-    kept = where((index("rows") >= begin) & (index("rows") < end), x.read(), constant(0, dtype))
-    at = {"rows": NamedArray("order", order, ("rows",)).read()} if order else {}
-    store = freeze([y.write(*parameters([dtype]), **at)])
-    return Map("in_own_order", dtype, Space(_AXES[:2], _AXES[2:]), freeze([kept]), store)

@@ -1,4 +1,4 @@
-"""From ids to their counts, and from counts to copies."""
+"""From ids or segments to their counts, and from counts to copies."""
 
 import math
 import operator
@@ -8,18 +8,23 @@ import numpy as np
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import axis_or_none
-from accy.arguments.dtypes import check_integers, check_numeric, moved_as
+from accy.arguments.dtypes import NUMBERS, check_integers, check_numeric, moved_as
+from accy.arguments.keys import is_missing
 from accy.arguments.placement import DeviceLike, on_host
 from accy.arguments.sizes import SymbolicSize, as_extent
 from accy.errors import DeviceLimitExceeded
-from accy.expressions.tracing import Value, cast, where
+from accy.expressions import tracing
+from accy.expressions.dtypes import is_time
+from accy.expressions.tracing import Value, cast
 from accy.lazy.accepting import first_array, further_array
 from accy.lazy.folding import fold_elements, types_of
 from accy.lazy.trace import Trace
 from accy.model.schedule import Schedule
+from accy.operations import answers
 from accy.operations.declaration import operation
-from accy.operations.groups import largest_of
-from accy.operations.segments.rows import Rows
+from accy.operations.groups import Mode, largest_of
+from accy.operations.segments.rows import Rows, accept_rows
+from accy.operations.skipping import skipping
 from accy.primitives.primitive import MAX_LENGTH
 from accy.program import building
 from accy.program.building import INT64
@@ -30,6 +35,53 @@ from accy.statistics.folds import COUNT, SUM
 
 _FLOAT64 = np.dtype(np.float64)
 _MOST_ROWS = 2**52  # The counts are summed in float64, which cannot wrap, and is exact so far.
+
+
+@operation(
+    answers.reducing_segments(lambda rows, _: np.full(rows.shape[1:], len(rows)), np.add),
+    splits=True,
+)
+def segment_count(
+    x: ArrayLike,
+    offsets: ArrayLike = None,
+    *,
+    segment_ids: ArrayLike = None,
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The int64 number of elements that each segment keeps, in each column.
+
+    Parameters
+    ----------
+    x
+        An array of any dtype.
+    offsets, segment_ids, num_segments, axis, mode, where, skipna, device, schedule
+        As for `segment_sum`.
+    fill
+        What an empty segment gives, in place of 0.
+
+    Examples
+    --------
+    >>> accy.segment_count([1.0, np.nan, 3.0], [0, 2, 3], skipna=True)
+    array([1, 1])
+    """
+    given = skipping(x, where, skipna, device, schedule)
+    trace, values, is_null = given.values._trace, given.values, given.is_null
+    if values.dtype.kind not in NUMBERS and not is_time(values.dtype):  # Only its gaps matter.
+        if skipna and not is_null:
+            gaps = is_missing(trace.peek(values._node).reshape(-1))
+            is_null = trace.input(gaps.reshape(values.shape))
+        blank = building.broadcast(building.literal(True, building.BOOL), values.shape)
+        given = given._replace(values=values._with(blank), is_null=is_null)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, None, None, axis, mode)
+    shape = building.resized(values.shape, rows.axis, rows.groups.segments)
+    return rows.or_fill(values._with(building.broadcast(rows.counts(), shape)), fill)
 
 
 @operation(lambda x, **options: np.bincount(x, **options), rounds=True, exports=False)
@@ -188,7 +240,7 @@ def _sum_of(trace: Trace, counts: Node) -> float:
 
 
 def _unless_negative(count: Value) -> Value:
-    return where(count < 0, np.nan, cast(count, "float64"))
+    return tracing.where(count < 0, np.nan, cast(count, "float64"))
 
 
 def _magnitude(id: Value) -> Value:

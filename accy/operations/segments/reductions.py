@@ -7,7 +7,6 @@ from numpy.typing import DTypeLike
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
-from accy.lazy.accepting import first_array
 from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
@@ -15,6 +14,7 @@ from accy.operations.fields import combining
 from accy.operations.groups import Mode
 from accy.operations.operator import Operator
 from accy.operations.segments.rows import accept_rows
+from accy.operations.skipping import skipping
 from accy.runtime.arrays import Array
 from accy.statistics.folds import MAX, MEAN, MIN, PROD, SUM
 
@@ -32,6 +32,8 @@ def segment_sum(
     dtype: DTypeLike | None = None,
     out: ArrayLike = None,
     mode: Mode = "raise",
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -61,6 +63,11 @@ def segment_sum(
     mode
         "raise" checks offsets, ids and indices. "clip" clips offsets and indices, and "drop" leaves
         out a row whose id or index is out of range. Those two do not wait for a CUDA device.
+    where
+        Bools that broadcast against the rows, or one for each row. An element counts only where
+        it is true, so a segment with no such element is empty.
+    skipna
+        Whether to leave out NaN, NaT and nulls in the same way.
     device
         Where to run, if `x` is on the host.
     schedule
@@ -76,8 +83,8 @@ def segment_sum(
     >>> accy.segment_sum([10, 20], [0, 2, 3], indices=[0, 1, 1], weights=[1, 2, 3])
     array([50, 60])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return rows.folded(SUM, dtype, out)
 
 
@@ -94,6 +101,8 @@ def segment_prod(
     dtype: DTypeLike | None = None,
     out: ArrayLike = None,
     mode: Mode = "raise",
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -103,7 +112,7 @@ def segment_prod(
     ----------
     x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode
         As for `segment_sum`.
-    device, schedule
+    where, skipna, device, schedule
         As for `segment_sum`.
 
     Examples
@@ -111,8 +120,8 @@ def segment_prod(
     >>> accy.segment_prod([2, 3, 4], [0, 0, 3])
     array([ 1, 24])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return rows.folded(PROD, dtype, out)
 
 
@@ -129,7 +138,9 @@ def segment_mean(
     dtype: DTypeLike | None = None,
     out: ArrayLike = None,
     mode: Mode = "raise",
-    fill: complex | None = None,
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -141,7 +152,7 @@ def segment_mean(
         As for `segment_sum`.
     fill
         What an empty segment gives. By default, NaN; or 0, if `out` holds integers.
-    device, schedule
+    where, skipna, device, schedule
         As for `segment_sum`.
 
     Examples
@@ -149,8 +160,8 @@ def segment_mean(
     >>> accy.segment_mean([1, 2, 6], segment_ids=[2, 0, 2], fill=0)
     array([2. , 0. , 3.5])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return rows.folded(MEAN, dtype, out, fill)
 
 
@@ -167,7 +178,9 @@ def segment_min(
     dtype: DTypeLike | None = None,
     out: ArrayLike = None,
     mode: Mode = "raise",
-    fill: complex | None = None,
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -179,7 +192,7 @@ def segment_min(
         As for `segment_sum`.
     fill
         What an empty segment gives. By default, inf or the dtype's greatest value.
-    device, schedule
+    where, skipna, device, schedule
         As for `segment_sum`.
 
     Examples
@@ -187,8 +200,8 @@ def segment_min(
     >>> accy.segment_min([3, 1, 2], [0, 2, 3])
     array([1, 2])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return rows.folded(MIN, dtype, out, fill)
 
 
@@ -205,7 +218,9 @@ def segment_max(
     dtype: DTypeLike | None = None,
     out: ArrayLike = None,
     mode: Mode = "raise",
-    fill: complex | None = None,
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -217,7 +232,7 @@ def segment_max(
         As for `segment_sum`.
     fill
         What an empty segment gives. By default, -inf or the dtype's least value.
-    device, schedule
+    where, skipna, device, schedule
         As for `segment_sum`.
 
     Examples
@@ -225,8 +240,8 @@ def segment_max(
     >>> accy.segment_max([3, 1, 2], [0, 2, 2, 3], fill=-1)
     array([ 3, -1,  2])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return rows.folded(MAX, dtype, out, fill)
 
 

@@ -8,25 +8,26 @@ import numpy as np
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
-from accy.expressions.dtypes import Dtype, carried_as, float_for, name_of
-from accy.expressions.tracing import Value, where
-from accy.lazy.accepting import first_array
+from accy.expressions.dtypes import Dtype, carried_as, float_for, is_time, name_of
 from accy.lazy.array import Lazy
 from accy.lazy.folding import types_of
+from accy.lazy.times import ticks_of, with_nat_last
+from accy.lazy.trace import active
 from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.groups import Mode, only_where
 from accy.operations.order.searching import ranks_of
 from accy.operations.segments.rows import Rows, accept_rows
+from accy.operations.skipping import all_of, skipping
 from accy.program import building
 from accy.program.building import INT64
-from accy.program.nodes import Groups, Label
+from accy.program.nodes import Groups, Label, Node
 from accy.runtime.arrays import Array, HostArray
 from accy.statistics.best_rows import ARGMAX, ARGMIN
 from accy.statistics.exponentials import LOGSUMEXP, PEAK_AND_SCALE, share_or_zero
 from accy.statistics.statistic import Statistic, accumulated_in
-from accy.statistics.variance import VARIANCE
+from accy.statistics.variance import VARIANCE, root
 
 # Past these, sorting the ids costs less than an accumulator for every segment.
 _MOST_SEGMENTS_A_ROW = 4
@@ -57,6 +58,8 @@ def segment_logsumexp(
     weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     mode: Mode = "raise",
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -64,16 +67,18 @@ def segment_logsumexp(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, where, skipna
         As for `segment_sum`. Integers give float64.
+    device, schedule
+        As for `segment_sum`.
 
     Examples
     --------
     >>> accy.segment_logsumexp([1000.0, 1000.0], [0, 0, 2]).round(2).tolist()
     [-inf, 1000.69]
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return rows.reduced(LOGSUMEXP)
 
 
@@ -89,6 +94,9 @@ def segment_var(
     axis: SupportsIndex = 0,
     ddof: float = 0,
     mode: Mode = "raise",
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -96,19 +104,23 @@ def segment_var(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, where, skipna
         As for `segment_sum`. Integers give float64.
+    device, schedule
+        As for `segment_sum`.
     ddof
         The squared deviations are divided by the number of rows less this, as in `numpy.var`.
+    fill
+        What an empty segment gives. By default, NaN.
 
     Examples
     --------
     >>> accy.segment_var([1, 3, 5], [0, 2, 3]), accy.segment_var([1, 3, 5], [0, 3], ddof=1)
     (array([1., 0.]), array([4.]))
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
-    return _variance(rows, ddof)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    return rows.or_fill(_variance(rows, ddof), fill)
 
 
 @operation(answers.reducing_segments(np.std), rounds=True, splits=True)
@@ -123,6 +135,9 @@ def segment_std(
     axis: SupportsIndex = 0,
     ddof: float = 0,
     mode: Mode = "raise",
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -130,7 +145,9 @@ def segment_std(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, ddof, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, ddof, mode, fill
+        As for `segment_var`.
+    where, skipna, device, schedule
         As for `segment_var`.
 
     Examples
@@ -138,11 +155,13 @@ def segment_std(
     >>> accy.segment_std([1, 5, 5], [0, 2, 3])
     array([2., 0.])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     result = float_for(rows.dtype)  # The variance may be past its range, so that is kept wider.
-    variance = _variance(rows, ddof, np.dtype(accumulated_in(result.name, x._trace.on_cpu)))
-    return variance._with(building.elementwise(_root, variance._node)).astype(result)
+    variance = _variance(rows, ddof, np.dtype(accumulated_in(result.name, rows.x._trace.on_cpu)))
+    return rows.or_fill(
+        variance._with(building.elementwise(root, variance._node)).astype(result), fill
+    )
 
 
 @operation(answers.finding_rows(np.argmax), splits=True)
@@ -156,6 +175,8 @@ def segment_argmax(
     weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     mode: Mode = "raise",
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -163,16 +184,18 @@ def segment_argmax(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, where, skipna
         As for `segment_sum`. With `indices`, it gives the row `r`, and not `indices[r]`.
+    device, schedule
+        As for `segment_sum`.
 
     Examples
     --------
     >>> accy.segment_argmax([3, 7, 7, 1], [0, 3, 3, 4])
     array([ 1, -1,  3])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return _best_rows(rows, ARGMAX)
 
 
@@ -187,6 +210,8 @@ def segment_argmin(
     weights: ArrayLike = None,
     axis: SupportsIndex = 0,
     mode: Mode = "raise",
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -194,16 +219,18 @@ def segment_argmin(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, device, schedule
+    x, offsets, segment_ids, num_segments, indices, weights, axis, mode, where, skipna
         As for `segment_argmax`.
+    device, schedule
+        As for `segment_sum`.
 
     Examples
     --------
     >>> accy.segment_argmin([3, 1, 7, 0], segment_ids=[0, 1, 0, 1])
     array([0, 3])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, indices, weights, axis, mode)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, indices, weights, axis, mode)
     return _best_rows(rows, ARGMIN)
 
 
@@ -216,6 +243,8 @@ def segment_softmax(
     num_segments: SupportsIndex | None = None,
     axis: SupportsIndex = 0,
     mode: Mode = "raise",
+    where: ArrayLike = None,
+    skipna: bool = False,
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
@@ -223,22 +252,32 @@ def segment_softmax(
 
     Parameters
     ----------
-    x, offsets, segment_ids, num_segments, axis, mode, device, schedule
-        As for `segment_sum`. Integers give float64. A row in no segment gives 0.
+    x, offsets, segment_ids, num_segments, axis, mode, where, skipna, device, schedule
+        As for `segment_sum`. Integers give float64. A row that is skipped, or is in no
+        segment, gives 0.
 
     Examples
     --------
     >>> accy.segment_softmax([1000.0, -9.0, 1000.0], segment_ids=[0, 1, 0])
     array([0.5, 1. , 0.5])
     """
-    x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, segment_ids, num_segments, None, None, axis, mode)
-    rows, result = rows._replace(groups=_numbered_densely(rows.groups)), float_for(x.dtype)
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, None, None, axis, mode)
+    if rows.prepared is None:
+        rows = rows._replace(groups=_numbered_densely(rows.groups))
+    x, result = rows.x, float_for(rows.dtype)
     label = x._trace.label(types_of(x.dtype, result), "given")
-    dtypes = PEAK_AND_SCALE.dtype(x.dtype), np.dtype(carried_as(name_of(result)))
-    tables, groups = rows.reduce(label, PEAK_AND_SCALE, rows.elements(), dtypes)
-    spread = building.spread(Label("softmax"), tables, groups, rows.axis, x.shape[rows.axis])
-    return x._with(building.astype(building.elementwise(share_or_zero, x._node, *spread), result))
+    elements, dtypes = (
+        rows.elements(),
+        (PEAK_AND_SCALE.dtype(x.dtype), np.dtype(carried_as(name_of(result)))),
+    )
+    tables, groups = rows.reduce(label, PEAK_AND_SCALE, elements, dtypes)
+    is_inside, *spread = building.spread(
+        Label("softmax"), tables, groups, rows.axis, x.shape[rows.axis]
+    )
+    is_counted = all_of(is_inside, rows.is_kept)
+    shares = building.elementwise(share_or_zero, x._node, is_counted, *spread)
+    return x._with(building.astype(shares, result))
 
 
 def _numbered_densely(groups: Groups) -> Groups:
@@ -250,22 +289,21 @@ def _numbered_densely(groups: Groups) -> Groups:
 
 
 def _variance(rows: Rows, ddof: object, dtype: Dtype | None = None) -> Lazy:
-    if not isinstance(ddof, Real):
-        raise TypeError(f"ddof must be a real number, not {ddof!r}")
     elements = rows.elements(float_for(rows.dtype))
     if rows.weights is not None and rows.dtype.kind in "iu" and rows.dtype.itemsize >= 4:
         factors = (building.astype(each, INT64) for each in (rows.x._node, rows.weights))
         elements += (building.elementwise(operator.mul, *factors),)  # A float64 may round it.
-    return rows.reduced(VARIANCE, elements, (rows.x._trace.number(np.float64(ddof)),), dtype)
+    return rows.reduced(VARIANCE, elements, (accept_ddof(ddof),), dtype)
 
 
-def _root(variance: Value) -> Value:
-    """The slope of a plain root is infinite at 0, and that of this one is 0."""
-    return where(variance == 0, 0, np.sqrt(where(variance == 0, 1, variance)))
+def accept_ddof(ddof: object) -> Node:
+    if not isinstance(ddof, Real):
+        raise TypeError(f"ddof must be a real number, not {ddof!r}")
+    return active().number(np.float64(ddof))
 
 
 def _best_rows(rows: Rows, statistic: Statistic) -> Lazy:
-    count = rows.x.shape[rows.axis]
-    row = building.iota(building.along(rows.axis, count, rows.x.ndim))
-    narrow = building.astype(row, np.dtype(np.uint32)) if count < 2**32 - 1 else row
-    return rows.reduced(statistic, (*rows.elements(), narrow))
+    if is_time(rows.dtype):  # A NaT wins, as a NaN does.
+        ranked = with_nat_last if statistic is ARGMAX else ticks_of
+        rows = rows._replace(x=rows.x._with(ranked(rows.x._node)))
+    return rows.reduced(statistic, (*rows.elements(), rows.numbers()))

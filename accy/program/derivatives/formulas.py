@@ -38,6 +38,16 @@ class _Formula:
         return inline(self.expression, *values)[0]
 
 
+@dataclass(frozen=True)
+class Inlined:
+    """An expression, as a function for `mapped`."""
+
+    expression: Expression
+
+    def __call__(self, *values: Value) -> list[Value]:
+        return inline(self.expression, *values)
+
+
 def mapped(function: Callable[..., Sequence[Value]], *nodes: Node) -> list[Node]:
     """A node for each result. It has only the operands that it reads, so no other need be kept."""
     made = []

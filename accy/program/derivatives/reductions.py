@@ -49,7 +49,8 @@ def of_reduction(
 ) -> Cotangents:
     merging, extents = Merging(len(work.extents), work.axes), work.extents
     x = [merging.merged(each, extents) for each in work.elements]
-    rows = Rows(x[0].shape, merging.axis, work.groups)
+    mask = x.pop() if work.statistic.unmasked else None
+    rows = Rows(x[0].shape, merging.axis, work.groups, mask=mask)
     tables = building.resized(rows.shape, rows.axis, work.groups.segments if work.groups else 1)
     results, g = ([building.reshape(e, tables) for e in each] for each in (results, g))
     found: Cotangents = []
@@ -89,6 +90,13 @@ def _of_extreme(reduced: Reduced) -> list[Node]:
     is_tied = surrogate(reduced.term(tie, x, peak))
     share = rows.spread(elementwise(_per_row, g, rows.sum(is_tied)))
     return [rows.kept(elementwise(or_zero, is_tied, share))]
+
+
+def _of_end(reduced: Reduced) -> list[Node]:
+    rows, row = reduced.rows, reduced.x[1]
+    (chosen,) = rows.reduce(MIN if reduced.statistic.name == "first" else MAX, row)
+    is_chosen = elementwise(np.equal, row, rows.spread(chosen))
+    return [rows.kept(elementwise(or_zero, is_chosen, rows.spread(reduced.g[0])))]
 
 
 def _of_logsumexp(reduced: Reduced) -> list[Node]:
@@ -176,5 +184,7 @@ _RULES: dict[str, Callable[[Reduced], list[Node]]] = {
     "prod": _of_product,
     "logsumexp": _of_logsumexp,
     "var": _of_variance,
+    "first": _of_end,
+    "last": _of_end,
     **dict.fromkeys(_EXTREMES, _of_extreme),
 }

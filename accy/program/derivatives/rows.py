@@ -17,6 +17,7 @@ from accy.program.rewriting import id_or_none
 from accy.runtime.launching import Shape
 from accy.statistics.adjoints import affine, matrix_times
 from accy.statistics.folds import COUNT, SUM
+from accy.statistics.masks import masked
 from accy.statistics.statistic import Statistic
 
 _UINT32 = np.dtype(np.uint32)
@@ -29,6 +30,7 @@ class Rows(NamedTuple):
     axis: int
     groups: Groups | None  # None if the whole axis is one segment.
     walk: Walk = Walk()  # That of the scan, if they are a scan's.
+    mask: Node | None = None  # The rows that a reduction takes, if it skips some.
 
     @property
     def length(self) -> int:
@@ -38,6 +40,8 @@ class Rows(NamedTuple):
         self, statistic: Statistic, *elements: Node, dtypes: Sequence[Dtype] = ()
     ) -> list[Node]:
         """Tables, by default one in the first element's dtype."""
+        if self.mask:
+            statistic, elements = masked(statistic), (*elements, self.mask)
         given = self._pass(statistic, elements, dtypes)
         tables = building.reduce(*given, (self.axis,), self._checked_groups)
         shape = building.resized(self.shape, self.axis, self.groups.segments if self.groups else 1)
@@ -69,20 +73,23 @@ class Rows(NamedTuple):
 
     def spread_once(self, *tables: Node) -> list[Node]:
         """As `kept(spread(table))`, for rows that are stored anyway. Those in order need no ids."""
-        if self.groups is None or self.groups.offsets is None or self.groups.order:
+        if self.mask or self.groups is None or self.groups.offsets is None or self.groups.order:
             return [self.kept(self.spread(each)) for each in tables]
         label = Label("spread", tag(name_of(tables[0].dtype)))
         is_inside, *rows = building.spread(label, tables, self.groups, self.axis, self.length)
         return rows if self.groups.covers else [elementwise(or_zero, is_inside, e) for e in rows]
 
     def kept(self, node: Node) -> Node:
-        """With zeros for the rows in no segment."""
+        """With zeros for the rows that are skipped, or are in no segment."""
+        node = elementwise(or_zero, self.mask, node) if self.mask else node
         if self.groups is None or self.groups.covers:
             return node
         return elementwise(or_zero, building.is_below(self._ids, self.groups.segments), node)
 
     def counts(self) -> Node:
         """They broadcast against a table."""
+        if self.mask:
+            return self.reduce(COUNT, building.literal(1, INT64))[0]
         if (groups := self.groups) is None:
             return building.iota((), self.length)
         if groups.offsets is None:

@@ -54,7 +54,9 @@ def of_scan(work: Scan, results: Sequence[Node], g: Sequence[Node]) -> Cotangent
         rest = building.iota(building.along(work.axis, rows.length, len(rows.shape)), 1)
         results, g = (), [building.gather(each, rest, work.axis, "in range") for each in g]
     if work.statistic.name == SUM.name:
-        return _of_sum(work, rows, building.astype(g[0], working_dtype(*g, *work.elements)))
+        dtype = working_dtype(*g, *work.elements)
+        floats = (k for k, each in enumerate(work.layouts) if each.dtype.kind == "f")
+        return [e for k in floats for e in _of_sum(work, k, rows, building.astype(g[k], dtype))]
     scanned = Scanned(
         rows, work.statistic, work.elements, work.starts, results, [*map(rows.kept, g)]
     )
@@ -70,11 +72,11 @@ def rule_for(statistic: Statistic) -> Callable[[Scanned], Found]:
     return _RULES[statistic.name]
 
 
-def _of_sum(work: Scan, rows: Rows, g: Node) -> Cotangents:
+def _of_sum(work: Scan, field: int, rows: Rows, g: Node) -> Cotangents:
     label = Label("cumsum_in_a_gradient", work.label.types)
     walk = Walk(work.walk.exclusive, not work.walk.reverse)
     (of_x,) = building.scan(label, SUM, (g,), (g.dtype,), work.axis, walk, work.groups)
-    return [(work.elements[0], of_x), *((each, rows.sum(g)) for each in work.starts)]
+    return [(work.elements[field], of_x), *((each, rows.sum(g)) for each in work.starts)]
 
 
 def _of_product(scan: Scanned) -> Found:

@@ -1,0 +1,181 @@
+"""Quantiles of each segment, which are read from its sort."""
+
+from typing import SupportsIndex
+
+import numpy as np
+
+from accy.arguments.array_like import ArrayLike
+from accy.arguments.placement import DeviceLike
+from accy.expressions import tracing
+from accy.expressions.dtypes import NAT, Dtype, extremes, float_for, is_time, part_of
+from accy.expressions.tracing import Value, cast
+from accy.lazy.accepting import further_array
+from accy.lazy.array import Lazy
+from accy.lazy.trace import active
+from accy.model.schedule import Schedule
+from accy.operations import answers
+from accy.operations.declaration import operation
+from accy.operations.filling import accept_fill, chosen
+from accy.operations.groups import Mode
+from accy.operations.order.by_segments import bounds_of, counts_of, in_segment_order
+from accy.operations.order.keys import Keys
+from accy.operations.segments.rows import Rows, accept_rows
+from accy.operations.skipping import skipping
+from accy.program import building
+from accy.program.building import BOOL, elementwise
+from accy.program.checks import NotNegative
+from accy.program.nodes import Node
+from accy.runtime.arrays import Array, HostArray
+
+_FLOAT64 = np.dtype(np.float64)
+_BAD_QUANTILE = NotNegative("q must be from 0 to 1; for percentages, pass q / 100")
+
+
+def _quantile(x: HostArray, q: float = 0.5, **given: object) -> HostArray:
+    def of_rows(rows: HostArray, axis: int) -> HostArray:
+        ordered, place = np.sort(rows.astype(float_for(rows.dtype)), axis), (len(rows) - 1) * q
+        below, above, share = ordered[int(place)], ordered[int(np.ceil(place))], place % 1
+        between = below * (1 - share) + above * share if share else below
+        return np.where(np.isnan(ordered[-1]), np.nan, between)
+
+    return answers.reducing_segments(of_rows)(x, **given)
+
+
+@operation(_quantile, rounds=True, exports=False)
+def segment_quantile(
+    x: ArrayLike,
+    offsets: ArrayLike = None,
+    q: ArrayLike = None,
+    *,
+    segment_ids: ArrayLike = None,
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """A quantile of each segment, which is linear between its elements, as in `numpy.quantile`.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, axis, mode, where, skipna, device, schedule
+        As for `segment_sum`. Integers give float64. A NaN or a NaT makes its segment's result one.
+    q
+        From 0 to 1. The axes of an array come first in the result.
+    fill
+        What an empty segment gives. By default, NaN or NaT.
+
+    Examples
+    --------
+    >>> accy.segment_quantile([4, 0, 2, 7], [0, 3, 4], [0.25, 1])
+    array([[1., 7.],
+           [4., 7.]])
+    """
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, None, None, axis, mode)
+    return _quantiles(rows, _accept_q(q), fill)
+
+
+@operation(_quantile, rounds=True, exports=False)
+def segment_median(
+    x: ArrayLike,
+    offsets: ArrayLike = None,
+    *,
+    segment_ids: ArrayLike = None,
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    mode: Mode = "raise",
+    fill: object = None,
+    where: ArrayLike = None,
+    skipna: bool = False,
+    device: DeviceLike = None,
+    schedule: Schedule | None = None,
+) -> Array:
+    """The median of each segment: its quantile at a half.
+
+    Parameters
+    ----------
+    x, offsets, segment_ids, num_segments, axis, mode, fill, where, skipna, device, schedule
+        As for `segment_quantile`.
+
+    Examples
+    --------
+    >>> accy.segment_median([4, 0, 2, 7], segment_ids=[0, 1, 0, 1])
+    array([3. , 3.5])
+    """
+    given = skipping(x, where, skipna, device, schedule)
+    rows = accept_rows(given, offsets, segment_ids, num_segments, None, None, axis, mode)
+    return _quantiles(rows, building.literal(0.5, _FLOAT64), fill)
+
+
+def _accept_q(q: ArrayLike) -> Node:
+    if q is None:
+        raise TypeError("q is needed; pass a number from 0 to 1, or an array of those")
+    if isinstance(q, int | float):
+        _BAD_QUANTILE.enforce(np.array(0 if 0 <= q <= 1 else -1))
+        return active().number(np.float64(q))
+    given = further_array(q, "q")
+    if given.dtype.kind not in "biuf":
+        raise TypeError(f"q must hold real numbers, not {given.dtype}; pass numbers from 0 to 1")
+    given._trace.check(elementwise(_negative_if_outside, given._node), _BAD_QUANTILE)
+    return building.astype(given._node, _FLOAT64)
+
+
+def _negative_if_outside(q: Value) -> Value:
+    return cast((q >= 0) & (q <= 1), "int32") - 1  # type: ignore[no-any-return]
+
+
+def _quantiles(rows: Rows, q: Node, fill: object) -> Lazy:
+    x, axis, groups = rows.x, rows.axis, rows.apart_in_order()
+    keys, length = Keys.of(x), x.shape[axis]
+    dtype = x.dtype if is_time(x.dtype) else float_for(x.dtype)
+    shape = *q.shape, *building.resized(x.shape, axis, groups.segments)
+    filler = accept_fill(fill, dtype, shape)
+    if length == 0:
+        return x._with(building.reinterpret(building.broadcast(filler, shape), dtype))
+    values, counts = keys.node, rows.along_axis(counts_of(groups, length))
+    if rows.is_kept:  # What is skipped goes last.
+        values = elementwise(np.where, rows.is_kept, values, _last_in_a_sort(x.dtype))
+        counts = rows.counts()
+    keys = keys._replace(node=in_segment_order(values, groups, axis))
+    (ordered,) = keys.sorted_along(axis, "values", "segment_sort", groups, main=True)
+    ordered, axis = building.reshape(ordered, (1,) * len(q.shape) + x.shape), axis + len(q.shape)
+    begins = rows.along_axis(bounds_of(groups, length)[0])
+
+    def at(place: Node) -> Node:
+        index = elementwise(np.add, begins, building.astype(place, building.INT64))
+        index = building.reshape(index, (1,) * (len(shape) - len(index.shape)) + index.shape)
+        return building.gather(ordered, index, axis, "clip")
+
+    last = elementwise(np.subtract, counts, building.iota((), 1))
+    place = elementwise(np.multiply, last, building.reshape(q, q.shape + (1,) * x.ndim))
+    ends = at(elementwise(np.floor, place)), at(elementwise(np.ceil, place))
+    between = elementwise(_between_times if is_time(dtype) else _between, *ends, at(last), place)
+    result = building.reinterpret(building.astype(between, part_of(dtype)), dtype)
+    return x._with(chosen(building.astype(counts, BOOL), result, filler))
+
+
+def _last_in_a_sort(dtype: Dtype) -> Node:
+    if is_time(dtype):
+        return building.literal(NAT, building.INT64)
+    return building.literal(np.nan if dtype.kind == "f" else extremes(dtype)[1], dtype)
+
+
+def _between(below: Value, above: Value, greatest: Value, place: Value) -> Value:
+    """As NumPy's, from the nearer end. Unlike that, it makes no NaN of an infinity."""
+    wide = np.promote_types(below.dtype, _FLOAT64).name
+    below, above, share = cast(below, wide), cast(above, wide), place - np.floor(place)
+    gap = above - below
+    near = tracing.where(share < 0.5, below + gap * share, above - gap * (1 - share))
+    far = tracing.where(share == 0, below, below * (1 - share) + above * share)
+    return tracing.where(np.isnan(greatest), np.nan, tracing.where(np.isfinite(gap), near, far))
+
+
+def _between_times(below: Value, above: Value, greatest: Value, place: Value) -> Value:
+    gap, share = cast(cast(above - below, "uint64"), "float64"), place - np.floor(place)
+    rise, fall = cast(gap * share, "int64"), cast(gap * (1 - share), "int64")
+    between = tracing.where(share < 0.5, below + rise, above - fall)
+    return tracing.where(greatest == NAT, NAT, between)
