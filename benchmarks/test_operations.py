@@ -7,7 +7,7 @@ import pytest
 
 import accy
 from accy.cli.accuracy import fault_in, fields_of
-from accy.cli.examples import Example, map_arrays, parameters_of, usual_shape
+from accy.cli.examples import Example, is_by_segments, map_arrays, parameters_of, usual_shape
 from accy.operations.declaration import OPERATIONS
 from benchmarks import workloads, yardstick
 from benchmarks.selection import Values, large_to_sort
@@ -19,7 +19,9 @@ def test_declared(bench, device, name, power):
     parameters = parameters_of(operation)
     # The answers take a segment at a time in Python, so short segments would be slow to check.
     given = (
-        {"offsets": workloads.offsets("length 1000", 2**power)} if "offsets" in parameters else {}
+        {"offsets": workloads.offsets("length 1000", 2**power)}
+        if is_by_segments(parameters)
+        else {}
     )
     example = Example(operation, usual_shape(operation, power), "float32", given)
     arguments, arrays = example.values(), []

@@ -18,6 +18,27 @@ class Column(NamedTuple):
     names: HostArray | None = None
     ranks: Integers | None = None
 
+    def at(self, rows: Integers) -> "Column":
+        is_null = None if self.is_null is None else self.is_null[rows]
+        return self._replace(values=self.values[rows], is_null=is_null)
+
+
+def read_columns(keys: object) -> dict[str, Column]:
+    """By the names that a message would give them."""
+    named = (
+        {f"keys[{k}]": e for k, e in enumerate(keys)} if isinstance(keys, tuple) else {"keys": keys}
+    )
+    if not named:
+        raise ValueError("keys is an empty tuple; pass at least one column")
+    columns = {name: read_column(each, name) for name, each in named.items()}
+    (first, rows), *others = ((name, each.values.size) for name, each in columns.items())
+    for name, length in others:
+        if length != rows:
+            raise ValueError(
+                f"{name} has {length:,} rows, and {first} has {rows:,}; pass columns of one table"
+            )
+    return columns
+
 
 def read_column(value: object, argument: str) -> Column:
     library = library_of(value)

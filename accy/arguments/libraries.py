@@ -227,6 +227,8 @@ class Awkward(Library):
         ak = sys.modules["awkward"]
         if value.fields:  # NumPy reads records as a structured dtype.
             return any(map(self.has_nulls, ak.unzip(value)))
+        if not re.search(r"\?|option", str(value.type)):
+            return False
         return any(ak.any(ak.is_none(value, axis), axis=None) for axis in range(value.ndim))
 
     def masked(self, value: Foreign) -> HostArray | None:

@@ -1,12 +1,13 @@
 """Takes an argument in as an array, and decides where a call runs."""
 
 import os
-from typing import TypeVar, cast
+from typing import SupportsIndex, TypeVar, cast
 
 import numpy as np
 
 from accy.arguments import dlpack, exact
 from accy.arguments.libraries import is_arrow
+from accy.arguments.sizes import SymbolicSize, as_extent
 from accy.cpu.probe import CPU
 from accy.errors import TooLarge
 from accy.expressions.tracing import Symbol
@@ -55,6 +56,19 @@ def on_host(value: T, argument: str) -> T | HostArray:
     if array.ndim:
         raise TypeError(f"{argument} must be one number, not an array of shape {array.shape}")
     return np.asarray(array) if gpu is None else backend_of(gpu).download(array)
+
+
+def accept_integer(value: SupportsIndex | None, argument: str, least: int | None = None) -> int:
+    """A compiler's symbolic size stays one."""
+    if not isinstance(value, SymbolicSize):
+        value = on_host(value, argument)
+        given = np.asarray(value)
+        if value is None or given.ndim or not (type(value) is int or given.dtype.kind in "iu"):
+            raise TypeError(f"{argument} must be an integer, not {value!r}")
+    integer = as_extent(value)
+    if least is not None and integer < least:
+        raise ValueError(f"{argument} must be at least {least}, not {integer}")
+    return integer
 
 
 def as_array(value: Foreign, argument: str, *, written: bool = False) -> tuple[Array, Gpu | None]:

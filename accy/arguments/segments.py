@@ -11,14 +11,15 @@ from accy.primitives.primitive import MAX_LENGTH
 from accy.runtime.arrays import Array
 from accy.runtime.devices import gpu_of
 
-Part = Literal["_offsets", "_order", "_ids"]
+Part = Literal["_offsets", "_order", "_ids", "_run_offsets", "_run_ids"]
 
 
 class Prepared:
     """Private copies of offsets and an order. Segment i has the rows `order[offsets[i]:...]`.
 
     The CPU keeps unsorted ids instead, and sorts them when a call first needs that. Most reductions
-    never do, as reading rows in turn is quicker than through an order.
+    never do, as reading rows in turn is quicker than through an order. If each segment is one run
+    of rows, it keeps those too, so that scans need no order either.
     """
 
     def __init__(
@@ -28,15 +29,20 @@ class Prepared:
         *,
         in_order: tuple[Array, Array | None] | None = None,
         ids: Array | None = None,
+        runs: tuple[Array, Array] | None = None,
         rising: bool = True,
         covers: bool,
     ) -> None:
-        """`in_order` is the offsets and the order. With `rows` of None, each call clips those."""
+        """`in_order` is the offsets and the order. With `rows` of None, each call clips those.
+
+        `runs` is the offsets of the runs, and the segment that each is.
+        """
+        self._run_offsets, self._run_ids = runs and runs[0], runs and runs[1]
         self._count, self._rows, self._in_order, self._ids = count, rows, in_order, ids
         self._rising, self._covers, self._gpu = rising, covers, in_order and gpu_of(in_order[0])
         arrays = (ids,) if ids is not None or not in_order else in_order
         dtypes = tuple(each is None or each.dtype for each in arrays)
-        self._traits = rows, self._gpu, count, dtypes, rising, covers
+        self._traits = rows, self._gpu, count, dtypes, rising, covers, runs is None
 
     @property
     def _offsets(self) -> Array:
@@ -49,7 +55,8 @@ class Prepared:
     @property
     def _parts(self) -> tuple[Part, ...]:
         """Those that take no work."""
-        return ("_offsets", "_order", "_ids") if self._in_order else ("_ids",)
+        own: tuple[Part, ...] = () if self._ids is None else ("_ids", "_run_offsets", "_run_ids")
+        return ("_offsets", "_order", *own) if self._in_order else own
 
     def _sort(self) -> tuple[Array, Array | None]:
         raise NotImplementedError

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from accy.cli import options
-from accy.cli.examples import Example, parameters_of
+from accy.cli.examples import Example, is_by_segments, parameters_of
 from accy.cli.joining import as_one_pipeline
 from accy.export import folder
 from accy.expressions.dtypes import part_of
@@ -85,7 +85,7 @@ def _example(given: argparse.Namespace, gpu: Gpu) -> Example:
 def _as_parts(example: Example) -> Example:
     """A complex sum is the sum of each part, and the parts are a last axis of real numbers."""
     axis, shape = example.given.get("axis", 0) % len(example.shape), [*example.shape, 2]
-    if "offsets" not in parameters_of(example.operation):  # A scan regroups lines of one element.
+    if not is_by_segments(parameters_of(example.operation)):  # A scan regroups short lines.
         shape[axis] = max(shape[axis], 2)
     part = part_of(np.dtype(example.dtype))
     return Example(example.operation, tuple(shape), part, {**example.given, "axis": axis})

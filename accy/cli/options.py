@@ -12,6 +12,7 @@ from accy.cli.examples import (
     ROWS_A_SEGMENT,
     Example,
     Unfilled,
+    is_by_segments,
     length_of,
     parameters_of,
     segments_for,
@@ -64,7 +65,8 @@ def example_of(given: argparse.Namespace, shape: Sequence[int]) -> Example:
             flag = option.replace("_", "-")
             raise ValueError(f"--{flag} is for {', '.join(owners)} alone; leave it out")
     arguments = {name: chosen[name] for name in _PASSED_ON if name in chosen}
-    if "offsets" in parameters:
+    names_segments = any(_PARAMETERS[each] in ("offsets", "segment_ids") for each in chosen)
+    if is_by_segments(parameters) or names_segments:
         arguments |= _segments(given, length_of(operation, shape, given.axis))
     elif "axis" in parameters and given.axis is None:
         shape = (math.prod(shape),)

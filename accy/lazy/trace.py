@@ -65,6 +65,7 @@ class Trace:
     is_inspected = False  # Whether it is built to be explained or tuned.
     assumes = False  # Whether `peek` gives its `assumed` value, rather than launch a kernel.
     holds_whole_arrays = True  # If not, a pass over all the rows costs less than a gather of some.
+    is_transformed = False  # Whether its program may be differentiated or batched.
     is_over = _is_within_a_step = _is_due_a_release = False
     checks: tuple[Check, ...] = ()
     outs: tuple[Destination, ...] = ()
@@ -86,6 +87,11 @@ class Trace:
     @property
     def on_cpu(self) -> bool:
         return not isinstance(self.device, Gpu)
+
+    @property
+    def takes_cpu_shortcuts(self) -> bool:
+        """Whether it may use kernels that only the CPU has, which no other program is made from."""
+        return self.on_cpu and self.holds_whole_arrays and not self.is_transformed
 
     def build(self, function: Callable[..., T], /, *args: object, **named: object) -> T:
         token = ACTIVE.set(self)

@@ -23,12 +23,26 @@ _IN_ORDER: tuple[Part, ...] = "_offsets", "_order"
 
 
 def groups_by_offsets(value: ArrayLike, rows: int, mode: object) -> Groups:
+    """For results by rows. Prepared segments may come in another order; see `segments_of_runs`."""
     if (prepared := as_prepared(value, rows, mode)) is not None:
+        if _has_runs(prepared):
+            return Groups(prepared._count, active().part_of(prepared, "_run_offsets", "offsets"))
         return prepared_groups(prepared, "offsets")
     offsets, is_checked = accept_offsets(value, mode)._node, mode == "raise"
     if is_checked:
         active().check(offsets, Offsets(rows))
     return Groups(offsets.size - 1, offsets, rising=is_checked, covers=is_checked)
+
+
+def segments_of_runs(value: ArrayLike) -> Node | None:
+    """The segment that each of `groups_by_offsets` is; or None, if they are in their own order."""
+    if isinstance(value, Prepared) and _has_runs(value):
+        return active().part_of(value, "_run_ids", "offsets")
+    return None
+
+
+def _has_runs(prepared: Prepared) -> bool:
+    return prepared._run_ids is not None and active().takes_cpu_shortcuts
 
 
 def accept_offsets(value: ArrayLike, mode: object) -> Lazy:

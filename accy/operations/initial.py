@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.dtypes import check_numeric
 from accy.arguments.fill import accept_number, as_time
-from accy.expressions.dtypes import Dtype, is_time
+from accy.expressions.dtypes import Dtype, is_time, part_of
+from accy.expressions.tracing import Value, cast, where
 from accy.lazy.accepting import check_fits, further_array
 from accy.lazy.trace import active
+from accy.operations.groups import segments_of_runs
 from accy.operations.operator import keeps_its_kind
-from accy.operations.order.by_segments import bounds_of
+from accy.operations.order.by_segments import bounds_of, id_dtype
 from accy.program import building
 from accy.program.nodes import Groups, Label, Node
 from accy.runtime.launching import Shape
@@ -58,23 +61,41 @@ def _check_dtype(argument: str, own: Dtype, ndim: int, dtype: Dtype) -> None:
 
 
 def at_first_rows(
-    starts: list[Node], groups: Groups, shape: Shape, axis: int, reverse: bool
+    starts: list[Node], offsets: ArrayLike, groups: Groups, shape: Shape, axis: int, reverse: bool
 ) -> tuple[Node, list[Node]]:
-    """Whether a scan's segment starts at each row; and for each row, its segment's `starts`."""
-    rows, by_rows = shape[axis], building.along(axis, shape[axis], len(shape))
+    """Whether a scan's segment starts at each row; and for each row that is so, its `starts`."""
+    rows, segments = shape[axis], groups.segments
     begins, ends = bounds_of(groups, rows)
     firsts = building.elementwise(np.subtract, ends, building.iota((), 1)) if reverse else begins
     if groups.order and rows != 0:
         firsts = building.take(groups.order, firsts, 0, "clip")
     has_tables = any(each.shape and each.shape[axis] != 1 for each in starts)
-    tables = (firsts, building.iota((groups.segments,))) if has_tables else (firsts,)
-    is_inside, first, *ids = building.spread(Label("first_rows"), tables, groups, 0, rows)
-    is_first = building.elementwise(np.equal, first, building.iota((rows,)))
-    is_first = building.in_memory(building.elementwise(np.bitwise_and, is_inside, is_first))
+    if has_tables:
+        numbers = segments_of_runs(offsets) or building.iota((segments,))
+        marks = building.astype(building.elementwise(_plus_one, numbers), id_dtype(segments))
+    else:
+        marks = building.broadcast(building.literal(1, np.dtype(np.uint8)), (segments,))
+    spread = building.spread(Label("first_rows"), (firsts, marks), groups, 0, rows)
+    mark = building.in_memory(building.elementwise(_if_first, building.iota((rows,)), *spread))
+    mark = building.reshape(mark, building.along(axis, rows, len(shape)))
 
     def of_rows(start: Node) -> Node:
         if not start.shape or start.shape[axis] == 1:
             return start
-        return building.gather(start, building.reshape(ids[0], by_rows), axis, "clip")
+        if segments == 0:
+            return building.literal(0, part_of(start.dtype))
+        return building.gather(start, building.elementwise(_less_one, mark), axis, "in range")
 
-    return building.reshape(is_first, by_rows), [*map(of_rows, starts)]
+    return building.astype(mark, building.BOOL), [*map(of_rows, starts)]
+
+
+def _if_first(row: Value, is_in_a_segment: Value, first: Value, mark: Value) -> Value:
+    return where(is_in_a_segment & (row == first), mark, 0)
+
+
+def _plus_one(segment: Value) -> Value:
+    return cast(segment + 1, "int64")
+
+
+def _less_one(mark: Value) -> Value:
+    return cast(np.maximum(mark, 1) - 1, "uint32")

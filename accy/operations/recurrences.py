@@ -27,7 +27,7 @@ from accy.program.nodes import Node, Walk
 from accy.runtime.arrays import Array, HostArray
 from accy.statistics.exponentials import LOGSUMEXP
 from accy.statistics.folds import PROD, SUM
-from accy.statistics.recurrence import RECURRENCE
+from accy.statistics.recurrence import DECAYING, RECURRENCE
 
 
 def _logcumsumexp(x: HostArray, **options: object) -> HostArray:
@@ -134,7 +134,9 @@ def linear_scan(
         segments = groups and groups.segments
         state = accept_initial("initial", initial, dtype, step.shape, along, segments)
         if groups:
-            is_first, (state,) = at_first_rows([state], groups, step.shape, along, bool(reverse))
+            is_first, (state,) = at_first_rows(
+                [state], offsets, groups, step.shape, along, bool(reverse)
+            )
             nodes = _starting_from(state, is_first, nodes, dtype)
         else:
             starts = [building.literal(1, part_of(dtype)), state]
@@ -145,9 +147,11 @@ def linear_scan(
         return tuple(part for each in operands for part in building.real_and_imaginary(each))
 
     label = trace.label(f"{types}_complex" if dtype.kind == "c" else types, "given")
+    is_an_average = groups and type(a) is float and abs(a) <= 1 and dtype.kind == "f"
+    statistic = DECAYING if is_an_average and trace.takes_cpu_shortcuts else RECURRENCE
     dtypes, walk = dtypes_of(PROD, dtype), Walk(reverse=bool(reverse))
     fields = building.scan(
-        label, RECURRENCE, parts(nodes), dtypes, along, walk, groups, parts(starts)
+        label, statistic, parts(nodes), dtypes, along, walk, groups, parts(starts)
     )
     return given[0]._with(result_of(fields, dtype))
 

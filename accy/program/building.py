@@ -33,6 +33,7 @@ from accy.program.nodes import (
     Spread,
     Treatment,
     Walk,
+    Window,
     Work,
     is_on_host,
 )
@@ -279,6 +280,22 @@ def scan(
     shape = resized(extents, axis, extents[axis] + walk.include_initial)
     work = _work(shape, dtypes, (*elements, *starts, *(groups.nodes if groups else ())), label)
     return _fields(Scan(*work, statistic, elements, extents, groups, axis, walk, starts))
+
+
+@_remembered
+def window(
+    label: Label,
+    statistic: Statistic,
+    elements: tuple[Node, ...],
+    dtypes: tuple[Dtype, ...],
+    axis: int,
+    length: int,
+    groups: Groups,
+    options: tuple[Node, ...],
+) -> tuple[Node, ...]:
+    extents = common_shape([each.shape for each in elements])
+    work = _work(extents, dtypes, (*elements, *options, *groups.nodes), label)
+    return _fields(Window(*work, statistic, elements, extents, groups, axis, length, options))
 
 
 @_remembered

@@ -27,6 +27,7 @@ from accy.program.nodes import (
     Reduce,
     Scan,
     Spread,
+    Window,
     Work,
     in_order,
     storage_of,
@@ -204,6 +205,8 @@ def _fitted(fitter: Fitter, works: Sequence[Work], groups: Groups | None) -> Pas
             return fitter.map()
         case [Spread() as work]:
             return fitter.spread(work)
+        case [Window() as window] if groups:
+            return fitter.windows(window, groups)
         case [Scan() as scan]:
             return fitter.scan_in_groups(scan, groups) if groups else fitter.scan_along_axis(scan)
     reductions = [each for each in works if isinstance(each, Reduce)]

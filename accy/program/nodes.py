@@ -182,6 +182,18 @@ class Scan(Accumulate):
 
 
 @dataclass(eq=False, slots=True)
+class Window(Accumulate):
+    """For each row, a reduction of the last `length` rows of its group. Only the CPU has a pass.
+
+    Anywhere else, and to be differentiated or cut into chunks, it is two scans; see windows.py.
+    """
+
+    axis: int
+    length: int
+    options: tuple[Node, ...]
+
+
+@dataclass(eq=False, slots=True)
 class Spread(Work):
     """From segments back to rows, by offsets.
 

@@ -19,6 +19,7 @@ from accy.primitives.map.map import Map
 from accy.primitives.primitive import Fused, Primitive, Sizes
 from accy.primitives.scan.axis import AxisScan
 from accy.primitives.scan.flat import FlatScan
+from accy.primitives.scan.windows import MovingWindows
 from accy.primitives.segment import spread
 from accy.primitives.segment.ids_on_cpu import TableReduce
 from accy.primitives.segment.offsets import offsets_array
@@ -37,6 +38,7 @@ from accy.program.nodes import (
     Scan,
     Spread,
     Walk,
+    Window,
     Work,
     storage_of,
 )
@@ -181,6 +183,14 @@ class Fitter:
             scan, uses, "rows", SegmentScan, space, offsets, scan.walk.reverse, bounds=bounds
         )
 
+    def windows(self, work: Window, groups: Groups) -> Pass:
+        axes, axis, rows = _axes(work.shape), work.axis, Axis(work.shape[work.axis], False)
+        place = _place_along(axes, at=axis, digit=self._through_order(groups, rows))
+        uses = self._ask_for_reductions([work], place, place)
+        space = Space(("rows",), self._name_rows(rows, axes, axis, Axis(groups.segments)))
+        self.reader.sizes["window"] = work.length
+        return self._reduction([work], uses, ("rows",), MovingWindows, space, self._offsets(groups))
+
     def spread(self, work: Spread) -> Pass:
         reader, axes, axis, groups = self.reader, _axes(work.shape), work.axis, work.groups
         rows, segment = Axis(work.shape[axis], False), cast(parameter("uint32"), INDEX)
@@ -197,7 +207,7 @@ class Fitter:
         return self._pass(spread.Spread(*self.label[:2], space, spread.NO_LOAD, store, offsets))
 
     def _ask_for_reductions(
-        self, works: Sequence[Reduce], loaded: Place, stored: Place
+        self, works: Sequence[Reduce | Window], loaded: Place, stored: Place
     ) -> tuple[list[Use], list[Use]]:
         elements = [self.reader.ask(each, loaded) for work in works for each in work.elements]
         options = [self.reader.ask(each, stored) for work in works for each in work.options]
@@ -216,7 +226,7 @@ class Fitter:
 
     def _reduction(
         self,
-        works: Sequence[Reduce],
+        works: Sequence[Reduce | Window],
         uses: tuple[list[Use], list[Use]],
         segments: tuple[str, ...],
         kind: Callable[..., Primitive],

@@ -21,6 +21,7 @@ from accy.program.nodes import (
     Narrowed,
     Node,
     SortedIds,
+    Window,
     Work,
     in_order,
 )
@@ -32,7 +33,18 @@ from accy.tuning.key import bucket
 # parts in a complex number.
 _SIZES = range(3, 2**31)
 # The fields of nodes that hold sizes, or that follow from the rest of the pattern.
-_NOT_TRAITS = {"shape", "operands", "form", "layouts", "extents", "sizes", "start", "step", "both"}
+_NOT_TRAITS = {
+    "shape",
+    "operands",
+    "form",
+    "layouts",
+    "extents",
+    "sizes",
+    "start",
+    "step",
+    "both",
+    "length",
+}
 
 _lowered = Cache[tuple["_Pattern", list[Pass]]]()
 
@@ -67,6 +79,8 @@ class _Pattern:
             sizes += node.extents if isinstance(node, Accumulate) else ()
             sizes += [extent for each in node.layouts for extent in each.shape]
             traits += [(len(each.shape), each.dtype) for each in node.layouts]
+        if type(node) is Window:
+            sizes.append(node.length)
         if type(node) is Launch:
             sizes += [size for _, size in node.sizes]
             traits += [name for name, _ in node.sizes]

@@ -11,6 +11,7 @@ import numpy as np
 from accy.expressions.dtypes import Dtype, carried_as, extremes, name_of
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, freeze, inline, parameter, parameters, where
+from accy.statistics.float_bits import bits_of_float
 from accy.statistics.statistic import Accumulator, Statistic
 
 
@@ -68,10 +69,7 @@ def _rank_of(x: Value) -> Value:
     signed, most = f"int{bits}", 2 ** (bits - 1) - 1
     if x.dtype.kind != "f":
         return cast(x, signed) ^ ~most if x.type == f"uint{bits}" else cast(x, signed)
-    wide = cast(x, f"float{bits}")
-    word = cast(Value("word", "uint32", wide, detail=0), signed)
-    if bits == 64:
-        word = word | cast(Value("word", "uint32", wide, detail=1), signed) << 32
+    word = bits_of_float(x)
     sign = word >> bits - 1
     return where(np.isnan(x), most, ((word & most) ^ sign) - sign)
 

@@ -7,7 +7,7 @@ from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, constant, freeze, parameters, where
 from accy.model.hazards import Hazard
 from accy.statistics.products import bounded_exponent, multiply, scale, scaled_times, split
-from accy.statistics.statistic import Accumulator, Statistic
+from accy.statistics.statistic import Accumulator, Statistic, accumulated_in
 
 
 def _recurrence(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accumulator:
@@ -19,7 +19,23 @@ def _recurrence(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accu
     return quick._replace(careful=careful, hazards=Hazard.INVALID) if on_cpu else careful
 
 
-RECURRENCE = Statistic("recurrence", _recurrence)
+def _decaying(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accumulator:
+    """For real factors no larger than 1, whose products cannot overflow and need no exponent."""
+
+    def combine(earlier: list[Value], later: list[Value]) -> list[Value]:
+        return [earlier[0] * later[0], earlier[1] * later[0] + later[1]]
+
+    fields = [accumulated_in(name_of(result), on_cpu)] * 2
+    operator = Monoid.trace("recurrence", fields, combine, (1, 0), commutative=False)
+    quick = Accumulator.by_casting(operator, [name_of(result)] * 2)
+    return quick._replace(
+        leave=freeze(parameters(fields)[1:]),
+        careful=_composing_through_infinities(name_of(result)),
+        hazards=Hazard.INVALID | Hazard.OVERFLOW,
+    )
+
+
+RECURRENCE, DECAYING = (Statistic("recurrence", each) for each in (_recurrence, _decaying))
 
 
 def _composing(part: str, parts: int) -> Accumulator:

@@ -35,6 +35,13 @@ class Size(SymbolicSize):
     def __bool__(self) -> bool:
         return self != 0
 
+    def __neg__(self) -> int:
+        return extent_of(-self.symbol)
+
+    def bit_length(self) -> int:
+        """Like an inequality, it only chooses how to compute."""
+        return _example(self).bit_length()
+
     def __index__(self) -> int:
         return int(guard_int(self.symbol))
 

@@ -38,7 +38,7 @@ class TensorTrace(Trace):
     With no bridge there are no values, and it takes each that it is asked for to be `guess`.
     """
 
-    is_placed = True
+    is_placed = is_transformed = True
 
     def __init__(self, tensors: Sequence[Tensor], bridge: Bridge | None, guess: int = 0) -> None:
         super().__init__()

@@ -68,7 +68,7 @@ def test_several_keys(device, dtypes):
 
 @pytest.mark.parametrize("arranged", ["sorted", "in runs"])
 def test_rows_that_are_grouped_already(device, arranged):
-    keys = np.repeat([5.0, NAN, -2, 9, 5, 1e9], 400)
+    keys = np.repeat([5.0, NAN, -2, 9, 5, 1e9], 800)
     keys = np.sort(keys) if arranged == "sorted" else keys
     check(accy.segments(keys=keys, device=device), [keys])
     check(accy.segments(keys=(keys, keys > 3), device=device), [keys, keys > 3])

@@ -101,3 +101,14 @@ def test_nothing_to_rank(device, shape):
         padded = np.full((2, k, *features), NAN, "f4"), np.full((2, k, *features), -1)
         assert_same(accy.segment_top_k(x, offsets, k, device=device), padded)
     assert accy.segment_median(x[:0], [0], device=device).shape == (0, *features)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int16", "float16", "uint64"])
+@pytest.mark.parametrize("arranged", ["shuffled", "sorted", "tied"])
+def test_quantiles_of_long_segments(compiled, dtype, arranged):
+    random, rows = np.random.default_rng(0), 300_000
+    ids, x = random.zipf(1.6, rows).clip(max=50), random.integers(0, 2000, rows).astype(dtype)
+    x = {"shuffled": x, "sorted": np.sort(x), "tied": x % 2}[arranged]
+    expected = [np.quantile(x[ids == k].astype(float), [0.9, 0.5]) for k in range(1, 51)]
+    result = accy.segment_quantile(x, q=[0.9, 0.5], segment_ids=ids - 1)
+    assert_same(result, np.transpose(expected).astype(result.dtype))

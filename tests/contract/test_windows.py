@@ -1,10 +1,12 @@
 """Shifts, moving windows, and scans that start afresh in each segment."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import accy
-from tests.contract.checks import assert_same
+from tests.contract.checks import assert_same, assert_same_with_signs
 from tests.contract.tables import assert_close, table
 from tests.forms import covering
 
@@ -153,3 +155,37 @@ def test_a_segment_scan_starts_from_its_own_initial(device, exclusive):
         AFFINE, (x, x), groups, initial=(1, [1, 0, 2]), reverse=True, **on
     )
     assert_same(states, np.int32([9, 1, 2, 0] if exclusive else [10, 4, 9, 0]))
+
+
+@pytest.mark.parametrize("shape", [(9000,), (3000, 3), (600, 40)])
+@pytest.mark.parametrize("window", [3, 17, 2500])
+def test_windows_across_the_cpus_tiles(compiled, shape, window):
+    x = np.random.default_rng(0).integers(-9, 9, shape).astype("float32")
+    edges = np.array([5, 6, 6, len(x) // 3, len(x) - 7])
+    expected, groups = np.zeros_like(x), accy.segments(edges, mode="clip")
+    for begin, end in pairwise(edges):
+        sums = x[begin:end].cumsum(0)
+        expected[begin:end] = sums
+        expected[begin:end][window:] -= sums[:-window]
+    assert_same(accy.rolling("sum", x, window, groups), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_extremes_of_special_values(device, dtype):
+    x = np.array([-INF, -0.0, 0, -0.0, -2, NAN, -NAN, 1, INF, 3], dtype)
+    greatest = [-INF, -0.0, 0, 0, -0.0, NAN, NAN, NAN, INF, INF]
+    least = [-INF, -INF, -0.0, -0.0, -2, NAN, NAN, NAN, 1, 3]
+    for name, expected in ("max", greatest), ("min", least):
+        assert_same_with_signs(accy.rolling(name, x, 2, device=device), np.array(expected, dtype))
+
+
+def test_a_moving_average_by_keys_that_come_in_runs(device):
+    keys, x = np.repeat([9, 2, 5], 2000), np.random.default_rng(0).normal(size=6000)
+    x[[1000, 3000]], groups = (INF, 1e300), accy.segments(keys=keys)
+    expected, starts = np.zeros(6000), {2: 10.0, 5: 20.0, 9: 30.0}
+    for row, key in enumerate(keys):
+        expected[row] = starts[key] = 0.75 * starts[key] + x[row]
+    result = accy.linear_scan(0.75, x, offsets=groups, initial=[10, 20, 30], device=device)
+    assert_close(result, expected, float, 1e-12)
+    assert_same(accy.segment_sort(keys, groups, device=device), keys)
+    assert_same(accy.segment_shift(keys, groups, 1999, device=device)[1999::2000], keys[::2000])

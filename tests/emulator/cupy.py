@@ -95,6 +95,9 @@ class ndarray:
     def copy(self):
         return asarray(np.array(_aligned(self), order="C"))
 
+    def __reduce__(self):
+        return asarray, (self.get(),)
+
     def get(self):
         return self._host.copy()
 

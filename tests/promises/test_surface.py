@@ -16,8 +16,8 @@ ATTRIBUTES = {
     "Device": "kind index name",
     "VulkanArray": "shape dtype ndim size device reshape __len__ __array__ nbytes T real astype "
     "view copy item __getitem__ __array_ufunc__ __add__ __iadd__ __float__ __int__ __bool__",
-    "Segments": "offsets counts ids order __len__",
-    "torch.Segments": "offsets counts ids order __len__",
+    "Segments": "offsets counts ids order __len__ keys to",
+    "torch.Segments": "offsets counts ids order __len__ keys to",
     "Schedule": "algorithm threads items",
     "Plan": "format schedule tuned scratch_bytes stages chunks passes",
     "pass": "work stored_bytes reason",

@@ -246,3 +246,117 @@ CASES |= {
     ),
     "top_k": Case(lambda x: at.top_k(x, 2)[0], lambda x: x.topk(2).values, [(2, 5)]),
 }
+
+
+KEPT = [True, False, True, True, False, True, True]
+# Segment 1 is empty, and with KEPT, so is segment 0 of IDS.
+_RANKED = {
+    "first": lambda rows: rows[0],
+    "last": lambda rows: rows[-1],
+    "median": lambda rows: rows.quantile(0.5, 0),
+}
+
+
+def _skipping(kind):
+    """A NaN that is skipped gets no gradient, and spoils none."""
+    function = _RANKED.get(kind) or partial(_REDUCTIONS[kind][0], dim=0)
+    empty = _REDUCTIONS[kind][1] if kind in ("sum", "prod") else 0
+
+    def ours(x):
+        gaps = torch.where(torch.arange(7, device=x.device)[:, None] == 2, math.nan, x)
+        reduce = getattr(at, f"segment_{kind}")
+        return _finite(reduce(gaps, **BY_IDS, where=KEPT, skipna=True))
+
+    def plain(x):
+        groups = [[r for r in g if KEPT[r] and r != 2] for g in groups_of(**BY_IDS)]
+        return torch.stack([function(x[g]) if g else x[0] * 0 + empty for g in groups])
+
+    return Case(ours, plain, [(7, 2)])
+
+
+def _segments_like(x, **given):
+    return at.segments(segment_ids=torch.tensor(IDS, device=x.device), num_segments=4, **given)
+
+
+def _rolling(name, function):
+    def windows(rows):
+        return torch.stack([function(rows[max(k - 1, 0) : k + 1], 0) for k in range(len(rows))])
+
+    return Case(
+        lambda x: at.rolling(name, x, 2, _segments_like(x)),
+        partial(within, windows, **BY_IDS),
+        [(7, 2)],
+    )
+
+
+def _recurred_by_segments(a, b, initial):
+    groups = enumerate(groups_of(OFFSETS))
+    return torch.cat([recurred(a[g], b[g], initial=initial[k]) for k, g in groups if g])
+
+
+def _summed_from(x, initial):
+    return _recurred_by_segments(torch.ones_like(x), x, initial)
+
+
+def _best(k, x):
+    padded = (
+        torch.cat([x[g].sort(descending=True)[0], x.new_zeros(k)]) for g in groups_of(OFFSETS)
+    )
+    return torch.stack([each[:k] for each in padded])
+
+
+CASES |= {f"{kind}-skipping": _skipping(kind) for kind in [*_REDUCTIONS, *_RANKED]}
+CASES |= {f"rolling-{k}": _rolling(k, _REDUCTIONS[k][0]) for k in ("sum", "mean", "max", "var")}
+CASES |= {
+    "rolling-operator": Case(
+        lambda x: at.rolling(LOG_SUM, x, 3, OFFSETS),
+        partial(within, lambda rows: rows.logcumsumexp(0), offsets=OFFSETS),
+        [(7,)],
+    ),
+    "cummax-skipping": Case(
+        lambda x: at.cummax(x, 0, where=KEPT),
+        lambda x: torch.where(torch.tensor(KEPT), x, -math.inf).cummax(0)[0],
+        [(7,)],
+    ),
+    "segment_softmax-skipping": Case(
+        lambda x: at.segment_softmax(x, OFFSETS, where=KEPT),
+        partial(within, partial(torch.softmax, dim=0), segment_ids=[0, -1, 0, 2, -1, 3, 3]),
+        [(7, 2)],
+    ),
+    "segment_count": Case(
+        lambda x: x[:4] * at.segment_count(x, OFFSETS, where=KEPT),
+        lambda x: x[:4] * torch.tensor([2, 0, 1, 2]),
+        [(7,)],
+    ),
+    "segment_quantile": Case(
+        lambda x: at.segment_quantile(x, [0, 3, 7], 0.3),
+        lambda x: torch.stack([x[:3].quantile(0.3), x[3:].quantile(0.3)]),
+        [(7,)],
+    ),
+    **{
+        f"segment_top_k-{k}": Case(
+            lambda x, k=k: _finite(at.segment_top_k(x, OFFSETS, k)[0]), partial(_best, k), [(7,)]
+        )
+        for k in (2, 5)
+    },
+    "segment_shift": Case(
+        lambda x, fill: at.segment_shift(x, _segments_like(x), fill=fill),
+        lambda x, fill: within(lambda rows: torch.cat([fill[None], rows[:-1]]), x, **BY_IDS),
+        [(7, 2), (2,)],
+    ),
+    "take-fill": Case(
+        lambda x: at.take(x, [2, -1, 2, 9], 0, mode="fill", fill=1),
+        lambda x: torch.stack([x[2], x[0] ** 0] * 2),
+        [(3, 2)],
+    ),
+    "linear_scan-segments": Case(
+        lambda a, b, initial: at.linear_scan(a, b, 0, offsets=OFFSETS, initial=initial),
+        _recurred_by_segments,
+        [(7, 2), (7, 2), (4, 2)],
+    ),
+    "segment_scan-initial": Case(
+        lambda x, initial: at.segment_scan(np.add, x, OFFSETS, initial=initial),
+        _summed_from,
+        [(7,), (4,)],
+    ),
+}

@@ -16,6 +16,7 @@ from tests.torch.cases import AFFINE, CASES, IDS, INDICES, OFFSETS, Case, recurr
 
 # The emulator compiles each kernel, so the quick form gives it one case of each mechanism.
 _EMULATED = ("max-gathered", "linear_scan-broadcast", "held", "softmax", "scan", "take")
+_EMULATED += "mean-skipping", "rolling-mean"
 
 
 def result_and_gradients(function, inputs):

@@ -22,6 +22,7 @@ _EVERY_OPERATION = [
     *("max-gathered", "cumprod-initial", "linear_scan-broadcast", "held", "softmax"),
     *("segment_reduce", "take", "repeat", "segment_sort", "top_k"),
     *("scatter_log_softmax", "scatter_softmax-stray", "scatter_max"),
+    *("median-skipping", "rolling-mean", "segment_shift", "segment_top_k-2"),
 ]
 _SIZED_BY_VALUES = ("held", "repeat", "scatter_softmax-stray")
 NAMES = [pytest.param(n, marks=() if n in _EVERY_OPERATION else pytest.mark.full) for n in CASES]

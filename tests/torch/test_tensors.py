@@ -1,5 +1,6 @@
 """Dtypes, memory, streams, threads and bad arguments."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -285,3 +286,17 @@ def test_nulls_are_refused_as_in_the_plain_operations(argument, value):
     given = {"x": torch.ones(2), "segment_ids": [0, 0], argument: value}
     with pytest.raises(TypeError, match=f"accy.torch.segment_sum: {argument} .*leave those rows"):
         at.segment_sum(**given)
+
+
+def test_each_front_end_takes_the_others_segments(place):
+    plain = accy.segments(keys=(["b", None, "a", "b"], [1, 1, 2, 1]))
+    x = torch.tensor([1.0, 2.0, 4.0, 8.0], device=place)
+    assert at.segment_cumsum(x, plain).tolist() == [1, 0, 4, 9]
+    own = pickle.loads(pickle.dumps(at.segments(keys=torch.tensor([7, 3, 7, 3], device=place))))
+    assert (own.keys.tolist(), own.to("cpu").keys.device.type) == ([3, 7], "cpu")
+    assert accy.segment_cumsum([1, 2, 4, 8], own).tolist() == [1, 2, 5, 10]
+    assert accy.segments(own).keys.tolist() == [3, 7]
+    means = accy.fuse(lambda x, groups: accy.segment_sum(x, groups) / groups.counts)
+    assert means([1, 2, 4, 8], own).tolist() == [5, 2.5]
+    names, numbers = at.segments(plain).keys
+    assert (names.tolist(), numbers.tolist()) == (["a", "b"], [2, 1])

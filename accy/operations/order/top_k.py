@@ -1,15 +1,13 @@
 """The best few of each line, without sorting it."""
 
 import math
-import operator
 from typing import SupportsIndex
 
 import numpy as np
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import lines_of, one_axis
-from accy.arguments.placement import DeviceLike, on_host
-from accy.arguments.sizes import SymbolicSize, as_extent
+from accy.arguments.placement import DeviceLike, accept_integer
 from accy.expressions.dtypes import Dtype, extremes, name_of
 from accy.expressions.tracing import Value, cast
 from accy.lazy.accepting import first_array
@@ -99,16 +97,11 @@ def top_k(
 
 
 def _accept_k(k: SupportsIndex, length: int) -> int:
-    if isinstance(k, SymbolicSize):
-        return as_extent(k)
-    k = on_host(k, "k")
-    if (given := np.asarray(k)).ndim or given.dtype.kind not in "iuO":
-        raise TypeError(f"k must be an integer, not {k!r}")
-    if not 0 <= operator.index(k) <= length:
+    if not 0 <= (count := accept_integer(k, "k")) <= length and type(count) is int:
         raise ValueError(
             f"k is {k}, and the axis has {length:,} elements; pass max(0, min(k, {length}))"
         )
-    return operator.index(k)
+    return count
 
 
 def _has_a_kernel(keys: Keys, count: int) -> bool:

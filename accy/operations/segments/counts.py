@@ -1,7 +1,6 @@
 """From ids or segments to their counts, and from counts to copies."""
 
 import math
-import operator
 from typing import SupportsIndex
 
 import numpy as np
@@ -10,7 +9,7 @@ from accy.arguments.array_like import ArrayLike
 from accy.arguments.axis import axis_or_none
 from accy.arguments.dtypes import NUMBERS, check_integers, check_numeric, moved_as
 from accy.arguments.keys import is_missing
-from accy.arguments.placement import DeviceLike, on_host
+from accy.arguments.placement import DeviceLike, accept_integer
 from accy.arguments.sizes import SymbolicSize, as_extent
 from accy.errors import DeviceLimitExceeded
 from accy.expressions import tracing
@@ -116,7 +115,7 @@ def bincount(
     x = first_array(x, device, schedule)
     if x.ndim != 1:
         raise ValueError(f"x must be 1-D, not of shape {x.shape}; use x.reshape(-1)")
-    trace, fewest = x._trace, _accept_count(minlength, "minlength")
+    trace, fewest = x._trace, accept_integer(minlength, "minlength", least=0)
     values = None if weights is None else further_array(weights, "weights")
     if values is not None:
         check_numeric(values.dtype, "weights")
@@ -210,15 +209,6 @@ def _evenly(x: Node, axis: int, times: int) -> Node:
     each = building.reshape(x, (*x.shape[: axis + 1], 1, *x.shape[axis + 1 :]))
     copies = building.copy(each, building.resized(each.shape, axis + 1, times))
     return building.reshape(copies, building.resized(x.shape, axis, x.shape[axis] * times))
-
-
-def _accept_count(value: SupportsIndex, argument: str) -> int:
-    value = on_host(value, argument)
-    if (given := np.asarray(value)).ndim or given.dtype.kind not in "iu":
-        raise TypeError(f"{argument} must be an integer, not {value!r}")
-    if given < 0:
-        raise ValueError(f"{argument} must be at least 0, not {value}")
-    return operator.index(value)
 
 
 def _as_counts(node: Node, argument: str) -> Node:

@@ -97,7 +97,7 @@ def segment_last(
 def _end(rows: Rows, end: Fold, fill: object) -> Array:
     x, groups, trace = rows.x, rows.groups, rows.x._trace
     # A GPU reduces all the same, since a reduction can be streamed and a gather cannot.
-    if rows.is_kept is None and groups.offsets and trace.on_cpu and trace.holds_whole_arrays:
+    if rows.is_kept is None and groups.offsets and trace.takes_cpu_shortcuts:
         begins, ends = bounds_of(groups, x.shape[rows.axis])
         row = (
             begins

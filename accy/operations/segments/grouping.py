@@ -7,7 +7,7 @@ from typing import Literal, SupportsIndex
 import numpy as np
 
 from accy.arguments.array_like import ArrayLike
-from accy.arguments.keys import read_column
+from accy.arguments.keys import read_columns
 from accy.arguments.lists import read_lists
 from accy.arguments.placement import DeviceLike, named_device
 from accy.arguments.segments import Prepared, check_one_way, plain_segments
@@ -32,15 +32,17 @@ from accy.operations.groups import (
 )
 from accy.operations.order.by_segments import compact_ids
 from accy.operations.segments.keys import numbered
+from accy.operations.segments.runs import edges_of_runs
 from accy.operations.transfers import asarray, to_numpy
 from accy.primitives.primitive import MAX_LENGTH
 from accy.primitives.segment.ids_on_cpu import Decreases
 from accy.program import building
 from accy.program.building import INT64
 from accy.program.checks import Offsets
-from accy.program.nodes import Groups
+from accy.program.nodes import Groups, Label
 from accy.program.steps import download, keep_uploads_of
-from accy.runtime.arrays import Array, HostArray
+from accy.runtime.arrays import Array, HostArray, Integers
+from accy.runtime.devices import gpu_of
 from accy.runtime.launching import read_out
 
 Keys = Array | tuple[Array, ...]
@@ -256,15 +258,29 @@ def _values_of(trace: Trace, given: object) -> object:
 
 
 def _of_keys(given: object, device: DeviceLike) -> Segments:
-    named = {"keys": given}
-    if isinstance(given, tuple):
-        named = {f"keys[{k}]": each for k, each in enumerate(given)}
-    if not named:
-        raise ValueError("keys is an empty tuple; pass at least one column")
-    found = numbered({name: read_column(each, name) for name, each in named.items()}, device)
-    made = _grouped(active(), Groups(found.segments, ids=found.ids, covers=found.covers))
+    trace, columns = active(), read_columns(given)
+    name, first = next(iter(columns.items()))
+    trace.place(gpu_of(first.values), device, None, name)
+    is_on_host = trace.on_cpu and not any(gpu_of(each.values) for each in columns.values())
+    if (edges := edges_of_runs([*columns.values()]) if is_on_host else None) is None:
+        found = numbered(columns)
+        made = _grouped(trace, Groups(found.segments, ids=found.ids, covers=found.covers))
+    else:
+        found = numbered({name: each.at(edges[:-1]) for name, each in columns.items()})
+        made = _of_runs(trace, edges, trace.peek(found.ids), found.segments, found.covers)
     made._keys = tuple(found.keys) if isinstance(given, tuple) else found.keys[0]
     return made
+
+
+def _of_runs(trace: Trace, edges: Integers, ids: Integers, count: int, covers: bool) -> Segments:
+    make = partial(Segments, count, rows := int(edges[-1]), covers=covers)
+    if not (ids[1:] < ids[:-1]).any():
+        offsets = edges[ids.searchsorted(np.arange(count + 1, dtype=ids.dtype))]
+        return make(in_order=(offsets, None))._upload_only_once({}, {})
+    runs = Groups(ids.size, trace.input(edges))
+    by_rows = building.spread(Label("ids"), (trace.input(ids),), runs, 0, rows)[1]
+    is_one_each = covers and ids.size == count
+    return make(ids=trace.peek(by_rows), runs=(edges, ids) if is_one_each else None)
 
 
 def _of_ids(given: ArrayLike, num_segments: object, mode: str, device: DeviceLike) -> Segments:
@@ -299,23 +315,21 @@ def _sorted(trace: Trace, groups: Groups) -> tuple[Array, Array]:
 
 def _of_offsets(given: ArrayLike, mode: str, device: DeviceLike) -> Segments:
     offsets, trace = accept_offsets(first_array(given, device, None, "offsets"), mode), active()
-    rows = max(largest_of(trace, offsets._node), 0) if mode == "raise" else None
-    count = offsets.size - 1
-    if trace.from_host:
-        values = trace.peek(offsets._node)
-        if rows is not None:
-            Offsets(rows).enforce(values)
-        own = clipped(values, MAX_LENGTH if rows is None else rows)
-        rising = rows is not None or not (own[1:] < own[:-1]).any()
-        made = Segments(count, rows, in_order=(own, None), rising=rising, covers=rows is not None)
+    own = building.elementwise(_narrowed, offsets._node)
+    make = partial(Segments, offsets.size - 1, covers=mode == "raise")
+    if mode == "clip" and trace.from_host:
+        values = clipped(trace.peek(offsets._node), MAX_LENGTH)
+        made = make(None, in_order=(values, None), rising=not (values[1:] < values[:-1]).any())
         return made._upload_only_once({}, {})
+    rows = None
+    if trace.from_host:
+        trace.device, own = CPU, building.astype(offsets._node, INT64)
+    if mode == "raise":
+        rows = max(largest_of(trace, offsets._node), 0)
     if rows is not None:
         trace.check(offsets._node, Offsets(rows))
-    narrow = building.elementwise(_narrowed, offsets._node)
-    (resident,) = trace.run(trace.prepare((narrow,), is_final=False))
-    return Segments(
-        count, rows, in_order=(resident, None), rising=rows is not None, covers=rows is not None
-    )
+    (copy,) = trace.run(trace.prepare((own,), is_final=False))
+    return make(rows, in_order=(copy, None), rising=rows is not None)._upload_only_once({}, {})
 
 
 def _narrowed(offset: Value) -> Value:

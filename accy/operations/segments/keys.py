@@ -10,9 +10,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from accy.arguments.keys import Column
-from accy.arguments.placement import DeviceLike
 from accy.expressions.dtypes import Dtype, name_of
-from accy.lazy.accepting import first_array, further_array
+from accy.lazy.accepting import further_array
 from accy.lazy.array import Lazy
 from accy.lazy.folding import fold_along
 from accy.lazy.times import ticks_of
@@ -52,14 +51,10 @@ class _Digit(NamedTuple):
     decode: Callable[[Node], list[Node]]  # From some of the values to their columns' keys.
 
 
-def numbered(columns: dict[str, Column], device: DeviceLike) -> Numbered:
-    given = [_taken_in(column, name, device) for name, column in columns.items()]
-    (first, rows), *others = zip(columns, (len(each.values) for each in given), strict=True)
-    for name, length in others:
-        if length != rows:
-            raise ValueError(
-                f"{name} has {length:,} rows, and {first} has {rows:,}; pass columns of one table"
-            )
+def numbered(columns: dict[str, Column]) -> Numbered:
+    """They have one length."""
+    given = [_taken_in(column, name) for name, column in columns.items()]
+    rows = len(given[0].values)
     is_present = all_of(*(each.is_present() for each in given))
     present = rows if is_present is None else _total(SUM, is_present, INT64)
     mask = None if present == rows else is_present
@@ -80,8 +75,8 @@ def numbered(columns: dict[str, Column], device: DeviceLike) -> Numbered:
     return Numbered(ids, count, keys, present == rows)
 
 
-def _taken_in(column: Column, name: str, device: DeviceLike) -> Skipping:
-    values = first_array(column.values, device, None, name)
+def _taken_in(column: Column, name: str) -> Skipping:
+    values = further_array(column.values, name)
     if column.ranks is None:
         is_null = None if column.is_null is None else further_array(column.is_null, name)._node
         return Skipping(values, True, is_null)
@@ -183,7 +178,7 @@ def _by_hashing(values: Node) -> tuple[Node, Node] | None:
         slots, table, counts = trace.run(trace.prepare(found, is_final=False))
         filled, has_zero = np.asarray(counts).tolist()
         if filled <= capacity // 2:
-            used = np.flatnonzero(np.append(np.asarray(table)[:-1] != 0, has_zero))
+            used = np.flatnonzero(np.append(np.asarray(table)[:-1] != 0, has_zero != 0))
             keys = building.take(trace.input(table), places := trace.input(used), 0, "in range")
             keys = building.reinterpret(building.astype(keys, bits.dtype), values.dtype)
             distinct, order = _computed_all(Keys(keys).sorted_along(0, "both", "sort"))

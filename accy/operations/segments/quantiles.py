@@ -7,26 +7,30 @@ import numpy as np
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
 from accy.expressions import tracing
-from accy.expressions.dtypes import NAT, Dtype, extremes, float_for, is_time, part_of
+from accy.expressions.dtypes import NAT, Dtype, extremes, float_for, is_time, name_of, part_of
 from accy.expressions.tracing import Value, cast
 from accy.lazy.accepting import further_array
 from accy.lazy.array import Lazy
+from accy.lazy.times import is_nan
 from accy.lazy.trace import active
 from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.filling import accept_fill, chosen
 from accy.operations.groups import Mode
-from accy.operations.order.by_segments import bounds_of, counts_of, in_segment_order
+from accy.operations.order.by_segments import bounds_of, compact_ids, counts_of, in_segment_order
 from accy.operations.order.keys import Keys
 from accy.operations.segments.rows import Rows, accept_rows
-from accy.operations.skipping import skipping
+from accy.operations.skipping import all_of, skipping
+from accy.primitives.sort.selection import ROWS_A_COUNT, Deal, Select
 from accy.program import building
-from accy.program.building import BOOL, elementwise
+from accy.program.building import BOOL, INT64, elementwise
 from accy.program.checks import NotNegative
-from accy.program.nodes import Node
+from accy.program.nodes import Groups, Label, Node
 from accy.runtime.arrays import Array, HostArray
+from accy.runtime.launching import Layout
 
+_MOST_SELECTED = 4  # For more quantiles than this, a sort is quicker.
 _FLOAT64 = np.dtype(np.float64)
 _BAD_QUANTILE = NotNegative("q must be from 0 to 1; for percentages, pass q / 100")
 
@@ -129,33 +133,92 @@ def _negative_if_outside(q: Value) -> Value:
 
 
 def _quantiles(rows: Rows, q: Node, fill: object) -> Lazy:
-    x, axis, groups = rows.x, rows.axis, rows.apart_in_order()
-    keys, length = Keys.of(x), x.shape[axis]
+    x, keys = rows.x, Keys.of(rows.x)
     dtype = x.dtype if is_time(x.dtype) else float_for(x.dtype)
-    shape = *q.shape, *building.resized(x.shape, axis, groups.segments)
+    shape = *q.shape, *building.resized(x.shape, rows.axis, rows.groups.segments)
     filler = accept_fill(fill, dtype, shape)
-    if length == 0:
+    if x.size == 0 or 0 in shape:
         return x._with(building.reinterpret(building.broadcast(filler, shape), dtype))
-    values, counts = keys.node, rows.along_axis(counts_of(groups, length))
     if rows.is_kept:  # What is skipped goes last.
-        values = elementwise(np.where, rows.is_kept, values, _last_in_a_sort(x.dtype))
-        counts = rows.counts()
-    keys = keys._replace(node=in_segment_order(values, groups, axis))
-    (ordered,) = keys.sorted_along(axis, "values", "segment_sort", groups, main=True)
-    ordered, axis = building.reshape(ordered, (1,) * len(q.shape) + x.shape), axis + len(q.shape)
-    begins = rows.along_axis(bounds_of(groups, length)[0])
-
-    def at(place: Node) -> Node:
-        index = elementwise(np.add, begins, building.astype(place, building.INT64))
-        index = building.reshape(index, (1,) * (len(shape) - len(index.shape)) + index.shape)
-        return building.gather(ordered, index, axis, "clip")
-
+        keys = keys._replace(
+            node=elementwise(np.where, rows.is_kept, keys.node, _last_in_a_sort(x.dtype))
+        )
+    is_few = x.ndim == 1 and x.size < 2**32 and q.size <= _MOST_SELECTED
+    selects = x._trace.takes_cpu_shortcuts and is_few and x.dtype.char not in "?g"
+    keys, groups = _dealt(rows, keys) if selects else _in_order(rows, keys)
+    counts = (
+        rows.counts() if rows.is_kept else rows.along_axis(counts_of(groups, x.shape[rows.axis]))
+    )
     last = elementwise(np.subtract, counts, building.iota((), 1))
     place = elementwise(np.multiply, last, building.reshape(q, q.shape + (1,) * x.ndim))
-    ends = at(elementwise(np.floor, place)), at(elementwise(np.ceil, place))
-    between = elementwise(_between_times if is_time(dtype) else _between, *ends, at(last), place)
+    below = building.astype(elementwise(np.floor, place), INT64)
+    found = (_selected if selects else _sorted)(rows, keys, groups, below, last)
+    between = elementwise(_between_times if is_time(dtype) else _between, *found, place)
     result = building.reinterpret(building.astype(between, part_of(dtype)), dtype)
     return x._with(chosen(building.astype(counts, BOOL), result, filler))
+
+
+def _in_order(rows: Rows, keys: Keys) -> tuple[Keys, Groups]:
+    """The keys in the order of their segments, and those."""
+    groups = rows.apart_in_order()
+    return keys._replace(node=in_segment_order(keys.node, groups, rows.axis)), groups._replace(
+        order=None
+    )
+
+
+def _dealt(rows: Rows, keys: Keys) -> tuple[Keys, Groups]:
+    """As `_in_order`, but ids move the keys themselves, and no order is made."""
+    groups, x = rows.groups, keys.node
+    if groups.ids is None or groups.segments * ROWS_A_COUNT > x.size:
+        return _in_order(rows, keys)
+    ids = compact_ids(groups) if rows.prepared is None else groups.ids
+    primitive = Deal("deal", name_of(x.dtype), name_of(ids.dtype))
+    sizes, layouts = (
+        (("rows", x.size), ("segments", groups.segments)),
+        (x.layout, Layout((groups.segments + 1,), INT64)),
+    )
+    dealt, offsets = building.launch(primitive, sizes, (x, ids), layouts, Label("deal"))
+    return keys._replace(node=dealt), Groups(groups.segments, offsets, covers=groups.covers)
+
+
+def _sorted(rows: Rows, keys: Keys, groups: Groups, ranks: Node, last: Node) -> list[Node]:
+    """Each segment's elements at the ranks, and after them; and a NaN or NaT, if it keeps any."""
+    (ordered,) = keys.sorted_along(rows.axis, "values", "segment_sort", groups, main=True)
+    extra = len(ranks.shape) - rows.x.ndim
+    ordered = building.reshape(ordered, (1,) * extra + rows.x.shape)
+    begins = rows.along_axis(bounds_of(groups, rows.x.shape[rows.axis])[0])
+    following = elementwise(np.minimum, elementwise(np.add, ranks, building.iota((), 1)), last)
+    wanted = ranks, following, building.reshape(last, (1,) * extra + last.shape)
+    indices = (elementwise(np.add, begins, each) for each in wanted)
+    return [building.gather(ordered, each, extra + rows.axis, "clip") for each in indices]
+
+
+def _selected(rows: Rows, keys: Keys, groups: Groups, ranks: Node, last: Node) -> list[Node]:
+    """As `_sorted`, with no sort."""
+    x, dtype, offsets = keys.node, name_of(keys.node.dtype), groups.offsets
+    assert offsets
+    form = (
+        "select",
+        dtype,
+        dtype,
+        True,
+        False,
+        False,
+        keys.times is not None,
+        name_of(offsets.dtype),
+    )
+    sizes = (
+        ("rows", x.size),
+        ("segments", groups.segments),
+        ("wanted", ranks.size // groups.segments),
+    )
+    layouts = *[Layout(ranks.shape, x.dtype)] * 2, Layout((groups.segments,), x.dtype)
+    label = rows.x._trace.label(dtype, "any")
+    *found, greatest = building.launch(Select(*form), sizes, (x, offsets, ranks), layouts, label)
+    if rows.is_kept and (is_a_gap := is_nan(rows.x._node)):  # What is skipped has become one too.
+        gaps = rows._replace(is_kept=all_of(rows.is_kept, is_a_gap)).counts()
+        greatest = elementwise(np.where, gaps, greatest, found[0])
+    return [*found, greatest]
 
 
 def _last_in_a_sort(dtype: Dtype) -> Node:

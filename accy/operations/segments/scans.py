@@ -127,7 +127,7 @@ def segment_scan(
         building.converted(accept_initial(*named, dtype, shape, along, groups.segments), dtype)
         for named, dtype in pairs
     ]
-    is_first, starts = at_first_rows(starts, groups, shape, along, walk.reverse)
+    is_first, starts = at_first_rows(starts, offsets, groups, shape, along, walk.reverse)
     at_first = partial(chosen, is_first)
     # The start joins the first element, as the prefixes alone might overflow.
     fields = [*map(building.converted, fields, own.dtypes)]

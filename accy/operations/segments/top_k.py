@@ -7,7 +7,7 @@ from typing import SupportsIndex
 import numpy as np
 
 from accy.arguments.array_like import ArrayLike
-from accy.arguments.placement import DeviceLike, on_host
+from accy.arguments.placement import DeviceLike, accept_integer
 from accy.lazy.folding import types_of
 from accy.lazy.times import with_nat_last
 from accy.model.schedule import Schedule
@@ -85,7 +85,11 @@ def segment_top_k(
     given = skipping(x, where, skipna, device, schedule)
     rows = accept_rows(given, offsets, segment_ids, num_segments, None, None, axis, mode)
     check_flag(largest, "largest")
-    keys, count, along = Keys.of(rows.x, largest), _accept_k(k), rows.axis
+    keys, count, along = (
+        Keys.of(rows.x, largest),
+        operator.index(accept_integer(k, "k", least=0)),
+        rows.axis,
+    )
     before, after = rows.x.shape[:along], rows.x.shape[along + 1 :]
     shape = *before, rows.groups.segments, count, *after
     places = building.iota(building.along(along + 1, count, len(shape)))
@@ -98,15 +102,6 @@ def segment_top_k(
     best = building.broadcast(found, shape)
     values = gathered_or_fill(_with_axis_of_k(rows.x._node, along), best, along, None)
     return rows.x._with(values), rows.x._with(best)
-
-
-def _accept_k(k: SupportsIndex | None) -> int:
-    k = on_host(k, "k")
-    if k is None or (given := np.asarray(k)).ndim or given.dtype.kind not in "iu":
-        raise TypeError(f"k must be an integer, not {k!r}")
-    if (count := operator.index(k)) < 0:
-        raise ValueError(f"k must be at least 0, not {k}")
-    return count
 
 
 def _with_axis_of_k(node: Node, axis: int) -> Node:

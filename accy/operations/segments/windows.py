@@ -1,6 +1,5 @@
 """What looks back along a segment: a shift, and a statistic of a moving window."""
 
-import operator
 from collections.abc import Sequence
 from typing import Literal, SupportsIndex
 
@@ -8,8 +7,7 @@ import numpy as np
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.dtypes import check_real, result_dtype
-from accy.arguments.placement import DeviceLike, on_host
-from accy.arguments.sizes import SymbolicSize, as_extent
+from accy.arguments.placement import DeviceLike, accept_integer
 from accy.expressions.dtypes import Dtype, float_for
 from accy.expressions.tracing import Value
 from accy.lazy.accepting import first_array
@@ -20,16 +18,19 @@ from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.fields import combining
 from accy.operations.filling import accept_fill, chosen
+from accy.operations.groups import groups_by_offsets
 from accy.operations.operator import Operator
 from accy.operations.order.by_segments import bounds_of, in_own_order, in_segment_order
-from accy.operations.segments.rows import Rows, accept_rows, axis_of_rows
+from accy.operations.segments.rows import Rows, axis_of_rows
 from accy.operations.segments.statistics import accept_ddof
 from accy.operations.skipping import Skipping, all_of, skipping, skipping_together
+from accy.primitives.scan.windows import LONGEST_WINDOW
 from accy.program import building
 from accy.program.building import elementwise
 from accy.program.nodes import Groups, Label, Node
 from accy.program.windows import Windows
 from accy.runtime.arrays import Array, HostArray
+from accy.statistics.float_bits import BY_BITS
 from accy.statistics.folds import MAX, MEAN, MIN, SUM, Fold
 from accy.statistics.masks import masked
 from accy.statistics.statistic import Statistic, accumulated_in, accumulator_of
@@ -95,9 +96,9 @@ def segment_shift(
     array([nan,  1., nan,  3.])
     """
     x = first_array(x, device, schedule)
-    rows = accept_rows(x, offsets, None, None, None, None, axis, "raise")
+    rows = _accept_rows(Skipping(x), offsets, axis)
     groups, along, length = rows.apart_in_order(), rows.axis, x.shape[rows.axis]
-    lag, filler = _accept_integer(periods, "periods"), accept_fill(fill, x.dtype, x.shape)
+    lag, filler = accept_integer(periods, "periods"), accept_fill(fill, x.dtype, x.shape)
     source = building.iota((length,), -max(min(lag, length), -length))
     spread = building.spread(
         Label("shift"), bounds_of(groups, length), groups._replace(order=None), 0, length
@@ -150,8 +151,7 @@ def rolling(
     >>> accy.rolling("mean", [1, 3, 5, 8, 2], 2, [0, 3, 5])
     array([1., 2., 4., 8., 5.])
     """
-    if (length := _accept_integer(window, "window")) < 1:
-        raise ValueError(f"window must be at least 1, not {length}")
+    length = accept_integer(window, "window", least=1)
     if not isinstance(statistic, str):
         return _by_operator(statistic, x, length, offsets, axis, where, skipna, device, schedule)
     if statistic not in (*_FOLDS, "var", "std"):
@@ -175,6 +175,8 @@ def rolling(
 
 def _by_fold(fold: Fold, rows: Rows, length: int) -> Lazy:
     result = result_dtype(fold, rows.dtype, None, None)
+    if result.char in "efd" and rows.x._trace.takes_cpu_shortcuts:
+        fold = BY_BITS.get(fold, fold)
     given = for_a_reduction(fold, elements_of(fold, rows.x._node, result), result, rows.is_kept)
     fields = _moving(rows._replace(is_kept=None), length, *given, dtypes_of(fold, result))
     return rows.x._with(result_of(fields, result))
@@ -214,11 +216,12 @@ def _by_operator(
 
 
 def _accept_rows(given: Skipping, offsets: ArrayLike, axis: object) -> Rows:
-    if offsets is not None:
-        return accept_rows(given, offsets, None, None, None, None, axis, "raise")
     x, along = given.values, axis_of_rows(given.values, axis)
-    whole = Groups(1, building.iota((2,), 0, x.shape[along]))
-    return Rows(x, None, along, whole, False, given.is_kept(along))
+    if offsets is None:
+        groups = Groups(1, building.iota((2,), 0, x.shape[along]))
+    else:
+        groups = groups_by_offsets(offsets, x.shape[along], "raise")
+    return Rows(x, None, along, groups, False, given.is_kept(along))
 
 
 def _moving(
@@ -237,25 +240,15 @@ def _moving(
         return [building.broadcast(building.literal(0, each), shape) for each in dtypes]
     sources = tuple(each.dtype for each in elements)
     accumulator = accumulator_of(statistic, sources, dtypes[0], trace.on_cpu)
+    label = trace.label(f"{types_of(*sources)}_{accumulator.operator.combine.digest[:12]}", "given")
+    length = min(length, shape[axis])
+    if trace.takes_cpu_shortcuts and length <= LONGEST_WINDOW:
+        given = (*elements,), (*dtypes,), axis, length, groups, options
+        return [*building.window(label, statistic, *given)]
     if groups.order:  # Two scans read them.
         whole = (building.broadcast(each, shape) for each in elements)
         elements = [building.in_memory(in_segment_order(each, groups, axis)) for each in whole]
-    bounds = bounds_of(groups, shape[axis])
-    windows = Windows(groups._replace(order=None), *bounds, axis, min(length, shape[axis]))
-    label = trace.label(f"{types_of(*sources)}_{accumulator.operator.combine.digest[:12]}", "given")
+    windows = Windows(groups._replace(order=None), *bounds_of(groups, shape[axis]), axis, length)
     # A suffix is stored in its own fields, which cannot be computed again if they overflow.
     results = windows.reduce(label, accumulator.careful or accumulator, elements, options, dtypes)
     return [in_own_order(each, groups, axis) for each in results]
-
-
-def _accept_integer(value: SupportsIndex, argument: str) -> int:
-    if isinstance(value, SymbolicSize):
-        return as_extent(value)
-    value = on_host(value, argument)
-    if (
-        (given := np.asarray(value)).ndim
-        or given.dtype.kind not in "iuO"
-        or not hasattr(value, "__index__")
-    ):
-        raise TypeError(f"{argument} must be an integer, which counts rows, not {value!r}")
-    return operator.index(value)

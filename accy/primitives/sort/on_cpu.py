@@ -17,7 +17,7 @@ BINS = 2048
 _MOST_TILES = 256
 # Each thread has scratch for this many (key, index) pairs, and reuses it, so that it stays in the
 # cache.
-_WARM = 2**17
+WARM = 2**17
 _TINY = 16
 
 
@@ -35,7 +35,7 @@ def add_radix_sort(
     `results` may have any of `y`, `order` and `keys`.
     """
     height = maximum(ceil_div(count, _MOST_TILES), 4 * schedule.items)
-    tiles, words, warm = ceil_div(count, height), constants["KEY_BYTES"] // 4, minimum(count, _WARM)
+    tiles, words, warm = ceil_div(count, height), constants["KEY_BYTES"] // 4, minimum(count, WARM)
     ranges, pairs = stages.scratch(2 * tiles, "uint64"), stages.scratch(count * words, "uint64")
     counts, prefixes = (stages.scratch(tiles * BINS) for _ in range(2))
     spare = stages.scratch((count + warm * schedule.threads) * words, "uint64")
@@ -68,14 +68,14 @@ def add_line_sort(
 ) -> None:
     """Adds a segmented sort. A tile sorts the lines, or the pieces of lines, that begin in it."""
     count, rows, words = stages.sizes["count"], stages.sizes["rows"], constants["KEY_BYTES"] // 4
-    buffers, warm = {"x": x}, minimum(rows, _WARM)
+    buffers, warm = {"x": x}, minimum(rows, WARM)
     scalars = {"count": count, "rows": rows, "warm": warm, "height": at_run_time(schedule.items)}
     if offsets:
         scalars["pieces"] = stages.sizes["segments"] + 2
         buffers["cuts"] = _own_cuts(stages, schedule, offsets)
     # A piece that is too long for its thread's own scratch uses a second part, as large as the
     # input.
-    long = 0 if stages.is_at_most(rows, _WARM) else count
+    long = 0 if stages.is_at_most(rows, WARM) else count
     room = stages.scratch((warm * schedule.threads + long) * (2 * words), "uint64")
     stages.add(
         "sort/lines.sort_lines",

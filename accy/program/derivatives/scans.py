@@ -230,7 +230,8 @@ def _in_double(given: Accumulator) -> _OwnOperator:
         widened(each, "float64") for each in (given.operator.combine, given.operator.identity)
     )
     operator = replace(given.operator, combine=combine, identity=identity)
-    return _OwnOperator(given, combine, fixed(Accumulator.by_casting(operator, operator.fields)))
+    statistic = fixed(Accumulator.by_casting(operator, operator.fields))
+    return _OwnOperator(given, combine, replace(statistic, name="own"))
 
 
 def _floats(values: Sequence[Value]) -> list[Value]:
