@@ -10,7 +10,7 @@ import numpy as np
 
 from accy.arguments import nulls
 from accy.arguments.advice import Unadvised
-from accy.arguments.libraries import Library, library_of
+from accy.arguments.libraries import Library, Pandas, decoded, library_of
 from accy.model.foreign import Foreign
 from accy.runtime.arrays import HostArray
 
@@ -21,7 +21,7 @@ _SCALARS = (int, float, complex, np.generic)
 
 
 def read(value: object, argument: str, *, takes_nulls: bool = False) -> HostArray:
-    """With `takes_nulls`, each null is NaN, NaT, or masked in a masked array."""
+    """With `takes_nulls`, what has nulls gives a masked array."""
     if library := library_of(value):
         return _of_library(library, value, argument, takes_nulls)
     array = _by_numpy(value, argument)
@@ -48,17 +48,17 @@ def _by_numpy(value: object, argument: str) -> HostArray:
 
 
 def read_with_nulls(value: object, argument: str) -> tuple[HostArray, HostArray | None]:
-    """The values, and whether each is a null. That is None if each null is a NaN or a NaT."""
+    """The values, and whether each is a null. That is None if there is no mask."""
     array = read(value, argument, takes_nulls=True)
     return np.asarray(array), np.ma.getmaskarray(array) if np.ma.isMaskedArray(array) else None
 
 
-def concatenated(arrays: Sequence[object], argument: str) -> HostArray:
-    """An empty array has no say in the dtype, unless all are empty. Nulls are masked."""
-    parts = [read(each, f"{argument}[...]", takes_nulls=True) for each in arrays]
+def concatenated(parts: Sequence[HostArray], argument: str) -> HostArray:
+    """An empty array has no say in the dtype, unless all are empty. Masks are kept."""
     parts = [each for each in parts if len(each)] or parts[:1]
-    are_numbers = all(each.dtype.kind in "biufc" for each in parts)
-    dtype = _common_dtype([*map(np.asarray, parts)], argument) if are_numbers else None
+    if len(parts) == 1:
+        return parts[0]
+    dtype = _common_dtype(parts, argument)
     whole = np.concatenate([*map(np.asarray, parts)], dtype=dtype, casting="unsafe")
     if not any(map(np.ma.isMaskedArray, parts)):
         return whole
@@ -70,24 +70,27 @@ def has_nulls(value: Foreign) -> bool:
         return False
     if (columns := library.columns(value)) is not None:
         return any(map(has_nulls, columns.values()))
-    return library.has_nulls(library.decoded(value))
+    holder = library_of(column := decoded(value))
+    return holder is not None and holder.has_nulls(column)
 
 
 def _of_library(library: Library, value: Foreign, argument: str, takes_nulls: bool) -> HostArray:
     if (columns := library.columns(value)) is not None:
         parts = [read(each, argument + k, takes_nulls=takes_nulls) for k, each in columns.items()]
-        if not (parts and all(part.dtype.kind in "biufc" and part.ndim == 1 for part in parts)):
+        # Beside numbers, pandas gives times as objects, but the others would give their ticks.
+        kinds = "biufc" if isinstance(library, Pandas) else "biufcmM"
+        if not (parts and all(part.dtype.kind in kinds and part.ndim == 1 for part in parts)):
             return _by_numpy(value, argument)
-        rows = np.array(parts, _common_dtype([*map(np.asarray, parts)], argument)).T
+        rows = np.array(parts, _common_dtype(parts, argument)).T
         if any(map(np.ma.isMaskedArray, parts)):
             return np.ma.array(rows, mask=np.array([*map(np.ma.getmaskarray, parts)]).T)
         return rows
-    decoded = library.decoded(value)
-    if not library.has_nulls(decoded):
-        return _by_numpy(decoded, argument)
-    if takes_nulls and (masked := library.masked(decoded)) is not None:
+    holder = library_of(column := decoded(value))
+    if not (holder and holder.has_nulls(column)):
+        return _by_numpy(column, argument)
+    if takes_nulls and (masked := holder.masked(column)) is not None:
         return masked
-    way_out = partial(nulls.way_out, library, decoded, argument)
+    way_out = partial(nulls.way_out, library, column, argument)
     raise Unadvised(f"{argument} {library.fault}", way_out)
 
 
@@ -116,9 +119,16 @@ def _of_sequence(items: Sequence[object], array: HostArray, argument: str) -> Ho
 
 def _common_dtype(parts: Sequence[HostArray], argument: str) -> np.dtype[np.generic]:
     """NumPy's, except that integers stay integers, and that none may be rounded."""
-    dtype = np.result_type(*{part.dtype for part in parts})
-    integers = [part for part in parts if part.dtype.kind in "iu" and part.size]
-    if dtype.kind in "biu" or not integers:
+    dtypes = {part.dtype for part in parts}
+    if len({each.kind in "biufc" or each.kind for each in dtypes}) > 1:
+        raise TypeError(
+            f"{argument} holds {' and '.join(sorted(map(str, dtypes)))}, which share no dtype; "
+            "pass the parts of each dtype apart"
+        )
+    if (dtype := np.result_type(*dtypes)).kind not in "fc":
+        return dtype
+    present = (np.ma.compressed(part) for part in parts if part.dtype.kind in "iu")
+    if not (integers := [each for each in present if each.size]):
         return dtype
     least, most = min(int(p.min()) for p in integers), max(int(p.max()) for p in integers)
     if all(part.dtype.kind in "biu" for part in parts):

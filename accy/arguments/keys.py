@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from accy.arguments import exact
-from accy.arguments.libraries import library_of
+from accy.arguments.libraries import library_of, unwrapped
 from accy.arguments.placement import accept
 from accy.runtime.arrays import Array, HostArray, Integers
 
@@ -41,7 +41,7 @@ def read_columns(keys: object) -> dict[str, Column]:
 
 
 def read_column(value: object, argument: str) -> Column:
-    library = library_of(value)
+    library = library_of(value := unwrapped(value))
     if library and (coded := library.coded(value)):
         codes, dictionary = coded
         return _of_codes(codes, *exact.read_with_nulls(dictionary, argument), argument)
@@ -68,16 +68,16 @@ def read_column(value: object, argument: str) -> Column:
 
 
 def _by_hashing(values: HostArray, is_null: HostArray | None, argument: str) -> Column:
-    items = values.tolist()
+    is_present = slice(None) if is_null is None else ~is_null
+    items = values[is_present].tolist()
     try:
         code_of = {key: code for code, key in enumerate(dict.fromkeys(items))}
     except TypeError as error:
         raise TypeError(
             f"{argument} holds what is no key ({error}); pass numbers, times or strings"
         ) from None
-    codes = np.fromiter(map(code_of.__getitem__, items), np.int64, len(items))
-    if is_null is not None:
-        codes[is_null] = -1
+    codes = np.full(len(values), -1)
+    codes[is_present] = np.fromiter(map(code_of.__getitem__, items), np.int64, len(items))
     return _of_codes(codes, np.fromiter(code_of, values.dtype, len(code_of)), None, argument)
 
 
@@ -85,7 +85,7 @@ def _of_codes(
     codes: Integers, dictionary: HostArray, is_null: HostArray | None, argument: str
 ) -> Column:
     """A dictionary may be in any order, and may hold a key twice, or one that is missing."""
-    is_present = ~is_missing(dictionary) if is_null is None else ~is_null
+    is_present = ~(is_missing(dictionary) | (False if is_null is None else is_null))
     present = dictionary[is_present]
     if present.dtype == object and {*map(type, present)} in ({int}, {float}, {bool}):
         present = exact.read(present.tolist(), argument)
@@ -109,4 +109,4 @@ def is_missing(keys: HostArray) -> HostArray:
 def _differs_from_itself(key: object) -> bool:
     """NaN and NaT do. For pandas' NA, the comparison gives NA."""
     equals: object = key == key
-    return not (isinstance(equals, bool | np.bool_) and equals)
+    return not equals if isinstance(equals, bool | np.bool_) else equals is key

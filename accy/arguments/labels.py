@@ -21,6 +21,7 @@ from accy.model.foreign import Foreign
 _BROADCAST = ("x", "y", "a", "b", "condition", "where")
 _BY_ROW = ("segment_ids", "indices", "weights", "mask", "repeats")
 _ALONG = "the axis that the operation works along"
+_GATHERED = "the rows that are gathered"
 
 
 class _Axis(NamedTuple):
@@ -80,8 +81,12 @@ def remember(result: object, given: Given) -> None:
     """Segments stand for the ids that they were made from, so they keep those ids' labels."""
     if isinstance(result, Prepared):
         name = "keys" if "keys" in given else "segment_ids"
-        for _, (axis,) in _labelled("ids", given.get(name)):
-            _ids_of[result] = axis._replace(selecting=f"accy.segments({name}={axis.selecting})")
+        ids = given.get(name)
+        for _, (axis,) in _labelled("ids", ids):
+            selecting = axis.selecting
+            if isinstance(ids, tuple):
+                selecting = "tuple(each.loc[{}] for each in ids)"
+            _ids_of[result] = axis._replace(selecting=f"accy.segments({name}={selecting})")
 
 
 def _labelled(name: str, value: object) -> Iterator[tuple[str, list[_Axis]]]:
@@ -127,23 +132,47 @@ def _labelled(name: str, value: object) -> Iterator[tuple[str, list[_Axis]]]:
 
 def _place(operation: str, given: Given, parameter: str, from_end: int) -> Hashable:
     """Where an axis is. A number counts back through the axes of x, less the one worked along."""
-    if operation == "fuse" or parameter == "initial":
+    if operation == "fuse":
         return from_end
-    has_rows = "offsets" in given or "segment_ids" in given
-    if parameter == "where" and has_rows and _ndim(given, "where") == 1:
-        return "the rows that are gathered" if "indices" in given else _ALONG
+    if parameter == "initial":
+        return _place_of_initial(given, from_end)
+    if parameter == "where" and _is_mask_of_rows(operation, given):
+        return _GATHERED if "indices" in given else _ALONG
     if parameter in _BROADCAST:
         # The vectors of `vecdot` are found in each array before the rest are broadcast.
         ndim = _ndim(given, parameter) if operation == "vecdot" else _ndim(given, *_BROADCAST)
         along = _axis_from_end(given, ndim)
-        return _ALONG if from_end == along else from_end + (along is not None and from_end < along)
+        if from_end == along:
+            return _GATHERED if parameter == "where" and "indices" in given else _ALONG
+        return from_end + (along is not None and from_end < along)
     position = from_end + _ndim(given, parameter)
     # Segments stand for ids. Plain offsets are the edges between rows, and are paired with none.
     if position == 0 and (parameter in _BY_ROW or isinstance(given[parameter], Prepared)):
-        return "the rows that are gathered" if "indices" in given else _ALONG
-    if parameter == "weights" and np.shape(cast(ArrayLike, given[parameter]))[position] != 1:
+        return _GATHERED if "indices" in given else _ALONG
+    if parameter == "weights" and _shape(given[parameter])[position] != 1:
         return position - _ndim(given, "x")
     return parameter, from_end
+
+
+def _place_of_initial(given: Given, from_end: int) -> Hashable:
+    """If it has all the axes of x, it has segments where x has rows."""
+    ndim = _ndim(given, *_BROADCAST)
+    along = _axis_from_end(given, ndim)
+    if "offsets" not in given or along is None or _ndim(given, "initial") != ndim:
+        return from_end
+    return "the segments" if from_end == along else from_end + (from_end < along)
+
+
+def _is_mask_of_rows(operation: str, given: Given) -> bool:
+    """A 1-D mask with an element for each row is for the rows. Any other broadcasts."""
+    has_rows = operation == "rolling" or "offsets" in given or "segment_ids" in given
+    along = _axis_from_end(given, _ndim(given, *_BROADCAST))
+    if not has_rows or along is None or len(shape := _shape(given["where"])) != 1:
+        return False
+    if "indices" in given:
+        return shape == _shape(given["indices"])
+    arrays = (_shape(given.get(name)) for name in ("x", "a", "b"))
+    return any(len(each) >= -along and each[along] == shape[0] for each in arrays)
 
 
 def _places_in_a_function(axes: list[_Axis], from_end: int) -> list[Hashable]:
@@ -156,14 +185,14 @@ def _places_in_a_function(axes: list[_Axis], from_end: int) -> list[Hashable]:
 def _ndim(given: Given, *parameters: str) -> int:
     """The most axes that one of these arguments has."""
     has_fields = getattr(given.get("operator"), "_has_fields", False)
-    return max(_depth(given.get(name)) - (has_fields and name == "x") for name in parameters)
+    return max(len(_shape(given.get(name))) - (has_fields and name == "x") for name in parameters)
 
 
-def _depth(value: object) -> int:
-    """As `numpy.ndim`, but it reads no list to its end, and takes Segments for their ids."""
+def _shape(value: object) -> tuple[int, ...]:
+    """As `numpy.shape`, but it reads no list to its end, and takes Segments for their ids."""
     if isinstance(value, tuple | list) and value:
-        return 1 + _depth(value[0])
-    return 1 if isinstance(value, Prepared) else np.ndim(cast(ArrayLike, value))
+        return len(value), *_shape(value[0])
+    return (value._rows or 0,) if isinstance(value, Prepared) else np.shape(cast(ArrayLike, value))
 
 
 def _axis_from_end(given: Given, ndim: int) -> int | None:

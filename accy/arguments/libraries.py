@@ -13,6 +13,8 @@ import numpy as np
 from accy.model.foreign import Foreign
 from accy.runtime.arrays import HostArray, Integers
 
+ARROW_LISTS = "ListType", "LargeListType", "FixedSizeListType", "ListViewType", "LargeListViewType"
+
 
 def is_instance(value: object, module: str, *names: str) -> bool:
     found = sys.modules.get(module)
@@ -45,7 +47,7 @@ class Library:
         return bool(count() if callable(count) else count)
 
     def masked(self, value: Foreign) -> HostArray | None:
-        """Its exact values, with each null masked or else NaN or NaT; or None, if it cannot."""
+        """Its exact values, with each null masked; or None, if it cannot."""
         return None
 
     def coded(self, value: Foreign) -> tuple[Integers, object] | None:
@@ -62,30 +64,52 @@ class Arrow(Library):
         return {f"[{key!r}]": value[key] for key in keys}
 
     def decoded(self, value: Foreign) -> Foreign:
-        if is_instance(value.type, "pyarrow", "RunEndEncodedType"):
-            value = import_module("pyarrow.compute").run_end_decode(value)
-        return value
+        pyarrow, kind = sys.modules["pyarrow"], value.type
+        if is_instance(kind, "pyarrow", "RunEndEncodedType"):
+            return self.decoded(import_module("pyarrow.compute").run_end_decode(value))
+        if is_instance(kind, "pyarrow", "DictionaryType"):  # Its nulls are not in `null_count`.
+            plain = kind.value_type  # Arrow cannot gather views.
+            plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(
+                str(plain), plain
+            )
+            return self.decoded(value.cast(pyarrow.dictionary(kind.index_type, plain)).cast(plain))
+        if pyarrow.types.is_time(kind):  # Python's times of day have no nanoseconds.
+            ticks = value.cast(f"int{kind.bit_width}").cast("int64")
+            return ticks.cast(pyarrow.duration(kind.unit))
+        return value.cast("float64") if pyarrow.types.is_null(kind) else value
 
     def has_nulls(self, value: Foreign) -> bool:
         if value.null_count:
             return True
-        lists = "ListType", "LargeListType", "FixedSizeListType"
-        is_nested = is_instance(value.type, "pyarrow", *lists)
+        if is_instance(value.type, "pyarrow", "StructType"):
+            return any(map(self.has_nulls, value.flatten()))
+        is_nested = is_instance(value.type, "pyarrow", *ARROW_LISTS)
         return is_nested and self.has_nulls(import_module("pyarrow.compute").list_flatten(value))
 
     def masked(self, value: Foreign) -> HostArray | None:
         if value.type.num_fields:  # It is nested.
             return None
-        return _with_mask(value, value.is_null, value.fill_null)
+        pyarrow = sys.modules["pyarrow"]
+        if not pyarrow.types.is_primitive(value.type):
+            return _with_mask(value, value.is_null(), value.fill_null)
+        unmarked = [  # Without their bitmaps, NumPy reads the values where they lie.
+            each.from_buffers(each.type, len(each), [None, each.buffers()[1]], offset=each.offset)
+            for each in getattr(value, "chunks", [value])
+        ]
+        values = np.asarray(unmarked[0] if len(unmarked) == 1 else pyarrow.chunked_array(unmarked))
+        return np.ma.array(values, mask=np.asarray(value.is_null()))
 
     def coded(self, value: Foreign) -> tuple[Integers, object] | None:
         if not re.match("(large_)?(string|binary)|dictionary", str(getattr(value, "type", ""))):
             return None
-        encoded = (
-            import_module("pyarrow")
-            .chunked_array(getattr(value, "chunks", [value]), value.type)
-            .dictionary_encode()
-        )
+        chunks = getattr(value, "chunks", [value])
+        if any(hasattr(each, "dictionary") and each.dictionary.null_count for each in chunks):
+            return self.coded(self.decoded(value))  # Arrow cannot unify such dictionaries.
+        encoded = sys.modules["pyarrow"].chunked_array(chunks, value.type).dictionary_encode()
+        if is_instance(value.type, "pyarrow", "DictionaryType"):  # Narrow codes may run out.
+            encoded = encoded.cast(
+                sys.modules["pyarrow"].dictionary("int64", value.type.value_type)
+            )
         whole = encoded.unify_dictionaries().combine_chunks()
         return np.asarray(whole.indices.cast("int64").fill_null(-1)), whole.dictionary
 
@@ -94,11 +118,6 @@ class ArrowDictionary(Arrow):
     is_null = "np.asarray({x}.cast({x}.type.value_type).is_null())"
     filled = "{x}.cast({x}.type.value_type).fill_null({value})"
     dropped = "{x}.cast({x}.type.value_type).drop_null()"
-
-    def decoded(self, value: Foreign) -> Foreign:
-        """Nulls among the values that the codes stand for are not in `null_count`."""
-        plain: Foreign = value.cast(value.type.value_type)
-        return plain
 
 
 class Polars(Library):
@@ -123,6 +142,8 @@ class Polars(Library):
     def decoded(self, value: Foreign) -> Foreign:
         if is_instance(value.dtype, "polars", "Int128", "UInt128"):  # NumPy has no such dtype.
             return import_module("polars").Series(value.to_list(), dtype=object)
+        if is_instance(value.dtype, "polars", "Time"):  # Python's times of day have no nanoseconds.
+            return value.to_physical().cast(sys.modules["polars"].Duration("ns"))
         return value
 
     def masked(self, value: Foreign) -> HostArray | None:
@@ -131,7 +152,7 @@ class Polars(Library):
             return flat if flat is None else flat.reshape(len(value), *value.dtype.shape)
         if value.dtype.is_nested():
             return None
-        return _with_mask(value, value.is_null, lambda _: value.fill_null(strategy="zero"))
+        return _with_mask(value, value.is_null(), lambda _: value.fill_null(strategy="zero"))
 
     def coded(self, value: Foreign) -> tuple[Integers, object] | None:
         if not is_instance(
@@ -160,11 +181,6 @@ class Pandas(Library):
         dtype = getattr(value, "dtype", None)
         if is_instance(dtype, "pandas", "DatetimeTZDtype"):  # In UTC, as Arrow and Polars give it.
             return value.to_numpy(value.dtype.base)
-        if is_instance(dtype, "pandas", "ArrowDtype"):
-            if hasattr(kind := value.dtype.pyarrow_dtype, "index_type"):  # A dictionary.
-                return self.decoded(value.astype(type(value.dtype)(kind.value_type)))
-            if value.dtype.kind in "mM":  # NumPy would read dates as objects.
-                return np.asarray(import_module("pyarrow").array(value))
         return value
 
     def has_nulls(self, value: Foreign) -> bool:
@@ -176,12 +192,17 @@ class Pandas(Library):
         return (has_own_null or dtype.kind in "biu") and bool(np.any(value.isna()))
 
     def masked(self, value: Foreign) -> HostArray | None:
-        return _with_mask(value, value.isna, value.fillna)
+        return _with_mask(value, value.isna(), value.fillna)
 
     def coded(self, value: Foreign) -> tuple[Integers, object] | None:
         if getattr(getattr(value, "dtype", None), "kind", None) not in ("O", "U", "S"):
             return None
-        return self.decoded(value).factorize()  # type: ignore[no-any-return]
+        if not is_instance(value, "pandas", "MultiIndex"):
+            return value.factorize()  # type: ignore[no-any-return]
+        # Beside a missing label, pandas would read a level's integers through floats.
+        codes, is_whole = np.full(len(value), -1), np.min(value.codes, 0) >= 0
+        codes[is_whole], tuples = value[is_whole].factorize()
+        return codes, tuples
 
 
 class Categorical(Pandas):
@@ -189,12 +210,17 @@ class Categorical(Pandas):
         "{x}.astype(pd.CategoricalDtype({x}.dtype.categories.union([{value}]))).fillna({value})"
     )
 
+    def decoded(self, value: Foreign) -> Foreign:
+        own: Foreign = getattr(value, "array", value)
+        if own.categories.dtype.kind not in "mM":
+            return own
+        return own.rename_categories(np.asarray(decoded(own.categories)))  # Not as objects.
+
     def masked(self, value: Foreign) -> HostArray | None:
         """NumPy would read integers through floats."""
-        coded: Foreign = getattr(value, "array", value)
-        values = np.asarray(coded.categories)
+        values = np.asarray(value.categories)
         return np.ma.array(
-            np.append(values, np.zeros(1, values.dtype))[coded.codes], mask=coded.codes < 0
+            np.append(values, np.zeros(1, values.dtype))[value.codes], mask=value.codes < 0
         )
 
     def coded(self, value: Foreign) -> tuple[Integers, object] | None:
@@ -209,11 +235,7 @@ class Xarray(Library):
     as_strays = Pandas.as_strays
 
     def has_nulls(self, value: Foreign) -> bool:
-        return not isinstance(value.dtype, np.dtype) and Pandas().has_nulls(value.data)
-
-    def masked(self, value: Foreign) -> HostArray | None:
-        library = library_of(value.data)
-        return library.masked(value.data) if library else None
+        return False  # One that may have any holds an array of pandas, and is `unwrapped`.
 
 
 class Awkward(Library):
@@ -232,8 +254,7 @@ class Awkward(Library):
         return any(ak.any(ak.is_none(value, axis), axis=None) for axis in range(value.ndim))
 
     def masked(self, value: Foreign) -> HostArray | None:
-        array: HostArray = sys.modules["awkward"].to_numpy(value)
-        return array
+        return None if value.fields else np.ma.asarray(sys.modules["awkward"].to_numpy(value))
 
 
 class Masked(Library):
@@ -250,15 +271,27 @@ class Masked(Library):
         return np.ma.asarray(value)
 
 
-def _with_mask(
-    column: Foreign, is_null: Callable[[], Foreign], filled: Callable[[object], Foreign]
-) -> HostArray:
+def _with_mask(column: Foreign, is_null: Foreign, filled: Callable[[object], Foreign]) -> HostArray:
     """NumPy would read integers with nulls through floats, so those are filled first."""
     dtype = np.asarray(column[:0]).dtype
-    if dtype.kind in "fmM":
-        return np.asarray(column, dtype)
     values = filled(dtype.type(0).item()) if dtype.kind in "biu" else column
-    return np.ma.array(np.asarray(values), mask=np.asarray(is_null(), bool))
+    exact = np.asarray(values, dtype if dtype.kind in "fmM" else None)
+    return np.ma.array(exact, mask=np.asarray(is_null, bool))
+
+
+def unwrapped(value: Foreign) -> Foreign:
+    """xarray may hold an array of pandas, and pandas one of Arrow. Each is read as its own kind."""
+    if is_instance(value, "xarray", "DataArray", "Variable"):
+        value = value if isinstance(value.dtype, np.dtype) else value.data
+    if is_instance(getattr(value, "dtype", None), "pandas", "ArrowDtype"):
+        return getattr(value, "array", value).__arrow_array__()
+    return value
+
+
+def decoded(value: Foreign) -> Foreign:
+    """A column in a form whose nulls can be counted, which may be another library's."""
+    library = library_of(value := unwrapped(value))
+    return library.decoded(value) if library else value
 
 
 def library_of(value: object) -> Library | None:
@@ -274,7 +307,7 @@ def library_of(value: object) -> Library | None:
         return ArrowDictionary() if is_coded else Arrow()
     if is_instance(value, "polars", "Series", "DataFrame"):
         return Polars()
-    if is_instance(value, "xarray", "DataArray"):
+    if is_instance(value, "xarray", "DataArray", "Variable"):
         return Xarray()
     if is_instance(value, "awkward", "Array"):
         return Awkward()

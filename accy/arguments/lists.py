@@ -3,38 +3,35 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
 from accy.arguments import exact
-from accy.arguments.libraries import is_instance, library_of
+from accy.arguments.libraries import ARROW_LISTS, is_instance, unwrapped
 from accy.model.foreign import Foreign
 from accy.runtime.arrays import HostArray, Integers
 
-_ARROW_LISTS = "ListType", "LargeListType", "FixedSizeListType", "ListViewType", "LargeListViewType"
+_VALUES = "the lists' values"
 
 Flattened = tuple[object, Integers]  # Any library's array of the values, and the offsets.
 
 
 def read_lists(lists: Foreign) -> tuple[HostArray, Integers]:
     """If any value is a null, they are a masked array."""
-    flat, offsets = _flattened(lists)
-    values = exact.read(flat, "the lists' values", takes_nulls=True)
-    if values.dtype.kind in "OV":
+    flat, offsets = _flattened(unwrapped(lists))
+    values = exact.read(flat, _VALUES, takes_nulls=True)
+    if values.dtype.kind in "OV" and (
+        values.dtype.names or not {*map(type, np.ma.compressed(values))} <= {str, bytes}
+    ):
         raise TypeError(
             "lists must hold numbers, times or strings that NumPy holds; take one field of "
             "records, flatten all but one level of lists, and cast anything else"
         )
-    if hasattr(flat, "is_null") and exact.has_nulls(flat) and not np.ma.isMaskedArray(values):
-        values = np.ma.array(values, mask=np.asarray(flat.is_null()))  # They were read as NaN.
     return values, offsets
 
 
 def _flattened(lists: Foreign) -> Flattened:
-    dtype = getattr(lists, "dtype", None)
-    if is_instance(dtype, "pandas", "ArrowDtype"):
-        return _of_arrow(import_module("pyarrow").array(lists))
     if is_instance(lists, "pyarrow", "Array", "ChunkedArray"):
         return _of_arrow(lists)
     if is_instance(lists, "polars", "Series"):
@@ -44,22 +41,24 @@ def _flattened(lists: Foreign) -> Flattened:
     if isinstance(lists, np.ndarray) and lists.ndim > 1:
         flat = lists.reshape(lists.shape[0] * lists.shape[1], *lists.shape[2:])
         return flat, np.arange(len(lists) + 1) * lists.shape[1]
-    if isinstance(lists, list | tuple) or (dtype == np.dtype(object) and lists.ndim == 1):
-        return _of_sequence([*lists])
+    if isinstance(lists, Sequence) or getattr(lists, "ndim", None) == 1:
+        return _of_sequence(lists if isinstance(lists, Sequence) else [*np.asarray(lists)])
     raise _not_lists(f"this {type(lists).__name__}")
 
 
 def _of_arrow(lists: Foreign) -> Flattened:
-    if not is_instance(lists.type, "pyarrow", *_ARROW_LISTS):
+    if not is_instance(lists.type, "pyarrow", *ARROW_LISTS):
         raise _not_lists(f"a column of {lists.type}")
     compute = import_module("pyarrow.compute")
     flat, lengths = compute.list_flatten(lists), compute.list_value_length(lists).fill_null(0)
     row_shape = []
-    while is_instance(flat.type, "pyarrow", "FixedSizeListType") and not flat.null_count:
+    while is_instance(flat.type, "pyarrow", "FixedSizeListType"):
         row_shape.append(flat.type.list_size)
+        if flat.null_count:  # Flattening would drop a null row.
+            flat = flat.fill_null([None] * flat.type.list_size)
         flat = compute.list_flatten(flat)
     if row_shape:
-        flat = exact.read(flat, "the lists' values", takes_nulls=True).reshape(-1, *row_shape)
+        flat = exact.read(flat, _VALUES, takes_nulls=True).reshape(-1, *row_shape)
     return flat, _offsets_of(np.asarray(lengths))
 
 
@@ -84,26 +83,41 @@ def _of_awkward(lists: Foreign) -> Flattened:
 
 
 def _of_sequence(items: Sequence[Foreign]) -> Flattened:
-    """pandas has NaN or NA for a list that is missing."""
-    is_null = (each is None or type(each).__name__ == "NAType" or _is_nan(each) for each in items)
-    lists = [() if null else each for each, null in zip(items, is_null, strict=True)]
-    for each in {type(each): each for each in lists}.values():
+    """pandas has NaN for a list that is missing."""
+    lists = [() if _is_null(each) or _is_nan(each) else each for each in items]
+    samples = {type(each): each for each in lists}.values()
+    for each in samples:
         if isinstance(each, str | bytes | dict | set) or not hasattr(each, "__len__"):
             raise _not_lists(f"a sequence of {type(each).__name__}")
     offsets = _offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
-    if any(isinstance(each, np.ndarray) or library_of(each) for each in lists):
-        return exact.concatenated(lists, "lists"), offsets
-    flat = [*chain.from_iterable(lists)]
-    if not any(each is None for each in flat):
-        return flat, offsets
-    present = exact.read([each for each in flat if each is not None], "lists")
-    values = np.ma.array(np.zeros((len(flat), *present.shape[1:]), present.dtype), mask=True)
-    values[[each is not None for each in flat]] = present
-    return values, offsets
+    if all(isinstance(each, Sequence) for each in samples):
+        return _values_of([*chain.from_iterable(lists)]), offsets
+    # An empty sequence has no dtype to give.
+    parts = [_values_of(each) for each in lists if len(each) or not isinstance(each, Sequence)]
+    return exact.concatenated(parts, "lists"), offsets
+
+
+def _values_of(items: Foreign) -> HostArray:
+    if not isinstance(items, Sequence):
+        return exact.read(items, _VALUES, takes_nulls=True)
+    samples = [*{type(each): each for each in items}.values()]
+    if any(map(_is_null, samples)):
+        is_present = [not _is_null(each) for each in items]
+        present = _values_of([*compress(items, is_present)])
+        values = np.ma.array(np.zeros((len(items), *present.shape[1:]), present.dtype), mask=True)
+        values[is_present] = present
+        return values
+    if any(isinstance(each, str | bytes) for each in samples):
+        return np.fromiter(items, object)  # NumPy would make a string of a number or a NaN.
+    return exact.read(items, _VALUES)
+
+
+def _is_null(item: object) -> bool:
+    return item is None or type(item).__name__ in ("NAType", "NaTType")
 
 
 def _is_nan(item: object) -> bool:
-    return isinstance(item, float) and item != item
+    return isinstance(item, float | np.floating) and item != item
 
 
 def _offsets_of(lengths: Integers) -> Integers:

@@ -1,31 +1,59 @@
 """What a fused function gets for an argument with nulls."""
 
+import functools
+import inspect
 from typing import NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from accy.arguments import exact
 from accy.expressions.dtypes import Dtype
 from accy.lazy.array import Lazy
 from accy.runtime.launching import Shape
 
+# pandas and Polars may give a value for a null in these, such as True for `True | null`.
+_THREE_VALUED = (np.bitwise_and, np.bitwise_or, np.logical_and, np.logical_or)
+
 
 class WithNulls(Lazy):
-    """Only what skips nulls can take it. Anything else raises, as it does undecorated."""
+    """Arithmetic passes nulls on, and `skipna` leaves them out. Anything else raises."""
 
-    __slots__ = ("_argument", "given", "is_null", "values")
+    __slots__ = ("_argument", "_is_computed", "_source", "is_null", "values")
     _has_nulls = True
 
-    def __init__(self, given: object, argument: str, values: Lazy, is_null: Lazy | None) -> None:
-        """`is_null` is None if each null is a NaN or a NaT among the values."""
-        self.given, self._argument, self.values, self.is_null = given, argument, values, is_null
-        self._trace = values._trace
+    def __init__(self, source: object, argument: str, values: Lazy, is_null: Lazy | None) -> None:
+        """`is_null` is None if each null is a None or a NaN among the values."""
+        self._source, self._argument, self.values, self.is_null = source, argument, values, is_null
+        self._trace, self._is_computed = values._trace, False
+
+    @property
+    def given(self) -> object:
+        """What the function would have undecorated."""
+        if self._is_computed:  # Its source is only an argument that its nulls came from.
+            return np.ma.array(np.asarray(self.values), mask=np.asarray(self.is_null))
+        return self._source
 
     @property
     def _node(self) -> NoReturn:  # type: ignore[override]
         self.refuse()
 
     def refuse(self) -> NoReturn:
-        exact.read(self.given, self._argument)
+        exact.read(self._source, self._argument)
         raise AssertionError("reading an array with nulls raises")
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> object:
+        masks = [each.is_null for each in inputs if isinstance(each, WithNulls)]
+        is_elementwise = method == "__call__" and ufunc.nout == 1 and not ufunc.signature
+        if options or not is_elementwise or ufunc in _THREE_VALUED or any(e is None for e in masks):
+            self.refuse()
+        values = ufunc(*(e.values if isinstance(e, WithNulls) else e for e in inputs))
+        is_null = np.broadcast_to(functools.reduce(np.logical_or, masks), values.shape)
+        result = WithNulls(self._source, self._argument, values, is_null)
+        result._is_computed = True
+        return result
 
     @property
     def shape(self) -> Shape:
@@ -42,3 +70,8 @@ class WithNulls(Lazy):
     @property
     def dtype(self) -> Dtype:
         return self.values.dtype
+
+
+# Those of a lazy array take a short cut past `__array_ufunc__`.
+for _name, _operator in inspect.getmembers(NDArrayOperatorsMixin, inspect.isfunction):
+    setattr(WithNulls, _name, _operator)
