@@ -16,6 +16,7 @@ ROWS, COLUMNS = ["a", "b", "c"], ["u", "v", "w"]
 SERIES = pd.Series([1, 0, 2], ROWS)
 FRAME = pd.DataFrame(np.arange(9).reshape(3, 3), ROWS, COLUMNS)
 BY_COLUMN = pd.Series([1, 0, 2], COLUMNS)
+NARROW = FRAME[COLUMNS[:2]]
 GRID = xr.DataArray(FRAME, dims=("row", "column"))
 
 # A call, an array, and another that it pairs with that one.
@@ -44,6 +45,28 @@ CALLS = {
     "mask": (lambda p, q: accy.compress(q, p, axis=0), FRAME, SERIES),
     "repeats": (accy.repeat, SERIES, SERIES),
     "bincount": (accy.bincount, SERIES, SERIES),
+    "keys": (lambda p, q: accy.segment_median(p, accy.segments(keys=q)), SERIES, SERIES),
+    "two keys": (lambda p, q: accy.segments(keys=(p, q)).ids, SERIES, SERIES),
+    "shift": (lambda p, q: accy.segment_shift(p, accy.segments(keys=(q, q))), FRAME, SERIES),
+    "where=": (lambda p, q: accy.sum(p, 0, where=q > 0), GRID, BY_COLUMN),
+    "where= rows": (lambda p, q: accy.segment_sum(p, [0, 3], where=q > 0), NARROW, SERIES),
+    "where= columns": (lambda p, q: accy.segment_sum(p, [0, 2], where=q > 0), FRAME[:2], BY_COLUMN),
+    "where= windows": (lambda p, q: accy.rolling("sum", p, 2, where=q > 0), NARROW, SERIES),
+    "where= edges": (
+        lambda p, q: accy.segment_sum([1, 2, 4], [0, 3], indices=p, where=q > 0),
+        SERIES,
+        SERIES,
+    ),
+    "where= steps": (
+        lambda p, q: accy.linear_scan(1, p, 0, offsets=[0, 3], where=q > 0),
+        NARROW,
+        SERIES,
+    ),
+    "segments' initial": (
+        lambda p, q: accy.linear_scan(1, p, offsets=[0, 3], initial=q.T),
+        FRAME,
+        FRAME[["u"]].T,
+    ),
     "dask": (lambda p, q: accy.dask.bincount(p, q).compute(), SERIES, SERIES),
 }
 
@@ -67,6 +90,15 @@ def test_the_way_out_pairs_by_label(x, y):
     assert accy.vecdot(x, aligned).tolist() == [5, 50, 149]
 
 
+@pytest.mark.parametrize("ids", [SERIES[::-1], (SERIES[::-1], -SERIES[::-1])])
+def test_the_way_out_makes_segments_again(ids):
+    with pytest.raises(ValueError, match="labels") as raised:
+        accy.segment_sum(SERIES, accy.segments(keys=ids))
+    advice = re.search(r"pass (.*), or by position", str(raised.value))[1]
+    groups = eval(advice, {"accy": accy, "x": SERIES, "ids": ids})
+    assert accy.segment_sum(SERIES, groups).tolist() == [0, 1, 2]
+
+
 @pytest.mark.parametrize("grid", [GRID, GRID.drop_vars(["row", "column"])])
 def test_dimensions_must_agree(grid):
     for other in (grid.T, grid[:, 0]):
@@ -83,4 +115,6 @@ def test_what_is_not_paired_with_the_rows_may_have_any_labels():
     assert accy.take(SERIES, others // 2).tolist() == [1, 1, 0]
     assert accy.searchsorted(others, SERIES).tolist() == [1, 0, 2]
     assert accy.segment_sum(SERIES, [0, 3], indices=others // 2, weights=others).tolist() == [1]
+    gathered = accy.segment_sum(NARROW, [0, 1], indices=[2], where=NARROW[2:].set_axis([7]) > 6)
+    assert gathered.tolist() == [[0, 7]]
     assert accy.segment_sum(FRAME, [0, 3], weights=FRAME[["u"]]).tolist() == [[45, 54, 63]]
