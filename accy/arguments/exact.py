@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
 from typing import cast
 
 import numpy as np
@@ -54,11 +54,17 @@ def read_with_nulls(value: object, argument: str) -> tuple[HostArray, HostArray 
 
 
 def concatenated(parts: Sequence[HostArray], argument: str) -> HostArray:
-    """An empty array has no say in the dtype, unless all are empty. Masks are kept."""
-    parts = [each for each in parts if len(each)] or parts[:1]
+    """An array with no values has no say in the dtype, unless none has any. Masks are kept."""
     if len(parts) == 1:
         return parts[0]
-    dtype = _common_dtype(parts, argument)
+    has_values = [each.size > np.count_nonzero(np.ma.getmask(each)) for each in parts]
+    telling = [*compress(parts, has_values)] or parts[:1]
+    dtype, row = _common_dtype(telling, argument), telling[0].shape[1:]
+    parts = [
+        each if is_telling else np.ma.array(np.zeros((len(each), *row), dtype), mask=True)
+        for each, is_telling in zip(parts, has_values, strict=True)
+        if len(each)
+    ] or telling
     whole = np.concatenate([*map(np.asarray, parts)], dtype=dtype, casting="unsafe")
     if not any(map(np.ma.isMaskedArray, parts)):
         return whole

@@ -284,7 +284,8 @@ def unwrapped(value: Foreign) -> Foreign:
     if is_instance(value, "xarray", "DataArray", "Variable"):
         value = value if isinstance(value.dtype, np.dtype) else value.data
     if is_instance(getattr(value, "dtype", None), "pandas", "ArrowDtype"):
-        return getattr(value, "array", value).__arrow_array__()
+        own: Foreign = getattr(value, "array", value)
+        return own.__arrow_array__()
     return value
 
 

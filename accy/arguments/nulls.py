@@ -10,7 +10,8 @@ from accy.model.foreign import Foreign
 
 _BY_ROW = ("x", "segment_ids", "indices", "weights", "where")
 _SKIPPED = re.compile(r"(x|y|a|b|weights)\b")  # The arguments whose nulls `skipna` leaves out.
-_WITHOUT_ROWS = re.compile(r"segment_.*|(arg)?sort|top_k|unique|bincount")
+# These give the same for the other rows, if some are left out. A shift would pair other rows.
+_WITHOUT_ROWS = re.compile(r"segment_(?!shift).*|(arg)?sort|top_k|unique|bincount")
 _GIVES_POSITIONS = re.compile(r".*arg.*|top_k|unique")
 
 

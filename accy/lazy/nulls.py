@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from typing import NoReturn
+import operator
+from typing import NoReturn, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -45,12 +46,14 @@ class WithNulls(Lazy):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
     ) -> object:
-        masks = [each.is_null for each in inputs if isinstance(each, WithNulls)]
+        nullable = [each for each in inputs if isinstance(each, WithNulls)]
+        masks = [each.is_null for each in nullable if each.is_null is not None]
         is_elementwise = method == "__call__" and ufunc.nout == 1 and not ufunc.signature
-        if options or not is_elementwise or ufunc in _THREE_VALUED or any(e is None for e in masks):
+        if options or not is_elementwise or ufunc in _THREE_VALUED or len(masks) < len(nullable):
             self.refuse()
         values = ufunc(*(e.values if isinstance(e, WithNulls) else e for e in inputs))
-        is_null = np.broadcast_to(functools.reduce(np.logical_or, masks), values.shape)
+        either = functools.reduce(operator.or_, masks)
+        is_null = cast(Lazy, np.broadcast_to(either, values.shape))
         result = WithNulls(self._source, self._argument, values, is_null)
         result._is_computed = True
         return result

@@ -79,6 +79,7 @@ ROWS = [
     ("accy.cumsum([[1], [2, 4]])", "one flat array, with offsets", "accy.segment_cumsum([1, 2, 4], [0, 1, 3])", [1, 2, 6]),
     ("accy.cumsum(s := {5})", "an array or a list", "accy.cumsum(list(s))", [5]),
     ("accy.cummax(s := [2**53 + 1, 0.5])", "np.asarray(x).astype(np.float64)", "accy.cummax(np.asarray(s).astype(np.float64))", [2**53, 2**53]),
+    ("accy.max(t := pa.table({'n': [1], 'day': days[:1]}))", "each dtype apart", "accy.max(t['n'])", 1),
     ("accy.vecdot(p := pd.Series([1, 2]), q := pd.Series([10, 1], [1, 0]))", "y.loc[x.index]", "accy.vecdot(p, q.loc[p.index])", 21),
     ("accy.fuse(np.subtract)(p := xr.DataArray(m), p.T)", "xarray.broadcast", "accy.fuse(np.subtract)(*xr.broadcast(p, p.T))", [[0, 0], [0, 0]]),
     ("accy.cumsum(s := accy.asarray(x.byteswap(), 'cuda').view('>f4'))", "x.get()", "accy.cumsum(s.get())", [1, 3, 7]),

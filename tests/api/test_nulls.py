@@ -1,12 +1,15 @@
 """Nulls are refused, with a way out that is right for the operation, and no integer is rounded."""
 
 import re
+from datetime import UTC, datetime
+from functools import partial
 
 import awkward as ak
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import xarray as xr
 
@@ -22,13 +25,17 @@ def masked(values):
 
 def coded(values):
     """Any null is in the dictionary, where `null_count` does not see it."""
-    return pa.DictionaryArray.from_arrays(range(len(values)), pa.array(values))
+    return pa.DictionaryArray.from_arrays(np.int8(range(len(values))), pa.array(values))
+
+
+def on_arrow(array):
+    return pd.Series(pd.arrays.ArrowExtensionArray(array))
 
 
 ADVISED = {
     "pandas": lambda values: pd.Series(pd.array(values)),
     "pandas array": pd.array,
-    "pandas on Arrow": lambda values: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(values))),
+    "pandas on Arrow": lambda values: on_arrow(pa.array(values)),
     "categorical": lambda values: pd.Series(pd.Categorical(values)),
     "Arrow": pa.array,
     "Arrow dictionary": coded,
@@ -41,6 +48,9 @@ FORMS = ADVISED | {
     "pandas index": lambda values: pd.Index(values, dtype="UInt64"),
     "pandas frame": lambda values: pd.DataFrame({"a": values, "b": values}, dtype="Int64"),
     "pandas dictionary": lambda values: pd.arrays.ArrowExtensionArray(coded(values)),
+    "xarray variable": lambda values: xr.Variable("row", pd.array(values)),
+    "xarray dictionary": lambda values: xr.DataArray(on_arrow(coded(values))),
+    "pandas runs": lambda values: on_arrow(pc.run_end_encode(pa.array(values))),
     "Arrow slice": lambda values: pa.chunked_array([coded([*values, None])])[:-1],
     "Arrow runs": lambda values: pa.RunEndEncodedArray.from_arrays([1, 2], pa.array(values)),
     "Arrow table": lambda values: pa.table([coded(values), pa.array(values, "uint64")], ["a"] * 2),
@@ -102,11 +112,92 @@ def test_a_nan_is_a_value(dtype):
     np.testing.assert_array_equal(accy.cumsum(pd.Series([1, np.nan], dtype=dtype)), [1, np.nan])
 
 
-@pytest.mark.parametrize("lists", [pa.array, pl.Series])
+@pytest.mark.parametrize(
+    "lists",
+    [
+        pa.array,
+        pl.Series,
+        lambda lists: pa.array(lists, pa.list_view(pa.int64())),
+        lambda lists: on_arrow(pa.array(lists)),
+    ],
+)
 def test_a_null_inside_a_list_that_is_only_moved(lists):
     assert accy.take(lists([[BIG, 1], []]), 0).tolist() == [BIG, 1]
     with pytest.raises(TypeError, match="x has nulls"):
         accy.take(lists([[BIG, None], []]), 0)
+
+
+def test_a_null_inside_a_record_that_is_only_moved():
+    with pytest.raises(TypeError, match="x has nulls"):
+        accy.take(pa.array([{"a": BIG}, {"a": None}]), 0)
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+def test_times_are_not_read_as_their_ticks(frame):
+    with pytest.raises(TypeError, match="share no dtype"):
+        accy.sum(frame({"a": [1], "b": np.array([1], "timedelta64[ms]")}))
+
+
+@pytest.mark.parametrize("form", [each for each in FORMS if each != "list of columns"])
+def test_skipping_is_exact(form):
+    x = FORMS[form]([BIG, None])
+    least = partial(accy.min, skipna=True)
+    assert least(x).item() == accy.fuse(least)(x).item() == BIG
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+@pytest.mark.parametrize(
+    "form", [pa.array, pl.Series, ak.Array, partial(pd.array, dtype="Float32")]
+)
+def test_a_column_with_no_values(form, rows):
+    x = form([None] * rows)
+    assert accy.segment_count(x, [0, rows], skipna=True).tolist() == [0]
+    assert accy.segment_sum(x, [0, rows], skipna=True).tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "form", [pa.array, pl.Series, lambda v: on_arrow(pa.array(v)), pd.Categorical]
+)
+def test_a_null_time_is_refused_or_skipped(form):
+    x = form([datetime(2020, 1, 2, tzinfo=UTC), None])
+    assert accy.max(x, skipna=True) == np.datetime64("2020-01-02")
+    with pytest.raises(TypeError, match="x has nulls"):
+        accy.max(x)
+
+
+# Of a column with nulls, another, and one with none.
+FUSED = {
+    "weights": lambda p, q, r: accy.segment_sum(p, [0, 2, 4], weights=q, skipna=True),
+    "product": lambda p, q, r: accy.segment_sum(p * q, [0, 2, 4], skipna=True),
+    "reflected": lambda p, q, r: accy.cumsum(r - 2 * -p, skipna=True),
+    "comparison": lambda p, q, r: accy.segment_count(q > 0, [0, 2, 4], skipna=True),
+    "ufunc": lambda p, q, r: accy.segment_mean(np.sqrt(abs(q) ** 2), [0, 2, 4], skipna=True),
+    "keys": lambda p, q, r: accy.segment_sum(r, accy.segments(keys=(p, q))),
+    "computed keys": lambda p, q, r: accy.segment_sum(r, accy.segments(keys=p > 0)),
+}
+
+
+@pytest.mark.parametrize("form", ["pandas", "pandas on Arrow", "Polars", "Awkward", "masked"])
+@pytest.mark.parametrize("name", FUSED)
+def test_a_fused_function_gives_what_it_gives_undecorated(form, name):
+    columns = [*map(ADVISED[form], ([BIG, 4, None, -1], [1, None, 2, -3])), np.int64(X)]
+    expected = FUSED[name](*columns)
+    np.testing.assert_array_equal(accy.fuse(FUSED[name])(*columns), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda p: p + 1,
+        lambda p: accy.sum(p + 1),
+        lambda p: accy.sum((p > 0) | True, skipna=True),
+        lambda p: accy.sum(p, where=p > 0, skipna=True),
+        lambda p: np.add.reduce(p),
+    ],
+)
+def test_a_fused_function_loses_no_null(function):
+    with pytest.raises(TypeError, match="argument 0 has nulls"):
+        accy.fuse(function)(pl.Series([0.5, None]))
 
 
 def test_a_masked_number_is_not_read_as_zero():
@@ -156,6 +247,11 @@ def test_the_way_out_is_right_when_it_is_pasted(form, name, arguments, right):
     exec(keep or "", names)
     mended = given | eval(f"dict({passed})", names)
     np.testing.assert_equal(getattr(accy, name)(**mended).tolist(), right)
+
+
+def test_a_shift_is_not_told_to_drop_rows():
+    with pytest.raises(TypeError, match=r"as by x.fill_null\(value\)$"):
+        accy.segment_shift(pl.Series(GAP), [0, 4])
 
 
 def test_no_library_is_imported_for_a_list():
