@@ -8,16 +8,22 @@ import dask.array as da
 import numpy as np
 
 from accy.arguments.placement import DeviceLike
-from accy.arguments.segments import Prepared
+from accy.arguments.segments import plain_segments
+from accy.dask import nulls
 from accy.dask.arrays import DaskArrays
-from accy.dask.graph import as_dask
+from accy.dask.call import Call
+from accy.dask.graph import as_unknown
+from accy.dask.sizes import Sizes
 from accy.dask.tasks import name_of
 from accy.lazy.array import Lazy, mapped_over
 from accy.lazy.trace import Trace
 from accy.model.device import Gpu
 from accy.operations.declaration import builder_of, docstring_like, public
+from accy.operations.segments.grouping import Segments
 from accy.program.nodes import Input, Node, storage_of
 from accy.runtime.arrays import Array
+
+_COMPARING_ROWS = ("segment_first", "segment_last")  # No row's number reaches their results.
 
 
 class _DaskTrace(Trace):
@@ -25,10 +31,20 @@ class _DaskTrace(Trace):
 
     holds_whole_arrays = False
 
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self._sizes = sizes
+
     def as_array(self, value: object, argument: str) -> tuple[Array, Gpu | None]:
         if isinstance(value, da.Array):
-            return cast(Array, as_dask(argument, value)), None
+            nulls.check_is_not_masked(argument, value)
+            return cast(Array, self._sizes.accept(argument, value)), None
         return super().as_array(value, argument)[0], None
+
+    def apart_from_nulls(self, value: object, argument: str) -> tuple[object, object]:
+        if isinstance(value, da.Array):
+            return nulls.apart_from_nulls(value)
+        return super().apart_from_nulls(value, argument)
 
     def place(self, gpu: Gpu | None, device: DeviceLike, schedule: object, argument: str) -> None:
         self.is_placed = True
@@ -45,11 +61,17 @@ def on_dask(plain: Callable[..., object]) -> Callable[..., object]:
 
     def function(*args: object, **kwargs: object) -> object:
         given = signature.bind(*args, **kwargs).arguments
-        _check_segments(given)
+        _accept_segments(given)
         device, bound = name_of(given.pop("device", None)), inspect.BoundArguments(whole, given)
-        built = build(trace := _DaskTrace(), *bound.args, **bound.kwargs)
-        arrays = DaskArrays(name, trace.inputs, trace.numbers, trace.checks, device)
-        return mapped_over(built, Lazy, lambda each: arrays.array_of(each._node))
+        trace, results = _DaskTrace(sizes := Sizes(name)), list[Lazy]()
+        with sizes.hiding_stand_ins():
+            built = build(trace, *bound.args, **bound.kwargs)
+        mapped_over(built, Lazy, results.append)
+        sizes.check_are_not_needed([each._node for each in results], name in _COMPARING_ROWS)
+        chunks = (own for each in trace.inputs if isinstance(each, da.Array) for own in each.chunks)
+        call = Call(name, trace.numbers, device, tuple(chunks), sizes.lengths)
+        arrays = DaskArrays(call, trace.inputs, trace.checks)
+        return mapped_over(built, Lazy, lambda each: as_unknown(arrays.result(each._node)))
 
     difference = "on Dask arrays. The result is one too, and ids need `num_segments`."
     function.__doc__ = docstring_like(plain, signature.parameters, difference)
@@ -58,12 +80,8 @@ def on_dask(plain: Callable[..., object]) -> Callable[..., object]:
     return public(function, f"dask.{name}")
 
 
-def _check_segments(given: dict[str, object]) -> None:
-    if isinstance(given.get("offsets"), Prepared):
-        raise TypeError(
-            "offsets must be an array here; pass segment_ids=offsets.ids, "
-            "num_segments=len(offsets), mode='drop'. Their .offsets serve only if the rows are "
-            "sorted by segment"
-        )
+def _accept_segments(given: dict[str, object]) -> None:
+    if isinstance(groups := plain_segments(given.get("offsets")), Segments):
+        given["offsets"] = groups.to("cpu")  # They go into the graph, for workers on any device.
     if given.get("segment_ids") is not None and given.get("num_segments") is None:
         raise TypeError("with segment_ids, the result's size must be known; pass num_segments=")

@@ -11,6 +11,8 @@ from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
 from accy.dask import tasks
 from accy.dask.graph import Chunks, Graph, aligned, as_dask
+from accy.dask.nulls import check_is_not_masked
+from accy.dask.sizes import Sizes
 from accy.dask.tasks import name_of
 from accy.operations.declaration import public
 
@@ -31,9 +33,17 @@ def bincount(
     >>> accy.dask.bincount(da.from_array([2, 0, 2], chunks=2)).compute()
     array([1, 0, 2])
     """
-    ids, values = as_dask("x", x), None if weights is None else as_dask("weights", weights)
-    if values is not None and values.shape != ids.shape:
-        raise ValueError(f"weights must have the shape of x, {ids.shape}; reshape them")
+    for argument, each in {"x": x, "weights": weights}.items():
+        if isinstance(each, da.Array):
+            check_is_not_masked(argument, each)
+    sizes = Sizes("bincount")
+    ids = sizes.accept("x", as_dask("x", x))
+    values = None if weights is None else sizes.accept("weights", as_dask("weights", weights))
+    with sizes.hiding_stand_ins():
+        if values is not None and values.shape != ids.shape:
+            raise ValueError(
+                f"weights must have the shape of x, {ids.shape}, not {values.shape}; reshape them"
+            )
     arrays, name = (ids, None if values is None else aligned(values, ids.chunks)), name_of(device)
     stand_ins = (a if a is None else np.zeros((1,) * a.ndim, a.dtype) for a in arrays)
     meta = tasks.bincount(minlength, "cpu", *stand_ins)[:0]  # This checks the rest.

@@ -7,13 +7,12 @@ from functools import partial
 
 import dask.array as da
 import numpy as np
-from dask.array.utils import meta_from_array
 
 from accy.dask import tasks
-from accy.dask.graph import Chunks, Graph, Place, Task, aligned, chunks_of, regions_of
-from accy.expressions.translation import Number
+from accy.dask.call import Call
+from accy.dask.graph import Chunks, Graph, Place, Task, aligned, chunks_of, meta_like, regions_of
 from accy.program.chunks.work import Work
-from accy.program.nodes import Node, Reduce, Scan
+from accy.program.nodes import Gather, Node, Reduce, Scan
 from accy.runtime.arrays import Array
 
 
@@ -22,16 +21,18 @@ class Grid:
 
     def __init__(
         self,
-        name: str,
+        call: Call,
         node: Scan | Reduce,
-        numbers: Sequence[Number],
-        device: str | None,
         array_of: Callable[[Node], da.Array],
+        is_gathered_by_chunks: Callable[[Gather], bool],
     ) -> None:
-        self._name, self._device, self._groups = name, device, node.groups
-        self._work, leaves, starts = Work.of(node, node.elements, numbers)
+        self._call, self._name, self._device = call, call.name, call.device
+        self._groups = node.groups
+        self._work, leaves, starts = Work.of(
+            node, node.elements, call.numbers, is_gathered_by_chunks
+        )
         given, axis = [array_of(each.node) for each in leaves], self._work.axis
-        self._chunks = chunks = chunks_of(node.extents, leaves, given)
+        self._chunks = chunks = chunks_of(node.extents, leaves, given, call.chunks)
         self._arrays = [
             aligned(a, chunks, e.whole_axis) for e, a in zip(leaves, given, strict=True)
         ]
@@ -42,7 +43,15 @@ class Grid:
 
     def results(self, offsets: Array | da.Array | None) -> list[da.Array]:
         segments = self._groups and self._groups[:1] + self._groups[4:]
-        operands = self._arrays, self._starts, self._ids, offsets, segments
+        operands = (
+            self._arrays,
+            self._starts,
+            self._ids,
+            offsets,
+            segments,
+            self._chunks,
+            self._call.lengths,
+        )
         self._graph = Graph(self._name, repr(self._work), self._device, operands)
         return self._with_tables() if self._ids is not None else self._with_carries(offsets)
 
@@ -62,8 +71,8 @@ class Grid:
         steps, is_single = self._steps[:: -1 if work.is_reversed else 1], len(work.dtypes) == 1
         blocks: dict[Place, Task] = {}
         for line in self._lines:
-            starting = partial(tasks.start, work, self._regions[line])
-            start = graph.add("start", starting, [graph.block(each, line) for each in self._starts])
+            starts = [graph.block(each, line) for each in self._starts]
+            start = graph.add("start", partial(tasks.start, work), self._region(line), starts)
             places = [self._at(line, k) for k in steps]
             summaries = [
                 graph.add("summary", *self._task(tasks.summary, place, edges[k]))
@@ -90,7 +99,7 @@ class Grid:
             tables = [graph.add("table", *self._task(table, place, None)) for place in places]
             whole = graph.reduced(partial(tasks.merged, work), tables)
             finished = partial(tasks.finished, self._name, work, self._device)
-            blocks[line] = graph.add("fields", finished, whole)
+            blocks[line] = graph.add("fields", finished, self._region(line), whole)
         return self._arrays_of(blocks, (self._segments,), is_single=False)
 
     def _arrays_of(
@@ -98,7 +107,7 @@ class Grid:
     ) -> list[da.Array]:
         """`along` has the chunks' sizes along the axis. If those are unknown, they are made one."""
         is_resident = along and self._ids is None and self._arrays
-        like = self._arrays[0]._meta if is_resident else np.empty(0)
+        like = self._arrays[0] if is_resident else None
         chunks, arrays = self._along(along or (self._segments,)), []
         for field, dtype in enumerate(self._work.dtypes):
             own = blocks
@@ -106,7 +115,7 @@ class Grid:
                 own = {place: (operator.getitem, key, field) for place, key in blocks.items()}
             if not along:
                 own = {line: self._joined(own, line) for line in self._lines}
-            meta = meta_from_array(like, len(chunks), dtype)
+            meta = meta_like(like, len(chunks), dtype)
             arrays.append(self._graph.array(field, own, chunks, meta))
         return arrays
 
@@ -115,9 +124,13 @@ class Grid:
         return partial(tasks.concatenated, self._work.axis), parts
 
     def _task(self, method: Callable[..., object], place: Place, edges: object) -> Task:
-        on_chunk = tasks.OnChunk(self._name, method, self._work, self._device, self._regions[place])
+        on_chunk = tasks.OnChunk(self._name, method, self._work, self._device)
         arrays = [self._graph.block(each, place) for each in self._arrays]
-        return on_chunk, arrays, edges, self._graph.block(self._ids, [place[self._work.axis]])
+        ids = self._graph.block(self._ids, [place[self._work.axis]])
+        return on_chunk, self._region(place), arrays, edges, ids
+
+    def _region(self, place: Place) -> object:
+        return self._graph.region(self._regions[place], place, self._chunks, self._call.lengths)
 
     @property
     def _segments(self) -> int:

@@ -9,8 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from accy.arguments.array_like import ArrayLike
+from accy.arguments.keys import is_missing
 from accy.arguments.placement import DeviceLike, accept, choose_device
 from accy.cpu.probe import CPU
+from accy.dask.graph import STAND_IN
 from accy.expressions.dtypes import Dtype
 from accy.operations.declaration import public
 from accy.operations.segments import counts
@@ -39,14 +41,18 @@ class OnChunk:
     method: Callable[..., object]
     work: Work
     device: str | None
-    region: Region
 
     def __call__(
-        self, arrays: list[Array], edges: Integers | None, ids: Array | None, *others: object
+        self,
+        region: Region,
+        arrays: list[Array],
+        edges: Integers | None,
+        ids: Array | None,
+        *others: object,
     ) -> object:
         def run() -> object:
             site, accepted = _site_of([*arrays, *([] if ids is None else [ids])], self.device)
-            chunk = Chunk(self.region, accepted[: len(arrays)], edges, *accepted[len(arrays) :])
+            chunk = Chunk(region, accepted[: len(arrays)], edges, *accepted[len(arrays) :])
             return self.method(self.work, site, chunk, *others)
 
         return public(run, f"dask.{self.name}")()
@@ -80,8 +86,13 @@ def merged(work: Work, tables: list[Fields]) -> Fields:
     return reduce(work.merged, tables)
 
 
-def finished(name: str, work: Work, device: str | None, table: Fields) -> list[Array]:
-    return public(lambda: work.finished(table).run(_site_of([], device)[0]), f"dask.{name}")()
+def finished(
+    name: str, work: Work, device: str | None, block: Region, table: Fields
+) -> list[Array]:
+    def run() -> list[Array]:
+        return work.finished(table, block).run(_site_of([], device)[0])
+
+    return public(run, f"dask.{name}")()
 
 
 def applied(
@@ -105,6 +116,30 @@ def checked(name: str, rule: Rule, region: Region, array: Array) -> Array:
     with _counting_from(region):
         public(task.run, f"dask.{name}")(Site(gpu or CPU))
     return array
+
+
+def once_checked(checks: object, array: Array) -> Array:
+    return array
+
+
+def length(axis: int, array: Array) -> Integers:
+    return np.array([array.shape[axis]])
+
+
+def of_length(
+    name: str, argument: str, first: str, axis: int, chunk: int, array: Array, length: Integers
+) -> Array:
+    if array.shape[axis] != length.item():
+        raise ValueError(
+            f"accy.dask.{name}: chunk {chunk:,} of {argument} has {array.shape[axis]:,} rows, and "
+            f"that of {first} has {length.item():,}; select the same rows of both, or call "
+            "compute_chunk_sizes() on both first"
+        )
+    return array
+
+
+def gaps(values: HostArray) -> HostArray:
+    return is_missing(np.asarray(values).reshape(-1)).reshape(values.shape)
 
 
 def cut(offsets: Array, bounds: list[int], rising: bool) -> list[Integers]:
@@ -152,7 +187,9 @@ def _counting_from(region: Region) -> Iterator[None]:
     try:
         yield
     except (IndexError, ValueError) as error:
-        if region:
+        if region and region[0].start >= STAND_IN:
+            error.add_note(f"Its positions count within chunk {region[0].start // STAND_IN:,}.")
+        elif region:
             error.add_note(
                 f"Its positions count from row {region[0].start:,}, where a chunk starts."
             )

@@ -9,6 +9,7 @@ from weakref import ref
 
 import numpy as np
 
+from accy.arguments import exact
 from accy.arguments.out import Destination
 from accy.arguments.placement import DeviceLike, as_array, choose_device
 from accy.arguments.segments import Part, Prepared
@@ -102,6 +103,10 @@ class Trace:
 
     def as_array(self, value: object, argument: str) -> tuple[Array, Gpu | None]:
         return as_array(value, argument)
+
+    def apart_from_nulls(self, value: object, argument: str) -> tuple[object, object]:
+        """Its values, and any mask of the nulls that are neither NaN nor NaT."""
+        return exact.read_with_nulls(value, argument) if exact.has_nulls(value) else (value, None)
 
     def place(self, gpu: Gpu | None, device: DeviceLike, schedule: object, argument: str) -> None:
         """The call runs where its first array is resident, or else on the device that it names."""

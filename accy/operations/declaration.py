@@ -40,7 +40,7 @@ class Operation(NamedTuple):
     # Whether `accy export` can write its kernels out. It cannot if a pass's sizes depend on the
     # data, or on another pass's.
     exports: bool = True
-    splits: bool = False  # Whether it is one scan or segment reduction, and so can run in chunks.
+    splits: bool = False  # Whether it needs no sort or search, and so can run in chunks.
     by_rows: bool = False  # Whether it takes ids, and yet its result has a value for each row.
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from accy.arguments import exact
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
 from accy.lazy.accepting import arrays_together, first_array, further_array
 from accy.lazy.array import Lazy
 from accy.lazy.nulls import WithNulls
 from accy.lazy.times import is_nan
+from accy.lazy.trace import active
 from accy.program import building
 from accy.program.nodes import Node
 from accy.runtime.launching import Shape
@@ -66,9 +66,7 @@ def apart_from_nulls(value: ArrayLike, skipna: object, argument: str) -> tuple[o
         raise TypeError(f"skipna must be True or False, not {skipna!r}")
     if skipna and isinstance(value, WithNulls):
         return value.values, value.is_null
-    if skipna and exact.has_nulls(value):
-        return exact.read_with_nulls(value, argument)
-    return value, None
+    return active().apart_from_nulls(value, argument) if skipna else (value, None)
 
 
 def with_nulls(values: Lazy, is_null: object, skipna: object) -> Skipping:

@@ -43,17 +43,23 @@ class Windows(NamedTuple):
         shape, axis = building.common_shape([each.shape for each in elements]), self.axis
         by_rows, operator = building.along(axis, shape[axis], len(shape)), accumulator.operator
         first, *others = mapped(_Entering(accumulator), *elements)
-        fields, blocks = (building.broadcast(first, shape), *others), self._blocks(shape[axis])
-        given = fields, tuple(map(np.dtype, operator.fields)), axis
-        backwards = label._replace(is_main=False), _of_fields(operator.mirrored())
-        suffixes = building.scan(*backwards, *given, Walk(exclusive=True, reverse=True), blocks)
-        prefixes = building.scan(label, _of_fields(operator), *given, Walk(), blocks)
+        fields = building.broadcast(first, shape), *others
+        backwards = label._replace(is_main=False), operator.mirrored()
+        suffixes = self.within_blocks(*backwards, fields, Walk(exclusive=True, reverse=True))
+        prefixes = self.within_blocks(label, operator, fields, Walk())
         before = iota(by_rows, -self.length)
         earlier = (building.gather(each, before, axis, "in range") for each in suffixes)
         seen, length = building.reshape(self._seen(shape[axis]), by_rows), iota((), self.length)
         joining = _Joining(accumulator, tuple(map(name_of, dtypes)), self.groups.covers)
         results = mapped(joining, seen, length, *earlier, *prefixes, *options)
         return [building.broadcast(each, shape) for each in results]
+
+    def within_blocks(
+        self, label: Label, operator: Monoid, fields: Sequence[Node], walk: Walk
+    ) -> Sequence[Node]:
+        dtypes, blocks = map(np.dtype, operator.fields), self._blocks(fields[0].shape[self.axis])
+        statistic = _of_fields(operator)
+        return building.scan(label, statistic, (*fields,), (*dtypes,), self.axis, walk, blocks)
 
     def _seen(self, rows: int) -> Node:
         """For each row, those of its segment up to it, but at most one more than a window."""

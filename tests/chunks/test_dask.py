@@ -19,12 +19,6 @@ from tests.support import sample
 from tests.weights import WALKS, assert_never_falls, weights
 
 
-@pytest.fixture(autouse=True)
-def in_this_thread():
-    with dask.config.set(scheduler="synchronous"):
-        yield
-
-
 def chunked(value, shift=0):
     """Uneven chunks, some of them empty."""
     if type(value) is tuple:
@@ -154,7 +148,6 @@ def test_the_plain_function_still_loads_a_dask_array():
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (lambda x: accy.dask.cumsum(x[x > 0]), ValueError, r"cumsum: .*compute_chunk_sizes"),
         (lambda x: accy.dask.cumsum(x, 1), np.exceptions.AxisError, "out of bounds"),
         (lambda x: accy.dask.cumsum(x, device="gpu"), ValueError, "cumsum: unknown device"),
         (lambda x: accy.dask.cumsum(x, initial=x), ValueError, "cumsum: initial has shape"),
@@ -194,7 +187,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):
 
     def results(x):
         by_ids = accy.dask.segment_sum(x, segment_ids=ids, num_segments=60)
-        return accy.dask.cumsum(x), accy.dask.scan(doubling, x), by_ids
+        moving = accy.dask.rolling("sum", x, 3, [0, 7, x.size])
+        return accy.dask.cumsum(x), accy.dask.scan(doubling, x), by_ids, moving
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     staying = {"work-stealing": False, "bandwidth": 1000}

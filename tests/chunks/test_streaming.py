@@ -17,21 +17,10 @@ import accy
 from accy.cli.examples import AFFINE
 from accy.program.chunks import stream, streaming
 from accy.program.chunks.work import Work
-from accy.runtime import cache
 from accy.runtime.devices import backend_of
 from tests.chunks.cases import BY_IDS, CASES, OFFSETS, ROWS, WIDE, X, assert_right, call, cases
 from tests.support import offsets_of, run_cleanly
 from tests.weights import WALKS, assert_never_falls, weights
-
-
-@pytest.fixture
-def cramped(monkeypatch):
-    """Every call on host arrays is streamed, in chunks of at most 64 elements."""
-    monkeypatch.setattr(streaming, "is_past_limits", streaming._has_chunkable_work)
-    monkeypatch.setattr(stream, "CHUNK_BYTES", 512)
-    cache.forget_all()
-    yield
-    cache.forget_all()
 
 
 @pytest.mark.parametrize(

@@ -234,7 +234,7 @@ def segment_argmin(
     return _best_rows(rows, ARGMIN)
 
 
-@operation(_softmax, rounds=True, exports=False, by_rows=True)
+@operation(_softmax, rounds=True, exports=False, splits=True, by_rows=True)
 def segment_softmax(
     x: ArrayLike,
     offsets: ArrayLike = None,
@@ -263,7 +263,7 @@ def segment_softmax(
     """
     given = skipping(x, where, skipna, device, schedule)
     rows = accept_rows(given, offsets, segment_ids, num_segments, None, None, axis, mode)
-    if rows.prepared is None:
+    if rows.prepared is None and rows.x._trace.holds_whole_arrays:
         rows = rows._replace(groups=_numbered_densely(rows.groups))
     x, result = rows.x, float_for(rows.dtype)
     label = x._trace.label(types_of(x.dtype, result), "given")

@@ -27,6 +27,7 @@ from accy.operations.skipping import Skipping, all_of, skipping, skipping_togeth
 from accy.primitives.scan.windows import LONGEST_WINDOW
 from accy.program import building
 from accy.program.building import elementwise
+from accy.program.chunks.windows import FlaggedWindows
 from accy.program.nodes import Groups, Label, Node
 from accy.program.windows import Windows
 from accy.runtime.arrays import Array, HostArray
@@ -67,7 +68,7 @@ def _rolled(
     return np.moveaxis(y, 0, axis)
 
 
-@operation(_shifted, exports=False)
+@operation(_shifted, exports=False, splits=True)
 def segment_shift(
     x: ArrayLike,
     offsets: ArrayLike,
@@ -114,7 +115,7 @@ def _is_within(row: Value, is_in_a_segment: Value, begin: Value, end: Value) -> 
     return is_within
 
 
-@operation(_rolled, rounds=True, exports=False)
+@operation(_rolled, rounds=True, exports=False, splits=True)
 def rolling(
     statistic: Named | Operator | np.ufunc,
     x: ArrayLike,
@@ -248,7 +249,8 @@ def _moving(
     if groups.order:  # Two scans read them.
         whole = (building.broadcast(each, shape) for each in elements)
         elements = [building.in_memory(in_segment_order(each, groups, axis)) for each in whole]
-    windows = Windows(groups._replace(order=None), *bounds_of(groups, shape[axis]), axis, length)
+    kind = Windows if trace.holds_whole_arrays else FlaggedWindows
+    windows = kind(groups._replace(order=None), *bounds_of(groups, shape[axis]), axis, length)
     # A suffix is stored in its own fields, which cannot be computed again if they overflow.
     results = windows.reduce(label, accumulator.careful or accumulator, elements, options, dtypes)
     return [in_own_order(each, groups, axis) for each in results]

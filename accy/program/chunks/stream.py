@@ -3,6 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from accy.errors import TooLarge
 from accy.expressions.translation import Number
 from accy.model.device import Device, Gpu
 from accy.program import building
-from accy.program.chunks.loads import Leaf, Region, is_a_slice
+from accy.program.chunks.loads import Leaf, Region
+from accy.program.chunks.orders import ids_in_order, sorted_elements
+from accy.program.chunks.parts import Key, is_gathered_on_device, part_for, read_for
 from accy.program.chunks.work import Chunk, Summary, Surroundings, Work, decreases, edges_of
-from accy.program.nodes import Gather, Node, Reduce, Scan
+from accy.program.nodes import Node, Reduce, Scan
 from accy.program.running import Site, Task
 from accy.program.steps import upload
 from accy.runtime.arrays import Array, HostArray, Integers
@@ -20,7 +23,6 @@ from accy.runtime.launching import Shape
 
 CHUNK_BYTES = 2**25  # Of a chunk's widest array. More would be no faster, and take more memory.
 
-Key = tuple[slice | Integers, ...]  # Where in the results some values go.
 Window = tuple[range, range]  # A chunk's rows, and the segments that end in it.
 
 
@@ -41,14 +43,6 @@ def cut(shape: Shape, elements: int) -> list[list[range]]:
     return ranges
 
 
-def part_of_leaf(leaf: Leaf, array: HostArray, region: Region) -> HostArray:
-    key = [slice(each.start, each.stop) for each in region[len(region) - array.ndim :]]
-    for axis in range(-array.ndim, 0):
-        if array.shape[axis] == 1 or axis == leaf.whole_axis:
-            key[axis] = slice(None)
-    return array[tuple(key)] if key else array
-
-
 class Stream:
     def __init__(
         self,
@@ -67,18 +61,14 @@ class Stream:
         self._offsets, self._order, self._ids = (
             array_of(each) if each else None for each in (groups[1:4] if groups else [None] * 3)
         )
-        elements = node.elements
-        if groups and groups.order and isinstance(node, Scan):
-            elements = tuple(
-                building.take(each, groups.order, axis, "in range") for each in elements
-            )
-        elif self._offsets is not None and self._order is not None:
-            self._ids, self._offsets, self._order = self._ids_in_order(self._offsets), None, None
+        elements = sorted_elements(node) if isinstance(node, Scan) else node.elements
+        if isinstance(node, Reduce) and self._offsets is not None and self._order is not None:
+            self._ids = ids_in_order(self._order, self._offsets)
+            self._offsets = self._order = None
         if groups and self._offsets is not None and isinstance(node, Reduce):
             self._check_offsets_rise(self._offsets, groups.rising)
-        # An array that is larger than a chunk is gathered on the host.
         self._work, self._leaves, self._starts = Work.of(
-            node, elements, numbers, lambda gather: gather.operands[1].size <= room
+            node, elements, numbers, partial(is_gathered_on_device, room)
         )
         self._segments = groups.segments if groups else 0
         length = (
@@ -95,14 +85,14 @@ class Stream:
     @property
     def arrays(self) -> list[HostArray]:
         """All that it reads."""
-        nodes = [each for leaf in self._leaves + self._starts for each in _read_for(leaf.node)]
+        nodes = [each for leaf in self._leaves + self._starts for each in read_for(leaf)]
         structure = (each for each in (self._offsets, self._order, self._ids) if each is not None)
         return [*map(self._array_of, nodes), *structure]
 
     def reads_in_place(self, array: HostArray) -> bool:
         """Whether each chunk reads only its own part of an array."""
         plain = (each for each in self._leaves if each.whole_axis is None)
-        reads = sum(self._array_of(e.node) is array for e in plain if _read_for(e.node) == [e.node])
+        reads = sum(self._array_of(e.node) is array for e in plain if read_for(e) == [e.node])
         return reads == sum(each is array for each in self.arrays) and self._order is None
 
     def first_task(self) -> Task:
@@ -123,7 +113,7 @@ class Stream:
                 task = self._work.table(self._chunk(block, window, band), len(band))
                 part = [*map(np.asarray, task.run(self._site))]
                 table = self._work.merged(table, part) if table else part
-            yield self._key(block, band), self._work.finished(table).run(self._site)
+            yield self._key(block, band), self._work.finished(table, block).run(self._site)
 
     def _with_carries(self, block: Region) -> Iterator[tuple[Key, list[Array]]]:
         work, site, walk = self._work, self._site, self._work.walk
@@ -131,8 +121,7 @@ class Stream:
         carry = work.start([self._part(each, row) for each in self._starts], row)
         for turn, (rows, ending) in enumerate(self._windows[:: -1 if work.is_reversed else 1]):
             chunk, is_last = self._chunk(block, (rows, ending)), turn + 1 == len(self._windows)
-            # Two passes read these, and one upload serves both.
-            chunk = chunk._replace(arrays=[upload(site.device, True, a) for a in chunk.arrays])
+            chunk = self._uploaded(chunk)
             # The summary comes first, as the result may be written over the chunk.
             summary = Summary() if is_last else work.summary(site, chunk)
             around = Surroundings(carry, not turn, summary, work.joined(carry, summary))
@@ -154,19 +143,14 @@ class Stream:
             ids = self._ids[rows.start : rows.stop].astype(np.int64) - band.start
         return Chunk(region, [self._part(each, region) for each in self._leaves], edges, ids)
 
+    def _uploaded(self, chunk: Chunk) -> Chunk:
+        """Two passes read its arrays, and one upload serves both."""
+        pairs = zip(self._leaves, chunk.arrays, strict=True)
+        arrays = [a if leaf.is_spread else upload(self._site.device, True, a) for leaf, a in pairs]
+        return chunk._replace(arrays=arrays)
+
     def _part(self, leaf: Leaf, region: Region) -> HostArray:
-        node = leaf.node
-        if _read_for(node) == [node] or leaf.whole_axis is not None or not isinstance(node, Gather):
-            return part_of_leaf(leaf, self._array_of(node), region)
-        index, array = node.operands
-        places = part_of_leaf(Leaf(index), self._array_of(index), region)
-        table = part_of_leaf(
-            Leaf(array, node.axis - len(node.shape)), self._array_of(array), region
-        )
-        if node.treatment != "wrap":
-            places = places.clip(0, min(table.shape[node.axis] - 1, np.iinfo(places.dtype).max))
-        key: Key = *[slice(None)] * node.axis, places.reshape(-1)
-        return table[key]
+        return part_for(leaf, region, self._array_of)
 
     def _region(self, block: Region, rows: range) -> Region:
         return *block[: self._axis], rows, *block[self._axis + 1 :]
@@ -177,26 +161,12 @@ class Stream:
             key[self._axis] = self._order[rows.start : rows.stop]
         return tuple(key)
 
-    def _ids_in_order(self, offsets: HostArray) -> Integers:
-        assert self._order is not None
-        ids, ends = np.full(self._rows, -1), offsets.astype(np.int64)
-        counts = ends[1:] - ends[:-1]
-        ids[self._order[: counts.sum()]] = np.arange(counts.size).repeat(counts)
-        return ids
-
     def _check_offsets_rise(self, offsets: Integers, is_known: bool) -> None:
         if not is_known and decreases(offsets, self._rows):
             raise TooLarge(
                 f"x is too large for {self._site.device} at once, and offsets that decrease cannot "
                 "be taken in chunks; use device='cpu' with no out="
             )
-
-
-def _read_for(node: Node) -> list[Node]:
-    """A leaf that takes whole slices by an index is gathered a chunk at a time, from these."""
-    if type(node) is not Gather or is_a_slice(node):
-        return [node]
-    return [*node.operands] if node.operands[0].size == node.shape[node.axis] else [node]
 
 
 def _along_the_merge_path(offsets: Integers, rows: int, height: int) -> Iterator[Window]:

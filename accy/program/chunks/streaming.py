@@ -1,24 +1,36 @@
 """Runs a program on host arrays that a device cannot take at once, a chunk at a time.
 
-Every array stays on the host. Scans, segment reductions and elementwise work pass through the
-device in chunks. Any other work runs whole.
+Every array stays on the host. Scans, segment reductions, spreads and elementwise work pass
+through the device in chunks. Any other work runs whole.
 """
 
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
+from accy.cpu.probe import CPU
 from accy.expressions.casts import castable
 from accy.expressions.dtypes import part_of
-from accy.model.device import Gpu
+from accy.model.device import Device, Gpu
 from accy.primitives.primitive import MAX_LENGTH
 from accy.program import building
 from accy.program.chunks.interrupts import run_to_its_end
-from accy.program.chunks.loads import Load, is_a_slice, is_a_view, key_of
-from accy.program.chunks.stream import Stream, chunk_elements, cut, part_of_leaf
+from accy.program.chunks.loads import (
+    Load,
+    Region,
+    is_a_slice,
+    is_a_spread_in_order,
+    is_a_view,
+    key_of,
+    on_host,
+)
+from accy.program.chunks.orders import FromOrder, is_a_permutation, without_order
+from accy.program.chunks.parts import is_gathered_on_device, part_for
+from accy.program.chunks.stream import Stream, chunk_elements, cut
 from accy.program.chunks.work import is_chunkable
 from accy.program.nodes import (
     Field,
@@ -29,6 +41,7 @@ from accy.program.nodes import (
     Reduce,
     Reinterpret,
     Scan,
+    Spread,
     Work,
     in_order,
     storage_of,
@@ -36,9 +49,8 @@ from accy.program.nodes import (
 from accy.program.passes import Pass
 from accy.program.program import Program
 from accy.program.running import Site, Task
-from accy.program.steps import Numbers, download
+from accy.program.steps import Numbers
 from accy.runtime.arrays import Array, HostArray, reinterpreted
-from accy.runtime.devices import gpu_of
 from accy.runtime.launching import cast_into
 
 _LARGEST_COPY = 2**28  # In bytes, on the CPU.
@@ -50,7 +62,7 @@ def is_past_limits(program: Program) -> bool:
     if not (isinstance(device, Gpu) and _has_chunkable_work(program)):
         return False
     large = [each for each in program.passes if _is_too_large(each, device)]
-    return bool(large) and all(is_chunkable(work) for each in large for work in each.works)
+    return bool(large) and all(_splits(work) for each in large for work in each.works)
 
 
 def may_need_a_large_copy(program: Program) -> bool:
@@ -58,7 +70,8 @@ def may_need_a_large_copy(program: Program) -> bool:
     request = program.request
     is_large = sum(map(building.nbytes, program.results)) > _LARGEST_COPY
     on_cpu = not isinstance(request.device, Gpu)
-    return on_cpu and is_large and len(request.outs) == 1 and _has_chunkable_work(program)
+    works = (work for each in program.passes for work in each.works)
+    return on_cpu and is_large and len(request.outs) == 1 and any(map(is_chunkable, works))
 
 
 def needs_a_copy(program: Program, inputs: Sequence[Array]) -> bool:
@@ -70,7 +83,11 @@ def needs_a_copy(program: Program, inputs: Sequence[Array]) -> bool:
 
 
 def _has_chunkable_work(program: Program) -> bool:
-    return any(is_chunkable(work) for each in program.passes for work in each.works)
+    return any(_splits(work) for each in program.passes for work in each.works)
+
+
+def _splits(work: Work) -> bool:
+    return is_chunkable(work) or type(work) is Spread or is_a_permutation(work)
 
 
 def _is_too_large(made: Pass, gpu: Gpu) -> bool:
@@ -102,10 +119,18 @@ class Streamed:
         return [*map(cast_into, outs, results)] if outs else [*results]
 
     def first_task(self) -> tuple[Task, Site, int]:
-        """That of the first chunk of the first work that is cut up, and how many chunks it has."""
-        works = (each for each in in_order(self._program.results) if is_chunkable(each))
-        stream = self._stream(next(works))
-        return stream.first_task(), self._site, stream.chunks
+        """That of the first chunk of the first work that is cut up, and how many chunks it has.
+
+        If no scan or reduction is cut up, it is that of the first result's own arithmetic.
+        """
+        # The device may only be planned for, so the CPU works out what that chunk reads.
+        site, self._site = self._site, Site(CPU)
+        (result, *_) = results = self._program.results
+        streams = (self._stream(each, site) for each in in_order(results) if is_chunkable(each))
+        if stream := next((each for each in streams if each.chunks > 1), None):
+            return stream.first_task(), site, stream.chunks
+        chunks, blocks = self._blocks_of(building.copy(result, result.shape), site.device)
+        return next(blocks)[1], site, chunks
 
     def array_of(self, node: Node) -> HostArray:
         if node not in self._known:
@@ -114,8 +139,9 @@ class Streamed:
 
     def _evaluated(self, node: Node) -> HostArray:
         if type(node) is Input:
-            array = self._inputs[node.slot]
-            return np.asarray(download(gpu, array) if (gpu := gpu_of(array)) else array)
+            return on_host(self._inputs[node.slot])
+        if type(node) is FromOrder:
+            return node.function(*map(self.array_of, node.operands))
         if is_a_view(node):
             whole = self.array_of(node.operands[-1])
             if type(node) is Permute:
@@ -123,10 +149,12 @@ class Streamed:
             if is_a_slice(node):
                 return whole[key_of(node)]
             return np.asarray(reinterpreted(whole, *node.layout))
-        if type(node) is not Field:
+        if type(node) is not Field or is_a_spread_in_order(node.operands[0]):
             return self._by_blocks(node)
         (work,) = node.operands
         assert isinstance(work, Work)
+        if not is_chunkable(work) and (rewritten := without_order(work)):
+            return self.array_of(rewritten[node.position])
         fields = [each for each in in_order(self._roots) if each.operands == (work,)]
         results = self._in_chunks(work) if is_chunkable(work) else self._whole(work)
         self._known |= {each: results[each.position] for each in fields if type(each) is Field}
@@ -137,22 +165,31 @@ class Streamed:
         return [*self._program.results, *(each.node for each in self._program.request.checks)]
 
     def _by_blocks(self, node: Node) -> HostArray:
-        load, leaves = Load.of([node], self._numbers)
-        arrays, result = [self.array_of(each.node) for each in leaves], np.empty(*node.layout)
-        widest = max(each.dtype.itemsize for each in (node, *(leaf.node for leaf in leaves)))
-        elements = chunk_elements(self._site.device, widest)
-        for region in itertools.product(*cut(node.shape, elements)):
-            task = Task(self._numbers)
-            parts = [part_of_leaf(*each, region) for each in zip(leaves, arrays, strict=True)]
-            task.results = load.on(task, parts, region)
+        result = np.empty(*node.layout)
+        for region, task in self._blocks_of(node, self._site.device)[1]:
             key = tuple(slice(each.start, each.stop) for each in region)
             result[key] = np.asarray(task.run(self._site)[0])
         return result
 
+    def _blocks_of(self, node: Node, device: Device) -> tuple[int, Iterator[tuple[Region, Task]]]:
+        """How many there are, and each with the task that gives it."""
+        fits = partial(is_gathered_on_device, chunk_elements(device, node.dtype.itemsize))
+        load, leaves = Load.of([node], self._numbers, fits)
+        widest = max(each.dtype.itemsize for each in (node, *(leaf.node for leaf in leaves)))
+        regions = [*itertools.product(*cut(node.shape, chunk_elements(device, widest)))]
+
+        def task_for(region: Region) -> Task:
+            task = Task(self._numbers)
+            parts = [part_for(each, region, self.array_of) for each in leaves]
+            task.results = load.on(task, parts, region)
+            return task
+
+        return len(regions), ((each, task_for(each)) for each in regions)
+
     def _in_chunks(self, work: Node) -> list[HostArray]:
         assert isinstance(work, Work)
         results = [np.empty(*each) for each in work.layouts]
-        self._write(self._stream(work), results)
+        self._write(self._stream(work, self._site), results)
         return results
 
     def _whole(self, work: Work) -> list[HostArray]:
@@ -177,9 +214,9 @@ class Streamed:
         task.results = [Field(*each, (made[work],), k) for k, each in enumerate(work.layouts)]
         return [*map(np.asarray, task.run(self._site))]
 
-    def _stream(self, work: Node) -> Stream:
+    def _stream(self, work: Node, site: Site) -> Stream:
         assert isinstance(work, Scan | Reduce)
-        return Stream(work, self._numbers, self._site, self.array_of)
+        return Stream(work, self._numbers, site, self.array_of)
 
     def _streamed_into(self, out: HostArray, result: Node) -> bool:
         """Writes each chunk of a scan's or a reduction's result as it comes, if it safely can."""
@@ -194,7 +231,7 @@ class Streamed:
             return False
         if [getattr(each, "position", None) for each in fields] != [*range(len(work.layouts))]:
             return False
-        stream = self._stream(work)
+        stream = self._stream(work, self._site)
         # A scan in place has read each chunk before it writes there.
         places = {*map(_place_of, targets)} if type(work) is Scan else set()
         shared = [a for a in stream.arrays if np.may_share_memory(out, a)]

@@ -21,7 +21,7 @@ from accy.expressions.tracing import Value, cast, constant, freeze, inline, para
 from accy.expressions.translation import Number
 from accy.program import building
 from accy.program.building import BOOL, INT64
-from accy.program.chunks.loads import Leaf, Load, Region
+from accy.program.chunks.loads import Leaf, Load, Region, among_rows
 from accy.program.chunks.settling import HAS_NEGATIVE, settled, widened, with_last_weights
 from accy.program.nodes import Gather, Groups, Label, Node, Reduce, Scan, Walk
 from accy.program.running import Site, Task
@@ -63,9 +63,7 @@ def is_chunkable(node: Node) -> bool:
 def edges_of(offsets: Integers, rows: range, segments: range) -> Integers:
     """For a chunk of these rows, in which these segments end."""
     own = offsets[segments.start : segments.stop + 2]
-    own = np.pad(own, (0, len(segments) + 2 - own.size), "edge")
-    own = own.clip(0, min(rows.stop, np.iinfo(own.dtype).max)).astype(np.int64)
-    return np.maximum(own - rows.start, 0)
+    return among_rows(np.pad(own, (0, len(segments) + 2 - own.size), "edge"), rows)
 
 
 def decreases(offsets: Integers, rows: int) -> bool:
@@ -94,7 +92,7 @@ class Work:
         node: Scan | Reduce,
         elements: Sequence[Node],
         numbers: Sequence[Number],
-        is_gathered_by_chunks: Callable[[Gather], bool] = lambda _: True,
+        is_gathered_by_chunks: Callable[[Gather], bool],
     ) -> tuple["Work", list[Leaf], list[Leaf]]:
         """Also the leaves of its elements, and of its starts.
 
@@ -103,7 +101,8 @@ class Work:
         """
         accumulator = node.accumulator(on_cpu=True)
         load, leaves = Load.of(elements, numbers, is_gathered_by_chunks)
-        extras, starts = Load.of(node.starts if isinstance(node, Scan) else node.options, numbers)
+        given = node.starts if isinstance(node, Scan) else node.options
+        extras, starts = Load.of(given, numbers, lambda _: True)
         axis, walk = (node.axis, node.walk) if isinstance(node, Scan) else (node.axes[0], None)
         dtypes, covers = tuple(e.dtype for e in node.layouts), not node.groups or node.groups.covers
         careful = accumulator.careful or accumulator
@@ -174,9 +173,10 @@ class Work:
         whole = [np.broadcast_to(each, earlier[0].shape) for each in fields]
         return [*whole, *map(np.add, earlier[count:], later[count:])]
 
-    def finished(self, table: Fields) -> Task:
-        """The results, from the table of all the rows."""
-        task, region = Task(self.extras.numbers), tuple(map(range, table[0].shape))
+    def finished(self, table: Fields, block: Region) -> Task:
+        """The results, from the table of all the rows in this block of the other axes."""
+        task = Task(self.extras.numbers)
+        region = _along(block, self.axis, range(table[0].shape[self.axis]))
         count = [] if self.accumulator.reads_count else [building.literal(0, INT64)]
         operands = *map(task.input, table), *count, *self.extras.on(task, [], region)
         task.label = self._label("of_totals")
