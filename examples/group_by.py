@@ -1,44 +1,80 @@
-"""A group-by: several statistics of each shop's sales, with the keys sorted only once.
+"""A group-by on a Polars table, whose keys are strings and dates, and whose prices have gaps.
 
 Usage: python examples/group_by.py [device]
+
+It needs Polars, which also checks the results.
 """
 
 import sys
 
 import numpy as np
+import polars as pl
+from polars.testing import assert_frame_equal
 
 import accy
 
+ROWS, WINDOW = 50_000, 30
+
 
 @accy.fuse
-def describe(sales, groups):
-    in_order = accy.segment_sort(sales[groups.order], groups.offsets)
+def summary(price, quantity, groups):
+    _, dearest = accy.segment_top_k(price, groups, 1, skipna=True)
     return {
-        "count": groups.counts,
-        "mean": accy.segment_mean(sales, groups),
-        "deviation": accy.segment_std(sales, groups, ddof=1),
-        "median": in_order[groups.offsets[:-1] + (groups.counts - 1) // 2],
-        "best row": accy.segment_argmax(sales, groups),
+        "priced": accy.segment_count(price, groups, skipna=True),
+        "revenue": accy.segment_sum(price * quantity, groups, skipna=True),
+        "median": accy.segment_median(price, groups, skipna=True),
+        "deviation": accy.segment_std(price, groups, ddof=1, skipna=True),
+        "dearest row": dearest[:, 0],
     }
 
 
-device = sys.argv[1] if len(sys.argv) > 1 else "vulkan"
+@accy.fuse
+def history(day, price, by_shop):
+    """The results are in the table's own order, though each shop's rows lie apart."""
+    return {
+        "days since": (day - accy.segment_shift(day, by_shop)) / np.timedelta64(1, "D"),
+        "usual price": accy.rolling("mean", price, WINDOW, by_shop, skipna=True),
+    }
 
+
+device = sys.argv[1] if len(sys.argv) > 1 else "cpu"
 random = np.random.default_rng(0)
-host_shops = random.choice(np.int32([104, 2201, 7, 90_210, 55]), 20_000)
-host_sales = random.gamma(2, 1 + host_shops % 10).astype(np.float32)
-shops, sales = (accy.asarray(each, device) for each in (host_shops, host_sales))
+sales = pl.DataFrame(
+    {
+        "shop": random.choice(["Leeds", "Bath", "York"], ROWS),
+        "day": np.sort(random.integers(730, size=ROWS)) + np.datetime64("2024-01-01"),
+        "price": pl.Series(random.gamma(2, 5, ROWS)).set(
+            pl.Series(random.random(ROWS) < 0.05), None
+        ),
+        "quantity": random.integers(1, 9, ROWS),
+    }
+).with_columns(year=pl.col("day").dt.year())
 
-keys, ids = accy.unique(shops, return_inverse=True)
-groups = accy.segments(segment_ids=ids, num_segments=len(keys))
-columns = {"shop": keys, **describe(sales, groups)}
+groups = accy.segments(keys=(sales["shop"], sales["year"]), device=device)
+shops, years = groups.keys
+columns = summary(sales["price"], sales["quantity"], groups, device=device)
+report = pl.DataFrame({"shop": shops.tolist(), "year": years, **columns})
+print(report)
 
-print(*(f"{name:>10}" for name in columns))
-for row in zip(*map(accy.to_numpy, columns.values()), strict=True):
-    print(*(f"{value:10.5g}" for value in row))
-    rows = np.flatnonzero(host_shops == row[0])
-    own = host_sales[rows].astype(float)
-    median = np.quantile(own, 0.5, method="lower")
-    expected = own.size, own.mean(), own.std(ddof=1), median, rows[own.argmax()]
-    np.testing.assert_allclose(row[1:], expected, rtol=1e-5)
-print("In every column, the results match NumPy's.")
+by_shop = accy.segments(keys=sales["shop"], device=device)
+trends = history(sales["day"], sales["price"], by_shop, device=device)
+print(sales.with_columns(**trends).tail(3))
+
+price = pl.col("price")
+expected = (
+    sales.with_row_index()
+    .group_by("shop", "year")
+    .agg(
+        price.count().alias("priced"),
+        (price * pl.col("quantity")).sum().alias("revenue"),
+        price.median().alias("median"),
+        price.std().alias("deviation"),
+        pl.col("index").get(price.arg_max()).alias("dearest row"),
+    )
+)
+assert_frame_equal(report, expected.sort("shop", "year"), check_dtypes=False)
+usual = sales.select(price.rolling_mean(WINDOW, min_samples=1).over("shop"))["price"]
+np.testing.assert_allclose(trends["usual price"], usual)
+waits = sales.select(pl.col("day").diff().over("shop").dt.total_days())["day"]
+np.testing.assert_array_equal(trends["days since"], waits)
+print("In every column, the results match Polars'.")

@@ -245,6 +245,7 @@ def test_a_custom_kernel_chained_with_ours(gpu, monkeypatch, registry_restored):
         "particles_in_cells",
         "top_p_sampling",
         "group_by",
+        "ragged_events",
     ],
 )
 def test_programs_that_check_their_own_results(name, full):

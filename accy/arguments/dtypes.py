@@ -81,7 +81,7 @@ def _to_numbers(dtype: Dtype, argument: str) -> str:
         return f"for bools, pass {array} == True, which counts None and NaN as false"
     return (
         f"convert integers with {array}.astype(np.int64), as a float would round large ones, and "
-        f"other numbers with {array}.astype(np.float64)"
+        f"other numbers with {array}.astype(np.float64), which makes a None NaN"
     )
 
 

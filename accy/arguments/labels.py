@@ -8,7 +8,6 @@ import functools
 import sys
 from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple, cast
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,9 +31,6 @@ class _Axis(NamedTuple):
     labels: Foreign | None
     source: str  # It gives the labels.
     selecting: str  # It takes this array at the labels that replace {}.
-
-
-_ids_of: WeakKeyDictionary[Prepared, _Axis] = WeakKeyDictionary()
 
 
 def may_be_among(args: tuple[object, ...], kwargs: Mapping[str, object]) -> bool:
@@ -86,13 +82,13 @@ def remember(result: object, given: Given) -> None:
             selecting = axis.selecting
             if isinstance(ids, tuple):
                 selecting = "tuple(each.loc[{}] for each in ids)"
-            _ids_of[result] = axis._replace(selecting=f"accy.segments({name}={selecting})")
+            result._labels = axis._replace(selecting=f"accy.segments({name}={selecting})")
 
 
 def _labelled(name: str, value: object) -> Iterator[tuple[str, list[_Axis]]]:
     array: Foreign = value
-    if isinstance(value, Prepared) and value in _ids_of:
-        yield name, [_ids_of[value]]
+    if isinstance(value, Prepared) and isinstance(value._labels, _Axis):
+        yield name, [value._labels]
     elif isinstance(value, tuple | list) and are_in(value):  # Fields, or rows to be stacked.
         for k, each in enumerate(value):
             yield from _labelled(f"{name}[{k}]", each)

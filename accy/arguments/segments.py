@@ -22,6 +22,8 @@ class Prepared:
     of rows, it keeps those too, so that scans need no order either.
     """
 
+    _labels: object = None  # Those of the ids or keys; see labels.py.
+
     def __init__(
         self,
         count: int,

@@ -186,13 +186,18 @@ def _taken_in(trace: Trace, value: object, name: str, slot: int | None, places: 
         return own
     if isinstance(value, Symbol) or not is_array(value):
         return plain_segments(value)
-    if exact.has_nulls(value):
-        values, is_null = exact.read_with_nulls(value, name)
-        masks = is_null if is_null is None else Lazy(trace, trace.input(is_null))
-        places[name] = None
-        return WithNulls(value, name, Lazy(trace, trace.input(in_native_order(values))), masks)
-    array, gpu = as_array(value, name)
+    has_nulls = exact.has_nulls(value)
+    values, is_null = exact.read_with_nulls(value, name) if has_nulls else (value, None)
+    array, gpu = as_array(values, name)
+    if array.dtype.kind in "OUST":  # Such a column may be keys, and nothing else can take it.
+        return value
     check_numbers_or_times(array.dtype, name)
+    if has_nulls:
+        places[name], masks = (
+            None,
+            is_null if is_null is None else Lazy(trace, trace.input(is_null)),
+        )
+        return WithNulls(value, name, Lazy(trace, trace.input(in_native_order(array))), masks)
     if isinstance(array, np.ndarray) and not array.ndim:
         return array  # It is a number.
     places[name], array = gpu, in_native_order(array)

@@ -81,7 +81,9 @@ def accept_mask(where: ArrayLike, shape: Shape, axis_of_rows: int | None = None)
         return None
     mask = further_array(where, "where")._node
     if mask.dtype != bool and mask.size:
-        raise TypeError(f"where must hold bools, not {mask.dtype}; pass a test, such as where != 0")
+        raise TypeError(
+            f"where must hold bools, not {mask.dtype}; pass a test, such as np.asarray(where) == 1"
+        )
     own = (1,) * (len(shape) - len(mask.shape)) + mask.shape
     if axis_of_rows is not None and mask.shape == (rows := shape[axis_of_rows],):
         by_rows = building.along(axis_of_rows, rows, len(shape))

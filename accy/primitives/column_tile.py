@@ -37,7 +37,7 @@ def lanes_within_rows(stages: Stages, most: int, width: Derivation) -> int:
 def most_lanes(stages: Stages, operator: Monoid, *bindings: Binding) -> int:
     if stages.gpu.exports:
         return 1
-    most = min(_MOST_VECTOR_BYTES // bucket(operator.nbytes), 16)
+    most = min(max(_MOST_VECTOR_BYTES // bucket(operator.nbytes), 1), 16)
     return cuda_vector(most, *(b.expression for b in bindings)).lanes if stages.is_cuda else 4
 
 

@@ -99,7 +99,7 @@ ROWS = [
     ("by(s := ['b', 'a', 'b'])", "np.unique(segment_ids, return_inverse=True)[1]", "by(np.unique(s, return_inverse=True)[1])", [2, 5]),
     ("by(i := [0, np.nan, 1])", "np.nan_to_num(accy.to_numpy(segment_ids), nan=-1).astype(np.int64) with mode='drop'", "by(np.nan_to_num(accy.to_numpy(i), nan=-1).astype(np.int64), mode='drop')", [1, 4]),
     ("by(i := [0.25, 0.5, 0.25])", "a fraction, number them, with np.unique(", "by(np.unique(i, return_inverse=True)[1])", [5, 2]),
-    ("accy.cumsum(x, where=np.int8([1, 0, 2]))", "such as where != 0", "accy.cumsum(x, where=np.int8([1, 0, 2]) != 0)", [1, 1, 5]),
+    ("accy.cumsum(x, where=[1, None, 1])", "such as np.asarray(where) == 1", "accy.cumsum(x, where=np.asarray([1, None, 1]) == 1)", [1, 1, 5]),
     ("accy.cumsum(m.reshape(4, 1), 0, where=x[[0, 1, 2, 0]] > 1)", "[:, None]", "accy.cumsum(m.reshape(4, 1), 0, where=(x[[0, 1, 2, 0]] > 1)[:, None])", [[0], [2], [6], [6]]),
     ("accy.segment_sum(m, [0, 2], where=x[:2] > 1)", "where.reshape((2, 1))", "accy.segment_sum(m, [0, 2], where=(x[:2] > 1).reshape((2, 1)))", [[4, 8]]),
     ("accy.cumsum(gaps[::2], dtype='m8[h]')", "convert x with astype", "accy.cumsum(gaps[::2].astype('m8[h]')).astype(int)", [0, 48]),

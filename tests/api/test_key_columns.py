@@ -132,3 +132,10 @@ def test_a_row_needs_all_its_keys(vulkan):
         groups = accy.segments(keys=columns, device=device)
         assert [each.tolist() for each in groups.keys] == [["a", "b", "b"], [BIG, BIG - 1, BIG]]
         assert groups.ids.tolist() == [2, -1, -1, 0, 1]
+
+
+@pytest.mark.parametrize("last", ["b", None])
+@pytest.mark.parametrize("column", [pl.Series, pd.Series, pa.array, np.array, list])
+def test_a_fused_function_takes_strings_as_keys(column, last):
+    sums = accy.fuse(lambda keys, x: accy.segment_sum(x, accy.segments(keys=keys)))
+    assert sums(column(["a", "a", last]), [1, 2, 4]).tolist() == ([3, 4] if last else [3])

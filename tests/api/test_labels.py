@@ -1,5 +1,6 @@
 """Elements are paired only where their labels agree."""
 
+import pickle
 import re
 
 import numpy as np
@@ -118,3 +119,11 @@ def test_what_is_not_paired_with_the_rows_may_have_any_labels():
     gathered = accy.segment_sum(NARROW, [0, 1], indices=[2], where=NARROW[2:].set_axis([7]) > 6)
     assert gathered.tolist() == [[0, 7]]
     assert accy.segment_sum(FRAME, [0, 3], weights=FRAME[["u"]]).tolist() == [[45, 54, 63]]
+
+
+def test_segments_keep_their_labels_when_they_move():
+    series = pd.Series([1, 2, 4])
+    groups = accy.segments(keys=series[::-1])
+    for moved in (groups.to("vulkan").to("cpu"), pickle.loads(pickle.dumps(groups))):
+        with pytest.raises(ValueError, match="the labels of offsets differ"):
+            accy.segment_sum(series, moved)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import accy
+from accy.runtime.reference import H100
 from tests.contract.checks import assert_resident, assert_same, fields_of, some
 from tests.support import every_schedule, offsets_of, sample
 
@@ -451,3 +452,26 @@ def test_a_bad_identity(identity):
 def test_fields_in_different_places(gpu):
     with pytest.raises(ValueError, match=r"^accy.scan: x\[1\] is on cpu.*accy.asarray"):
         accy.scan(AFFINE.operator, (accy.asarray(X, gpu), X))
+
+
+def _maxima(fields, shape):
+    operator = accy.Operator(lambda a, b: tuple(map(np.maximum, a, b)), (0,) * fields)
+    return operator, tuple(np.abs(sample(shape, "float64", seed)) for seed in range(fields))
+
+
+@pytest.mark.on_both_gpus
+@pytest.mark.parametrize("shape", [(1500,), pytest.param((300, 3), marks=pytest.mark.full)])
+def test_a_wide_accumulator_in_a_gpus_tiles(gpu, shape):
+    (operator, x), offsets = _maxima(12, shape), [0, 7, shape[0]]
+    given = operator, x, offsets
+    tiled = [s for s in accy.schedules(accy.segment_scan, *given, device=gpu) if s.items == 1]
+    expected = tuple(np.concatenate([*map(np.maximum.accumulate, np.split(e, [7]))]) for e in x)
+    assert_same(accy.segment_scan(*given, device=gpu, schedule=tiled[0]), expected)
+
+
+@pytest.mark.parametrize("shape", [(100,), (100_000,), (5000, 3)])
+def test_an_h100_has_a_plan_for_the_widest_accumulator(shape):
+    operator, x = _maxima(16, shape)
+    assert accy.explain(accy.scan, operator, x, 0, device=H100).stages
+    for operation in (accy.segment_scan, accy.segment_reduce):
+        assert accy.explain(operation, operator, x, [0, shape[0]], device=H100).stages

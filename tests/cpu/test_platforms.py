@@ -13,6 +13,7 @@ from accy.cpu.system import Platform
 from accy.expressions.tracing import UFUNCS
 from accy.primitives.segment import screen
 from accy.primitives.segment.ids_on_cpu import SortIds
+from accy.primitives.segment.slots import FindSlots
 from accy.runtime import planner
 
 # How each library starts, and the bytes that name its processor, with their offset.
@@ -51,11 +52,15 @@ def kernels():
         explain(accy.compress, x == 0, x),
         explain(accy.searchsorted, x, x),
         explain(accy.bincount, ids),
+        explain(accy.rolling, "max", x, 20),
+        explain(accy.segment_median, x, segment_ids=ids),
     ]
     plans += [explain(accy.top_k, each, 2) for each in (rows, x.reshape(-1, 8))]
     few = SortIds("sort_ids", "int32", in_order=False), {"rows": 900, "segments": 9}
     plans.append(planner.plan(*few, processor(), compiles=True))
     plans.append(planner.plan(*screen.within("int32", 2**18, range(9)), processor()))
+    hashing = FindSlots("find_slots", "uint64"), {"count": 2**18, "capacity": 2**15}
+    plans.append(planner.plan(*hashing, processor()))
     by_entry = {(s.kernel.source, s.kernel.entry): s.kernel for each in plans for s in each.stages}
     arithmetic = [explain(every_function_of_floats, x.astype(each)) for each in ("f4", "f8")]
     return [*by_entry.values(), *(stage.kernel for each in arithmetic for stage in each.stages)]

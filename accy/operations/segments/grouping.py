@@ -99,7 +99,7 @@ class Segments(Prepared):
             made = Segments(
                 self._count, self._rows, in_order=in_order, rising=self._rising, covers=self._covers
             )
-            made._keys = self._keys_mapped(moved)
+            made._keys, made._labels = self._keys_mapped(moved), self._labels
             return made._upload_only_once({}, {})
 
         return outside_any_trace(copy)

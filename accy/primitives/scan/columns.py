@@ -26,11 +26,15 @@ from accy.primitives.tiles import (
     is_serial,
     patch_constants,
     patch_for,
+    tile_of,
 )
 
 # The most rows that one GPU thread scans in sequence. A float32 sum of this many stays accurate.
 WALKED_ROWS = 256
 _WALK = [Schedule("column_walk", threads, WALKED_ROWS) for threads in (128, 256)]
+# Look-back's tree has too few levels for any number of smaller tiles than this, so it bounds them.
+_FULL_TILE, _MOST_SMALL_TILES = 16 * 32, 2**28
+_SINGLE_ITEMS = [(256, 1), (128, 1), (64, 1)]
 
 
 def tile_rows(schedule: Schedule, width: int) -> int:
@@ -45,10 +49,10 @@ def tile_shapes(gpu: Gpu, nbytes: int) -> list[tuple[int, int]]:
     An odd number of items avoids bank conflicts.
     """
     if gpu.format is not ArtifactFormat.CUDA_PTX:
-        return [(threads, 15 * 4 // nbytes) for threads in (256, 128)]
+        shapes = [(threads, 15 * 4 // nbytes) for threads in (256, 128)]
+        return shapes if nbytes <= 15 * 4 else _SINGLE_ITEMS
     shapes = [(t, items * 4 // nbytes) for t, items in [(256, 31), (256, 15), (128, 31)]]
-    # Look-back's tree has too few levels for tiles of under 16 rows.
-    return [(threads, items) for threads, items in shapes if threads * items >= 16 * 32]
+    return [(t, items) for t, items in shapes if t * items >= _FULL_TILE] or _SINGLE_ITEMS
 
 
 def tiled_algorithm(gpu: Target) -> str:
@@ -94,6 +98,8 @@ class ColumnScan:
         stages, operator, width = self.stages, self.operator, self.width
         tiles = ceil_div(self.rows, stages.observe(partial(tile_rows, self.schedule), width))
         if self.schedule.algorithm == "look_back":
+            if tile_of(self.schedule) < _FULL_TILE:
+                stages.build.bound(tiles, _MOST_SMALL_TILES)
             self._add("look_back", load, store, {}, tiles)
         elif stages.is_at_most(tiles, 1):
             stages.build.bound(tiles, 1)

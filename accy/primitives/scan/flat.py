@@ -153,7 +153,7 @@ def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
 def _items_in(words: int, nbytes: int) -> int:
     """How many accumulators fit in `words`: a multiple of four if possible, for full vectors."""
     items = words * 4 // nbytes
-    return items // 4 * 4 or items
+    return items // 4 * 4 or items or 1
 
 
 def _fitted(schedule: Schedule, nbytes: int) -> Schedule:

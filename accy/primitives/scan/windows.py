@@ -16,7 +16,7 @@ from accy.primitives.stages import Stages
 
 LONGEST_WINDOW = 2**16  # Each thread keeps four windows' fields, which should fit its cache.
 _BAND = 32
-_SHORT = 7  # A block of so few rows fills no vector.
+_SHORT = 7  # Each window up to this has a kernel of its own.
 _PADDING = 1024  # So that no two threads write to one page, whose lines the processor prefetches.
 _FEWEST_BLOCKS = 4  # In a tile, which reads the block before it again.
 
@@ -54,6 +54,7 @@ class MovingWindows(Fused):
         room = window * (4 * band) + _PADDING
         scratch = stages.accumulators(self.operator, room * threads)
         load, store = (stages.bind(each, self.space) for each in (self.load, self.store))
+        short = stages.observe(_if_short, window)
         scalars = {name: sizes[name] for name in self.own_scalars}
         stages.add(
             "scan/windows.move_windows",
@@ -61,11 +62,7 @@ class MovingWindows(Fused):
             scalars | {"width": width, "height": height, "room": room},
             groups=ceil_div(rows, height) * ceil_div(width, band),
             threads=threads,
-            constants={
-                "REVERSE": 0,
-                "BAND": band,
-                "IS_SHORT": int(stages.is_at_most(window, _SHORT)),
-            },
+            constants={"REVERSE": 0, "BAND": band} | ({"SHORT_WINDOW": short} if short else {}),
             operator=self.operator,
             functions=[
                 load.as_load(),
@@ -97,3 +94,7 @@ class MovingWindows(Fused):
                 each[whole] = doubled
         block.run(self.store, *totals, lengths[:, None])
         return [arrays[result.name] for result in self.results]
+
+
+def _if_short(window: int) -> int | None:
+    return window if window <= _SHORT else None

@@ -32,7 +32,14 @@ if is_thorough:
         lambda: accy.segment_sum(x, [0, ROWS], indices=ids),
     ]
     REFUSING += [lambda: accy.segment_cumsum(wide, offsets), lambda: accy.take(wide, ids, 0)]
+    REFUSING += [
+        lambda: accy.rolling("sum", x, 3, offsets),
+        lambda: accy.segment_median(x, offsets),
+    ]
+    REFUSING += [lambda each=each: accy.rolling("max", each, 20, offsets) for each in (x, wide)]
     CALLS += [
+        lambda: accy.segment_median(x, segment_ids=ids, num_segments=4000, mode="drop"),
+        lambda: accy.segment_cumsum(x, accy.segments(keys=ids)),
         lambda: accy.segment_sum(wide, offsets[:300], indices=ids, mode="clip"),
         lambda: accy.segment_mean(x, segment_ids=ids, num_segments=4000, mode="drop"),
         lambda: accy.segment_sum(x, offsets[:300], indices=ids, mode="clip"),

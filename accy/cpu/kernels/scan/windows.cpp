@@ -6,11 +6,6 @@
 constexpr Index AHEAD = 512;  // Cells are prefetched so many early.
 
 #define EACH_COLUMN VECTORISED for (Index c = 0; c < columns; c++)
-#ifdef __clang__
-#define ONE_BY_ONE _Pragma("clang loop vectorize(disable) unroll(disable)")
-#else
-#define ONE_BY_ONE NOT_UNROLLED
-#endif
 
 KERNEL {
     Access access = ACCESS;
@@ -25,8 +20,8 @@ KERNEL {
     Acc *suffixes = prefixes + window * BAND, *earlier = suffixes + window * BAND;
 
     auto each_cell = [&](Index length, auto visit) {
-        if (BAND == 1 && !IS_SHORT) return along_a_row(0, length, [&](Index i) { visit(i, 0); });
-        ONE_BY_ONE for (Index i = 0; i < length; i++) EACH_COLUMN visit(i, c);
+        if (BAND == 1) return along_a_row(0, length, [&](Index i) { visit(i, 0); });
+        NOT_UNROLLED for (Index i = 0; i < length; i++) EACH_COLUMN visit(i, c);
     };
     auto scan_block = [&](Index first, Index length) {
         for (Index i = 0; i < length; i += ceil_div(8, BAND)) {
@@ -67,6 +62,21 @@ KERNEL {
             continue;
         }
         const Index begin = lesser(edges[edge - 1], row), stop = lesser(end, bottom);
+#ifdef SHORT_WINDOW
+        // A block would fill no vector, so after the first, each window is combined row by row.
+        if (row == begin) {
+            scan_block(row, lesser(end - row, window));
+            store_block(row, lesser(end - row, window), true);
+        }
+        const Index first = lesser(greater(row, begin + SHORT_WINDOW), stop);
+        each_cell(stop - first, [&](Index i, Index c) {
+            Acc total = access.load(first + i, left + c);
+            _Pragma("GCC unroll 8") for (Index k = 1; k < SHORT_WINDOW; k++) {
+                total = combine(access.load(first + i - k, left + c), total);
+            }
+            access.store(first + i, left + c, total, window);
+        });
+#else
         Index first = row == begin ? row : begin + ceil_div(row - begin, window) * window;
         if (first > begin && first < stop) scan_block(first - window, window);
         for (; first < stop; first += window) {
@@ -75,6 +85,7 @@ KERNEL {
             if (first == begin) store_block(first, length, true);
             else store_block(first, length, false);
         }
+#endif
         row = end;
     }
 }
