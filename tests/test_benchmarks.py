@@ -76,7 +76,7 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     assert accy.asarray([0], "vulkan").device.driver in page
     assert all(f"### {row['table']}" in page for row in rows)
     assert "There are no plots" in page
-    assert re.search(r"## cpu: Targets\n(.*\n){3}\| cumsum \| .* \| copy \| 0.80", page)
+    assert re.search(r"## cpu: Targets\n\n(\|.*\n)+\| cumsum \| .* \| copy \| 0.80", page)
     assert all(f"| {work} | 2^10 " in page for work in ("cumsum", "graph layers: GCN", "bincount"))
 
 
