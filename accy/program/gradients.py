@@ -68,6 +68,19 @@ def gradients(
     return [*map(backwards.rounded, inputs)]
 
 
+def tangents(results: Sequence[Node], inputs: Sequence[Node], given: Sequence[Node]) -> list[Node]:
+    """The results' tangents, from those that are given for the inputs.
+
+    A gradient is linear in its cotangents, so its own gradient by them is the forward derivative.
+    """
+    # Each is a node of its own, so that equal ones are still told apart.
+    ones = [
+        building.copy(building.converted(building.literal(1, INT64), e.dtype), e.shape, k + 1)
+        for k, e in enumerate(results)
+    ]
+    return gradients(gradients(results, ones, inputs), given, ones)
+
+
 class _Backwards:
     """Every cotangent in it is real. A complex node has one for each part."""
 
