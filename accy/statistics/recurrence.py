@@ -16,7 +16,13 @@ def _recurrence(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accu
     if result.kind != "f" or len(sources) > 2:
         return quick
     careful = _composing_through_infinities(name_of(result))
-    return quick._replace(careful=careful, hazards=Hazard.INVALID) if on_cpu else careful
+    if not on_cpu:
+        return careful
+    # A first factor may meet no other step, but the plain loop multiplies it by 0. So each does
+    # that here: a NaN then spreads, and an infinity raises the hazard.
+    a, b = parameters([name_of(result)] * 2)
+    enter = freeze(quick.entered([a, b + a * 0]))
+    return quick._replace(enter=enter, careful=careful, hazards=Hazard.INVALID)
 
 
 def _decaying(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accumulator:

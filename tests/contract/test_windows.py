@@ -189,3 +189,13 @@ def test_a_moving_average_by_keys_that_come_in_runs(device):
     assert_close(result, expected, float, 1e-12)
     assert_same(accy.segment_sort(keys, groups, device=device), keys)
     assert_same(accy.segment_shift(keys, groups, 1999, device=device)[1999::2000], keys[::2000])
+
+
+@pytest.mark.parametrize("first", [NAN, INF])
+@pytest.mark.parametrize("shape", [(6,), (6, 3), (3000,), (600, 5)])
+def test_a_first_factor_multiplies_the_zero_that_a_scan_starts_from(device, shape, first):
+    a, b, half = np.ones(shape), np.ones(shape), shape[0] // 2
+    a[half] = first
+    expected = np.concatenate([b[:half].cumsum(0), NAN * b[half:]])
+    assert_same(accy.linear_scan(a, b, 0, offsets=[0, half, 2 * half], device=device), expected)
+    assert_same(accy.linear_scan(a[half:], b[half:], 0, device=device), expected[half:])
