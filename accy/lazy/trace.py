@@ -16,6 +16,7 @@ from accy.arguments.segments import Part, Prepared
 from accy.cpu.probe import CPU
 from accy.errors import TooLarge
 from accy.expressions.translation import Number as NumberValue
+from accy.lazy.times import ticks_of
 from accy.model.device import Device, Gpu
 from accy.model.schedule import Schedule
 from accy.program import building
@@ -184,8 +185,9 @@ class Trace:
 
     def on_host(self, node: Node) -> HostArray:
         """The values of an input, or of a view of one."""
-        array = self._given(node)
-        return np.asarray(download(gpu, array) if (gpu := gpu_of(array)) else array)
+        array = self._given(ticks_of(node))
+        array = download(gpu, array) if (gpu := gpu_of(array)) else array
+        return np.asarray(reinterpreted(array, *node.layout))
 
     def _given(self, node: Node) -> Array:
         base = storage_of(node)
@@ -198,14 +200,15 @@ class Trace:
         wanted = [each for each in holders if type(storage_of(each._node)) is not Input]
         if not (wanted or (self.checks and self.caller)):
             return
-        nodes = tuple(dict.fromkeys(each._node for each in wanted))
+        nodes = tuple(dict.fromkeys(ticks_of(each._node) for each in wanted))
         run = self.prepare(nodes, is_final=False)._replace(reason=reason)
         inputs = dict(zip(nodes, map(self.input, self.run(run)), strict=True))
         slots = [each.slot for each in inputs.values()]
         self.computed += (*slots,)
         self._note_reading(partial(_computes_again, run.compiled, run.numbers, slots))
         for each in wanted:
-            each._node = inputs.get(each._node, each._node)  # One may be listed twice.
+            if known := inputs.get(ticks_of(each._node)):  # One may be listed twice.
+                each._node = building.reinterpret(known, each._node.dtype)
 
     def cut(self, holders: Sequence[Holder], reason: str) -> None:
         """As `compute`, for a user's function, which then goes on from what is computed.

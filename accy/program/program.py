@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from accy.expressions.dtypes import is_time
 from accy.expressions.translation import Number
 from accy.model.device import Device, Gpu
 from accy.model.schedule import Schedule
@@ -53,7 +54,7 @@ class Program:
     ) -> None:
         self.request = request
         self.fitting = Fitting(request.device, request.label, numbers, history)
-        self.results = _stored_apart(self._in_dtypes_of_outs())
+        self.results = [*map(_moved_as_ticks, _stored_apart(self._in_dtypes_of_outs()))]
         # A direct check looks at its array as soon as that is there. The others are judged together
         # by the verdict, which is a node that is true if any of them fails.
         self.direct_checks: list[Check] = []
@@ -112,6 +113,13 @@ class Program:
         return is_on_host(node) and (
             is_uploaded or is_small(node.size) or bool(check.rule.screen(node))
         )
+
+
+def _moved_as_ticks(result: Node) -> Node:
+    """A GPU holds no times, so their ticks are moved, and become times once they are back."""
+    if not is_time(result.dtype):
+        return result
+    return building.reinterpret(building.reinterpret(result, building.INT64), result.dtype)
 
 
 def _stored_apart(results: Sequence[Node]) -> list[Node]:

@@ -139,3 +139,9 @@ def test_in_a_fused_function(device):
 def test_bad_keys(given, error, message):
     with pytest.raises(error, match=f"^accy.segments: .*{message}"):
         accy.segments(**given)
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+def test_no_times_as_keys(device, rows):
+    groups = accy.segments(keys=np.full(rows, "NaT", "M8[s]"), device=device)
+    assert_same((groups.keys, groups.ids), (np.array([], "M8[s]"), np.full(rows, -1)))

@@ -84,14 +84,17 @@ FUNCTIONS = {
     "extremes": lambda t, d: (np.maximum(t, t + d), np.fmin(t, t[::-1]), t[2:].min(), d[3:].mean()),
     "choices": lambda t, d: (np.where(np.isnat(t), np.datetime64("2000"), t), t[d > d[3]], t),
     "computed": lambda t, d: (t.astype("M8[M]") < t, d * 2, d // d[0], t + 1, t.astype("int64")),
+    "moved": lambda t, d: (t[1:].reshape(2, 2).T, np.broadcast_to(d, (2, 5)), t.copy()),
+    "read midway": lambda t, d: (d.cumsum(), np.ptp(d[3:]), np.concatenate([t + d, t])),
     "Python's": lambda t, d: (t[2:] >= datetime.date(2020, 3, 1), np.zeros_like(d)),
 }
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_fused_functions(name):
-    assert_same(accy.fuse(FUNCTIONS[name])(DAYS, HOURS), FUNCTIONS[name](DAYS, HOURS))
+def test_fused_functions(device, name):
+    function = FUNCTIONS[name]
+    assert_same(accy.fuse(function)(DAYS, HOURS, device=device), function(DAYS, HOURS))
 
 
 def test_gaps_between_events_are_one_program(device):
