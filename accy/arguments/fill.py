@@ -49,12 +49,15 @@ def as_time(value: object) -> object:
 
 def _ticks_of(time: object, dtype: Dtype, argument: str) -> np.int64:
     given = np.asarray(as_time(time))
+    if isinstance(time, date) and time != time:  # pandas has one NaT for dates and durations.
+        return np.int64(NAT)
     if given.ndim or given.dtype.kind != dtype.kind:
         raise TypeError(
             f"{argument} must be one numpy.{dtype.type.__name__}, as x holds those, not {time!r}"
         )
     cast = given.astype(dtype)
-    if not (np.isnat(given) or cast.astype(given.dtype) == given):
+    is_convertible = np.can_cast(given.dtype, dtype, "same_kind")  # A month is no number of days.
+    if not (np.isnat(given) or (is_convertible and cast.astype(given.dtype) == given)):
         raise ValueError(f"{argument} is {time!r}, which {dtype} cannot hold; use a unit that can")
     return np.int64(cast.view(np.int64))
 

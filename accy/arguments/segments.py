@@ -77,6 +77,10 @@ def plain_segments(value: object) -> object:
 
 
 def check_one_way(offsets: object, segment_ids: object, num_segments: object) -> None:
+    if isinstance(offsets, int | float) and segment_ids is not None:
+        raise TypeError(
+            f"offsets is {offsets}, and segment_ids is given too; name what follows x, as q= or k="
+        )
     if (offsets is None) == (segment_ids is None):
         raise TypeError("give exactly one of offsets and segment_ids")
     if offsets is not None and num_segments is not None:

@@ -54,21 +54,26 @@ def is_a_multiple(source: Dtype, target: Dtype) -> bool:
     return units <= {"Y", "M"} or units.isdisjoint(["Y", "M"])
 
 
-def in_unit(node: Node, dtype: Dtype) -> Node:
-    """For a finer unit; see `is_a_multiple`. A time that it cannot hold becomes its limit."""
+def in_unit(node: Node, dtype: Dtype, *, wraps: bool = False) -> Node:
+    """For a finer unit; see `is_a_multiple`. A time that it cannot hold wraps, or is its limit."""
     unit, finer = (np.dtype(f"m{each.str[2:]}") for each in (node.dtype, dtype))
     factor = int(np.ones((), unit).astype(finer).view(np.int64))
-    ticks = ticks_of(node) if factor == 1 else building.elementwise(_Scaled(factor), ticks_of(node))
+    ticks = ticks_of(node)
+    if factor != 1:
+        ticks = building.elementwise(_Scaled(factor, wraps), ticks)
     return building.reinterpret(ticks, dtype)
 
 
 @dataclass(frozen=True)
 class _Scaled:
     factor: int
+    wraps: bool
 
     def __call__(self, ticks: Value) -> Value:
-        fits = abs(ticks) <= _GREATEST // self.factor
-        scaled = where(fits, ticks * self.factor, np.sign(ticks) * _GREATEST)
+        scaled = ticks * self.factor
+        if not self.wraps:
+            fits = abs(ticks) <= _GREATEST // self.factor
+            scaled = where(fits, scaled, np.sign(ticks) * _GREATEST)
         return where(ticks == NAT, NAT, scaled)
 
 
@@ -82,7 +87,9 @@ def applied(ufunc: np.ufunc, operands: Sequence[Node]) -> Node | None:
     pairs = [*zip(operands, units, strict=True)]
     if not all(is_a_multiple(each.dtype, unit) for each, unit in pairs):
         return None
-    ticks = (ticks_of(in_unit(*pair)) for pair in pairs)
+    # A sum or a difference that fits is then right, even if an operand does not fit.
+    wraps = ufunc in (np.add, np.subtract)
+    ticks = (ticks_of(in_unit(*pair, wraps=wraps)) for pair in pairs)
     return building.reinterpret(building.elementwise(_OnTicks(ufunc), *ticks), result)
 
 

@@ -108,6 +108,8 @@ ROWS = [
     ("accy.where(x > 1, gaps, 0)", "np.timedelta64('NaT') for no value", "np.isnat(accy.where(x > 1, gaps, np.timedelta64('NaT')))", [True, True, False]),
     ("accy.take(x, [3], fill=7)", "pass mode='fill'", "accy.take(x, [3], fill=7, mode='fill')", [7]),
     ("accy.searchsorted(x[::-1], [3], sorter=[0])", "pass accy.argsort(a)", "accy.searchsorted(x[::-1], [3], sorter=accy.argsort(x[::-1]))", [2]),
+    ("accy.searchsorted(days, v := ['1971-01-01'])", "np.asarray(v, 'datetime64[s]')", "accy.searchsorted(days, np.asarray(v, 'datetime64[s]'))", [2]),
+    ("accy.segment_quantile(x, 0.5, segment_ids=[0, 0, 0])", "as q= or k=", "accy.segment_quantile(x, q=0.5, segment_ids=[0, 0, 0])", [2]),
     ("accy.segment_quantile(x, [0, 3])", "pass a number from 0 to 1", "accy.segment_quantile(x, [0, 3], 0.75)", [3]),
     ("accy.segment_quantile(x, [0, 3], '50%')", "pass numbers from 0 to 1", "accy.segment_quantile(x, [0, 3], 0.5)", [2]),
     ("accy.segment_quantile(x, [0, 3], 75)", "pass q / 100", "accy.segment_quantile(x, [0, 3], 75 / 100)", [3]),

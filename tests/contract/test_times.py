@@ -122,9 +122,25 @@ def test_gaps_between_events_are_one_program(device):
             "a unit that can",
         ),
         (lambda: accy.where([True] * 5, DAYS, 0), TypeError, "make both dates"),
-        (lambda: accy.searchsorted(DAYS, HOURS), TypeError, "must hold real numbers"),
+        (lambda: accy.searchsorted(DAYS, HOURS), TypeError, "make both dates"),
+        (
+            lambda: accy.segment_shift(HOURS.astype("m8[s]"), [0, 5], fill=np.timedelta64(1, "M")),
+            ValueError,
+            "a unit that can",
+        ),
     ],
 )
 def test_what_has_no_meaning_is_refused(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_difference_that_fits_though_an_operand_does_not(device):
+    late, early = np.array(["2263-01-01", "NaT"], "M8[D]"), np.array(["2262-01-01"], "M8[ns]")
+    result = accy.fuse(lambda a, b: a - b)(late, early, device=device)
+    assert_same(result, np.array([365, "NaT"], "m8[D]").astype("m8[ns]"))
+
+
+@pytest.mark.parametrize("times", [DAYS, HOURS])
+def test_the_nat_of_pandas_fills_either_kind(times):
+    assert_same(accy.segment_shift(times, [0, 5], fill=pd.NaT), accy.segment_shift(times, [0, 5]))

@@ -69,7 +69,12 @@ def searchsorted(
     (array([1, 4]), array([3]))
     """
     a, v = first_array(a, device, schedule, "a"), further_array(as_time(v), "v")
-    if is_time(a.dtype) and a.dtype.kind == v.dtype.kind:
+    if is_time(a.dtype) or is_time(v.dtype):
+        if a.dtype.kind != v.dtype.kind:
+            raise TypeError(
+                f"a is {a.dtype}, and v is {v.dtype}; make both dates or both durations, as by "
+                "np.asarray(v, 'datetime64[s]')"
+            )
         a, v = (each._with(with_nat_last(each._node)) for each in in_one_unit(a, v))
     check_ordered(a, "a")
     check_ordered(v, "v")
