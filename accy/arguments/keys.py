@@ -1,5 +1,6 @@
 """Reads a column of keys as numbers that are equal, and in order, where the keys are."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,8 @@ def _of_codes(
     is_present = ~(is_missing(dictionary) | (False if is_null is None else is_null))
     present = dictionary[is_present]
     if present.dtype == object and {*map(type, present)} in ({int}, {float}, {bool}):
-        present = exact.read(present.tolist(), argument)
+        with suppress(TypeError):  # Integers that share no dtype are ordered as objects.
+            present = exact.read(present.tolist(), argument)
     try:
         names, places = np.unique(present, return_inverse=True)
     except TypeError as error:

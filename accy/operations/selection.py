@@ -152,9 +152,14 @@ def _taken_or_fill(x: Lazy, places: Node, axis: int, fill: object) -> Node:
 
 def _objects_or_fill(x: Lazy, index: Node, axis: int, fill: object) -> Node:
     """Strings and objects are only moved, so the fill joins them as one more slice."""
-    blank = np.full(building.resized(x.shape, axis, 1), fill, object if x.dtype == object else None)
-    if blank.dtype.kind != x.dtype.kind:
+    is_held = x.dtype == object or (x.dtype.kind == "T" and isinstance(fill, str))
+    dtype = (
+        x.dtype if is_held else np.asarray(fill).dtype
+    )  # A string may be longer than those of x.
+    if dtype.kind != x.dtype.kind:
         raise TypeError(f"fill must be like the elements of x, which is {x.dtype}, not {fill!r}")
+    blank = np.empty(building.resized(x.shape, axis, 1), dtype)
+    blank.fill(fill)
     longer: HostArray = np.concatenate([x._trace.peek(x._node), blank], axis)
     choices = building.astype(index, building.INT64), building.iota((), x.shape[axis])
     own = building.elementwise(np.where, building.is_below(index, x.shape[axis]), *choices)

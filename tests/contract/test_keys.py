@@ -145,3 +145,8 @@ def test_bad_keys(given, error, message):
 def test_no_times_as_keys(device, rows):
     groups = accy.segments(keys=np.full(rows, "NaT", "M8[s]"), device=device)
     assert_same((groups.keys, groups.ids), (np.array([], "M8[s]"), np.full(rows, -1)))
+
+
+def test_integers_that_share_no_dtype():
+    groups = accy.segments(keys=np.array([2**63 + 1, -1, 2**63], object))
+    assert (groups.keys.tolist(), groups.ids.tolist()) == ([-1, 2**63, 2**63 + 1], [2, 0, 1])

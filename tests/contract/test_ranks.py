@@ -112,3 +112,12 @@ def test_quantiles_of_long_segments(compiled, dtype, arranged):
     expected = [np.quantile(x[ids == k].astype(float), [0.9, 0.5]) for k in range(1, 51)]
     result = accy.segment_quantile(x, q=[0.9, 0.5], segment_ids=ids - 1)
     assert_same(result, np.transpose(expected).astype(result.dtype))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "filled"),
+    [("T", None, ""), ("T", "none", "none"), ("U1", "none", "none"), (object, [1, 2], [1, 2])],
+)
+def test_a_row_of_minus_one_takes_the_fill_among_strings(dtype, fill, filled):
+    names = np.array(["a", "b"], dtype)
+    assert accy.take(names, [1, -1], mode="fill", fill=fill).tolist() == ["b", filled]

@@ -161,3 +161,11 @@ def test_a_new_mask_of_the_same_shape_is_read(device):
             accy.segment_mean(x, np.array([0, 2]), where=mask, device=device), np.float32([mean])
         )
         assert_same(fused(x, mask, device=device), (np.float32([mean]), np.float32(4 - mean)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["a", NAN, "nan", NAN], np.ma.array(["a", None, "b", "c"], mask=[0, 0, 0, 1])],
+)
+def test_every_gap_among_strings_is_left_out_of_a_count(names):
+    assert accy.segment_count(names, [0, 2, 4], skipna=True).tolist() == [1, 1]

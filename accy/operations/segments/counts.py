@@ -73,9 +73,11 @@ def segment_count(
     given = skipping(x, where, skipna, device, schedule)
     trace, values, is_null = given.values._trace, given.values, given.is_null
     if values.dtype.kind not in NUMBERS and not is_time(values.dtype):  # Only its gaps matter.
-        if skipna and not is_null:
-            gaps = is_missing(trace.peek(values._node).reshape(-1))
-            is_null = trace.input(gaps.reshape(values.shape))
+        if skipna and (not is_null or np.ma.isMaskedArray(x)):  # A None may lie outside its mask.
+            # Beside strings in a list, NumPy has made a string of each NaN.
+            items = np.array(x, object) if isinstance(x, list | tuple) else trace.peek(values._node)
+            gaps = trace.input(is_missing(items.reshape(-1)).reshape(values.shape))
+            is_null = building.elementwise(np.bitwise_or, is_null, gaps) if is_null else gaps
         blank = building.broadcast(building.literal(True, building.BOOL), values.shape)
         given = given._replace(values=values._with(blank), is_null=is_null)
     rows = accept_rows(given, offsets, segment_ids, num_segments, None, None, axis, mode)
