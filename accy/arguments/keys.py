@@ -1,4 +1,4 @@
-"""Reads a column of keys as numbers that are equal, and in order, where the keys are."""
+"""Reads a column of keys as numbers that have the keys' equality and order."""
 
 from contextlib import suppress
 from typing import NamedTuple

@@ -41,6 +41,8 @@ def _flattened(lists: Foreign) -> Flattened:
     if isinstance(lists, np.ndarray) and lists.ndim > 1:
         flat = lists.reshape(lists.shape[0] * lists.shape[1], *lists.shape[2:])
         return flat, np.arange(len(lists) + 1) * lists.shape[1]
+    if isinstance(lists, np.ma.MaskedArray) and lists.ndim == 1:
+        return _of_sequence(lists.tolist())  # A masked list becomes None.
     if isinstance(lists, Sequence) or getattr(lists, "ndim", None) == 1:
         return _of_sequence(lists if isinstance(lists, Sequence) else [*np.asarray(lists)])
     raise _not_lists(f"this {type(lists).__name__}")

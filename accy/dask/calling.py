@@ -41,10 +41,10 @@ class _DaskTrace(Trace):
             return cast(Array, self._sizes.accept(argument, value)), None
         return super().as_array(value, argument)[0], None
 
-    def apart_from_nulls(self, value: object, argument: str) -> tuple[object, object]:
+    def split_off_nulls(self, value: object, argument: str) -> tuple[object, object]:
         if isinstance(value, da.Array):
-            return nulls.apart_from_nulls(value)
-        return super().apart_from_nulls(value, argument)
+            return nulls.split_off_nulls(value)
+        return super().split_off_nulls(value, argument)
 
     def place(self, gpu: Gpu | None, device: DeviceLike, schedule: object, argument: str) -> None:
         self.is_placed = True

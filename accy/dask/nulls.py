@@ -11,7 +11,7 @@ from accy.expressions.dtypes import is_time
 from accy.runtime.arrays import HostArray
 
 
-def apart_from_nulls(array: da.Array) -> tuple[da.Array, da.Array | None]:
+def split_off_nulls(array: da.Array) -> tuple[da.Array, da.Array | None]:
     """The values, and whether each is a null. That is None if each null is a NaN or a NaT."""
     if np.ma.isMaskedArray(array._meta):
         return _mapped(np.ma.getdata, array), _mapped(np.ma.getmaskarray, array)

@@ -62,7 +62,7 @@ class Sizes:
         return graph.array(0, blocks, array.chunks, array._meta)
 
     def check_are_not_needed(self, results: Sequence[Node], compares_rows: bool) -> None:
-        """With `compares_rows`, only the order of the rows' numbers matters, as stand-ins keep."""
+        """Raises if the real sizes are needed. Row numbers that are only compared need none."""
         unknown = {*self._arguments.values()}
         for node in in_order(results) if unknown else ():
             needed = _extents_needed_by(node)

@@ -242,6 +242,8 @@ def inline(expression: Expression, *arguments: Value) -> list[Value]:
 
 def as_scalar(operand: object) -> np.generic:
     """An operand that is neither symbolic nor a Python number, with the value that it has now."""
+    if isinstance(operand, np.ndarray) and operand.dtype.kind in "OUST":
+        refuse(f"an array of dtype {operand.dtype}", "use a number")
     if not isinstance(operand, np.generic | np.ndarray | int | float) or np.ndim(operand):
         kind = type(operand).__name__
         refuse(

@@ -12,7 +12,7 @@ from accy.expressions.dtypes import Dtype, is_time
 from accy.expressions.tracing import PYTHON_NUMBERS, refuse
 from accy.lazy.array import Lazy
 from accy.lazy.nulls import WithNulls
-from accy.lazy.times import in_unit, is_a_multiple
+from accy.lazy.times import have_a_fixed_ratio, in_unit
 from accy.lazy.trace import Trace, active
 from accy.lazy.traced import Traced, refuse_kept_value
 from accy.model.device import Gpu
@@ -96,7 +96,7 @@ def in_one_unit(*given: Lazy) -> list[Lazy]:
     dtype = np.result_type(*(each.dtype for each in given))
     return [
         each._with(in_unit(each._node, dtype))
-        if is_a_multiple(each.dtype, dtype)
+        if have_a_fixed_ratio(each.dtype, dtype)
         else each.astype(dtype)
         for each in given
     ]

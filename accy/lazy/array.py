@@ -219,7 +219,7 @@ class Lazy(Traced):
         """None, if NumPy has to compute it."""
         if not all(map(holds_times, inputs)):
             return None
-        return times.applied(ufunc, [*map(self._operand, inputs)])
+        return times.ufunc_of_times(ufunc, [*map(self._operand, inputs)])
 
     def _operand(self, value: object) -> Node:
         if holds_times(value) and not isinstance(value, Traced):

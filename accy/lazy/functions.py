@@ -83,7 +83,7 @@ def _where(condition: object, x: object = None, y: object = None, /) -> object:
 def between_times(condition: Node, x: Node, y: Node) -> Node | None:
     """`numpy.where`; or None, if their units have no fixed ratio."""
     dtype = np.result_type(x.dtype, y.dtype)
-    if not all(times.is_a_multiple(each.dtype, dtype) for each in (x, y)):
+    if not all(times.have_a_fixed_ratio(each.dtype, dtype) for each in (x, y)):
         return None
     ticks = (times.ticks_of(times.in_unit(each, dtype)) for each in (x, y))
     return building.reinterpret(building.elementwise(np.where, condition, *ticks), dtype)

@@ -30,7 +30,7 @@ class WithNulls(Lazy):
 
     @property
     def given(self) -> object:
-        """What the function would have undecorated."""
+        """The value that the function would see without `fuse`."""
         if self._is_computed:  # Its source is only an argument that its nulls came from.
             return np.ma.array(np.asarray(self.values), mask=np.asarray(self.is_null))
         return self._source
@@ -75,6 +75,6 @@ class WithNulls(Lazy):
         return self.values.dtype
 
 
-# Those of a lazy array take a short cut past `__array_ufunc__`.
+# A lazy array's own operators bypass `__array_ufunc__`, so NumPy's are put back.
 for _name, _operator in inspect.getmembers(NDArrayOperatorsMixin, inspect.isfunction):
     setattr(WithNulls, _name, _operator)

@@ -46,7 +46,7 @@ def _either_is_nan(a: Value, b: Value) -> Value:
     return cast(np.isnan(a) | np.isnan(b), "bool")
 
 
-def is_a_multiple(source: Dtype, target: Dtype) -> bool:
+def have_a_fixed_ratio(source: Dtype, target: Dtype) -> bool:
     """Whether one unit is so many of the other. A month is no fixed number of days."""
     if not (is_time(source) and is_time(target)):
         return False
@@ -55,7 +55,7 @@ def is_a_multiple(source: Dtype, target: Dtype) -> bool:
 
 
 def in_unit(node: Node, dtype: Dtype, *, wraps: bool = False) -> Node:
-    """For a finer unit; see `is_a_multiple`. A time that it cannot hold wraps, or is its limit."""
+    """Converts to a finer unit. A time that it cannot hold wraps, or becomes its limit."""
     unit, finer = (np.dtype(f"m{each.str[2:]}") for each in (node.dtype, dtype))
     factor = int(np.ones((), unit).astype(finer).view(np.int64))
     ticks = ticks_of(node)
@@ -77,7 +77,7 @@ class _Scaled:
         return where(ticks == NAT, NAT, scaled)
 
 
-def applied(ufunc: np.ufunc, operands: Sequence[Node]) -> Node | None:
+def ufunc_of_times(ufunc: np.ufunc, operands: Sequence[Node]) -> Node | None:
     """None, if NumPy has to compute it. It raises what NumPy would for the dtypes."""
     if ufunc not in _ON_TICKS or not all(is_time(each.dtype) for each in operands):
         return None
@@ -85,7 +85,7 @@ def applied(ufunc: np.ufunc, operands: Sequence[Node]) -> Node | None:
         return None
     *units, result = ufunc.resolve_dtypes((*(each.dtype for each in operands), None))
     pairs = [*zip(operands, units, strict=True)]
-    if not all(is_a_multiple(each.dtype, unit) for each, unit in pairs):
+    if not all(have_a_fixed_ratio(each.dtype, unit) for each, unit in pairs):
         return None
     # A sum or a difference that fits is then right, even if an operand does not fit.
     wraps = ufunc in (np.add, np.subtract)

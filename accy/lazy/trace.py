@@ -105,7 +105,7 @@ class Trace:
     def as_array(self, value: object, argument: str) -> tuple[Array, Gpu | None]:
         return as_array(value, argument)
 
-    def apart_from_nulls(self, value: object, argument: str) -> tuple[object, object]:
+    def split_off_nulls(self, value: object, argument: str) -> tuple[object, object]:
         """Its values, and any mask of the nulls that are neither NaN nor NaT."""
         return exact.read_with_nulls(value, argument) if exact.has_nulls(value) else (value, None)
 

@@ -11,7 +11,7 @@ from accy.lazy.functions import by_parts_if_complex
 from accy.lazy.times import ticks_of
 from accy.model.schedule import Schedule
 from accy.operations.declaration import operation
-from accy.operations.filling import chosen
+from accy.operations.filling import value_or_fill
 from accy.program import building
 from accy.runtime.arrays import Array
 from accy.runtime.devices import gpu_of
@@ -52,7 +52,7 @@ def where(
     check_numeric(lazies[0].dtype, "condition")
     if (kinds := {each.dtype.kind for each in lazies[1:]}) in ({"m"}, {"M"}):
         first, second = in_one_unit(*lazies[1:])
-        return first._with(chosen(lazies[0]._node, first._node, ticks_of(second._node)))
+        return first._with(value_or_fill(lazies[0]._node, first._node, ticks_of(second._node)))
     if not kinds.isdisjoint("mM"):
         raise TypeError(
             f"x is {lazies[1].dtype}, and y is {lazies[2].dtype}; make both dates or both "

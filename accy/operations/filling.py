@@ -20,14 +20,14 @@ def accept_fill(fill: object, dtype: Dtype, shape: Shape) -> Node:
     if type(fill) is not Lazy or trace.caller:
         given = default_fill(dtype) if fill is None else fill
         return trace.number(accept_number(given, dtype, "fill"))
-    # It is a front end's, and may need a gradient.
+    # A front end's fill stays in the graph, as it may need a gradient.
     if building.common_shape([fill.shape, shape]) != shape:
         raise ValueError(f"fill has shape {fill.shape}, and must broadcast to {shape}")
     check_fits(fill, dtype, "fill")
     return building.converted(fill._node, dtype)
 
 
-def chosen(is_taken: Node, values: Node, fill: Node) -> Node:
+def value_or_fill(is_taken: Node, values: Node, fill: Node) -> Node:
     """As `numpy.where`, for what `accept_fill` gives."""
     choice = by_parts_if_complex(building.elementwise(np.where, is_taken, ticks_of(values), fill))
     return building.reinterpret(choice, values.dtype) if is_time(values.dtype) else choice
@@ -41,4 +41,6 @@ def gathered_or_fill(x: Node, index: Node, axis: int, fill: object) -> Node:
         blank = building.broadcast(zero, building.resized(x.shape, axis, 1))
         x = building.reinterpret(blank, x.dtype)
     taken = building.gather(x, index, axis, "clip")
-    return chosen(building.is_below(index, extent), taken, accept_fill(fill, x.dtype, taken.shape))
+    return value_or_fill(
+        building.is_below(index, extent), taken, accept_fill(fill, x.dtype, taken.shape)
+    )

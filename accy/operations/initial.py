@@ -63,7 +63,7 @@ def _check_dtype(argument: str, own: Dtype, ndim: int, dtype: Dtype) -> None:
 def at_first_rows(
     starts: list[Node], offsets: ArrayLike, groups: Groups, shape: Shape, axis: int, reverse: bool
 ) -> tuple[Node, list[Node]]:
-    """Whether a scan's segment starts at each row; and for each row that is so, its `starts`."""
+    """A mask of each segment's first row, and the initial values that those rows get."""
     rows, segments = shape[axis], groups.segments
     begins, ends = bounds_of(groups, rows)
     firsts = building.elementwise(np.subtract, ends, building.iota((), 1)) if reverse else begins

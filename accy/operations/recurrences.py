@@ -16,7 +16,7 @@ from accy.lazy.trace import active
 from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
-from accy.operations.filling import chosen
+from accy.operations.filling import value_or_fill
 from accy.operations.groups import groups_by_offsets
 from accy.operations.initial import accept_initial, at_first_rows
 from accy.operations.products import product_of
@@ -73,7 +73,9 @@ def logcumsumexp(
     walk = Walk(bool(exclusive), bool(reverse))
     lines = as_lines(x, axis)
     if is_kept := mask_of_lines(given, axis):
-        lines = chosen(is_kept, building.astype(lines, result), building.literal(-np.inf, result))
+        lines = value_or_fill(
+            is_kept, building.astype(lines, result), building.literal(-np.inf, result)
+        )
     return x._with(*building.scan(label, LOGSUMEXP, (lines,), (result,), axis or 0, walk))
 
 
@@ -158,7 +160,10 @@ def linear_scan(
 
 def _standing_still_unless(is_kept: Node, step: Sequence[Node], dtype: Dtype) -> list[Node]:
     a, b = (building.converted(each, dtype) for each in step)
-    return [chosen(is_kept, a, _number(1, dtype)), chosen(is_kept, b, _number(0, dtype))]
+    return [
+        value_or_fill(is_kept, a, _number(1, dtype)),
+        value_or_fill(is_kept, b, _number(0, dtype)),
+    ]
 
 
 def _number(value: int, dtype: Dtype) -> Node:
@@ -171,4 +176,4 @@ def _starting_from(state: Node, is_first: Node, step: Sequence[Node], dtype: Dty
     (product,) = product_of(a, state, dtype, SUM)
     taken = building.elementwise(np.add, product, *carried(b, dtype))
     first = building.reinterpret(building.astype(taken, part_of(dtype)), dtype)
-    return [chosen(is_first, _number(0, dtype), a), chosen(is_first, first, b)]
+    return [value_or_fill(is_first, _number(0, dtype), a), value_or_fill(is_first, first, b)]

@@ -32,16 +32,16 @@ class Skipping(NamedTuple):
         return all_of(*(building.elementwise(np.invert, e) for e in (nans, self.is_null) if e))
 
     def is_kept(self, axis_of_rows: int | None = None) -> Node | None:
-        """It has the axes of the values, and broadcasts against them."""
+        """The one mask that `where` and `skipna` make together; or None, if all are kept."""
         return all_of(self.is_present(), accept_mask(self.where, self.values.shape, axis_of_rows))
 
 
 def skipping(
     x: ArrayLike, where: ArrayLike, skipna: object, device: DeviceLike, schedule: object
 ) -> Skipping:
-    """For the array that decides where the call runs."""
-    values, is_null = apart_from_nulls(x, skipna, "x")
-    return with_nulls(first_array(values, device, schedule), is_null, skipna)._replace(where=where)
+    """Takes in the main argument, which decides where the call runs."""
+    values, is_null = split_off_nulls(x, skipna, "x")
+    return as_skipping(first_array(values, device, schedule), is_null, skipna)._replace(where=where)
 
 
 def skipping_together(
@@ -53,30 +53,30 @@ def skipping_together(
     numbers: bool = True,
 ) -> tuple[list[Lazy], list[Node | None]]:
     """As `arrays_together`; and for each array, whether `skipna` keeps each of its elements."""
-    apart = {name: apart_from_nulls(each, skipna, name) for name, each in given.items()}
+    apart = {name: split_off_nulls(each, skipna, name) for name, each in given.items()}
     values = {name: each for name, (each, _) in apart.items()}
     lazies = arrays_together(values, device, schedule, numbers=numbers)
     pairs = zip(lazies, apart.values(), strict=True)
-    return lazies, [with_nulls(each, is_null, skipna).is_present() for each, (_, is_null) in pairs]
+    return lazies, [as_skipping(each, is_null, skipna).is_present() for each, (_, is_null) in pairs]
 
 
-def apart_from_nulls(value: ArrayLike, skipna: object, argument: str) -> tuple[object, object]:
-    """An argument's values, and any mask of its nulls. Without `skipna`, reading it will raise."""
+def split_off_nulls(value: ArrayLike, skipna: object, argument: str) -> tuple[object, object]:
+    """An argument's values, and any mask of its nulls. Without `skipna`, they stay and raise."""
     if not isinstance(skipna, bool | np.bool_):
         raise TypeError(f"skipna must be True or False, not {skipna!r}")
     if skipna and isinstance(value, WithNulls):
         return value.values, value.is_null
-    return active().apart_from_nulls(value, argument) if skipna else (value, None)
+    return active().split_off_nulls(value, argument) if skipna else (value, None)
 
 
-def with_nulls(values: Lazy, is_null: object, skipna: object) -> Skipping:
-    """From what `apart_from_nulls` has given, once the values have been taken in."""
+def as_skipping(values: Lazy, is_null: object, skipna: object) -> Skipping:
+    """From what `split_off_nulls` has given, once the values have been taken in."""
     mask = None if is_null is None else further_array(is_null, "nulls")._node
     return Skipping(values, bool(skipna), mask)
 
 
 def accept_mask(where: ArrayLike, shape: Shape, axis_of_rows: int | None = None) -> Node | None:
-    """It broadcasts as in NumPy. If there are rows, a 1-D one may have a value for each."""
+    """The mask broadcasts as in NumPy. If there are rows, a 1-D one may have a value for each."""
     if where is None:
         return None
     mask = further_array(where, "where")._node

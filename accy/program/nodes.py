@@ -18,7 +18,7 @@ from accy.runtime.launching import Layout, Shape
 from accy.statistics.statistic import Accumulator, Samples, Statistic, accumulator_of
 
 # What becomes of an index: a negative one counts from the end; it is clipped to the axis; or it is
-# taken as it is. A read never leaves its array, whatever the index.
+# taken as it is, and one out of range gives any element. A read never leaves its array.
 Treatment = Literal["wrap", "clip", "in range"]
 Narrowing = Literal["wrap", "clip", "drop"]  # An id that is dropped becomes the limit.
 

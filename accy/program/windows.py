@@ -62,14 +62,14 @@ class Windows(NamedTuple):
         return building.scan(label, statistic, (*fields,), (*dtypes,), self.axis, walk, blocks)
 
     def _seen(self, rows: int) -> Node:
-        """For each row, those of its segment up to it, but at most one more than a window."""
+        """Each row's place in its segment, from 1, but at most one more than the window."""
         is_inside, begin = building.spread(Label("windows"), (self.begins,), self.groups, 0, rows)
         seen = elementwise(_rows_seen, is_inside, iota((rows,)), begin, iota((), self.length))
         dtype = next(each for each in ("u1", "u2", "u4", "i8") if self.length < np.iinfo(each).max)
         return building.in_memory(building.astype(seen, np.dtype(dtype)))
 
     def _blocks(self, rows: int) -> Groups:
-        """Their number must follow from sizes alone, so the last few are empty."""
+        """The number of blocks must be known beforehand, so it is a bound, and some are empty."""
         length, segments = iota((), self.length), self.groups.segments
         counts = elementwise(_blocks_in, self.begins, self.ends, length)
         walk, most = Walk(include_initial=True), segments + rows // self.length

@@ -33,6 +33,7 @@ def _masked(plain: Accumulator, sources: list[str], counter: str) -> Accumulator
         operator = side_by_side((operator, Monoid.of_ufunc("count", np.add, counter, 0)))
         fields.append(cast(is_kept, counter))
         # The new field stands where the number of rows did, and the options move up by one.
+        # The mask only fills the places of parameters that are not read.
         totals = parameters(operator.fields)
         steps = (each for each in leave.steps if each.op == "parameter")
         options = {step.detail: parameter(step.dtype, step.detail + 1) for step in steps}

@@ -26,7 +26,7 @@ def state_of(ticks: Value) -> Value:
 
 @functools.cache
 def of_times(fold: Fold) -> Fold:
-    """For a sum, a mean, a minimum or a maximum. Only a sum of no times is not NaT."""
+    """For a sum, a mean, a minimum or a maximum. With no times, a sum is 0, and others NaT."""
 
     def build(sources: tuple[Dtype, ...], result: Dtype, on_cpu: bool) -> Accumulator:
         plain = _exact_mean() if fold.averages else fold.build((_INT64,), _INT64, on_cpu)

@@ -239,3 +239,9 @@ def test_exponential_moving_average(table):
 )
 def test_on_a_gpu(check, vulkan):
     check(grouped("Polars", ("city", "store"), "vulkan"), device=vulkan)
+
+
+def test_a_masked_list_is_a_null_list():
+    lists = np.ma.array(np.array([[1], [2, 3]], object), mask=[False, True])
+    values, groups = accy.from_lists(lists)
+    assert (values.tolist(), groups.counts.tolist()) == ([1], [1, 0])

@@ -171,7 +171,7 @@ def test_bad_arguments(gpu):
         fused(x, x[:2], 1, device=gpu)
     with pytest.raises(ValueError, match=r"^accy.fuse: argument 1 is on cpu.*accy.asarray"):
         fused(accy.asarray(x, gpu), x, 1)
-    with pytest.raises(TypeError, match=r"^accy.fuse: alpha must hold numbers"):
+    with pytest.raises(TypeError, match=r"^accy.fuse: an array of dtype <U1 .*use a number"):
         fused(x, x, alpha=np.array(["2"]), device=gpu)
     with pytest.raises(TypeError, match=r"^accy.fuse: .*str cannot be compiled.*number"):
         fused(x, x, alpha="2", device=gpu)

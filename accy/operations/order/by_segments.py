@@ -22,7 +22,7 @@ _AXES = ("outer", "rows", "inner")
 
 
 def by_offsets(groups: Groups) -> Groups:
-    """Any ids are sorted. Rows that are in no segment go last."""
+    """The same segments, as offsets and an order. Rows that are in no segment go last."""
     if groups.ids is None:
         return groups
     ids, order = Keys(compact_ids(groups)).sorted_along(0, "both", "sort")
@@ -31,7 +31,7 @@ def by_offsets(groups: Groups) -> Groups:
 
 
 def compact_ids(groups: Groups) -> Node:
-    """In a narrow dtype, in which each stray is the number of segments."""
+    """The ids as uint16 or uint32. One that is out of range becomes the number of segments."""
     assert groups.ids
     ids = building.elementwise(_id_or_limit, groups.ids, building.iota((), groups.segments))
     return building.astype(ids, id_dtype(groups.segments))
@@ -73,7 +73,7 @@ def in_segment_order(node: Node, groups: Groups, axis: int) -> Node:
     return building.take(node, groups.order, axis, "in range")
 
 
-def in_own_order(node: Node, groups: Groups, axis: int) -> Node:
+def in_original_order(node: Node, groups: Groups, axis: int) -> Node:
     """The opposite of `in_segment_order`."""
     if groups.order is None:
         return node

@@ -110,7 +110,7 @@ def _end(rows: Rows, end: Fold, fill: object) -> Array:
         return x._with(gathered_or_fill(x._node, rows.along_axis(row), rows.axis, fill))
     shape = building.resized(x.shape, rows.axis, groups.segments)
     options = carried(accept_fill(fill, x.dtype, shape), x.dtype)
-    elements = *carried(x._node, x.dtype), beside_parts(rows.numbers(), x.dtype)
+    elements = *carried(x._node, x.dtype), beside_parts(rows.row_numbers(), x.dtype)
     label = label_for(trace, end, x.dtype, x.dtype, trace.operation)
     rows = rows._replace(is_kept=rows.is_kept and beside_parts(rows.is_kept, x.dtype))
     fields, _ = rows.reduce(label, with_fill(end), elements, dtypes_of(end, x.dtype), options)

@@ -56,7 +56,7 @@ def _attribute(body: Callable[["Segments"], Array]) -> property:
 class Segments(Prepared):
     """What `accy.segments` makes. It stands wherever offsets do, and `len()` counts its segments.
 
-    Each attribute is a new array, where the offsets, ids or keys were. Changing it changes nothing.
+    Each attribute is a copy, on the device where the offsets, ids or keys were.
     """
 
     _keys: Keys | None = None

@@ -32,7 +32,7 @@ from accy.statistics.folds import MAX, MIN, SUM, Fold
 
 _UINT32, _UINT64 = np.dtype(np.uint32), np.dtype(np.uint64)
 _MOST_NUMBERS = 2**63
-_FIRST_CAPACITY = 2**15  # Of a hash table. It grows fourfold, until it would not pay beside a sort.
+_FIRST_CAPACITY = 2**15  # Of a hash table. It grows fourfold, and past the rows a sort serves.
 _REASON = "the number of distinct keys depends on them"
 
 
@@ -52,7 +52,7 @@ class _Digit(NamedTuple):
 
 
 def numbered(columns: dict[str, Column]) -> Numbered:
-    """They have one length."""
+    """Gives each row the id of its key. The columns have one length."""
     given = [_taken_in(column, name) for name, column in columns.items()]
     rows = len(given[0].values)
     is_present = all_of(*(each.is_present() for each in given))
@@ -141,7 +141,7 @@ def _followed_by(high: _Digit, low: _Digit) -> _Digit:
 
 
 def _dense(digit: _Digit, mask: Node | None) -> _Digit:
-    """Its values count the distinct ones. A row that is masked out gets the radix."""
+    """Numbers the distinct values from 0. A row that is masked out gets their count."""
     trace, values = active(), digit.values
     if mask:  # Such a row borrows another's key, so as to add none.
         borrowed = fold_along(trace, MAX, values, [0], values.dtype, False, mask)

@@ -16,13 +16,13 @@ from accy.lazy.trace import active
 from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
-from accy.operations.filling import accept_fill, chosen
+from accy.operations.filling import accept_fill, value_or_fill
 from accy.operations.groups import Mode
 from accy.operations.order.by_segments import bounds_of, compact_ids, counts_of, in_segment_order
 from accy.operations.order.keys import Keys
 from accy.operations.segments.rows import Rows, accept_rows
 from accy.operations.skipping import all_of, skipping
-from accy.primitives.sort.selection import ROWS_A_COUNT, Deal, Select
+from accy.primitives.sort.selection import ROWS_PER_COUNTER, Deal, Select
 from accy.program import building
 from accy.program.building import BOOL, INT64, elementwise
 from accy.program.checks import NotNegative
@@ -35,7 +35,7 @@ _FLOAT64 = np.dtype(np.float64)
 _BAD_QUANTILE = NotNegative("q must be from 0 to 1; for percentages, pass q / 100")
 
 
-def _quantile(x: HostArray, q: float = 0.5, **given: object) -> HostArray:
+def _quantile_in_numpy(x: HostArray, q: float = 0.5, **given: object) -> HostArray:
     def of_rows(rows: HostArray, axis: int) -> HostArray:
         ordered, place = np.sort(rows.astype(float_for(rows.dtype)), axis), (len(rows) - 1) * q
         below, above, share = ordered[int(place)], ordered[int(np.ceil(place))], place % 1
@@ -45,7 +45,7 @@ def _quantile(x: HostArray, q: float = 0.5, **given: object) -> HostArray:
     return answers.reducing_segments(of_rows)(x, **given)
 
 
-@operation(_quantile, rounds=True, exports=False)
+@operation(_quantile_in_numpy, rounds=True, exports=False)
 def segment_quantile(
     x: ArrayLike,
     offsets: ArrayLike = None,
@@ -66,7 +66,7 @@ def segment_quantile(
     Parameters
     ----------
     x, offsets, segment_ids, num_segments, axis, mode, where, skipna, device, schedule
-        As for `segment_sum`. Integers give float64. A NaN or a NaT makes its segment's result one.
+        As for `segment_sum`. Integers give float64. A segment with a NaN or a NaT gives that.
     q
         From 0 to 1. The axes of an array come first in the result.
     fill
@@ -83,7 +83,7 @@ def segment_quantile(
     return _quantiles(rows, _accept_q(q), fill)
 
 
-@operation(_quantile, rounds=True, exports=False)
+@operation(_quantile_in_numpy, rounds=True, exports=False)
 def segment_median(
     x: ArrayLike,
     offsets: ArrayLike = None,
@@ -155,12 +155,12 @@ def _quantiles(rows: Rows, q: Node, fill: object) -> Lazy:
     found = (_selected if selects else _sorted)(rows, keys, groups, below, last)
     between = elementwise(_between_times if is_time(dtype) else _between, *found, place)
     result = building.reinterpret(building.astype(between, part_of(dtype)), dtype)
-    return x._with(chosen(building.astype(counts, BOOL), result, filler))
+    return x._with(value_or_fill(building.astype(counts, BOOL), result, filler))
 
 
 def _in_order(rows: Rows, keys: Keys) -> tuple[Keys, Groups]:
-    """The keys in the order of their segments, and those."""
-    groups = rows.apart_in_order()
+    """The keys in the order of their segments, and the segments of the keys so ordered."""
+    groups = rows.disjoint_groups()
     return keys._replace(node=in_segment_order(keys.node, groups, rows.axis)), groups._replace(
         order=None
     )
@@ -169,7 +169,7 @@ def _in_order(rows: Rows, keys: Keys) -> tuple[Keys, Groups]:
 def _dealt(rows: Rows, keys: Keys) -> tuple[Keys, Groups]:
     """As `_in_order`, but ids move the keys themselves, and no order is made."""
     groups, x = rows.groups, keys.node
-    if groups.ids is None or groups.segments * ROWS_A_COUNT > x.size:
+    if groups.ids is None or groups.segments * ROWS_PER_COUNTER > x.size:
         return _in_order(rows, keys)
     ids = compact_ids(groups) if rows.prepared is None else groups.ids
     primitive = Deal("deal", name_of(x.dtype), name_of(ids.dtype))
@@ -182,7 +182,7 @@ def _dealt(rows: Rows, keys: Keys) -> tuple[Keys, Groups]:
 
 
 def _sorted(rows: Rows, keys: Keys, groups: Groups, ranks: Node, last: Node) -> list[Node]:
-    """Each segment's elements at the ranks, and after them; and a NaN or NaT, if it keeps any."""
+    """Each segment's elements at the ranks and at the next ranks, and its greatest kept one."""
     (ordered,) = keys.sorted_along(rows.axis, "values", "segment_sort", groups, main=True)
     extra = len(ranks.shape) - rows.x.ndim
     ordered = building.reshape(ordered, (1,) * extra + rows.x.shape)
@@ -197,16 +197,8 @@ def _selected(rows: Rows, keys: Keys, groups: Groups, ranks: Node, last: Node) -
     """As `_sorted`, with no sort."""
     x, dtype, offsets = keys.node, name_of(keys.node.dtype), groups.offsets
     assert offsets
-    form = (
-        "select",
-        dtype,
-        dtype,
-        True,
-        False,
-        False,
-        keys.times is not None,
-        name_of(offsets.dtype),
-    )
+    gives = True, False, False  # Values, with no indices, ascending.
+    form = "select", dtype, dtype, *gives, keys.times is not None, name_of(offsets.dtype)
     sizes = (
         ("rows", x.size),
         ("segments", groups.segments),
@@ -215,9 +207,9 @@ def _selected(rows: Rows, keys: Keys, groups: Groups, ranks: Node, last: Node) -
     layouts = *[Layout(ranks.shape, x.dtype)] * 2, Layout((groups.segments,), x.dtype)
     label = rows.x._trace.label(dtype, "any")
     *found, greatest = building.launch(Select(*form), sizes, (x, offsets, ranks), layouts, label)
-    if rows.is_kept and (is_a_gap := is_nan(rows.x._node)):  # What is skipped has become one too.
-        gaps = rows._replace(is_kept=all_of(rows.is_kept, is_a_gap)).counts()
-        greatest = elementwise(np.where, gaps, greatest, found[0])
+    if rows.is_kept and (is_missing := is_nan(rows.x._node)):  # What is skipped became NaN too.
+        kept_nans = rows._replace(is_kept=all_of(rows.is_kept, is_missing)).counts()
+        greatest = elementwise(np.where, kept_nans, greatest, found[0])
     return [*found, greatest]
 
 
@@ -228,7 +220,7 @@ def _last_in_a_sort(dtype: Dtype) -> Node:
 
 
 def _between(below: Value, above: Value, greatest: Value, place: Value) -> Value:
-    """As NumPy's, from the nearer end. Unlike that, it makes no NaN of an infinity."""
+    """Interpolates from the nearer end, as NumPy does, but towards an infinity gives that."""
     wide = np.promote_types(below.dtype, _FLOAT64).name
     below, above, share = cast(below, wide), cast(above, wide), place - np.floor(place)
     gap = above - below

@@ -24,7 +24,7 @@ from accy.lazy.folding import (
     types_of,
 )
 from accy.lazy.selection import checked_indices
-from accy.operations.filling import accept_fill, chosen
+from accy.operations.filling import accept_fill, value_or_fill
 from accy.operations.groups import (
     as_prepared,
     groups_by_ids,
@@ -35,7 +35,7 @@ from accy.operations.groups import (
 )
 from accy.operations.order.by_segments import bounds_of, by_offsets, counts_of
 from accy.operations.products import product_of
-from accy.operations.skipping import Skipping, all_of, apart_from_nulls, with_nulls
+from accy.operations.skipping import Skipping, all_of, as_skipping, split_off_nulls
 from accy.program import building
 from accy.program.building import INT64
 from accy.program.checks import NotNegative
@@ -59,7 +59,7 @@ class Rows(NamedTuple):
     groups: Groups
     is_gathered: bool
     is_kept: Node | None = None  # It broadcasts against x.
-    prepared: Prepared | None = None  # What the groups are of, if they are of any.
+    prepared: Prepared | None = None  # The `Segments` that the groups came from, if any.
 
     @property
     def dtype(self) -> Dtype:
@@ -103,14 +103,14 @@ class Rows(NamedTuple):
             return result
         filler = accept_fill(fill, result.dtype, result.shape)
         is_taken = building.astype(self.counts(), building.BOOL)
-        return result._with(chosen(is_taken, result._node, filler))
+        return result._with(value_or_fill(is_taken, result._node, filler))
 
     def along_axis(self, node: Node) -> Node:
         """For a 1-D node, with an element for each row or for each segment."""
         return building.reshape(node, building.along(self.axis, node.shape[0], self.x.ndim))
 
-    def numbers(self) -> Node:
-        """Each row's own, in the narrowest dtype that has one to spare."""
+    def row_numbers(self) -> Node:
+        """The rows' numbers, in the narrowest dtype that leaves a value to mean none."""
         row = self.along_axis(building.iota((count := self.x.shape[self.axis],)))
         return building.astype(row, np.dtype(np.uint32)) if count < 2**32 - 1 else row
 
@@ -150,7 +150,7 @@ class Rows(NamedTuple):
             statistic, elements = masked(statistic), (*elements, self.is_kept)
         return self._reduce(label, statistic, elements, dtypes, options)
 
-    def apart_in_order(self) -> Groups:
+    def disjoint_groups(self) -> Groups:
         """By offsets and any order, for work that needs each row to be in one segment at most."""
         if self.prepared is not None:
             groups = prepared_groups(self.prepared, "offsets")
@@ -171,7 +171,9 @@ class Rows(NamedTuple):
     ) -> tuple[tuple[Node, ...], Groups]:
         reduce = partial(building.reduce, label, statistic, elements, dtypes, (self.axis,))
         fields, groups = reduce(self.groups, options), self.groups
-        if self.prepared is not None and groups.ids:  # Without tables, they sort only once.
+        if (
+            self.prepared is not None and groups.ids
+        ):  # If the CPU cannot use tables, use their sort.
             (work,) = fields[0].operands
             if not (isinstance(work, Reduce) and suits_tables([work], groups)):
                 fields = reduce(groups := prepared_groups(self.prepared, "offsets"), options)
@@ -203,10 +205,10 @@ def accept_rows(
     x, is_kept, factors = given.values, given.is_kept(along), None
     if weights is not None:
         check_numeric(x.dtype)
-        values, is_null = apart_from_nulls(weights, given.skipna, "weights")
-        own = with_nulls(further_array(values, "weights"), is_null, given.skipna)
-        factors, is_present = _against(x, own.values, along), own.is_present()
-        is_kept = all_of(is_kept, is_present and _against(x, x._with(is_present), along))
+        values, is_null = split_off_nulls(weights, given.skipna, "weights")
+        own = as_skipping(further_array(values, "weights"), is_null, given.skipna)
+        factors, is_present = _aligned_weights(x, own.values, along), own.is_present()
+        is_kept = all_of(is_kept, is_present and _aligned_weights(x, x._with(is_present), along))
     if (prepared := as_prepared(offsets, x.shape[along], mode)) is not None:
         groups = quickest_groups(prepared, "offsets")
     elif segment_ids is None:
@@ -241,7 +243,7 @@ def _gathered(x: Skipping, indices: ArrayLike, axis: int, mode: object) -> tuple
     return x._replace(values=taken, is_null=x.is_null and take(x.is_null)), places
 
 
-def _against(x: Lazy, weights: Lazy, axis: int) -> Node:
+def _aligned_weights(x: Lazy, weights: Lazy, axis: int) -> Node:
     """Weights have the rows' axis first, and then any of the leading axes of a row."""
     check_numeric(weights.dtype, "weights")
     shape, features = weights.shape, x.shape[:axis] + x.shape[axis + 1 :]

@@ -13,7 +13,7 @@ from accy.program import building
 from accy.runtime.arrays import HostArray, Integers
 
 _SAMPLE = 2**12  # The rows that are looked at first.
-_SHORTEST_RUNS = 8  # On average. With shorter ones, to number their keys saves too little.
+_SHORTEST_RUNS = 8  # The least average length at which looking for runs pays.
 
 
 def edges_of_runs(columns: Sequence[Column]) -> Integers | None:

@@ -23,7 +23,6 @@ from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.fields import combining
-from accy.operations.filling import chosen
 from accy.operations.groups import groups_by_offsets
 from accy.operations.initial import accept_initial, at_first_rows
 from accy.operations.operator import Operator
@@ -128,7 +127,7 @@ def segment_scan(
         for named, dtype in pairs
     ]
     is_first, starts = at_first_rows(starts, offsets, groups, shape, along, walk.reverse)
-    at_first = partial(chosen, is_first)
+    at_first = partial(value_or_fill, is_first)
     # The start joins the first element, as the prefixes alone might overflow.
     fields = [*map(building.converted, fields, own.dtypes)]
     prefixes = scanned([*map(at_first, own.combined(starts, fields), fields)])

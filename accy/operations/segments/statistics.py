@@ -306,4 +306,4 @@ def _best_rows(rows: Rows, statistic: Statistic) -> Lazy:
     if is_time(rows.dtype):  # A NaT wins, as a NaN does.
         ranked = with_nat_last if statistic is ARGMAX else ticks_of
         rows = rows._replace(x=rows.x._with(ranked(rows.x._node)))
-    return rows.reduced(statistic, (*rows.elements(), rows.numbers()))
+    return rows.reduced(statistic, (*rows.elements(), rows.row_numbers()))

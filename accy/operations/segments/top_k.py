@@ -29,7 +29,7 @@ from accy.statistics.best_rows import best_few
 _MOST_IN_ONE_PASS = 4  # An accumulator of more would cost more than a sort.
 
 
-def _answer(
+def _top_k_in_numpy(
     x: HostArray, k: int, largest: bool = True, **given: object
 ) -> tuple[HostArray, HostArray]:
     def row_at(place: int) -> HostArray:
@@ -47,7 +47,7 @@ def _answer(
     return np.stack(values, axis + 1), np.stack(rows, axis + 1)
 
 
-@operation(_answer, exports=False)
+@operation(_top_k_in_numpy, exports=False)
 def segment_top_k(
     x: ArrayLike,
     offsets: ArrayLike = None,
@@ -111,7 +111,7 @@ def _with_axis_of_k(node: Node, axis: int) -> Node:
 def _by_reducing(rows: Rows, places: Node, largest: bool) -> Node:
     values, count = with_nat_last(rows.x._node), places.size
     label = rows.x._trace.label(f"{types_of(values.dtype)}_{count}", "any")
-    elements = values, rows.numbers()
+    elements = values, rows.row_numbers()
     fields, _ = rows.reduce(label, best_few(count, largest), elements, (INT64,) * count)
     first, *others = (_with_axis_of_k(each, rows.axis) for each in fields)
 
@@ -123,7 +123,7 @@ def _by_reducing(rows: Rows, places: Node, largest: bool) -> Node:
 
 
 def _by_sorting(rows: Rows, places: Node, keys: Keys) -> Node:
-    groups, axis, shape = rows.apart_in_order(), rows.axis, rows.x.shape
+    groups, axis, shape = rows.disjoint_groups(), rows.axis, rows.x.shape
     keys = keys._replace(node=in_segment_order(keys.node, groups, axis))
     (order,) = keys.sorted_along(axis, "indices", "segment_argsort", groups, main=True)
     if groups.order:

@@ -17,10 +17,10 @@ from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.fields import combining
-from accy.operations.filling import accept_fill, chosen
+from accy.operations.filling import accept_fill, value_or_fill
 from accy.operations.groups import groups_by_offsets
 from accy.operations.operator import Operator
-from accy.operations.order.by_segments import bounds_of, in_own_order, in_segment_order
+from accy.operations.order.by_segments import bounds_of, in_original_order, in_segment_order
 from accy.operations.segments.rows import Rows, axis_of_rows
 from accy.operations.segments.statistics import accept_ddof
 from accy.operations.skipping import Skipping, all_of, skipping, skipping_together
@@ -42,7 +42,7 @@ Named = Literal["sum", "mean", "min", "max", "var", "std"]
 _FOLDS = {each.name: each for each in (SUM, MEAN, MIN, MAX)}
 
 
-def _shifted(
+def _shift_in_numpy(
     x: HostArray,
     offsets: HostArray,
     periods: int = 1,
@@ -57,7 +57,7 @@ def _shifted(
     return np.moveaxis(y, 0, axis)
 
 
-def _rolled(
+def _rolling_in_numpy(
     statistic: str, x: HostArray, window: int, offsets: HostArray, axis: int = 0, **_: object
 ) -> HostArray:
     rows, reduce = np.moveaxis(x, axis, 0), getattr(np, statistic)
@@ -68,7 +68,7 @@ def _rolled(
     return np.moveaxis(y, 0, axis)
 
 
-@operation(_shifted, exports=False, splits=True)
+@operation(_shift_in_numpy, exports=False, splits=True)
 def segment_shift(
     x: ArrayLike,
     offsets: ArrayLike,
@@ -98,7 +98,7 @@ def segment_shift(
     """
     x = first_array(x, device, schedule)
     rows = _accept_rows(Skipping(x), offsets, axis)
-    groups, along, length = rows.apart_in_order(), rows.axis, x.shape[rows.axis]
+    groups, along, length = rows.disjoint_groups(), rows.axis, x.shape[rows.axis]
     lag, filler = accept_integer(periods, "periods"), accept_fill(fill, x.dtype, x.shape)
     source = building.iota((length,), -max(min(lag, length), -length))
     spread = building.spread(
@@ -106,8 +106,8 @@ def segment_shift(
     )
     is_there = rows.along_axis(elementwise(_is_within, source, *spread))
     values = in_segment_order(x._node, groups, along)
-    shifted = chosen(is_there, building.take(values, source, along, "in range"), filler)
-    return x._with(in_own_order(shifted, groups, along))
+    shifted = value_or_fill(is_there, building.take(values, source, along, "in range"), filler)
+    return x._with(in_original_order(shifted, groups, along))
 
 
 def _is_within(row: Value, is_in_a_segment: Value, begin: Value, end: Value) -> Value:
@@ -115,7 +115,7 @@ def _is_within(row: Value, is_in_a_segment: Value, begin: Value, end: Value) -> 
     return is_within
 
 
-@operation(_rolled, rounds=True, exports=False, splits=True)
+@operation(_rolling_in_numpy, rounds=True, exports=False, splits=True)
 def rolling(
     statistic: Named | Operator | np.ufunc,
     x: ArrayLike,
@@ -129,7 +129,7 @@ def rolling(
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array | tuple[Array, ...]:
-    """A statistic of the last `window` rows up to each, or of as many as its segment has.
+    """A statistic of the `window` rows that end at each row, or of fewer at a segment's start.
 
     Its cost does not grow with the window. It never subtracts, so a huge value or a NaN touches
     only the windows that hold it.
@@ -235,7 +235,7 @@ def _moving(
 ) -> list[Node]:
     if rows.is_kept:
         statistic, elements = masked(statistic), (*elements, rows.is_kept)
-    groups, axis, trace = rows.apart_in_order(), rows.axis, rows.x._trace
+    groups, axis, trace = rows.disjoint_groups(), rows.axis, rows.x._trace
     shape = building.common_shape([each.shape for each in elements])
     if rows.x.size == 0:
         return [building.broadcast(building.literal(0, each), shape) for each in dtypes]
@@ -251,6 +251,6 @@ def _moving(
         elements = [building.in_memory(in_segment_order(each, groups, axis)) for each in whole]
     kind = Windows if trace.holds_whole_arrays else FlaggedWindows
     windows = kind(groups._replace(order=None), *bounds_of(groups, shape[axis]), axis, length)
-    # A suffix is stored in its own fields, which cannot be computed again if they overflow.
+    # Stored suffixes cannot be retried after an overflow, so they start with the safe accumulator.
     results = windows.reduce(label, accumulator.careful or accumulator, elements, options, dtypes)
-    return [in_own_order(each, groups, axis) for each in results]
+    return [in_original_order(each, groups, axis) for each in results]

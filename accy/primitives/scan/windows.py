@@ -23,7 +23,7 @@ _FEWEST_BLOCKS = 4  # In a tile, which reads the block before it again.
 
 @dataclass(frozen=True)
 class MovingWindows(Fused):
-    """The store is told how many rows each window has. That of a row in no segment has none."""
+    """The store is told how many rows each window has, which is 0 outside any segment."""
 
     family = cpu_algorithm = "windows"
     own_scalars = ("rows", "segments", "window")

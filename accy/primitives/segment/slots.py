@@ -17,8 +17,8 @@ from accy.primitives.stages import Stages
 class FindSlots(Primitive):
     """For unsigned keys, whose dtype is `types`. `capacity` is a power of two.
 
-    It gives each row's slot; the key in each slot, or 0; and two counts: of the keys other than 0,
-    and of the key 0, whose slot is `capacity`. It gives up if the first passes half the capacity.
+    It gives each row's slot; the key in each slot, or 0; the count of distinct keys other than 0;
+    and whether 0 occurs, whose slot is `capacity`. It gives up if the count passes half of that.
     """
 
     family = "slots"

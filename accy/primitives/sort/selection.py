@@ -19,7 +19,7 @@ from accy.primitives.sort.sort import Sort
 from accy.primitives.stages import Argument, Stages, load_from, store_to
 from accy.primitives.tiles import opaque
 
-ROWS_A_COUNT = 8  # Each part of the rows has so many for each id, so that its counts cost little.
+ROWS_PER_COUNTER = 8  # The fewest rows for each id in a part, so that its counters cost little.
 _MOST_PARTS = 256
 
 
@@ -74,7 +74,7 @@ class Deal(Primitive):
 
 def _parts(rows: int, segments: int, items: int) -> int:
     """A power of two, so that the usual numbers of threads get equal shares."""
-    most = min(rows // max(ROWS_A_COUNT * segments, items), _MOST_PARTS)
+    most = min(rows // max(ROWS_PER_COUNTER * segments, items), _MOST_PARTS)
     return 1 << max(most, 1).bit_length() - 1
 
 

@@ -12,7 +12,7 @@ Key = tuple[slice | Integers, ...]  # It selects a part of a host array.
 
 
 def is_gathered_on_device(room: int, gather: Gather) -> bool:
-    """Slices of an array that is larger than a chunk are gathered on the host."""
+    """False if the source is larger than a chunk, and the host can gather from it."""
     return gather.operands[1].size <= room or not takes_slices(gather)
 
 

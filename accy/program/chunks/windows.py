@@ -1,4 +1,4 @@
-"""Moving windows for where no one place may hold the blocks' offsets, which grow with the rows."""
+"""Moving windows of chunked arrays, with no array of the blocks' offsets."""
 
 import functools
 from collections.abc import Sequence

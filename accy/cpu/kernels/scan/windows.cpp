@@ -13,8 +13,8 @@ KERNEL {
     const Index bands = ceil_div(width, BAND), left = group % bands * BAND;
     const Index columns = bands == 1 ? width : lesser(width - left, BAND);
     const Index top = group / bands * height, bottom = lesser(top + height, rows);
-    // Each has a block's rows. A suffix is of the rows after its own, and `earlier` has the last
-    // block's.
+    // Four buffers, of one block each. A suffix leaves out its own row, and `earlier` has the
+    // suffixes of the block before.
     Acc* const elements = reinterpret_cast<Acc*>(scratch) + worker * room;
     Acc* const prefixes = elements + window * BAND;
     Acc *suffixes = prefixes + window * BAND, *earlier = suffixes + window * BAND;

@@ -18,7 +18,7 @@ inline Index partition(Key* keys, Index count, Test goes_first) {
     return front;
 }
 
-// Returns the key of that rank. Only keys that are no less are left after its place.
+// Returns the key of that rank. Afterwards, no key past that place is less than it.
 inline Key select_rank(Key* keys, Index count, Index rank) {
     // The pivots come from random places, so that no order of the keys is slow.
     for (uint64 state = count; count > 1;) {
@@ -39,7 +39,7 @@ inline Key select_rank(Key* keys, Index count, Index rank) {
     return keys[0];
 }
 
-// A key does not tell which zero or NaN it was, so it gives 0 or a quiet NaN.
+// A key has lost a zero's sign and a NaN's payload, so those give 0 and a quiet NaN.
 inline x_Element value_of(Key key) {
 #ifdef FRACTION_BITS
     const x_Element special = key == SIGN ? 0 : INFINITE | Key(1) << (FRACTION_BITS - 1);
