@@ -23,6 +23,7 @@ from accy.model.schedule import Schedule
 from accy.operations import answers
 from accy.operations.declaration import operation
 from accy.operations.fields import combining
+from accy.operations.filling import value_or_fill
 from accy.operations.groups import groups_by_offsets
 from accy.operations.initial import accept_initial, at_first_rows
 from accy.operations.operator import Operator
