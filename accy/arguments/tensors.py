@@ -55,7 +55,7 @@ def plain(tensor: Foreign, argument: str, *, written: bool) -> Foreign:
 
 def _in_pytorch(operation: str) -> str:
     if operation == "fuse":
-        return "write the function with PyTorch's operations, which torch.compile fuses"
+        return "write the function with PyTorch's operations, and use accy.torch.fuse"
     if operation in NOT_IN_ACCY_TORCH or "." in operation:
         return "use PyTorch's own operations"
     return f"use accy.torch.{operation}"

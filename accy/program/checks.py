@@ -105,6 +105,16 @@ class Ids(Rule):
 
 
 @dataclass(frozen=True)
+class Positions(Ids):
+    """Indices that may not count from the end, as for PyTorch's `index_select`."""
+
+    def enforce(self, values: Integers) -> None:
+        if values.size and (values.min() < 0 or values.max() >= self.segments):
+            stray = values[(values < 0) | (values >= self.segments)][0]
+            raise IndexError(f"index {stray} is out of range for an axis of {self.segments:,}")
+
+
+@dataclass(frozen=True)
 class NotNegative(Rule):
     message: str
 

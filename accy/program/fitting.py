@@ -1,7 +1,7 @@
 """Chooses the primitive for a group of nodes, and says whether a device can run it as one pass."""
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from accy.expressions import powers
@@ -35,6 +35,7 @@ from accy.program.nodes import (
 from accy.program.numbers import History, Passing
 from accy.program.passes import Fitter, Pass, suits_tables
 from accy.program.reading import Reader, translated, type_of
+from accy.program.rewriting import rewritten
 
 MOST_STEPS = 12_000  # In a map.
 _MOST_STEPS_BESIDE_WORK = 1000  # A scan's or a reduction's kernel has many copies of its load.
@@ -175,6 +176,23 @@ class Fitting:
             )
         name = " + ".join(each.label.operation for each in works)
         return Label(f"{name} in fuse" if works else "fuse", _digest(expression))
+
+
+def with_known_sorts(
+    roots: Sequence[Node], sorts: Mapping[Node, Groups], on_cpu: bool
+) -> list[Node]:
+    """Work that would sort its ids takes their offsets and order from `sorts`, if it has them."""
+
+    def change(_: Node, node: Node) -> Node:
+        if not (isinstance(node, Accumulate) and (groups := node.groups) and groups.ids in sorts):
+            return node
+        known = sorts[groups.ids]
+        has_tables = on_cpu and type(node) is Reduce and suits_tables([node], groups)
+        if has_tables or known.segments != groups.segments:
+            return node
+        return replace(node, groups=known, operands=(*node.operands[:-1], *known.nodes))
+
+    return rewritten(roots, change) if sorts else [*roots]
 
 
 def _described(

@@ -41,7 +41,7 @@ from accy.program.nodes import (
     in_order,
 )
 from accy.program.placing import distinct, is_distinct, is_placing, placed
-from accy.program.rewriting import Merging, Surrogate, rewritten
+from accy.program.rewriting import Merging, Surrogate, rewritten, surrogate
 from accy.runtime.launching import Layout, Shape
 from accy.statistics.exponentials import share_or_zero
 from accy.statistics.folds import SUM
@@ -73,12 +73,14 @@ def tangents(results: Sequence[Node], inputs: Sequence[Node], given: Sequence[No
 
     A gradient is linear in its cotangents, so its own gradient by them is the forward derivative.
     """
-    # Each is a node of its own, so that equal ones are still told apart.
-    ones = [
-        building.copy(building.converted(building.literal(1, INT64), e.dtype), e.shape, k + 1)
-        for k, e in enumerate(results)
-    ]
+    ones = [_ones_like(each, tag) for tag, each in enumerate(results, 1)]
     return gradients(gradients(results, ones, inputs), given, ones)
+
+
+def _ones_like(node: Node, tag: int) -> Node:
+    """A node that no other equals, and that no builder sees through, so a gradient can reach it."""
+    one = building.converted(building.literal(1, INT64), node.dtype)
+    return surrogate(building.copy(one, node.shape, tag))
 
 
 class _Backwards:

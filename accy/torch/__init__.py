@@ -9,13 +9,14 @@ except ModuleNotFoundError as error:
     error.add_note("accy.torch needs PyTorch; run: pip install 'accy[torch]'")
     raise
 
-from accy.torch import scatter
+from accy.torch import geometric, scatter
 from accy.torch.calling import FUNCTIONS
+from accy.torch.fusion import fuse
 from accy.torch.grouping import Segments, segments
 
 globals().update(FUNCTIONS)
 
-__all__ = ["Segments", "scatter", "segments"]
+__all__ = ["Segments", "fuse", "geometric", "scatter", "segments"]
 __all__ += FUNCTIONS
 
 

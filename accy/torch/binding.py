@@ -13,9 +13,10 @@ from accy.lazy.array import Lazy, mapped_over
 from accy.lazy.finishing import lazies_in
 from accy.operations.declaration import OPERATIONS, builder_of
 from accy.program import building
-from accy.program.nodes import Node
+from accy.program.nodes import Label, Node
 from accy.torch.dtypes import TORCHS, Typed, computed_as
 from accy.torch.helpers import HELPERS
+from accy.torch.namesakes import NAMESAKES
 from accy.torch.operators import OperatorOfText
 from accy.torch.trace import TensorTrace
 
@@ -35,6 +36,50 @@ _signature_of = functools.cache(inspect.signature)
 
 def _number(text: str) -> complex:
     return complex(text) if "j" in text else float(text)
+
+
+def passed_to_namesake(
+    name: str, trace: TensorTrace, tensors: Sequence[Typed], pending: Pending, call: ast.Call
+) -> Typed:
+    """Builds one of PyTorch's own functions."""
+    operands = iter(tensors)
+    args = [_value(each, pending, operands.__next__) for each in call.args]
+    named = {str(e.arg): _value(e.value, pending, operands.__next__) for e in call.keywords}
+    trace.operation, trace.map_label = "torch.fuse", Label("fuse")
+    return trace.build(NAMESAKES[name].build, *args, **named)
+
+
+def _value(
+    text: ast.expr,
+    pending: Pending,
+    tensor: Callable[[], object],
+    **makers: Callable[..., object],
+) -> object:
+    """What a part of a recipe stands for. `tensor` gives the next one."""
+    match text:
+        case ast.Constant(value):
+            return value
+        case ast.Name("tensor"):
+            return tensor()
+        case ast.Name("length"):
+            return makers["length"]()
+        case ast.Name(kind):
+            return next(pending[kind])
+        case ast.Tuple(items):
+            return tuple(_value(each, pending, tensor, **makers) for each in items)
+        case ast.Attribute(ast.Name(module), name):
+            return getattr({"torch": torch, "numpy": np}[module], name)
+        case ast.Call(ast.Name(name), items):
+            given = (_value(each, pending, tensor, **makers) for each in items)
+            return {**_MAKERS, **makers}[name](*given)
+    return ast.literal_eval(text)
+
+
+_MAKERS: dict[str, Callable[..., object]] = {
+    "Operator": OperatorOfText,
+    "number": _number,
+    "slice": slice,
+}
 
 
 class Arguments:
@@ -96,23 +141,14 @@ class Arguments:
         return True
 
     def _value(self, text: ast.expr, parameter: str) -> object:
-        match text:
-            case ast.Name("tensor"):
-                self._by_parameter[parameter].append(tensor := next(self._tensors))
-                return Lazy(self._trace, tensor.node)
-            case ast.Name("length"):
-                return next(self._tensors).node.shape[0]
-            case ast.Name(kind):
-                return next(self._pending[kind])
-            case ast.Tuple(items):
-                return tuple(self._value(each, parameter) for each in items)
-            case ast.Attribute(ast.Name(module), name):
-                return getattr({"torch": torch, "numpy": np}[module], name)
-            case ast.Call(ast.Name(name), items):
-                makers: dict[str, Callable[..., object]]
-                makers = {"Operator": OperatorOfText, "Segments": self._segments, "number": _number}
-                return makers[name](*(self._value(each, parameter) for each in items))
-        return ast.literal_eval(text)
+        def tensor() -> Lazy:
+            self._by_parameter[parameter].append(own := next(self._tensors))
+            return Lazy(self._trace, own.node)
+
+        def length() -> int:
+            return next(self._tensors).node.shape[0]
+
+        return _value(text, self._pending, tensor, length=length, Segments=self._segments)
 
     def _segments(
         self, offsets: Lazy, order: Lazy | None, rows: int | None, rising: bool, covers: bool

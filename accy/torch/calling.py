@@ -17,9 +17,11 @@ from accy.operations.declaration import OPERATIONS, Operation, docstring_like
 from accy.operations.operator import Operator
 from accy.operations.segments import grouping
 from accy.torch.arguments import accept, beside, check_groups, into
+from accy.torch.autocast import is_widened
 from accy.torch.grouping import Segments, count_of, has_values, on_tensors
 from accy.torch.operators import text_for
-from accy.torch.registration import run
+from accy.torch.registration import call, run
+from accy.torch.sparse import with_a_sparse_gradient
 
 _INTEGERS = ("offsets", "segment_ids", "indices", "repeats")  # A list of these becomes int64.
 _WITH_FIELDS = ("x", "initial")  # Under an operator with fields, these are tuples.
@@ -39,6 +41,8 @@ class _Function:
         own = [e for e in plain.parameters.values() if e.name not in ("device", "schedule")]
         if "axis" in plain.parameters:
             own.append(plain.parameters["axis"].replace(name="dim", default=None, kind=_BY_NAME))
+        if "indices" in plain.parameters:
+            own.append(inspect.Parameter("sparse_grad", _BY_NAME, default=False, annotation=bool))
         self.name, self.by_rows = name, operation.by_rows
         self.signature = inspect.Signature(own, return_annotation=Results)
         self.positional = [each.name for each in own if each.kind is not _BY_NAME]
@@ -54,7 +58,9 @@ class _Function:
         given = self._bound(args, kwargs)
         out, operator = given.pop("out", None), given.get("operator", given.get("statistic"))
         has_fields = isinstance(operator, Operator) and operator._has_fields
-        operands = self._operands(given, operator)
+        if torch._C._is_any_autocast_enabled() and given.get("dtype") is None and out is None:
+            given = {k: self._autocast(k, each) for k, each in given.items()}
+        operands, is_sparse = self._operands(given, operator), given.pop("sparse_grad", False)
         for name, value in given.items():
             if name in self.arrays and not isinstance(value, _AS_THEY_ARE):
                 if has_fields and name in _WITH_FIELDS and isinstance(value, tuple | list):
@@ -66,7 +72,10 @@ class _Function:
         recipe = _Recipe(self, [each.dtype for each in operands], given.get("mode", "raise"))
         arguments = [f"{name}={recipe.noted(name, value)}" for name, value in given.items()]
         text = f"{self.name}({', '.join(arguments)})"
-        results = run(text, recipe.tensors, recipe.integers, recipe.numbers or None)
+        tensors = recipe.tensors
+        if is_sparse is not False:
+            text, tensors = with_a_sparse_gradient(self.name, is_sparse, given, text, tensors)
+        results = call(text, tensors, recipe.integers, recipe.numbers or None)
         if has_fields or len(results) > 1:
             return tuple(results)
         return results[0] if out is None else into(self.name, out, results[0])
@@ -85,6 +94,10 @@ class _Function:
                 )
             given["axis"] = dim
         return given
+
+    def _autocast(self, name: str, value: object) -> object:
+        is_operand = isinstance(value, Tensor) and name in self.operands
+        return value.float() if is_operand and is_widened(self.name, value) else value
 
     def _operands(self, given: dict[str, object], operator: object) -> list[Tensor]:
         """The tensors that it computes with. If it takes several, some may be numbers."""
@@ -184,6 +197,10 @@ def _on_tensors(own: _Function, plain: Callable[..., object]) -> Callable[..., R
     function.__name__ = function.__qualname__ = own.name
     function.__module__, vars(function)["__signature__"] = "accy.torch", own.signature
     difference = "with tensors, to which gradients flow. `dim` is another name for `axis`."
+    if "sparse_grad" in own.keywords:
+        difference += (
+            "\n    With `sparse_grad`, `x` gets a sparse gradient, of the rows at `indices`."
+        )
     function.__doc__ = docstring_like(plain, own.signature.parameters, difference)
     return function
 

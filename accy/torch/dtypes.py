@@ -12,6 +12,7 @@ from accy.expressions.dtypes import Dtype
 from accy.expressions.tracing import Value, cast, where
 from accy.program import building
 from accy.program.nodes import Node
+from accy.program.rewriting import surrogate
 
 _SHARED = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
@@ -50,6 +51,13 @@ class Typed(NamedTuple):
     def stored(self) -> Node:
         is_narrow = self.dtype == torch.bfloat16
         return building.elementwise(_rounded, self.node) if is_narrow else self.node
+
+    def rounded(self) -> "Typed":
+        """With the values that its tensor would hold, for a later step to read."""
+        if self.dtype != torch.bfloat16:
+            return self
+        values = Typed.loaded(self.stored(), self.dtype).node
+        return self._replace(node=surrogate(values, self.node))
 
 
 def _widened(bits: Value) -> Value:

@@ -1,13 +1,14 @@
 """Segments that are checked and sorted once, and the count of segments that ids imply."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NoReturn
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils import _pytree as pytree
 
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.segments import OfAFrontEnd, Prepared
@@ -162,9 +163,41 @@ def segments(
     own, _ = _prepare(accept("segments", offsets, "offsets"), None, mode, True)
     if mode == "raise":
         return Segments(own, None, int(own[-1]) if has_values(own) else None, True, True)
-    rises = has_values(own) and own.is_cpu and not (own.diff() < 0).numpy().any()
+    rises = has_values(own) and own.is_cpu and not (own.diff() < 0).any()
     return Segments(own, None, None, rises, False)
 
+
+_PARTS = "_offsets", "_order", "_keys"
+
+
+def _flattened(given: Segments) -> tuple[list[object], tuple[bool, bool]]:
+    """An exported graph serves any sizes and any order, so the rows are counted by a full order."""
+    order = given._order if given._order is not None or given._rows is None else given.order
+    return [given._offsets, order, given._keys], (given._rising, given._covers)
+
+
+def _unflattened(parts: Iterable[Tensor], flags: Sequence[bool]) -> Segments:
+    offsets, order, keys = parts
+    made = Segments(offsets, order, order.shape[0] if isinstance(order, Tensor) else None, *flags)
+    made._keys = keys
+    return made
+
+
+def _with_paths(given: Segments) -> tuple[list[tuple[object, object]], object]:
+    parts, flags = _flattened(given)
+    return [*zip(map(pytree.GetAttrKey, _PARTS), parts, strict=True)], flags
+
+
+pytree.register_pytree_node(
+    Segments,
+    _flattened,
+    _unflattened,
+    serialized_type_name="accy.torch.Segments",
+    to_dumpable_context=list,
+    from_dumpable_context=tuple,
+    flatten_with_keys_fn=_with_paths,
+)
+torch.serialization.add_safe_globals([Segments])  # An exported program keeps its example inputs.
 
 _converted: WeakKeyDictionary[Prepared, dict[torch.device, Segments]] = WeakKeyDictionary()
 

@@ -1,27 +1,35 @@
-"""Registers `torch.ops.accy.run`, which runs any recipe, with its gradient and its batching.
+"""Registers `torch.ops.accy.run`, which runs any recipe, with its derivatives and its batching.
 
-Both are recipes too, so they can be traced, batched and differentiated in turn.
+Those are recipes too, so they can be traced, batched and differentiated in turn.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch._C import DispatchKey, DispatchKeySet
 from torch._functorch.autograd_function import VmapInfo
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
-from torch.autograd.function import FunctionCtx
+from torch.autograd.function import FunctionCtx, _SingleLevelFunction
 
+from accy.runtime.cache import Cache
 from accy.torch import running
 from accy.torch.dtypes import is_inexact
+from accy.torch.recipes import gradient_of
 from accy.torch.running import Numbers
+from accy.torch.trace import layouts_of
 
 _LIBRARY = torch.library.Library("accy", "DEF")
 # Checking offsets or indices waits for the device, which is forbidden inside a CUDA graph.
 _TAGS = [torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe]
 _LEGACY_LEVELS = 64  # How deeply the older vmap may nest.
+_KEYS_OF_EAGER_CALLS = (
+    *(DispatchKey.BackendSelect, DispatchKey.ADInplaceOrView, DispatchKey.AutogradFunctionality),
+    *(DispatchKey.AutocastCPU, DispatchKey.AutocastCUDA),
+)
 
 
 def register(
@@ -40,77 +48,135 @@ run = register(
 )
 
 
-class _Call(NamedTuple):
-    """All of it but the tensors."""
+def call(
+    recipe: str, tensors: list[Tensor], integers: list[int], numbers: Numbers = None
+) -> list[Tensor]:
+    """As `run`. Where nothing traces or transforms the call, it spares the dispatcher's time."""
+    if torch.compiler.is_compiling() or torch._C._has_torch_function(tensors):
+        return [*run(recipe, tensors, integers, numbers)]
+    if is_eager(tensors):
+        return _with_autograd(None, recipe, tensors, integers, numbers)
+    return [*run(recipe, tensors, integers, numbers)]
 
-    keys: DispatchKeySet
+
+def is_eager(tensors: Sequence[Tensor]) -> bool:
+    """Whether their memory holds their values, and nothing traces or transforms what is done."""
+    keys = torch._C._dispatch_tls_local_include_set().raw_repr()
+    for each in tensors:
+        keys |= torch._C._dispatch_keys(each).raw_repr()
+    return _are_eager(keys)
+
+
+@functools.cache
+def _are_eager(keys: int) -> bool:
+    rest = DispatchKeySet.from_raw_repr(keys)
+    for each in _KEYS_OF_EAGER_CALLS:
+        rest = rest.remove(each)
+    return rest.highestPriorityTypeId() in (DispatchKey.CPU, DispatchKey.CUDA)
+
+
+class _Call(NamedTuple):
+    """A call of `run`, but for its tensors."""
+
+    keys: DispatchKeySet | None  # None if it is eager.
     recipe: str
     integers: list[int]
     numbers: Numbers
 
     def below_autograd(self, tensors: list[Tensor]) -> list[Tensor]:
         keys, recipe, integers, numbers = self
-        if _reaches_a_device(keys.raw_repr()):
+        if keys is None:
             return running.run(recipe, tensors, integers, numbers)
         with torch._C._AutoDispatchBelowAutograd():
             below = keys & torch._C._after_autograd_keyset
             return [*run.redispatch(below, recipe, tensors, integers, numbers)]
 
 
-@functools.cache
-def _reaches_a_device(keys: int) -> bool:
-    """Whether nothing below autograd is tracing, or wraps a tensor."""
-    below = DispatchKeySet.from_raw_repr(keys) & torch._C._after_autograd_keyset
-    return below.highestPriorityTypeId() in (DispatchKey.CPU, DispatchKey.CUDA)
-
-
 def _with_autograd(
-    keys: DispatchKeySet,
+    keys: DispatchKeySet | None,
     recipe: str,
     tensors: list[Tensor],
     integers: list[int],
     numbers: Numbers = None,
 ) -> list[Tensor]:
-    """`torch.library.register_autograd` does the same, but is slow, and saves every tensor."""
-    if forward_ad._current_level >= 0:  # The tangents would be dropped in silence.
-        raise NotImplementedError(
-            "accy.torch has no forward-mode gradients; use torch.autograd.functional.jvp"
-        )
-    call = _Call(keys, recipe, integers, numbers)
-    if torch._C._any_requires_grad(tensors) and torch.is_grad_enabled():
-        return [*_Recorded.apply(call, *tensors)]
-    return call.below_autograd(tensors)
+    """`torch.library.register_autograd` is slow, saves every tensor, and has no forward mode."""
+    own = _Call(keys, recipe, integers, numbers)
+    modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
+    if not (forward_ad._current_level >= 0 or (modes[0] and torch._C._any_requires_grad(tensors))):
+        return own.below_autograd(tensors)
+    if keys is None:
+        return [*_Recorded.apply(own, modes, *tensors)]
+    with enable_single_level_autograd_function():  # torch.func calls this once for each level.
+        return [*_Recorded.apply(own, modes, *tensors)]
 
 
-class _Recorded(torch.autograd.Function):  # type: ignore[misc]
-    """It saves only the tensors that the gradient's program reads."""
+class _Recorded(_SingleLevelFunction):  # type: ignore[misc]
+    """A recipe in autograd's graph. It saves only the tensors that its gradient reads."""
 
     @staticmethod
-    def forward(ctx: FunctionCtx, call: _Call, *inputs: Tensor) -> tuple[Tensor, ...]:
-        results = call.below_autograd([*inputs])
-        if inexact := [each for each in results if is_inexact(each.dtype)]:
-            ctx.call, tensors = call, [*inputs, *results]
-            ctx.wanted = tuple(k for k, is_so in enumerate(ctx.needs_input_grad[1:]) if is_so)
-            ctx.gradient = f"gradient({call.recipe}, inputs={len(inputs)}, wanted={ctx.wanted}"
-            read = running.tensors_read(f"{ctx.gradient})", tensors + inexact, *call[2:])
-            ctx.kept = tuple(k for k in read if k < len(tensors))
-            ctx.layouts = [(each.shape, each.dtype, each.device) for each in tensors]
-            ctx.save_for_backward(*(tensors[k] for k in ctx.kept))
+    def forward(
+        ctx: FunctionCtx, own: _Call, modes: tuple[bool, bool], *inputs: Tensor
+    ) -> tuple[Tensor, ...]:
+        if own.keys is None:
+            results = own.below_autograd([*inputs])
+        else:  # Autograd has switched both modes off, and an outer transform may need them.
+            with torch.set_grad_enabled(modes[0]), forward_ad._set_fwd_grad_enabled(modes[1]):
+                results = own.below_autograd([*inputs])
+        ctx.set_materialize_grads(False)
+        ctx.call, tensors = own, [*inputs, *results]
+        ctx.layouts = layouts_of(tensors)
+        ctx.wanted = tuple([k for k, is_so in enumerate(ctx.needs_input_grad[2:]) if is_so])
+        ctx.kept = running.tensors_to_save(
+            own.recipe, ctx.layouts, len(inputs), ctx.wanted, *own[2:]
+        )
+        ctx.save_for_backward(*[tensors[k] for k in ctx.kept])
+        if forward_ad._current_level >= 0:
+            ctx.save_for_forward(*inputs)
         return tuple(results)
 
     @staticmethod
-    def backward(ctx: FunctionCtx, *g: Tensor) -> tuple[Tensor | None, ...]:
-        saved = dict(zip(ctx.kept, ctx.saved_tensors, strict=True))
-        tensors = [saved[k] if k in saved else _unread(*e) for k, e in enumerate(ctx.layouts)]
-        tensors += [each for each in g if is_inexact(each.dtype)]
-        found = run(f"{ctx.gradient}, kept={ctx.kept})", tensors, *ctx.call[2:])
-        by_position = dict(zip(ctx.wanted, found, strict=True))
-        return None, *map(by_position.get, range(len(ctx.layouts) - len(g)))
+    def backward(ctx: FunctionCtx, *g: Tensor | None) -> tuple[Tensor | None, ...]:
+        _, inner, integers, numbers = ctx.call
+        inputs, given = len(ctx.layouts) - len(g), _positions_of_tensors(g)
+        found: list[Tensor | None] = [None] * inputs
+        if given:
+            saved = dict(zip(ctx.kept, ctx.saved_tensors, strict=True))
+            unread = _unread if ctx.call.keys else _unread_when_eager
+            tensors = [saved[k] if k in saved else unread(*e) for k, e in enumerate(ctx.layouts)]
+            recipe = gradient_of(inner, inputs, ctx.wanted, given, ctx.kept)
+            results = call(recipe, [*tensors, *[g[k] for k in given]], integers, numbers)
+            for k, each in zip(ctx.wanted, results, strict=True):
+                found[k] = each
+        return None, None, *found
+
+    @staticmethod
+    def jvp(ctx: FunctionCtx, *every: Tensor | None) -> tuple[Tensor | None, ...]:
+        (_, inner, integers, numbers), tangents = ctx.call, every[2:]
+        given = _positions_of_tensors(tangents)
+        with forward_ad._set_fwd_grad_enabled(True):  # An outer transform may need it.
+            tensors = [forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors]
+            recipe = f"tangent({inner}, given={given})"
+            found = iter(call(recipe, [*tensors, *[tangents[k] for k in given]], integers, numbers))
+        dtypes = (dtype for _, dtype, _ in ctx.layouts[len(tangents) :])
+        return tuple(next(found) if is_inexact(each) else None for each in dtypes)
+
+
+def _positions_of_tensors(given: Sequence[Tensor | None]) -> tuple[int, ...]:
+    return tuple([k for k, each in enumerate(given) if each is not None])
 
 
 def _unread(shape: torch.Size, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """It tells a program a shape and a dtype, in the memory of one element."""
+    """A tensor that tells a program only its shape and dtype, in the memory of one element."""
     return torch.zeros((), dtype=dtype, device=device).expand(shape)
+
+
+_UNREAD = Cache[Tensor]()
+
+
+def _unread_when_eager(*layout: object) -> Tensor:
+    if (known := _UNREAD.get(layout)) is None and is_eager([known := _unread(*layout)]):
+        _UNREAD[layout] = known
+    return known
 
 
 def _with_a_batch(

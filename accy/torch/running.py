@@ -8,14 +8,15 @@ import torch
 from torch import SymFloat, SymInt, Tensor
 
 from accy.program.compiling import Caller
+from accy.program.fitting import with_known_sorts
 from accy.program.numbers import bits_of
 from accy.program.rewriting import without_surrogates
 from accy.runtime.cache import Cache
 from accy.torch.bridge import Bridge
-from accy.torch.dtypes import Typed
-from accy.torch.recipes import DECREASING, built
+from accy.torch.dtypes import Typed, is_inexact
+from accy.torch.recipes import DECREASING, TRANSFORMS, built, gradient_of
 from accy.torch.sizes import extent_of, symbol_of
-from accy.torch.trace import Reading, TensorTrace
+from accy.torch.trace import Reading, TensorLayout, TensorTrace, layouts_of
 from accy.tuning.records import RECORDS
 
 Numbers = list[complex] | None  # TorchScript can pass no such list, so it may be left out.
@@ -35,7 +36,7 @@ class _Lowered(NamedTuple):
         return True
 
 
-_lowered, _read = Cache[_Lowered](), Cache[list[int]]()
+_lowered, _saved = Cache[_Lowered](), Cache[tuple[int, ...]]()
 
 
 def run(
@@ -50,10 +51,10 @@ def run(
 def _run(
     bridge: Bridge, recipe: str, tensors: list[Tensor], integers: list[int], numbers: list[complex]
 ) -> list[Tensor]:
-    layouts = [(each.shape, each.dtype, each.device) for each in tensors]
+    layouts = layouts_of(tensors)
     key = recipe, bridge.side, RECORDS.revision, bits_of([*numbers]), *integers, *layouts
     if (lowered := _lowered.get(key)) is None or not lowered.serves(bridge, tensors):
-        lowered = _lower(trace := TensorTrace(tensors, bridge), recipe, integers, numbers)
+        lowered = _lower(trace := TensorTrace(layouts, tensors, bridge), recipe, integers, numbers)
         if trace.on_cpu or not trace.rereads:  # A GPU would be waited for twice if they differ.
             _lowered[key] = lowered
     results, dtypes = lowered.reading.results(bridge, tensors), lowered.dtypes
@@ -67,7 +68,8 @@ def _lower(
 ) -> _Lowered:
     results = built(recipe, trace, integers, numbers)
     roots = without_surrogates([*map(Typed.stored, results), *dict.fromkeys(trace.overlaps)])
-    if recipe.startswith(("gradient", "batched")):  # It is lowered as a fused function is.
+    roots = with_known_sorts(roots, trace.sorts, trace.on_cpu)
+    if recipe.startswith((*TRANSFORMS,)):  # It is lowered as a fused function is.
         trace.caller = Caller(recipe, trace.numbers)
     read = trace.tensors_read_by([*roots, *(each.node for each in trace.checks)])
     reading = Reading(trace.prepare(tuple(roots), is_final=True), read)
@@ -78,10 +80,10 @@ def described(
     recipe: str, tensors: list[Tensor], integers: list[int], numbers: Numbers = None
 ) -> list[Tensor]:
     """Results with no values. An extent that differs between two guesses depends on the data."""
-    trace, results = _outline(recipe, tensors, integers, numbers, guess=2)
+    trace, results = outline(recipe, layouts := layouts_of(tensors), integers, numbers)
     shapes = [[*map(symbol_of, each.node.shape)] for each in results]
     if trace.tensors_read_by(trace.peeked):
-        _, others = _outline(recipe, tensors, integers, numbers, guess=3)
+        _, others = outline(recipe, layouts, integers, numbers, guess=3)
         for shape, other in zip(shapes, others, strict=True):
             for axis, extent in enumerate(other.node.shape):
                 if str(symbol_of(extent)) != str(shape[axis]):
@@ -90,29 +92,38 @@ def described(
     return [first.new_empty(s, dtype=each.dtype) for s, each in zip(shapes, results, strict=True)]
 
 
-def tensors_read(
-    recipe: str, tensors: list[Tensor], integers: list[int], numbers: Numbers
-) -> list[int]:
-    """The positions of those whose values the recipe, or any of its derivatives, depends on.
+def tensors_to_save(
+    recipe: str,
+    layouts: list[TensorLayout],
+    inputs: int,
+    wanted: tuple[int, ...],
+    integers: list[int],
+    numbers: Numbers,
+    given: tuple[int, ...] | None = None,
+) -> tuple[int, ...]:
+    """The positions of the inputs and results that the gradient, or any derivative of it, reads.
 
-    As in a compiled graph, the answer serves all extents from 2 up.
+    The results at `given` have cotangents, or by default all that can. As in a compiled graph, the
+    answer serves all extents from 2 up.
     """
-    sizes = [*integers, *[extent for each in tensors for extent in each.shape]]
-    if not {*map(type, sizes)} <= {int}:
-        return _find_read(recipe, tensors, integers, numbers)
-    layouts = [(each.dim(), each.dtype) for each in tensors]
-    axes, extents = sizes[: len(integers)], sizes[len(integers) :]
-    key = recipe, *layouts, *map(min, axes, repeat(_MOST_AXES)), *map(min, extents, repeat(2))
-    if (read := _read.get(key)) is None:
-        read = _read[key] = _find_read(recipe, tensors, integers, numbers)
-    return read
-
-
-def _find_read(
-    recipe: str, tensors: list[Tensor], integers: list[int], numbers: Numbers
-) -> list[int]:
-    trace, results = _outline(recipe, tensors, integers, numbers, guess=2)
-    return trace.tensors_read_by([*(e.node for e in results), *trace.overlaps, *trace.peeked])
+    sizes = [*integers, *[extent for each in layouts for extent in each[0]]]
+    key = None
+    if {*map(type, sizes)} <= {int}:
+        axes, extents = sizes[: len(integers)], sizes[len(integers) :]
+        kinds = [(len(shape), dtype) for shape, dtype, _ in layouts]
+        key = recipe, wanted, given, *kinds, *map(min, axes, repeat(_MOST_AXES))
+        key += (*map(min, extents, repeat(2)),)
+    if key is None or (saved := _saved.get(key)) is None:
+        results = layouts[inputs:]
+        given = given or tuple(k for k, each in enumerate(results) if is_inexact(each[1]))
+        if not (wanted and given):
+            return ()
+        gradient = gradient_of(recipe, inputs, wanted, given)
+        every = [*layouts, *(results[k] for k in given)]
+        trace, found = outline(gradient, every, integers, numbers)
+        read = trace.tensors_read_by([*(e.node for e in found), *trace.overlaps, *trace.peeked])
+        saved = _saved[key] = tuple(k for k in read if k < len(layouts))
+    return saved
 
 
 def unknown_size(function: str, way_out: str) -> SymInt:
@@ -128,11 +139,11 @@ def unknown_size(function: str, way_out: str) -> SymInt:
         ) from None
 
 
-def _outline(
-    recipe: str, tensors: list[Tensor], integers: list[int], numbers: Numbers, guess: int
+def outline(
+    recipe: str, layouts: list[TensorLayout], integers: list[int], numbers: Numbers, guess: int = 2
 ) -> tuple[TensorTrace, list[Typed]]:
-    """No shape depends on the numbers, so zero stands for a symbolic one."""
-    trace, numbers = TensorTrace(tensors, None, guess), [*map(_concrete, numbers or ())]
+    """A program with no values. No shape depends on a number, so zero stands for a symbol."""
+    trace, numbers = TensorTrace(layouts, guess=guess), [*map(_concrete, numbers or ())]
     return trace, built(recipe, trace, [*map(extent_of, integers)], numbers)
 
 

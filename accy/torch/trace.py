@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple, NoReturn, cast
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from accy.cpu.probe import CPU
 from accy.lazy.trace import Holder, Run, Trace
 from accy.model.device import Device, Gpu
-from accy.program.nodes import Input, Node, in_order, storage_of
+from accy.program.nodes import Groups, Input, Node, in_order, storage_of
 from accy.program.program import Request
 from accy.runtime.arrays import Array, HostArray
 from accy.runtime.blank import Blank
@@ -17,6 +18,12 @@ from accy.runtime.launching import Layout
 from accy.torch.bridge import Bridge
 from accy.torch.dtypes import Typed, stored_as
 from accy.torch.sizes import Size, extent_of
+
+TensorLayout = tuple[torch.Size, torch.dtype, torch.device]
+
+
+def layouts_of(tensors: Sequence[Tensor]) -> list[TensorLayout]:
+    return [(each.shape, each.dtype, each.device) for each in tensors]
 
 
 class Reading(NamedTuple):
@@ -40,7 +47,13 @@ class TensorTrace(Trace):
 
     is_placed = is_transformed = True
 
-    def __init__(self, tensors: Sequence[Tensor], bridge: Bridge | None, guess: int = 0) -> None:
+    def __init__(
+        self,
+        layouts: Sequence[TensorLayout],
+        tensors: Sequence[Tensor] = (),
+        bridge: Bridge | None = None,
+        guess: int = 0,
+    ) -> None:
         super().__init__()
         self._tensors, self._bridge, self._guess = tensors, bridge, guess
         self.device = bridge.side.found(bridge.device) if bridge else CPU
@@ -48,11 +61,12 @@ class TensorTrace(Trace):
         self.peeked: list[Node] = []
         self.rereads: list[tuple[Reading, bytes]] = []  # What it has read of the tensors.
         self.overlaps: list[Node] = []  # Bools that must be false, but that it could not read.
+        self.sorts: dict[Node, Groups] = {}  # For ids that are checked and sorted already.
         self.tensors: list[Typed] = []
-        for each in tensors:
-            layout = Layout(tuple(map(extent_of, each.shape)), stored_as(each.dtype))
-            memory = self.blank(layout, self.device if bridge and bridge.has(each) else CPU)
-            self.tensors.append(Typed.loaded(memory, each.dtype))
+        for k, (shape, dtype, _) in enumerate(layouts):
+            layout = Layout(tuple(map(extent_of, shape)), stored_as(dtype))
+            memory = self.blank(layout, self.device if bridge and bridge.has(tensors[k]) else CPU)
+            self.tensors.append(Typed.loaded(memory, dtype))
 
     @property
     def reads_freely(self) -> bool:
@@ -63,9 +77,11 @@ class TensorTrace(Trace):
         return self.input(cast(Array, Blank(*layout, device)))
 
     def tensors_read_by(self, roots: Sequence[Node]) -> list[int]:
-        """Their positions."""
-        slots = {each.slot for each in in_order(roots) if type(each) is Input}
-        return [k for k in range(len(self._tensors)) if k in slots]
+        """The positions of those tensors. Whatever reads ids may read their sort instead."""
+        nodes = in_order(roots)
+        nodes += [part for each in nodes if each in self.sorts for part in self.sorts[each].nodes]
+        slots = {each.slot for each in nodes if type(each) is Input}
+        return [k for k in range(len(self.tensors)) if k in slots]
 
     def as_array(self, value: object, argument: str) -> tuple[Array, Gpu | None]:
         return super().as_array(int(value) if isinstance(value, Size) else value, argument)
@@ -98,4 +114,4 @@ class TensorTrace(Trace):
     def _has_values(self, node: Node) -> bool:
         """One example of a batch has none."""
         slots = (each.slot for each in in_order([node]) if type(each) is Input)
-        return all(k < len(self._tensors) or type(self.inputs[k]) is np.ndarray for k in slots)
+        return all(k < len(self.tensors) or type(self.inputs[k]) is np.ndarray for k in slots)

@@ -38,8 +38,8 @@ def test_against_plain_pytorch(name, place):
 @pytest.mark.parametrize("name", CASES)
 def test_by_differences(name):
     case = CASES[name]
-    assert gradcheck(case.ours, case.inputs(), fast_mode=True)
-    assert gradgradcheck(case.ours, case.inputs(), fast_mode=True)
+    assert gradcheck(case.ours, case.inputs(), fast_mode=True, check_forward_ad=True)
+    assert gradgradcheck(case.ours, case.inputs(), fast_mode=True, check_fwd_over_rev=True)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -59,7 +59,7 @@ def test_a_gradient_is_the_same_when_it_is_to_be_differentiated(name):
 def test_complex(name):
     case = CASES[name]
     inputs = [torch.complex(each, each.cos()).detach().requires_grad_() for each in case.inputs()]
-    assert gradcheck(case.ours, inputs, fast_mode=True)
+    assert gradcheck(case.ours, inputs, fast_mode=True, check_forward_ad=True)
     assert gradcheck(case.ours, [*inputs[:-1], case.inputs()[-1]], fast_mode=True)
 
 
@@ -315,9 +315,57 @@ def test_out_carries_gradients():
     assert gradient(lambda x: at.cumsum(x, out=out), [1, 2, 3]) == [3, 2, 1]
     assert out.tolist() == [1, 3, 6]
 
-
-def test_forward_mode_is_refused():
-    with pytest.raises(NotImplementedError, match="forward-mode"):
-        torch.func.jvp(at.cumsum, (torch.ones(2),), (torch.ones(2),))
     _, tangent = torch.autograd.functional.jvp(at.cumsum, torch.ones(2), torch.ones(2))
     assert tangent.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, w, **sparse: at.take(x, [[1, -1], [1, 2]], 0, **sparse) * w[0],
+        lambda x, w, **sparse: at.take(x, [1, -1, 9], 0, mode="fill", fill=1, **sparse) * w[0],
+        lambda x, w, **sparse: at.take(x, [1, -1, 9], 0, mode="clip", **sparse) * w[0],
+        lambda x, w, **sparse: at.segment_sum(x, OFFSETS, indices=INDICES, weights=w, **sparse),
+        lambda x, w, **sparse: at.segment_max(
+            x, segment_ids=IDS, indices=INDICES, fill=w[0], **sparse
+        ),
+        lambda x, w, **sparse: at.segment_mean(
+            x,
+            segment_ids=IDS,
+            indices=[1, 9, -1, 0, 2, 2, 3],
+            weights=w,
+            mode="drop",
+            fill=0,
+            **sparse,
+        ),
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda function: function, at.fuse], ids=["plain", "fused"])
+def test_a_sparse_gradient_is_the_dense_one(function, wrap):
+    case = Case(wrap(partial(function, sparse_grad=True)), function, [(6, 2), (7,)])
+    (y, table, weights), dense = (result_and_gradients(each, case.inputs()) for each in case[:2])
+    assert table.is_sparse
+    assert table._nnz() <= 7
+    assert_close((y, table.to_dense(), weights), dense)
+    inputs = tuple(each.detach() for each in case.inputs())
+    assert_close(*(torch.func.jvp(each, inputs, inputs) for each in case[:2]))
+
+
+def test_sparse_adam_trains_a_bag_as_it_trains_pytorchs():
+    indices, offsets = torch.tensor([1, 4, 4, 0, 2, 2, 3]), torch.tensor(OFFSETS)
+    bags = (
+        lambda x: at.segment_sum(x, offsets, indices=indices, sparse_grad=True),
+        lambda x: torch.nn.functional.embedding_bag(
+            indices, x, offsets[:-1], mode="sum", sparse=True
+        ),
+    )
+    tables = [leaf([[k, -k] for k in range(6)]) for _ in bags]
+    for bag, table in zip(bags, tables, strict=True):
+        optimiser = torch.optim.SparseAdam([table], 0.1)
+        for _ in range(3):
+            optimiser.zero_grad()
+            bag(table).sin().sum().backward()
+            optimiser.step()
+    assert_close(*tables)
+    with pytest.raises(ValueError, match="sparse_grad needs indices of the rows"):
+        at.take(tables[0], [0], 1, sparse_grad=True)

@@ -1,11 +1,13 @@
 """PyTorch's compiler, its checks of registered operations, and its modes."""
 
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -13,7 +15,7 @@ from torch.utils._pytree import tree_map_only
 
 import accy
 import accy.torch as at
-from accy.torch import scatter
+from accy.torch import autocast, scatter
 from tests.torch.cases import CASES
 from tests.torch.test_gradients import result_and_gradients
 
@@ -231,3 +233,56 @@ def test_a_trace_counts_the_segments_of_each_call():
     traced = torch.jit.trace(lambda x, ids: at.segment_sum(x, segment_ids=ids), (IDS * 1.0, IDS))
     assert traced(torch.ones(2), torch.tensor([0, 0])).tolist() == [2]
     assert traced(torch.ones(2), torch.tensor([0, 2])).tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("kind", ["cpu", "cuda"])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_autocast_gives_the_dtypes_of_pytorchs_namesakes(kind, dtype):
+    """Fake tensors take autocast's rules for CUDA with no device."""
+    pairs = [
+        *((getattr(at, e), getattr(torch, e)) for e in ("cumsum", "cumprod", "logcumsumexp")),
+        (at.cumulative_sum, lambda x, axis: x.cumsum(axis)),
+        (at.sort, lambda x, axis: x.sort(axis).values),
+        *(
+            (
+                partial(getattr(at, f"segment_{name}"), offsets=[0, 4]),
+                partial(getattr(torch, name), dim=0),
+            )
+            for name in ("sum", "prod", "mean", "softmax", "logsumexp")
+        ),
+    ]
+    fused = [
+        torch.exp,
+        torch.sum,
+        torch.square,
+        torch.tanh,
+        torch.prod,
+        torch.norm,
+        torch.nn.functional.softplus,
+    ]
+    with FakeTensorMode(), _autocast(kind):
+        x = torch.ones(4, dtype=dtype, device=kind)
+        offsets = torch.empty(2, dtype=torch.int64, device=kind)
+        for ours, theirs in pairs:
+            if isinstance(ours, partial):
+                assert ours(x, offsets=offsets).dtype == theirs(x).dtype, ours
+            else:
+                assert ours(x, axis=0).dtype == theirs(x, 0).dtype, ours
+        for function in fused:
+            assert at.fuse(lambda f=function: f(x + x) * 2)().dtype == function(x).dtype, function
+
+
+@contextmanager
+def _autocast(kind):
+    """`torch.autocast` would switch itself off for a device that is not there."""
+    torch.set_autocast_enabled(kind, True)
+    try:
+        yield
+    finally:
+        torch.set_autocast_enabled(kind, False)
+
+
+def test_a_float16_cumsum_does_not_overflow_under_cudas_autocast(monkeypatch):
+    monkeypatch.setitem(autocast._IN_FLOAT32, "cpu", autocast._IN_FLOAT32["cuda"])
+    with torch.autocast("cpu"):
+        assert at.cumsum(torch.full([2], 60_000.0).half(), 0).tolist() == [60_000, 120_000]

@@ -1,0 +1,126 @@
+"""Makes the layers of a PyTorch Geometric model fused functions."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from accy.torch.fusion.recording import GradientWouldBeLost, recorded
+from accy.torch.fusion.sorts import Sorts
+from accy.torch.registration import is_eager
+
+__all__ = ["accelerate"]
+
+M = TypeVar("M", bound=Module)
+
+# Below so many elements in its messages, PyTorch does a layer's work in less time than recording it
+# takes. A graph of a new size has its programs built first, and so needs more.
+_FEWEST_ELEMENTS, _FEWEST_AT_A_NEW_SIZE = 2**19, 2**22
+_SIZES_KEPT = 16
+
+
+def accelerate(model: M) -> M:
+    """Changes a model in place, so that each layer's `message` and aggregation run fused.
+
+    Its outputs, gradients and `state_dict` stay those of the plain model, up to rounding.
+
+    Parameters
+    ----------
+    model
+        A module that is, or holds, PyTorch Geometric's `MessagePassing` layers. It is returned.
+
+    Examples
+    --------
+    >>> from torch_geometric.nn import GAT
+    >>> model = accy.torch.geometric.accelerate(GAT(8, 16, num_layers=2))
+    >>> model(torch.ones(3, 8), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 16])
+    """
+    if not isinstance(model, Module):
+        raise TypeError(
+            f"accy.torch.geometric.accelerate: model must be a torch.nn.Module, not {model!r}"
+        )
+    from torch_geometric.nn import MessagePassing
+
+    for layer in model.modules():
+        if isinstance(layer, MessagePassing) and not isinstance(layer, _Accelerated):
+            layer.__class__ = _accelerated(type(layer))
+            layer._accy_state = _State()
+    return model
+
+
+class _State:
+    """What a layer has learnt from its calls."""
+
+    def __init__(self) -> None:
+        self.sorts, self.can_fuse = Sorts(), True
+        self._sizes: list[object] = []
+
+    def __reduce__(self) -> tuple[type["_State"], tuple[()]]:
+        return _State, ()
+
+    def gains_on(self, edge_index: object, kwargs: Mapping[str, object]) -> bool:
+        if not (self.can_fuse and type(edge_index) is Tensor and edge_index.dim() == 2):
+            return False
+        edges, widest = edge_index.shape[1], 0
+        for value in kwargs.values():
+            for each in value if type(value) is tuple else (value,):
+                if isinstance(each, Tensor) and each.dim() and (rows := each.shape[0]):
+                    widest = max(widest, each.numel() // rows)
+        if edges * widest < _FEWEST_ELEMENTS or edge_index.layout != torch.strided:
+            return False
+        is_known, self._sizes = edges in self._sizes, [edges, *self._sizes[:_SIZES_KEPT]]
+        return (is_known or edges * widest >= _FEWEST_AT_A_NEW_SIZE) and is_eager([edge_index])
+
+
+class _Accelerated(Module):  # type: ignore[misc]
+    """It goes before a layer's own class."""
+
+    _accy_state: _State
+    _plain: type
+
+    def propagate(self, edge_index: object, *args: object, **kwargs: object) -> object:
+        return self._fused(super().propagate, edge_index, args, kwargs)
+
+    def edge_updater(self, edge_index: object, *args: object, **kwargs: object) -> object:
+        return self._fused(super().edge_updater, edge_index, args, kwargs)
+
+    _jinja_propagate = propagate  # A layer goes back to this once it has been explained.
+
+    def _fused(
+        self,
+        method: Callable[..., object],
+        edge_index: object,
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+    ) -> object:
+        if torch.compiler.is_compiling() or not self._accy_state.gains_on(edge_index, kwargs):
+            return method(edge_index, *args, **kwargs)
+        buffers = [(each, each.clone()) for each in self.buffers()]
+        try:
+            return recorded(method, (edge_index, *args), kwargs, self._accy_state.sorts)
+        except GradientWouldBeLost:
+            self._accy_state.can_fuse = False
+        for each, before in buffers:  # Such as a normalisation's running statistics.
+            each.data.copy_(before)
+        return method(edge_index, *args, **kwargs)
+
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """PyTorch Geometric would put its own `propagate` in the place of this one."""
+
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        """Pickle could not find this class by its name."""
+        return _blank, (self._plain,), self.__getstate__()
+
+
+@functools.cache
+def _accelerated(plain: type) -> type:
+    names = {"_plain": plain, "__module__": plain.__module__, "__doc__": plain.__doc__}
+    return type(plain.__name__, (_Accelerated, plain), names)
+
+
+def _blank(plain: type) -> object:
+    return object.__new__(_accelerated(plain))

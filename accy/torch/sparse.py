@@ -1,0 +1,66 @@
+"""Gives a table a sparse gradient, with a row for each index that was taken from it."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.autograd.function import FunctionCtx
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def with_a_sparse_gradient(
+    function: str, flag: object, given: Mapping[str, object], recipe: str, tensors: list[Tensor]
+) -> tuple[str, list[Tensor]]:
+    """The recipe and its tensors, with one more that stands for the gathered rows."""
+    if flag is not True:
+        raise TypeError(f"accy.torch.{function}: sparse_grad must be True or False, not {flag!r}")
+    x, indices, axis = (
+        given["x"],
+        given.get("indices"),
+        given.get("axis", None if function == "take" else 0),
+    )
+    assert isinstance(x, Tensor)
+    is_by_rows = x.dim() and (axis in (0, -x.dim()) or (axis is None and x.dim() == 1))
+    if not (isinstance(indices, Tensor) and is_by_rows and x.is_floating_point()):
+        raise ValueError(
+            f"accy.torch.{function}: sparse_grad needs indices of the rows of floats, with axis=0; "
+            "otherwise leave it out"
+        )
+    if not len(x):
+        return recipe, tensors
+    places = indices.reshape(-1).long()
+    wraps = given.get("mode", "raise") == "raise"
+    places = places.remainder(len(x)) if wraps else places.clamp(0, len(x) - 1)
+    table = next(k for k, each in enumerate(tensors) if each is x)
+    tensors = [each.detach() if k == table else each for k, each in enumerate(tensors)]
+    return f"by_rows({recipe}, {table=})", [*tensors, _Rows.apply(x, places)]
+
+
+class _Rows(torch.autograd.Function):  # type: ignore[misc]
+    """Stands for `x[places]` in autograd's graph, in the memory of one element."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, places: Tensor) -> Tensor:
+        shape = len(places), *x.shape[1:]
+        # Its tangent gets its layout, and so would have no room in one element.
+        return (
+            x.new_zeros(shape) if forward_ad._current_level >= 0 else x.new_zeros(()).expand(shape)
+        )
+
+    @staticmethod
+    def setup_context(ctx: FunctionCtx, inputs: tuple[Tensor, Tensor], _: Tensor) -> None:
+        ctx.shape = inputs[0].shape
+        ctx.save_for_backward(inputs[1])
+        ctx.save_for_forward(inputs[1])
+
+    @staticmethod
+    def backward(ctx: FunctionCtx, g: Tensor) -> tuple[Tensor, None]:
+        (places,) = ctx.saved_tensors
+        return torch.sparse_coo_tensor(places[None], g, ctx.shape, check_invariants=False), None
+
+    @staticmethod
+    def jvp(ctx: FunctionCtx, tangent: Tensor, _: None) -> Tensor:
+        return tangent[ctx.saved_tensors[0]]
