@@ -77,7 +77,10 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     assert all(f"### {row['table']}" in page for row in rows)
     assert "There are no plots" in page
     assert re.search(r"## cpu: Targets\n\n(\|.*\n)+\| cumsum \| .* \| copy \| 0.80", page)
-    assert all(f"| {work} | 2^10 " in page for work in ("cumsum", "graph layers: GCN", "bincount"))
+    assert all(
+        f"| {work} | 2^10 " in page
+        for work in ("cumsum", "training: a sum by Segments, as in GCN", "bincount")
+    )
 
 
 def test_the_headline_takes_the_fastest_library_at_the_largest_size():

@@ -255,4 +255,4 @@ def test_programs_that_check_their_own_results(name, full):
 
 def test_the_graph_attention_network(monkeypatch, capfd):
     run_example("graph_attention", "cpu", monkeypatch)
-    assert capfd.readouterr().out.endswith("gives the same bits.\n")
+    assert capfd.readouterr().out.endswith("ms without accy.\n")

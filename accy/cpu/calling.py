@@ -15,19 +15,20 @@ from accy.model.plan import Plan
 
 _Array = NDArray[Any]
 Layouts = Sequence[tuple[tuple[int, ...], Dtype]]
-Entry = Callable[[int, bytes, int], int]
+Entry = Callable[[int, bytes, int, int], int]
 
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint64)
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, *[ctypes.c_uint64] * 2)
 _STACK_BYTES = 2**16  # So much of a plan's scratch goes on the stack, where it costs nothing.
 _ARRAY, _NEW_ARRAY, _ON_STACK = range(3)  # The kinds of buffer.
 _DENSE = 0x101  # NumPy's flags for C-contiguous and aligned.
 
 
 class Resources(NamedTuple):
-    """The allocator and thread limit for kernels. A library that calls accy may set its own."""
+    """The allocator and threads for kernels. A library that calls accy may set its own."""
 
     empty: Callable[[tuple[int, ...], Dtype], _Array]
     most_threads: Callable[[], int]
+    team: int = 0  # The address of its `GOMP_parallel`, if it lends its OpenMP threads.
 
 
 # NumPy's allocator asks for huge pages. Without them, the page faults of a large result take longer
@@ -73,13 +74,15 @@ class NativeCall:
         self, operands: Sequence[_Array], out: _Array | None = None
     ) -> tuple[list[_Array], int]:
         """The results, and the bits of each `Hazard` that was met. `out` is the one result."""
-        empty, most_threads = RESOURCES.get()
+        empty, most_threads, team = RESOURCES.get()
         results = [empty(*each) for each in self._results] if out is None else [out]
         arrays = [*operands, *results]
         for each in self._scratch:
             arrays.append(empty(*each))
         # In CPython an object's id is its address. ctypes releases the GIL.
-        return results, self._entry(self._address, self._pack(*map(id, arrays)), most_threads())
+        return results, self._entry(
+            self._address, self._pack(*map(id, arrays)), most_threads(), team
+        )
 
 
 def _laid_out(

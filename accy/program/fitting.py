@@ -184,9 +184,10 @@ def with_known_sorts(
     """Work that would sort its ids takes their offsets and order from `sorts`, if it has them."""
 
     def change(_: Node, node: Node) -> Node:
-        if not (isinstance(node, Accumulate) and (groups := node.groups) and groups.ids in sorts):
+        if not (isinstance(node, Accumulate) and (groups := node.groups) and groups.ids):
             return node
-        known = sorts[groups.ids]
+        if (known := sorts.get(groups.ids)) is None:
+            return node
         has_tables = on_cpu and type(node) is Reduce and suits_tables([node], groups)
         if has_tables or known.segments != groups.segments:
             return node

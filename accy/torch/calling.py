@@ -95,7 +95,7 @@ class _Function:
             given["axis"] = dim
         return given
 
-    def _autocast(self, name: str, value: object) -> object:
+    def _autocast(self, name: str, value: Tensor) -> object:
         is_operand = isinstance(value, Tensor) and name in self.operands
         return value.float() if is_operand and is_widened(self.name, value) else value
 

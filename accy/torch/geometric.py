@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from accy.torch.fusion.recording import GradientWouldBeLost, recorded
+from accy.torch.fusion.deferred import GradientWouldBeLost
+from accy.torch.fusion.recording import recorded
 from accy.torch.fusion.sorts import Sorts
 from accy.torch.registration import is_eager
 
@@ -18,7 +19,7 @@ M = TypeVar("M", bound=Module)
 
 # Below so many elements in its messages, PyTorch does a layer's work in less time than recording it
 # takes. A graph of a new size has its programs built first, and so needs more.
-_FEWEST_ELEMENTS, _FEWEST_AT_A_NEW_SIZE = 2**19, 2**22
+_FEWEST_ELEMENTS, _FEWEST_AT_A_NEW_SIZE = 3 * 2**18, 2**23
 _SIZES_KEPT = 16
 
 
@@ -47,7 +48,7 @@ def accelerate(model: M) -> M:
 
     for layer in model.modules():
         if isinstance(layer, MessagePassing) and not isinstance(layer, _Accelerated):
-            layer.__class__ = _accelerated(type(layer))
+            layer.__class__ = _accelerated(layer.__class__)
             layer._accy_state = _State()
     return model
 
@@ -62,18 +63,24 @@ class _State:
     def __reduce__(self) -> tuple[type["_State"], tuple[()]]:
         return _State, ()
 
-    def gains_on(self, edge_index: object, kwargs: Mapping[str, object]) -> bool:
+    def gains_on(self, method: str, edge_index: Tensor, kwargs: Mapping[str, object]) -> bool:
         if not (self.can_fuse and type(edge_index) is Tensor and edge_index.dim() == 2):
             return False
-        edges, widest = edge_index.shape[1], 0
-        for value in kwargs.values():
-            for each in value if type(value) is tuple else (value,):
-                if isinstance(each, Tensor) and each.dim() and (rows := each.shape[0]):
-                    widest = max(widest, each.numel() // rows)
-        if edges * widest < _FEWEST_ELEMENTS or edge_index.layout != torch.strided:
+        given: list[Tensor] = [
+            e for v in kwargs.values() for e in (v if type(v) is tuple else (v,))
+        ]
+        shapes = [each.shape for each in given if isinstance(each, Tensor)]
+        elements = edge_index.shape[1] * max([each[1:].numel() for each in shapes], default=0)
+        if elements < _FEWEST_ELEMENTS or not is_eager([edge_index]):
             return False
-        is_known, self._sizes = edges in self._sizes, [edges, *self._sizes[:_SIZES_KEPT]]
-        return (is_known or edges * widest >= _FEWEST_AT_A_NEW_SIZE) and is_eager([edge_index])
+        if elements >= _FEWEST_AT_A_NEW_SIZE:
+            return True
+        # A checkpoint calls the layer again, and must meet the same steps as it did at first.
+        if torch._C._autograd._top_saved_tensors_default_hooks(False):
+            return False
+        sizes = method, edge_index.shape, shapes
+        is_known, self._sizes = sizes in self._sizes, [sizes, *self._sizes[:_SIZES_KEPT]]
+        return is_known
 
 
 class _Accelerated(Module):  # type: ignore[misc]
@@ -97,13 +104,14 @@ class _Accelerated(Module):  # type: ignore[misc]
         args: tuple[object, ...],
         kwargs: dict[str, object],
     ) -> object:
-        if torch.compiler.is_compiling() or not self._accy_state.gains_on(edge_index, kwargs):
+        state = self._accy_state
+        if torch.compiler.is_compiling() or not state.gains_on(method.__name__, edge_index, kwargs):
             return method(edge_index, *args, **kwargs)
         buffers = [(each, each.clone()) for each in self.buffers()]
         try:
-            return recorded(method, (edge_index, *args), kwargs, self._accy_state.sorts)
+            return recorded(method, (edge_index, *args), kwargs, state.sorts)
         except GradientWouldBeLost:
-            self._accy_state.can_fuse = False
+            state.can_fuse = False
         for each, before in buffers:  # Such as a normalisation's running statistics.
             each.data.copy_(before)
         return method(edge_index, *args, **kwargs)

@@ -1,5 +1,7 @@
 """CPU tensors as NumPy arrays and back, and PyTorch's memory and threads for the kernels."""
 
+import ctypes
+import os
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -89,4 +91,13 @@ def _in_bytes(tensor: Tensor) -> tuple[int, ...]:
     return tuple(each * tensor.itemsize for each in tensor.stride())
 
 
-_PYTORCHS = Resources(_empty, torch.get_num_threads)
+def _keep_to_own_threads() -> None:
+    """OpenMP hangs in a forked child."""
+    global _PYTORCHS
+    _PYTORCHS = _PYTORCHS._replace(team=0)
+
+
+_team = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
+_PYTORCHS = Resources(_empty, torch.get_num_threads, ctypes.cast(_team, ctypes.c_void_p).value or 0)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_to_own_threads)

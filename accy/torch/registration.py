@@ -139,13 +139,13 @@ class _Recorded(_SingleLevelFunction):  # type: ignore[misc]
         _, inner, integers, numbers = ctx.call
         inputs, given = len(ctx.layouts) - len(g), _positions_of_tensors(g)
         found: list[Tensor | None] = [None] * inputs
-        if given:
+        if given and (wanted := _still_wanted(ctx)):
             saved = dict(zip(ctx.kept, ctx.saved_tensors, strict=True))
             unread = _unread if ctx.call.keys else _unread_when_eager
             tensors = [saved[k] if k in saved else unread(*e) for k, e in enumerate(ctx.layouts)]
-            recipe = gradient_of(inner, inputs, ctx.wanted, given, ctx.kept)
+            recipe = gradient_of(inner, inputs, wanted, given, ctx.kept)
             results = call(recipe, [*tensors, *[g[k] for k in given]], integers, numbers)
-            for k, each in zip(ctx.wanted, results, strict=True):
+            for k, each in zip(wanted, results, strict=True):
                 found[k] = each
         return None, None, *found
 
@@ -159,6 +159,22 @@ class _Recorded(_SingleLevelFunction):  # type: ignore[misc]
             found = iter(call(recipe, [*tensors, *[tangents[k] for k in given]], integers, numbers))
         dtypes = (dtype for _, dtype, _ in ctx.layouts[len(tangents) :])
         return tuple(next(found) if is_inexact(each) else None for each in dtypes)
+
+
+def _still_wanted(ctx: FunctionCtx) -> tuple[int, ...]:
+    """Forces, for one, want only the gradient of the positions, and not those of the parameters."""
+    wanted: tuple[int, ...] = ctx.wanted
+    if len(wanted) == 1:
+        return wanted
+    nodes = ctx.next_functions
+    return tuple([k for k in wanted if _is_reached(nodes[k][0])])
+
+
+def _is_reached(node: object) -> bool:
+    try:
+        return bool(torch._C._will_engine_execute_node(node))
+    except RuntimeError:  # PyTorch will not say for a leaf that `autograd.grad` has been given.
+        return True
 
 
 def _positions_of_tensors(given: Sequence[Tensor | None]) -> tuple[int, ...]:

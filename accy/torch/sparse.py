@@ -29,38 +29,44 @@ def with_a_sparse_gradient(
         )
     if not len(x):
         return recipe, tensors
-    places = indices.reshape(-1).long()
-    wraps = given.get("mode", "raise") == "raise"
-    places = places.remainder(len(x)) if wraps else places.clamp(0, len(x) - 1)
     table = next(k for k, each in enumerate(tensors) if each is x)
     tensors = [each.detach() if k == table else each for k, each in enumerate(tensors)]
-    return f"by_rows({recipe}, {table=})", [*tensors, _Rows.apply(x, places)]
+    return f"by_rows({recipe}, {table=})", [
+        *tensors,
+        _Rows.apply(x, indices, given.get("mode", "raise") == "raise"),
+    ]
 
 
 class _Rows(torch.autograd.Function):  # type: ignore[misc]
-    """Stands for `x[places]` in autograd's graph, in the memory of one element."""
+    """Stands for `x[indices]` in autograd's graph, in the memory of one element."""
 
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(x: Tensor, places: Tensor) -> Tensor:
-        shape = len(places), *x.shape[1:]
+    def forward(x: Tensor, indices: Tensor, wraps: bool) -> Tensor:
+        shape = indices.numel(), *x.shape[1:]
         # Its tangent gets its layout, and so would have no room in one element.
         return (
             x.new_zeros(shape) if forward_ad._current_level >= 0 else x.new_zeros(()).expand(shape)
         )
 
     @staticmethod
-    def setup_context(ctx: FunctionCtx, inputs: tuple[Tensor, Tensor], _: Tensor) -> None:
-        ctx.shape = inputs[0].shape
+    def setup_context(ctx: FunctionCtx, inputs: tuple[Tensor, Tensor, bool], _: Tensor) -> None:
+        ctx.shape, ctx.wraps = inputs[0].shape, inputs[2]
         ctx.save_for_backward(inputs[1])
         ctx.save_for_forward(inputs[1])
 
     @staticmethod
-    def backward(ctx: FunctionCtx, g: Tensor) -> tuple[Tensor, None]:
-        (places,) = ctx.saved_tensors
-        return torch.sparse_coo_tensor(places[None], g, ctx.shape, check_invariants=False), None
+    def backward(ctx: FunctionCtx, g: Tensor) -> tuple[Tensor, None, None]:
+        places = _places(ctx)[None]
+        return torch.sparse_coo_tensor(places, g, ctx.shape, check_invariants=False), None, None
 
     @staticmethod
-    def jvp(ctx: FunctionCtx, tangent: Tensor, _: None) -> Tensor:
-        return tangent[ctx.saved_tensors[0]]
+    def jvp(ctx: FunctionCtx, tangent: Tensor, *_: None) -> Tensor:
+        return tangent[_places(ctx)]
+
+
+def _places(ctx: FunctionCtx) -> Tensor:
+    """The rows that the indices have taken. One that was dropped has a cotangent of zero."""
+    places, rows = ctx.saved_tensors[0].reshape(-1).long(), ctx.shape[0]
+    return (places >> 63 & rows).add_(places) if ctx.wraps else places.clamp(0, rows - 1)

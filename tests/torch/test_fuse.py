@@ -314,7 +314,7 @@ def test_every_spelling_means_what_pytorch_does():
         (y[1],),
         (0,),
         (1,),
-        (-1, True),
+        (0, True),
         (2,),
         (0.5,),
         (0, 1),
@@ -386,7 +386,7 @@ def test_dtypes_are_pytorchs(dtype):
 def test_a_change_in_place_comes_after_what_was_recorded_before_it():
     def function(x):
         copy = x.clone()
-        copy.numel(), torch.atleast_1d(copy)
+        copy.tolist()
         before = copy[SOURCE] + 1
         copy.mul_(2)
         after = copy[SOURCE] * 3
@@ -467,12 +467,29 @@ class Reversed(torch.autograd.Function):
         return -g, None
 
 
-@pytest.mark.parametrize("how", [lambda x: x, torch.sin])
+def test_so_is_one_by_a_tensor_that_was_stored_only_later():
+    def function(x):
+        gaps = x[SOURCE] - x[TARGET]
+        return gaps.sum(1).erf().sum() + gaps.erf().sum(), gaps
+
+    x = table(5, 3).requires_grad_()
+    total, gaps = at.fuse(function)(x)
+    with pytest.raises(RuntimeError, match="retain_grad"):
+        torch.autograd.grad(total, gaps)
+    assert_alike(lambda x: sum(each.sum() for each in function(x)), x)
+
+
+@pytest.mark.parametrize("how", [lambda x: x, torch.sin, lambda x: torch.ones(7, 3).double()])
 def test_an_autograd_function_is_refused_until_its_argument_is_computed(how):
     x = table(5, 3).requires_grad_()
-    with pytest.raises(RuntimeError, match=r"autograd\.Function.*torch\.atleast_1d"):
+    with pytest.raises(RuntimeError, match=r"autograd\.Function.*retain_grad"):
         at.fuse(lambda: Reversed.apply(x[SOURCE], how))()
-    assert_alike(lambda x: Reversed.apply(torch.atleast_1d(x[SOURCE]), how)[TARGET] * 2, x)
+
+    def function(x):
+        (edges := x[SOURCE]).retain_grad()
+        return Reversed.apply(edges, how)[TARGET] * 2
+
+    assert_alike(function, x)
 
 
 @pytest.mark.parametrize("stray", [5, -1])

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 from accy.torch import geometric, running
 from accy.torch.fusion import sorts
@@ -371,3 +372,14 @@ def test_a_small_graph_is_left_to_pytorch(monkeypatch, recipes):
     assert not recipes
     layer(rand(NODES, WIDTH), graph())
     assert recipes
+
+
+@pytest.mark.parametrize("fewest", [0, 2**20])
+def test_a_checkpoint_meets_the_same_steps_again(fewest, monkeypatch):
+    monkeypatch.setattr(geometric, "_FEWEST_AT_A_NEW_SIZE", fewest)
+
+    class Checkpointed(nn.Sequential):
+        def forward(self, *given):
+            return checkpoint(self[0], *given, use_reentrant=False)
+
+    assert_alike(Checkpointed(MAIN["GAT"]()), rand(NODES, WIDTH), graph())

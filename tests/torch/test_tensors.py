@@ -1,6 +1,9 @@
 """Dtypes, memory, streams, threads and bad arguments."""
 
+import os
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -300,3 +303,18 @@ def test_each_front_end_takes_the_others_segments(place):
     assert means([1, 2, 4, 8], own).tolist() == [5, 2.5]
     names, numbers = at.segments(plain).keys
     assert (names.tolist(), numbers.tolist()) == (["a", "b"], [2, 1])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_a_forked_child_does_not_wait_for_pytorchs_threads():
+    script = """
+import os, signal, torch, accy.torch
+torch.set_num_threads(2)
+x = torch.ones(2**21)
+accy.torch.cumsum(x, 0)
+if not os.fork():
+    signal.alarm(60)
+    os._exit(int(accy.torch.cumsum(x, 0)[-1] != 2**21))
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

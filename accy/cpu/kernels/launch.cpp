@@ -36,7 +36,8 @@ static void prepare_page(void* const* start, const Index* scalars, Index page, I
 }
 
 // Returns the hazards that any thread met.
-EXPORTED int entry(const Plan* plan, const char* const* arrays, Index most_threads) {
+EXPORTED int entry(const Plan* plan, const char* const* arrays, Index most_threads, Index team) {
+    const Threads threads = {most_threads, reinterpret_cast<decltype(Threads::run_in_team)>(team)};
     void** buffers = static_cast<void**>(__builtin_alloca(plan->buffer_count * sizeof(void*)));
     for (Index k = 0; k < plan->buffer_count; k++) {
         const Buffer& own = plan->buffers[k];
@@ -46,7 +47,7 @@ EXPORTED int entry(const Plan* plan, const char* const* arrays, Index most_threa
             const Index pages = (Index(buffers[k]) % HUGE_PAGE + own.bytes - 1) / HUGE_PAGE + 1;
             const Index* scalars = reinterpret_cast<const Index*>(&own);
             const Stage preparing = {prepare_page, nullptr, 0, scalars, pages, plan->threads};
-            run_stage(preparing, buffers + k, most_threads);
+            run_stage(preparing, buffers + k, threads);
         } else if (own.needs_zeroing) {
             __builtin_memset(buffers[k], 0, own.bytes);
         }
@@ -55,7 +56,7 @@ EXPORTED int entry(const Plan* plan, const char* const* arrays, Index most_threa
     for (const Stage* stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
         void** bound = static_cast<void**>(__builtin_alloca(stage->buffer_count * sizeof(void*)));
         for (Index k = 0; k < stage->buffer_count; k++) bound[k] = buffers[stage->positions[k]];
-        hazards |= run_stage(*stage, bound, most_threads);
+        hazards |= run_stage(*stage, bound, threads);
     }
     return hazards;
 }

@@ -22,7 +22,7 @@ from accy.operations.order.by_segments import bounds_of, compact_ids, counts_of,
 from accy.operations.order.keys import Keys
 from accy.operations.segments.rows import Rows, accept_rows
 from accy.operations.skipping import all_of, skipping
-from accy.primitives.sort.selection import ROWS_PER_COUNTER, Deal, Select
+from accy.primitives.segment.selection import ROWS_PER_COUNTER, Deal, Select
 from accy.program import building
 from accy.program.building import BOOL, INT64, elementwise
 from accy.program.checks import NotNegative

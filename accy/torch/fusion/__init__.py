@@ -45,7 +45,7 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
 
     if not torch.compiler.is_dynamo_compiling():
         # The compiler counts the times that it has compiled each code object, up to a limit.
-        fused.__code__ = fused.__code__.replace()
+        fused.__code__ = fused.__code__.replace()  # type: ignore[attr-defined]
     return fused
 
 

@@ -12,7 +12,10 @@ from accy.torch.registration import call
 from accy.torch.running import tensors_to_save
 from accy.torch.trace import layouts_of
 
-_WITH_A_PASS = Kind.REDUCTION, Kind.SCATTER
+
+def is_transformed() -> bool:
+    """Whether derivatives may flow through a tensor that does not say that it requires any."""
+    return bool(forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active())
 
 
 def compute(wanted: Sequence[Result]) -> None:
@@ -55,7 +58,7 @@ def _in_pytorch(result: Tensor | Result) -> Tensor:
         step, operands = result.step, [*map(_in_pytorch, result.step.operands)]
         assert step.in_pytorch
         with torch.set_grad_enabled(step.records_gradients), torch._C._DisableAutocast():
-            result.value = step.in_pytorch(*operands)
+            result.fill(step.in_pytorch(*operands))
     return result.value
 
 
@@ -78,11 +81,9 @@ class _Program:
             values = call(self._recipe(results), self._inputs, self._integers, self._numbers)
         for each in self._pending_operands():
             each.was_fused = True
-        # Under a transform, a tensor does not show all the derivatives that flow through it.
-        is_plain = forward_ad._current_level < 0 and not torch._C._are_functorch_transforms_active()
         for each, value in zip(wanted, values, strict=False):
-            is_constant = is_plain and value.requires_grad and not each.requires_grad
-            each.value = value.detach() if is_constant else value
+            is_constant = value.requires_grad and not (each.requires_grad or is_transformed())
+            each.fill(value.detach() if is_constant else value)
 
     def _write(self, step: Step) -> None:
         positions = tuple(map(self._position, step.operands))
@@ -110,9 +111,7 @@ class _Program:
 
     def _for_the_gradient(self, wanted: list[Result]) -> list[Result]:
         """The results of passes that the gradient reads. It would otherwise do those again."""
-        passes = [
-            e for e in self._pending_operands() if e.step.kind in _WITH_A_PASS and e not in wanted
-        ]
+        passes = [e for e in self._pending_operands() if e.step.takes_a_pass and e not in wanted]
         given = tuple(k for k, each in enumerate(wanted) if each.requires_grad)
         if not (passes and given):
             return []

@@ -49,7 +49,6 @@ def in_pytorch(name: str) -> Callable[..., Tensor]:
 _IN_PYTORCH: dict[str, Callable[..., Tensor]] = {
     **{name: getattr(torch, name) for name in ("where", "pow", "sub", "div", "remainder")},
     "slice": Tensor.__getitem__,
-    "sorted_ids": lambda ids, *_: ids,
 }
 
 
@@ -70,12 +69,14 @@ def _as_it_is(name: str, in_place: bool, /, *args: object, **kwargs: object) -> 
     )
 
 
-def _reflected(name: str, x: Tensor, other: object) -> Spelled:
+def _reflected(name: str, x: Tensor, other: object) -> Spelled | None:
+    if isinstance(other, Tensor):
+        return None
     return Spelled(name, (x, other) if name in ("add", "mul") else (other, x), {})
 
 
 def _add_spelling(
-    owner: object, attribute: str, spelling: Callable[..., Spelled], *given: object
+    owner: object, attribute: str, spelling: Callable[..., Spelled | None], *given: object
 ) -> None:
     if callable(function := getattr(owner, attribute, None)):
         SPELLINGS[function] = functools.partial(spelling, *given)

@@ -34,6 +34,13 @@ class Step:
     records_gradients: bool = field(default_factory=torch.is_grad_enabled)
     results: int = 1
 
+    @property
+    def takes_a_pass(self) -> bool:
+        return self.kind in (Kind.REDUCTION, Kind.SCATTER, Kind.ACCY)
+
+
+_DONE = Step(Call("", [], []), Kind.CONSTANT, [], None)
+
 
 @dataclass(eq=False, slots=True)
 class Result:
@@ -45,6 +52,10 @@ class Result:
     is_viewed: bool = False  # Whether a view of it has been taken.
     # Whether a program has worked it out without storing it, so that gradients pass it by.
     was_fused: bool = False
+
+    def fill(self, value: Tensor) -> None:
+        """It lets go of its step, and so of all that it was computed from."""
+        self.value, self.step = value, _DONE
 
 
 def steps_behind(results: Iterable[Result]) -> list[Step]:

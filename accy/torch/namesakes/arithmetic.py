@@ -70,7 +70,7 @@ def _silu(x: Value) -> Value:
 
 
 def _rsqrt(x: Value) -> Value:
-    inverse: Value = 1 / np.sqrt(x)
+    inverse: Value = 1 / Value("sqrt", x.type, x)
     return inverse
 
 
@@ -103,7 +103,7 @@ class _Power:
 
     def __call__(self, x: Value) -> Value:
         size = abs(self.exponent)
-        power: Value = np.sqrt(x) if size == 0.5 else x
+        power = Value("sqrt", x.type, x) if size == 0.5 else x
         for _ in range(int(size) - 1):
             power = power * x
         return 1 / power if self.exponent < 0 else power
@@ -149,7 +149,7 @@ def _where(condition: Typed, x: Operand, other: Operand) -> Typed:
 
 @_arithmetic()
 def _masked_fill(x: Typed, mask: Typed, value: float) -> Typed:
-    return _where(mask, *_numbers(value), _float(x))
+    return _where(mask, _numbers(value)[0], _float(x))
 
 
 @_arithmetic()

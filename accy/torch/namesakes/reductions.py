@@ -35,7 +35,7 @@ def _reduced(fold: Fold, x: Typed, dim: _Dims = None, keepdim: bool = False) -> 
     return rounded_to(x.dtype, _folded(fold, x, _widened(x), dim, keepdim))
 
 
-def _of_bools(fold: Fold, x: Typed, dim: int | None = None, keepdim: bool = False) -> Typed:
+def _of_bools(fold: Fold, x: Typed, dim: _Dims = None, keepdim: bool = False) -> Typed:
     require(x.dtype == torch.bool and dim != ())
     return Typed(_folded(fold, x, x.node, dim, keepdim), torch.bool)
 

@@ -29,6 +29,7 @@ class Kind(Enum):
     REDUCTION = auto()
     GATHER = auto()
     SCATTER = auto()
+    ACCY = auto()  # No namesake, but one of accy's own operations.
 
 
 class Namesake(NamedTuple):

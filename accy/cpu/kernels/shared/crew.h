@@ -112,10 +112,30 @@ static bool take_charge(StageRun& run) {
     return true;
 }
 
+// A calling library's OpenMP threads spin between its own loops, and would take the cores from the
+// crew. So it may lend them, by the address of its GOMP_parallel.
+struct Threads {
+    Index most;
+    void (*run_in_team)(void (*body)(void*), void* argument, unsigned threads, unsigned flags);
+};
+
+static void work_in_team(void* argument) {
+    StageRun& run = *static_cast<StageRun*>(argument);
+    const FloatMode own_mode = float_mode();
+    if (const Index worker = add(run.next_worker, 1); worker < run.threads) work(run, worker, [] {});
+    start_arithmetic(own_mode);
+}
+
 // Returns the hazards that any thread met.
-static int run_stage(const Stage& stage, void* const* buffers, Index most_threads) {
-    const Index threads = stage.threads < most_threads ? stage.threads : most_threads;
+static int run_stage(const Stage& stage, void* const* buffers, Threads allowed) {
+    const Index threads = stage.threads < allowed.most ? stage.threads : allowed.most;
     StageRun run = {stage, buffers, float_mode(), threads, 0, 1, 0};
+    if (allowed.run_in_team && threads > 1 && stage.groups > 1) {
+        run.next_worker = 0;
+        // A smaller team would end the other threads, and the library would start them again.
+        allowed.run_in_team(work_in_team, &run, allowed.most, 0);
+        return run.hazards;
+    }
     bool is_in_charge = false;
     work(run, 0, [&] {
         if (threads == 1 || stage.groups == 1) return;
