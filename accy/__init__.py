@@ -159,7 +159,7 @@ for _name in __all__ + _NAMED_AS_BUILTINS:
 
 def __getattr__(name: str) -> ModuleType:
     """These need extras, and so are imported on first use."""
-    if name in ("dask", "torch"):
+    if name in ("dask", "jax", "torch"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -68,6 +68,9 @@ class Trace:
     assumes = False  # Whether `peek` gives its `assumed` value, rather than launch a kernel.
     holds_whole_arrays = True  # If not, a pass over all the rows costs less than a gather of some.
     is_transformed = False  # Whether its program may be differentiated or batched.
+    drops_stray_ids = False  # Whether it drops them under the default mode too, as JAX does.
+    # While a front end's fused function runs, this takes each operation's body and arguments.
+    front_end: Callable[..., object] | None = None
     is_over = _is_within_a_step = _is_due_a_release = False
     checks: tuple[Check, ...] = ()
     outs: tuple[Destination, ...] = ()

@@ -80,6 +80,8 @@ def traced(body: Callable[P, R], *, scalars: bool = False, creates: bool = False
         return trace.build(body, *args, **kwargs)
 
     def within(trace: Trace, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if trace.front_end:
+            return trace.front_end(body, args, kwargs)  # type: ignore[return-value]
         if not (_has_lazy((*args, *kwargs.values())) or (creates and trace.caller)):
             returned = outside_any_trace(call, *args, **kwargs)
             return adopted(trace, returned) if trace.caller else returned

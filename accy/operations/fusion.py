@@ -98,6 +98,8 @@ def fuse(function: Callable[..., R]) -> Callable[..., R]:
     @functools.wraps(function)
     def fused(*args: object, **named: object) -> R:
         if (outer := ACTIVE.get()) is not None:
+            if outer.front_end:
+                return function(*args, **named)
             if (inlined := _inlined(outer, function, args, named)) is not NotImplemented:
                 return inlined  # type: ignore[return-value]
             returned = outside_any_trace(fused, *args, **named)

@@ -100,9 +100,9 @@ def groups_by_ids(value: ArrayLike, rows: int, num_segments: object, mode: objec
         ids = building.iota((0,))
     check_integers(ids.dtype, "segment_ids")
     segments = _count(trace, ids) if num_segments is None else accept_count(num_segments)
-    if mode == "raise":
+    if is_checked := mode == "raise" and not trace.drops_stray_ids:
         trace.check(ids, Ids(segments))
-    return Groups(segments, ids=ids, covers=mode == "raise")
+    return Groups(segments, ids=ids, covers=is_checked)
 
 
 def _count(trace: Trace, ids: Node) -> int:
