@@ -6,19 +6,21 @@ import re
 from operator import attrgetter
 
 import dask.array as da
+import jax
 import numpy as np
 import pytest
 import torch
 
 import accy
 
+MODULES = {"": accy, "torch.": accy.torch, "jax.": accy.jax, "dask.": accy.dask}
 FUNCTIONS = [
     prefix + name
-    for prefix, module in {"": accy, "torch.": accy.torch, "dask.": accy.dask}.items()
+    for prefix, module in MODULES.items()
     for name in dir(module)
     if inspect.isfunction(getattr(module, name))
 ]
-NAMES = {"accy": accy, "np": np, "torch": torch, "da": da}
+NAMES = {"accy": accy, "np": np, "torch": torch, "da": da, "jax": jax, "jnp": jax.numpy}
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

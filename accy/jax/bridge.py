@@ -23,7 +23,7 @@ _CALLER = Caller("jax", ())  # As in a fused function, a number is a constant un
 
 def run(graph: Graph, device: Device, outs: Sequence[Array], operands: Sequence[Array]) -> None:
     request = _request_for(graph, device)
-    slots = [each.slot for each in (*graph.inputs, *request.outs)]
+    slots = [each.slot for each in graph.inputs] + [each.slot for each in request.outs]
     arrays = dict(zip(slots, [*operands, *outs], strict=True))
     inputs = [arrays.get(slot, outs[0]) for slot in range(slots[-1] + 1)]  # The gaps go unread.
     compiled(request, graph.numbers, False, _CALLER).run(inputs, graph.numbers)

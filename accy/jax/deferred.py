@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import TypeVar
 from weakref import ref
 
@@ -119,7 +119,8 @@ class Deferring(jax.core.Trace):  # type: ignore[misc]
             common = like.dtype
             if not jnp.issubdtype(common, jnp.floating):
                 common = jnp.result_type(*(each for each in call[0][first:] if each is not None))
-            cast = mapped_over(args[first:], Lazy, lambda each: each.astype(computed_as(common)))
+            typed, dtype = Lazy | np.generic, computed_as(common)
+            cast = (e.astype(dtype) if isinstance(e, typed) else e for e in args[first:])
             args = *args[:first], *cast
         return mapped_over(plain(*args, **named), Lazy, lambda e: Deferred(self, e._node, like))
 
@@ -175,6 +176,8 @@ class Deferred(jax.core.Tracer):  # type: ignore[misc]
     def __array_function__(
         self, function: Function, types: object, args: Sequence[object], named: Mapping[str, object]
     ) -> object:
+        if function in (np.shape, np.ndim, np.size, np.result_type):  # These need no values.
+            return _in_jax(function)(*args, **named)
         return self._trace.step(function, _in_jax(function), (args, named))
 
     def to_concrete_value(self) -> object:
@@ -195,14 +198,16 @@ def _called(function: Function, call: Call) -> object:
 
 def _in_jax(function: Function) -> Function:
     """The function of `jax.numpy` that stands for NumPy's."""
-    path = [*getattr(function, "__module__", "numpy").split("."), function.__name__]
-    own = reduce(lambda module, name: getattr(module, name, None), path[1:], jnp)
-    if path[0] != "numpy" or not callable(own):
+    package, *path = f"{getattr(function, '__module__', 'numpy')}.{function.__name__}".split(".")
+    own: object = jnp if package == "numpy" else None
+    for name in path:
+        own = getattr(own, name, None)
+    if not callable(own):
         raise TypeError(
             f"accy.jax.fuse: {function.__name__} is not in jax.numpy, so no derivative would flow "
             "through it; write it with JAX's functions"
         )
-    return own  # type: ignore[no-any-return]
+    return own
 
 
 def _as_a_step(function: Function, order: int = 1) -> Function:
@@ -224,6 +229,6 @@ for _name in _BINARY:
     setattr(Deferred, f"__r{_name}__", _as_a_step(_OPERATORS[_name], order=-1))
 for _name in _METHODS:
     setattr(Deferred, _name, _as_a_step(_method(_name)))
-for _name in ("__array__", "__float__", "__complex__", "item", "tolist"):
+for _name in ("__array__", "__float__", "__complex__", "__format__", "item", "tolist"):
     setattr(Deferred, _name, _on_values(_name))
 Deferred.T = property(Deferred.transpose)

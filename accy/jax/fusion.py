@@ -23,6 +23,10 @@ def fuse(function: Callable[..., R]) -> Callable[..., R]:
         It gets lazy arrays in place of the arrays in its arguments, which may be any pytrees. What
         `accy.fuse` fuses is fused, and so are its derivatives. JAX computes everything else.
 
+    Returns
+    -------
+    A function that takes the same arguments, and gives what `function` gives.
+
     Examples
     --------
     >>> @accy.jax.fuse

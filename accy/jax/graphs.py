@@ -28,6 +28,7 @@ class Graph:
     checks: tuple[Check, ...]
     numbers: Numbers
     platform: str  # An operation may build other nodes for a GPU than for the CPU.
+    is_derivative: bool = False  # If so, it reads its cotangents' values, yet is linear in them.
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
@@ -113,7 +114,8 @@ def gradient_of(graph: Graph, wanted: tuple[Input, ...]) -> Gradient:
     decreases = filter(None, map(overlaps.decreases, in_order(inexact)))
     # The forward pass's checks are done again, as `jit` drops that pass if its results go unused.
     checks = *graph.checks, *(Check(_minus_one_if(each), _NO_OVERLAP, "") for each in decreases)
-    return Gradient(replace(graph, results=(*found,), checks=checks), saved, cotangents)
+    backwards = replace(graph, results=(*found,), checks=checks, is_derivative=True)
+    return Gradient(backwards, saved, cotangents)
 
 
 class Batch(NamedTuple):

@@ -1,9 +1,8 @@
 """Segments that are sorted once, as a pytree."""
 
-from __future__ import annotations
-
 import inspect
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import jax
@@ -14,7 +13,7 @@ from jax import Array
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.segments import OfAFrontEnd, Part, Prepared, check_one_way, plain_segments
 from accy.jax.deferred import Deferring
-from accy.jax.recording import Composite, operation_on
+from accy.jax.recording import Composite, operation_on, static
 from accy.jax.trace import held_as, is_array
 from accy.lazy.accepting import further_array
 from accy.lazy.array import Lazy, mapped_over
@@ -41,10 +40,10 @@ def _attribute(name: str) -> property:
     """It is the plain attribute's own program, so inside a fused function it is a lazy array."""
     body = inspect.unwrap(getattr(grouping.Segments, name).fget)
 
-    def read(self: Segments) -> Array:
+    def read(self: "Segments") -> Array:
         return operation_on(body, [_Whole(self)], {})
 
-    return property(read, doc=body.__doc__)
+    return property(public(read, f"jax.Segments.{name}"), doc=body.__doc__)
 
 
 @jax.tree_util.register_dataclass
@@ -80,14 +79,18 @@ class Segments(OfAFrontEnd, Composite):
             return self._keys
         return mapped_over(self._host_keys.keys, np.ndarray, np.copy)
 
-    def to(self, device: jax.Device) -> Segments:
+    def to(self, device: jax.Device) -> "Segments":
         """The same segments, for arrays on that device."""
         moved: Segments = jax.device_put(self, device)
         return moved
 
     def _within(self, trace: Deferring) -> object:
-        is_unchecked = self._rows is None and self._covers
-        return _lazy(trace, self._offsets) if is_unchecked else self._prepared(trace)
+        return _lazy(trace, self._offsets) if self._is_unchecked else self._prepared(trace)
+
+    @property
+    def _is_unchecked(self) -> bool:
+        """Whether they come from traced offsets, which each call has to check for itself."""
+        return self._rows is None and self._covers
 
     def _prepared(self, trace: Deferring) -> Prepared:
         arrays = self._offsets, self._order, self._ids
@@ -108,9 +111,9 @@ class Segments(OfAFrontEnd, Composite):
         return made
 
     def _made_of(self, offsets: Array, order: Array | None, ids: Array | None) -> grouping.Segments:
-        traits = {"rising": self._rising, "covers": self._covers and self._rows is not None}
+        rising, covers = (each and not self._is_unchecked for each in (self._rising, self._covers))
         return grouping.Segments(
-            len(self), self._rows, in_order=(offsets, order), ids=ids, runs=None, **traits
+            len(self), self._rows, in_order=(offsets, order), ids=ids, rising=rising, covers=covers
         )
 
 
@@ -132,7 +135,8 @@ def _on_host(positions: Array) -> Array:
     return np.asarray(positions, np.int64)
 
 
-def _segments(
+@partial(public, name="jax.segments")
+def segments(
     offsets: ArrayLike = None,
     *,
     segment_ids: ArrayLike = None,
@@ -156,8 +160,9 @@ def _segments(
     Array([1, 2], dtype=int32)
     """
     if keys is not None:
-        named = {"segment_ids": segment_ids, "num_segments": num_segments}
-        return _of_plain(outside_any_trace(grouping.segments, offsets, **named, keys=_known(keys)))
+        keys = mapped_over(keys, Array, lambda each: static(each, "keys"))
+        named = {"segment_ids": segment_ids, "num_segments": num_segments, "keys": keys}
+        return _of_plain(outside_any_trace(grouping.segments, offsets, **named))
     check_one_way(offsets, segment_ids, num_segments)
     if isinstance(offsets, Segments):
         return offsets
@@ -166,22 +171,18 @@ def _segments(
     options = {} if mode is None else {"mode": mode}
     if offsets is not None:
         return _of_offsets(offsets, mode or "raise")
-    own, order, ids = operation_on(segments_by_ids, [segment_ids, num_segments], options)
+    own, order, ids = operation_on(sort_ids, [segment_ids, num_segments], options)
     if not isinstance(ids, jax.core.Tracer) and (np.diff(np.asarray(ids, np.int64)) >= 0).all():
         return Segments(own, _rows=ids.size, _covers=mode == "raise")
     return Segments(own, order, ids, _rows=ids.size, _covers=mode == "raise")
 
 
-_segments.__name__ = _segments.__qualname__ = "segments"
-segments = public(_segments, "jax.segments")
-
-
-def segments_by_ids(given: ArrayLike, count: object, mode: str = "raise") -> tuple[object, ...]:
+def sort_ids(given: ArrayLike, num_segments: int | None, mode: str = "raise") -> tuple[Array, ...]:
     """The offsets, the order and the ids. Each stray id comes last, as the number of segments."""
     ids = further_array(given, "segment_ids")
     if ids.ndim != 1:
         raise ValueError(f"segment_ids must be 1-D, not of shape {ids.shape}; use reshape(-1)")
-    groups = groups_by_ids(ids, ids.size, count, mode)
+    groups = groups_by_ids(ids, ids.size, num_segments, mode)
     ids = ids._with(compact_ids(groups))
     counts = segment_count(ids, segment_ids=ids, num_segments=groups.segments, mode="drop")
     return cumulative_sum(counts, include_initial=True), argsort(ids), ids
@@ -195,16 +196,6 @@ def _of_offsets(offsets: ArrayLike, mode: str) -> Segments:
     return Segments(offsets, _rising=mode == "raise", _covers=mode == "raise")
 
 
-def _known(keys: object) -> object:
-    try:
-        return mapped_over(keys, Array, np.asarray)
-    except jax.errors.TracerArrayConversionError:
-        raise TypeError(
-            "keys is traced, and the number of distinct keys is not static; make the segments "
-            "outside the transformed function, and pass them in"
-        ) from None
-
-
 def _of_plain(plain: grouping.Segments) -> Segments:
     own = plain.to("cpu")
     keys = own.keys
@@ -212,6 +203,8 @@ def _of_plain(plain: grouping.Segments) -> Segments:
     are_held = all(is_array(e) and (e.astype(held_as(e.dtype)) == e).all() for e in columns)
     parts = [outside_any_trace(getattr, own, each) for each in _PARTS]
     with jax.ensure_compile_time_eval():  # Captured segments keep their values under `jit`.
-        arrays = mapped_over([*parts, keys if are_held else None], np.ndarray, jnp.array)
+        offsets, order, ids, held = mapped_over(
+            [*parts, keys if are_held else None], np.ndarray, jnp.array
+        )
     host_keys = None if are_held else _HostKeys(keys)
-    return Segments(*arrays, host_keys, own._rows, own._rising, own._covers)
+    return Segments(offsets, order, ids, held, host_keys, own._rows, own._rising, own._covers)

@@ -1,4 +1,4 @@
-"""Finds which of JAX's platforms a call is for, and refuses those whose memory accy cannot reach."""
+"""Finds the platform that a call is for, and refuses those whose memory accy cannot reach."""
 
 import jax
 from jax.extend.backend import backends

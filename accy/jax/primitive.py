@@ -76,6 +76,11 @@ def _lowered(context: mlir.LoweringRuleContext, *operands: mlir.ir.Value, step: 
 def _with_tangents(
     operands: Sequence[Array], tangents: Sequence[Array | ad.Zero], step: Step
 ) -> tuple[list[Array], list[Array | ad.Zero]]:
+    if any(jax.typeof(each).manual_axis_type.varying for each in operands):
+        raise NotImplementedError(
+            "accy.jax: a derivative inside shard_map does not track the axes that it varies along; "
+            "pass check_vma=False to shard_map"
+        )
     graph, arrays = step.built, _by_input(step.inputs, operands)
     results, given = apply(graph, arrays), _by_input(step.inputs, tangents)
     wanted = tuple(e for e in graph.inputs if is_inexact(e) and type(given[e]) is not ad.Zero)
@@ -101,7 +106,7 @@ def _transpose(
         found = _by_input(step.given, apply(step.graph, arrays | _by_input(step.linear, given)))
     else:
         back = transposed(step.built, linear)
-        if not {*linear}.isdisjoint(back.derivative.inputs):
+        if not (back.graph.is_derivative or {*linear}.isdisjoint(back.derivative.inputs)):
             raise NotImplementedError(
                 f"accy.jax: {step.built} is not linear, so it has no transpose; use jax.vjp"
             )

@@ -1,21 +1,28 @@
 """Builds any of accy's operations on JAX's arrays: by itself, or as part of a fused function."""
 
+import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jax.core import ShapedArray
 from jax.extend.core import set_current_trace, take_current_trace
 
+from accy.arguments.array_like import ArrayLike
 from accy.arguments.segments import plain_segments
 from accy.jax.deferred import Deferred, Deferring, deferred_in
 from accy.jax.trace import computed_as, held_as
 from accy.lazy.array import Lazy, mapped_over
 from accy.operations.segments.grouping import Segments
+from accy.runtime.arrays import HostArray
 
 R = TypeVar("R")
+
+_signature_of = functools.cache(inspect.signature)
 
 
 class Composite:
@@ -39,20 +46,33 @@ def deferring(build: Callable[[Deferring], R]) -> R:
 
 def operation_on(body: Callable[..., R], args: Sequence[object], named: Mapping[str, object]) -> R:
     """What an operation's body gives, with its arguments and its results in JAX's dtypes."""
-    return deferring(lambda trace: _recorded(trace, body, args, named))
-
-
-def _recorded(
-    trace: Deferring, body: Callable[..., R], args: Sequence[object], named: Mapping[str, object]
-) -> R:
-    if named.get("out") is not None:
+    bound = _signature_of(body).bind(*args, **named)
+    for name, value in bound.arguments.items():
+        is_an_option = bound.signature.parameters[name].annotation is not ArrayLike
+        if is_an_option and isinstance(value, Array | np.ndarray):
+            bound.arguments[name] = static(value, name).tolist()
+    if bound.arguments.get("out") is not None:
         raise TypeError("JAX's arrays never change, so there is no out=; use the result")
-    graph, call = trace.graph, trace.deferred((args, named))
-    floats = [each for each in deferred_in(call) if jnp.issubdtype(each.dtype, jnp.floating)]
+    return deferring(lambda trace: _recorded(trace, body, bound))
+
+
+def static(array: Array, argument: str) -> HostArray:
+    try:
+        return np.asarray(array)
+    except jax.errors.TracerArrayConversionError:
+        raise TypeError(
+            f"{argument} is traced, and must be static; work it out before the transformed "
+            "function, and for a number use jit's static_argnames"
+        ) from None
+
+
+def _recorded(trace: Deferring, body: Callable[..., R], bound: inspect.BoundArguments) -> R:
+    graph, given = trace.graph, trace.deferred(bound.arguments)
+    floats = [each for each in deferred_in(given) if jnp.issubdtype(each.dtype, jnp.floating)]
     common = jnp.result_type(*floats) if floats else np.dtype(np.float32)
-    if (requested := named.get("dtype")) is not None:
-        common = held_as(np.dtype(requested))  # type: ignore[call-overload]
-        call = call[0], {**call[1], "dtype": computed_as(common)}
+    if (requested := given.get("dtype")) is not None:
+        common = held_as(np.dtype(requested))
+        given["dtype"] = computed_as(common)
 
     def passed(value: object) -> object:
         if not isinstance(value, Deferred):
@@ -66,11 +86,11 @@ def _recorded(
         dtype = common if made.dtype == computed_as(common) else held_as(made.dtype)
         return Deferred(trace, made._node, ShapedArray(made.shape, dtype))
 
-    args, named = mapped_over(call, object, passed)
+    bound.arguments = mapped_over(given, object, passed)
     graph.front_end, graph.operation = None, body.__name__  # The body may call other operations.
-    graph.drops_stray_ids = named.get("mode") != "raise"
+    graph.drops_stray_ids = given.get("mode") != "raise"
     try:
-        return mapped_over(graph.build(body, *args, **named), Lazy, result)
+        return mapped_over(graph.build(body, *bound.args, **bound.kwargs), Lazy, result)
     finally:
         graph.front_end, graph.operation = operation_on, ""
 

@@ -8,6 +8,7 @@ import re
 import traceback
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -48,6 +49,11 @@ def doubling(dtype, language="glsl", count="n"):
     n = build.scalar()
     build.stage(kernel, [build.operand(dtype, n), build.result(dtype, n)], [n])
     return build.finish("p")
+
+def sharded(**options):
+    mesh, rows = jax.sharding.Mesh(jax.devices()[:1], "rows"), jax.P("rows")
+    sums = jax.shard_map(accy.jax.cumsum, mesh=mesh, in_specs=rows, out_specs=rows, **options)
+    return jax.jit(jax.grad(lambda x: sums(x).sum()))(x)
 
 def exported(format):
     assert main(["export", "cumsum", "--format", format, "--out", str(folder / format)]) == 0
@@ -221,6 +227,16 @@ ROWS = [
     ("accy.scan(pair, (x, x[:2]))", "[:, None]", "accy.scan(pair, (x, x[:2][:, None]))[1]", [[1, 2, 3], [2, 4, 6]]),
     ("accy.scan(o := accy.Operator(lambda a, b: a + b / 1, 0), i := np.int64(x))", "x.astype(np.float64)", "accy.scan(o, i.astype(np.float64))", [1, 3, 7]),
     ("accy.tune(accy.transpose, v, schedule=accy.schedules(accy.transpose, v)[0])", "leave schedule= out", "accy.tune(accy.transpose, v).gain >= 1", True),
+    # JAX.
+    ("jax.jit(accy.jax.segment_sum)(x, segment_ids=np.arange(3) % 2)", "pass num_segments", "jax.jit(lambda x, ids: accy.jax.segment_sum(x, segment_ids=ids, num_segments=2))(x, np.arange(3) % 2)", [5, 2]),
+    ("jax.jit(accy.jax.top_k)(x, k=1)", "static_argnames", "jax.jit(accy.jax.top_k, static_argnames='k')(x, k=1)[0]", [4]),
+    ("accy.jax.segments(segment_ids=np.int32([[0, 1, 0]]))", "reshape(-1)", "accy.jax.segments(segment_ids=np.int32([[0, 1, 0]]).reshape(-1)).counts", [2, 1]),
+    ("accy.jax.fuse(accy.unique)(x)", "use jax.numpy", "accy.jax.fuse(jax.numpy.unique)(x)", [1, 2, 4]),
+    ("accy.jax.fuse(lambda x: accy.cumsum(x, out=x))(x)", "use the result", "accy.jax.fuse(accy.cumsum)(x)", [1, 3, 7]),
+    ("accy.jax.fuse(np.emath.sqrt)(x * x)", "JAX's functions", "accy.jax.fuse(jax.numpy.sqrt)(x * x)", [1, 2, 4]),
+    ("jax.linear_transpose(accy.jax.cumprod, x)(x)", "use jax.vjp", "jax.vjp(accy.jax.cumprod, x)[1](x)[0]", [37, 18, 8]),
+    ("jax.vjp(lambda x: accy.jax.segment_sum(x, [0, 2, 1, 3], mode='clip'), x)[1](x)", "rows in indices=", "jax.vjp(lambda x: accy.jax.segment_sum(x, [0, 2, 2, 4], indices=[0, 1, 1, 2]), x)[1](x)[0]", [1, 5, 4]),
+    ("sharded()", "check_vma=False", "sharded(check_vma=False)", [3, 2, 1]),
     # Pipelines.
     ("doubling('uint8')", "x.view(np.uint32)", "doubling('uint32').run(on(np.uint8([1, 2, 3, 4])).view(np.uint32), scalars=[1]).view(np.uint8)", [2, 4, 6, 8]),
     ("doubling('complex64', 'cuda')", "floats, two for an element", "doubling('float32', 'cuda').run(z.view('f'), scalars=[4], device='cuda').view('F')", [4 + 2j, 2]),
@@ -239,7 +255,7 @@ NOT_THE_CALLERS_FAULT = "please report"
 def session(emulator, vulkan, records, registry_restored, tmp_path):
     names = {"np": np, "pa": pa, "torch": torch, "cupy": cupy, "pickle": pickle, "__name__": "user"}
     names |= {"accy": accy, "pipelines": pipelines, "OnGpu": OnGpu, "OnHost": OnHost}
-    names |= {"main": main, "folder": tmp_path, "pd": pd, "xr": xr}
+    names |= {"main": main, "folder": tmp_path, "pd": pd, "xr": xr, "jax": jax}
     exec(SETTING, names)
     return names
 

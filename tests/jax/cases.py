@@ -6,6 +6,7 @@ from itertools import pairwise
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import accy
 import accy.jax as aj
@@ -140,3 +141,8 @@ CASES = {
         lambda x, w: tuple(jax.lax.top_k(x[:, 0], 2)),
     ),
 }
+
+
+def quick(*names):
+    """Every case, of which the quick form takes only these."""
+    return [pytest.param(each, marks=() if each in names else pytest.mark.full) for each in CASES]

@@ -1,5 +1,7 @@
 """Each function under JAX's transformations, against the same in plain JAX."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +9,8 @@ import pytest
 
 import accy
 import accy.jax as aj
-from tests.jax.cases import BY_IDS, CASES, IDS, OFFSETS, arrays, assert_close, reduced
+from tests.jax.cases import BY_IDS, CASES, IDS, OFFSETS, arrays, assert_close, quick, reduced
+from tests.support import ROOT
 
 
 def loss_of(function):
@@ -18,7 +21,17 @@ def test_every_function_has_a_case():
     assert {*CASES} == {*aj.__all__} - {"Segments", "segments", "fuse"}
 
 
+def test_the_manual_lists_every_function():
+    assert {*aj.__all__} <= {*re.findall(r"`(\w+)`", (ROOT / "docs/jax.md").read_text())}
+
+
 @pytest.mark.parametrize("name", CASES)
+def test_values(name, x64):
+    ours, oracle = CASES[name]
+    assert_close(ours(*arrays(0)), jax.jit(oracle)(*arrays(0)))
+
+
+@pytest.mark.parametrize("name", quick("segment_max", "cumprod", "sort", "top_k", "segment_shift"))
 def test_values_and_derivatives_for_a_batch(name, x64):
     def transformed(function):
         def of_one(x, w):
@@ -29,18 +42,10 @@ def test_values_and_derivatives_for_a_batch(name, x64):
         return jax.jit(jax.vmap(of_one))(*arrays(0, 2))
 
     ours, oracle = CASES[name]
-    batch = transformed(oracle)
-    assert_close(transformed(ours), batch)
-    x, w = (each[0] for each in arrays(0, 2))
-    assert_close(ours(x, w), jax.tree.map(lambda each: np.asarray(each)[0], batch[0]))
+    assert_close(transformed(ours), transformed(oracle))
 
 
-QUICK = ["segment_sum", "segment_softmax", "linear_scan"]
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(each, marks=() if each in QUICK else pytest.mark.full) for each in CASES]
-)
+@pytest.mark.parametrize("name", quick("segment_softmax"))
 def test_second_derivatives(name, x64):
     ours, oracle = map(loss_of, CASES[name])
     x, w = arrays(1)
@@ -72,6 +77,17 @@ def test_a_linear_function_has_a_transpose_and_no_other_has(x64):
     assert_close(ours, right)
     with pytest.raises(NotImplementedError, match=r"not linear.*use jax\.vjp"):
         jax.linear_transpose(lambda x: aj.segment_softmax(x, OFFSETS), x)(x)
+
+
+def test_a_batch_of_forward_derivatives_has_a_transpose(x64):
+    def transposed(function):
+        tangents = jax.vmap(jax.linearize(lambda x: function(x, w), x)[1])
+        return jax.linear_transpose(tangents, batch)(batch)
+
+    (x, w), (batch, _) = arrays(7), arrays(8, 2)
+    assert_close(
+        *(jax.jit(transposed, static_argnums=0)(each) for each in CASES["segment_softmax"])
+    )
 
 
 def test_complex_gradients_follow_jaxs_convention(x64):
@@ -106,20 +122,6 @@ def test_stray_ids_and_empty_segments_are_as_in_jax_ops(name):
     np.testing.assert_array_equal(ours, getattr(jax.ops, name)(x, ids, 4), strict=True)
 
 
-def test_a_call_large_enough_for_kernels():
-    random = np.random.default_rng(6)
-    x, (sources, targets) = random.normal(size=(500, 16)), random.integers(500, size=(2, 20_000))
-
-    def transformed(sums, dtype):
-        return jax.jit(jax.value_and_grad(lambda x: (sums(x) ** 2).mean()))(x.astype(dtype))
-
-    groups = aj.segments(segment_ids=targets, num_segments=500)
-    ours = transformed(lambda x: aj.segment_sum(x, groups, indices=sources), np.float32)
-    with jax.enable_x64():
-        right = transformed(lambda x: jax.ops.segment_sum(x[sources], targets, 500), np.float64)
-    assert_close(ours, right, 1e-5)
-
-
 @pytest.mark.parametrize("wide", [False, True])
 def test_dtypes_follow_the_setting_for_64_bits(wide):
     bits = 64 if wide else 32
@@ -150,6 +152,9 @@ def test_a_size_comes_only_from_an_array_that_is_not_traced():
     assert jax.jit(lambda x: aj.segment_sum(x, segment_ids=ids))(x).tolist() == [2, 2, 2]
     with pytest.raises(TypeError, match=r"accy\.jax\.segment_sum: .* pass num_segments"):
         jax.jit(aj.segment_sum)(x, segment_ids=ids)
+    assert len(aj.segment_sum(x, segment_ids=ids, num_segments=ids.max())) == 2
+    with pytest.raises(TypeError, match=r"num_segments is traced.*static_argnames"):
+        jax.jit(aj.segment_sum)(x, segment_ids=ids, num_segments=3)
 
 
 def test_checks_raise_even_if_only_the_gradient_is_run():

@@ -18,6 +18,7 @@ ATTRIBUTES = {
     "view copy item __getitem__ __array_ufunc__ __add__ __iadd__ __float__ __int__ __bool__",
     "Segments": "offsets counts ids order __len__ keys to",
     "torch.Segments": "offsets counts ids order __len__ keys to",
+    "jax.Segments": "offsets counts ids order __len__ keys to",
     "Schedule": "algorithm threads items",
     "Plan": "format schedule tuned scratch_bytes stages chunks passes",
     "pass": "work stored_bytes reason",
@@ -37,7 +38,7 @@ def parameters(name, function):
 
 def surface():
     # dir(accy) also has sum, min and max, which __all__ leaves out.
-    others = pipelines, accy.torch, accy.torch.scatter, accy.dask
+    others = pipelines, accy.torch, accy.torch.scatter, accy.jax, accy.dask
     for module, names in [
         (accy, {*dir(accy)} - {"__version__"}),
         *((m, m.__all__) for m in others),
@@ -70,6 +71,7 @@ def test_attributes(vulkan, records):
     x = accy.asarray(np.ones((2, 64, 2), "float32"), vulkan)
     plan, record = accy.explain(accy.cumsum, x), accy.tune(accy.transpose, x, (1, 0, 2))
     groups = accy.segments([0, 2]), accy.torch.segments(torch.tensor([0, 2]))
+    groups += (accy.jax.segments([0, 2]),)
     values = [vulkan, x, *groups, plan.schedule, plan, plan.passes[0], plan.stages[0], record]
     values.append(accy.ArtifactFormat)
     for value, (kind, names) in zip(values, ATTRIBUTES.items(), strict=True):
