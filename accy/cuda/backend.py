@@ -121,6 +121,8 @@ class CudaBackend:
                     results = [out]
                 else:
                     results = [cupy.empty(out.shape, out.dtype)]
+                if out is not None and plan.results[0].zeroed:
+                    results[0].data.memset_async(0, out.nbytes)
                 arrays += results
                 arrays += scratch
                 for function, grid, threads, buffers, scalars in launches:

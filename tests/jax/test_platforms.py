@@ -39,7 +39,7 @@ def as_cuda(emulator, monkeypatch):
     monkeypatch.setattr(primitive, "check_runs_on", lambda *_: None)
 
 
-@pytest.mark.parametrize("name", quick("cumsum"))
+@pytest.mark.parametrize("name", quick("top_k"))
 def test_cuda_kernels_run_on_xlas_device_and_stream(name, as_cuda):
     def transformed(function, dtype):
         def loss(x, w):
