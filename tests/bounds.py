@@ -42,8 +42,8 @@ def check_every_access(vulkan, monkeypatch):
             "\n#define UNROLL", CHECK.format(binding=len(kernel.buffers)) + "#define UNROLL"
         )
 
-    def with_one_more(device, code, buffers, scalars):
-        return build(device, code, buffers + 1, scalars)
+    def with_one_more(device, code, buffers, *rest):
+        return build(device, code, buffers + 1, *rest)
 
     def with_strays(recording, pipeline, buffers, *rest):
         return dispatch(recording, pipeline, [*buffers, strays._lease.loan.block.buffer], *rest)

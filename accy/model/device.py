@@ -55,7 +55,7 @@ class Target(Device):
     driver: str
     software: bool
     limits: Limits
-    # What shaders may use beyond Vulkan 1.1's minimum. binding/device.h has the names.
+    # What shaders may use beyond Vulkan 1.1's minimum. device_features.h has the names.
     features: frozenset[str] = field(default=frozenset(), kw_only=True)
     memory_bytes: int = field(default=0, kw_only=True)  # A GPU's total memory.
     fewest_lanes: int = field(default=4, kw_only=True)  # The smallest subgroup size.

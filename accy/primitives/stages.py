@@ -128,12 +128,16 @@ class Stages:
         self.on_cpu = gpu.format is ArtifactFormat.CPU_NATIVE
         # The smallest size of a Vulkan subgroup, or 0 if there are none. It is capped at 32, as no
         # kernel gains from a larger one.
-        self.fewest_lanes = min(gpu.fewest_lanes, 32) if "subgroups" in gpu.features else 0
+        self._fewest_lanes = min(gpu.fewest_lanes, 32) if "subgroups" in gpu.features else 0
         self._native_types = gpu.features - {"subgroups"}
         self.sizes: dict[str, Derivation] = {name: self.build.scalar() for name in scalars}
         self.arrays: dict[str, Argument] = {}
         self.observations: list[Observation] = []
         self._known = tuple(scalars.values())
+
+    def fewest_lanes(self, threads: int) -> int:
+        """Or 0 for a group that uses no subgroups, as it could not fill one of 128 lanes."""
+        return 0 if threads % 128 else self._fewest_lanes
 
     def observe(self, decide: Callable[..., T], *of: Derivation) -> T:
         """Calls `decide` on this call's values of the derivations, and records the outcome.
@@ -216,10 +220,10 @@ class Stages:
                 declared = (f"{CARRIERS[e]} f{k};" for k, e in enumerate(operator.part_fields))
                 constants["PART_FIELDS"] = " ".join(declared)
         constants = {**constants, **{f"NATIVE_{each}": 1 for each in sorted(self._native_types)}}
-        if operator and shared_bytes and self.fewest_lanes:
+        if operator and shared_bytes and (fewest := self.fewest_lanes(threads)):
             words = word_routines(operator)
             arithmetic = [*dict.fromkeys([*arithmetic, *words])]
-            constants |= {"FEWEST_LANES": self.fewest_lanes, "ACC_WORDS": operator.words}
+            constants |= {"FEWEST_LANES": fewest, "ACC_WORDS": operator.words}
         if len(scalars) > MOST_SCALARS and not self.on_cpu:
             raise DeviceLimitExceeded(
                 f"the kernel needs {len(scalars)} words of sizes and numbers, and the limit is "

@@ -78,5 +78,5 @@ def group_scan_bytes(
     stages: Stages, threads: int, rounds: int, item_bytes: int, stride: int = 1
 ) -> int:
     """The shared memory of group.cuh or group.glsl, for `stride` scans at once."""
-    lanes = 32 if stages.is_cuda else stages.fewest_lanes
+    lanes = 32 if stages.is_cuda else stages.fewest_lanes(threads)
     return (threads * min(stride, lanes) // lanes if lanes else (rounds + 2) * threads) * item_bytes

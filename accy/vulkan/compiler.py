@@ -7,7 +7,6 @@ from accy.errors import InvalidArtifact
 from accy.folders import cache_folder
 from accy.model.kernel import Kernel
 from accy.vulkan.extension import binding
-from accy.vulkan.float_controls import with_float_controls
 from accy.vulkan.source import source
 
 TARGET = "vulkan1.1"  # As binding/shader.h has it.
@@ -21,7 +20,7 @@ def spirv(kernel: Kernel) -> bytes:
     path = cache_folder() / "shaders" / f"{name}.spv"
     if binary := kernel_cache.read(path):
         return binary
-    binary = with_float_controls(_compile(kernel, text), kernel)
+    binary = _compile(kernel, text)
     with suppress(OSError):  # A cache that cannot be written only costs time.
         path.parent.mkdir(parents=True, exist_ok=True)
         kernel_cache.write(path, binary)

@@ -1,30 +1,31 @@
-"""Asks a driver for IEEE 754's subnormals, signed zeros, infinities and NaNs, where it has them.
+"""Asks a driver for IEEE 754's rounding, subnormals and special values, where it has them.
 
 GLSL has no names for these execution modes, and through GL_EXT_spirv_intrinsics glslang keeps
-only one width for each. So they are added to the SPIR-V.
+only one width for each. So they are added to the SPIR-V as a pipeline is built, which also serves
+users' kernels and exports.
 """
 
 from array import array
 
-from accy.model.kernel import Kernel
-
 _HEADER_WORDS = 5
 _EXTENSION, _ENTRY_POINT, _EXECUTION_MODE, _CAPABILITY = 10, 15, 16, 17
 _EXTENSION_NAME = array("I", b"SPV_KHR_float_controls\0\0")
-# The capability and the mode of DenormPreserve, and of SignedZeroInfNanPreserve.
-_CONTROLS = {"subnormal": (4464, 4459), "special": (4466, 4461)}
+# The capability and the mode of DenormPreserve, SignedZeroInfNanPreserve and RoundingModeRTE.
+_CONTROLS = {"subnormal": (4464, 4459), "special": (4466, 4461), "rounding": (4467, 4462)}
 
 
-def with_float_controls(binary: bytes, kernel: Kernel) -> bytes:
-    """The SPIR-V, with an execution mode for each constant such as NATIVE_subnormal_float32."""
-    constants = dict(kernel.constants)
+def with_float_controls(binary: bytes, features: frozenset[str]) -> bytes:
+    """The SPIR-V, with an execution mode for each feature such as subnormal_float32.
+
+    A shader that has chosen its own modes is left alone, as ours could contradict them.
+    """
     wanted = [
         (capability, mode, bits)
         for name, (capability, mode) in _CONTROLS.items()
         for bits in (32, 64)
-        if f"NATIVE_{name}_float{bits}" in constants
+        if f"{name}_float{bits}" in features
     ]
-    if not wanted:
+    if not wanted or _EXTENSION_NAME.tobytes() in binary:
         return binary
     words = array("I", binary)
     # SPIR-V starts with its capabilities and then its extensions, and has modes after the entry.
@@ -48,7 +49,7 @@ def _first(words: "array[int]", opcode: int) -> int:
     """
     at = _HEADER_WORDS
     while words[at] & 0xFFFF != opcode:
-        at += words[at] >> 16
+        at += words[at] >> 16 or 1  # A damaged export may have a length of zero.
     return at
 
 

@@ -2,10 +2,15 @@
 
 import ctypes
 import functools
+import os
 import sys
 
 from accy.errors import DeviceUnavailable
 from accy.vulkan.extension import binding
+
+# With this setting, MoltenVK turns fast math off for a shader that keeps infinities and NaNs. It is
+# the default from version 1.4. Earlier ones offer that mode, and by default ignore it.
+FAST_MATH, ON_DEMAND = "MVK_CONFIG_FAST_MATH_ENABLED", "2"
 
 if sys.platform == "win32":
     LIBRARIES = ["vulkan-1.dll"]
@@ -28,6 +33,8 @@ else:
 @functools.cache
 def open_loader() -> None:
     """The binding needs this for everything except compiling shaders."""
+    if sys.platform == "darwin":
+        os.environ.setdefault(FAST_MATH, ON_DEMAND)
     binding().use_loader(functools.partial(_address, _first_library()))
 
 

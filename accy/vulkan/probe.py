@@ -9,7 +9,7 @@ from accy.errors import DeviceUnavailable
 from accy.model.device import ArtifactFormat, Gpu, Limits
 from accy.model.foreign import Foreign
 from accy.vulkan.extension import binding
-from accy.vulkan.loader import GET_A_DRIVER, open_loader
+from accy.vulkan.loader import FAST_MATH, GET_A_DRIVER, ON_DEMAND, open_loader
 
 PADDING_BYTES = 256  # Every buffer is a multiple of this: more than storage.glsl's 16 elements.
 
@@ -64,8 +64,19 @@ def _check_address_space(gpu: VulkanGpu) -> None:
         ) from None
 
 
+def _keeps_order(facts: dict[str, Foreign]) -> bool:
+    """Whether the driver never reorders a sum that is not `precise`, as Metal's safe math does not.
+
+    A MoltenVK before 1.4 may have read its settings before accy gave them.
+    """
+    is_on_demand = os.environ.get(FAST_MATH, ON_DEMAND) == ON_DEMAND
+    is_asked = "special_float32" in facts["features"]
+    return bool(facts["is_moltenvk"] and facts["driver"] >= 10400 and is_on_demand and is_asked)
+
+
 def _describe(index: int, facts: dict[str, Foreign]) -> VulkanGpu:
     family = _FAMILIES.get(facts["type"], "other")
+    features = facts["features"] | ({"ordered_sums"} if _keeps_order(facts) else set())
     return VulkanGpu(
         kind="vulkan",
         index=index,
@@ -83,7 +94,7 @@ def _describe(index: int, facts: dict[str, Foreign]) -> VulkanGpu:
             buffers=facts["buffers"],
             buffer_bytes=facts["buffer_bytes"] // PADDING_BYTES * PADDING_BYTES,
         ),
-        features=frozenset(facts["features"]),
+        features=frozenset(features),
         fewest_lanes=facts["fewest_lanes"],
         memory_bytes=facts["memory_bytes"],
         allocations=facts["allocations"] - 1,  # The binding keeps one for itself.

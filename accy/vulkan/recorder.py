@@ -17,9 +17,13 @@ from accy.model.kernel import Kernel
 from accy.model.plan import Plan
 from accy.vulkan.compiler import spirv
 from accy.vulkan.extension import binding
+from accy.vulkan.float_controls import with_float_controls
 from accy.vulkan.probe import VulkanGpu, open_device
 
 _KEPT = 256  # The most recordings, and the most pipelines, that are cached.
+# The bytes that one submission's stages bind, unless one stage binds more. A slow integrated GPU
+# moves these in a fraction of a second, and a fast GPU loses little by waiting so often.
+SUBMISSION_BYTES = 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ Step = tuple[Plan | Copy, tuple[Block, ...]]
 
 
 class _Recording(Protocol):
-    """A command buffer, from binding/recording.h. Buffers and pipelines are the binding's too."""
+    """Commands, from binding/recording.h. Buffers and pipelines are the binding's too."""
 
     def dispatch(
         self, pipeline: object, buffers: list[object], grid: Triple, words: list[int], /
@@ -134,7 +138,9 @@ class Recorder:
     def _record(self, steps: Sequence[Step], is_timed: bool = False) -> _Recording:
         stages = [stage for work, _ in steps if isinstance(work, Plan) for stage in work.stages]
         bindings = sum(len(stage.buffers) for stage in stages)
-        recording: _Recording = binding().Recording(self._device, len(stages), bindings)
+        recording: _Recording = binding().Recording(
+            self._device, len(stages), bindings, SUBMISSION_BYTES
+        )
         if is_timed:
             recording.timestamp()
         for position, (work, blocks) in enumerate(steps):
@@ -164,9 +170,11 @@ class Recorder:
             recording.dispatch(self._pipeline(kernel), [buffers[k] for k in bound], grid, words)
 
     def _build(self, kernel: Kernel) -> object:
-        code, counts = spirv(kernel), (len(kernel.buffers), len(kernel.scalars))
+        code = with_float_controls(spirv(kernel), self.gpu.features)
+        counts = len(kernel.buffers), len(kernel.scalars)
+        has_subgroups = "FEWEST_LANES" in dict(kernel.constants)
         try:
-            return binding().Pipeline(self._device, code, *counts)
+            return binding().Pipeline(self._device, code, *counts, has_subgroups)
         except (MemoryError, RuntimeError) as error:
             raise DeviceUnavailable(
                 f"the driver of {self.gpu} does not build a kernel ({error}); free some memory, or "

@@ -1,4 +1,5 @@
-// For kernels whose threads work together through subgroups, of at least FEWEST_LANES.
+// For kernels whose threads work together through subgroups, of at least FEWEST_LANES. Their
+// pipelines ask for full subgroups, and THREADS is a multiple of any width.
 //
 // The subgroup size that a driver reports may be wrong, and it may assign threads to subgroups in
 // any order. So the width is worked out from the number of subgroups, and a thread's index from its

@@ -13,6 +13,7 @@ import vulkan as vk
 import accy
 from accy.runtime.devices import find
 from accy.vulkan import compiler
+from accy.vulkan.float_controls import with_float_controls
 from tests.gpus import Described, blank, whole_programs
 
 N = 2**24
@@ -52,7 +53,8 @@ def open_device():
 
 
 def pipeline_of(device, kernel):
-    code, storage = compiler.spirv(kernel), vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+    code = with_float_controls(compiler.spirv(kernel), gpu.features)
+    storage = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
     slots = [vk.VkDescriptorSetLayoutBinding(k, storage, 1, COMPUTE) for k in range(16)]
     info = vk.VkDescriptorSetLayoutCreateInfo(pBindings=slots)
     info = vk.VkPipelineLayoutCreateInfo(

@@ -218,9 +218,8 @@ class Radix:
         if stages.is_cuda:
             ranking = tile * (max(itemsize(self.dtype), 4) + 1) + threads // 32 * 4 * BINS + 16
         else:  # The subgroups' 16-bit counters and the tile use the same shared memory in turn.
-            ranking = max(
-                4 * tile, stages.fewest_lanes and threads // stages.fewest_lanes * 2 * BINS
-            )
+            lanes = stages.fewest_lanes(threads)
+            ranking = max(4 * tile, lanes and threads // lanes * 2 * BINS)
         return 4 * BINS + ranking + group_scan_bytes(stages, threads, 8, 4)
 
 

@@ -1,20 +1,13 @@
-// Finds what a device offers, and opens it with those features.
+// Opens a device, with all the features that it offers.
 
 #pragma once
 
 #include <map>
 #include <set>
 
+#include "device_features.h"
 #include "failures.h"
 #include "kompute/Tensor.hpp"
-
-using Names = std::set<std::string>;
-
-inline Names names_of(const std::vector<vk::ExtensionProperties>& extensions) {
-    Names names;
-    for (const auto& extension : extensions) names.insert(extension.extensionName.data());
-    return names;
-}
 
 inline vk::UniqueInstance create_instance() {
     vk::ApplicationInfo application("accy", 0, nullptr, 0, VK_API_VERSION_1_1);
@@ -27,12 +20,16 @@ inline vk::UniqueInstance create_instance() {
     return vk::createInstanceUnique(wanted);
 }
 
-// Or -1, if the device cannot run accy.
+// Or -1, if the device cannot run accy. A family without graphics is preferred, as the display's
+// work does not queue behind it.
 inline int compute_family(vk::PhysicalDevice gpu) {
     if (gpu.getProperties().apiVersion < VK_API_VERSION_1_1) return -1;
     const auto families = gpu.getQueueFamilyProperties();
-    for (size_t k = 0; k < families.size(); k++) {
-        if (families[k].queueFlags & vk::QueueFlagBits::eCompute) return int(k);
+    const auto compute = vk::QueueFlagBits::eCompute;
+    for (const auto mask : {compute | vk::QueueFlagBits::eGraphics, vk::QueueFlags(compute)}) {
+        for (size_t k = 0; k < families.size(); k++) {
+            if ((families[k].queueFlags & mask) == compute) return int(k);
+        }
     }
     return -1;
 }
@@ -46,74 +43,13 @@ inline int memory_type(vk::PhysicalDevice gpu, vk::MemoryPropertyFlags flags, ui
     return -1;
 }
 
-// What shaders may use beyond Vulkan 1.1's minimum. A device is opened with all that it has.
-struct Features {
-    Names names;
-    uint32_t fewest_lanes = 4;  // A subgroup may be narrower than the one size that 1.1 reports.
-
-    std::vector<const char*> extensions;
-    vk::PhysicalDeviceFeatures core;
-    vk::PhysicalDevice16BitStorageFeatures halves;
-    vk::PhysicalDevice8BitStorageFeatures bytes;
-
-    explicit Features(vk::PhysicalDevice gpu) : gpu(gpu) {
-        const Names offered = names_of(gpu.enumerateDeviceExtensionProperties());
-        auto take = [&](const char* extension) {
-            if (offered.count(extension)) extensions.push_back(extension);
-            return offered.count(extension) > 0;
-        };
-        take("VK_KHR_portability_subset");  // A portability driver requires it.
-        if ((core.shaderInt64 = gpu.getFeatures().shaderInt64)) names.insert("int64");
-        if ((core.shaderFloat64 = gpu.getFeatures().shaderFloat64)) names.insert("float64");
-        if (take("VK_KHR_shader_float_controls")) {
-            const auto controls = ask<vk::PhysicalDeviceFloatControlsProperties>();
-            if (controls.shaderDenormPreserveFloat32) names.insert("subnormal_float32");
-            if (controls.shaderDenormPreserveFloat64) names.insert("subnormal_float64");
-            if (controls.shaderSignedZeroInfNanPreserveFloat32) names.insert("special_float32");
-            if (controls.shaderSignedZeroInfNanPreserveFloat64) names.insert("special_float64");
-        }
-        if (take("VK_KHR_8bit_storage") && has(bytes).storageBuffer8BitAccess &&
-            has(halves).storageBuffer16BitAccess) {
-            bytes.storageBuffer8BitAccess = halves.storageBuffer16BitAccess = true;
-            halves.pNext = &bytes;
-            names.insert("narrow_storage");
-        }
-
-        using Operation = vk::SubgroupFeatureFlagBits;
-        const auto used = Operation::eBasic | Operation::eBallot | Operation::eShuffle;
-        const auto subgroups = ask<vk::PhysicalDeviceSubgroupProperties>();
-        if (offered.count("VK_EXT_subgroup_size_control")) {
-            using Sizes = vk::PhysicalDeviceSubgroupSizeControlPropertiesEXT;
-            fewest_lanes = ask<Sizes>().minSubgroupSize;
-        }
-        if ((subgroups.supportedOperations & used) == used &&
-            subgroups.supportedStages & vk::ShaderStageFlagBits::eCompute &&
-            std::min(subgroups.subgroupSize, fewest_lanes) >= 4) {
-            names.insert("subgroups");
-        }
-    }
-    Features(const Features&) = delete;
-
-  private:
-    vk::PhysicalDevice gpu;
-
-    template <class Part>
-    Part ask() const {
-        return gpu.getProperties2<vk::PhysicalDeviceProperties2, Part>().template get<Part>();
-    }
-    template <class Part>
-    Part has(const Part&) const {
-        return gpu.getFeatures2<vk::PhysicalDeviceFeatures2, Part>().template get<Part>();
-    }
-};
-
 struct Slab;
 
 // Everything that is made on a device holds it, so Python may free them in any order.
 struct Device {
     vk::UniqueInstance instance = create_instance();
     std::shared_ptr<vk::PhysicalDevice> gpu;
-    uint32_t family;
+    uint32_t family, required_lanes;
     vk::UniqueDevice owner;
     std::shared_ptr<vk::Device> handle;
     std::shared_ptr<vk::Queue> queue;
@@ -131,6 +67,7 @@ struct Device {
         const float priority = 1;
         const vk::DeviceQueueCreateInfo queues({}, family, 1, &priority);
         const Features features(*gpu);
+        required_lanes = features.required_lanes;
         vk::DeviceCreateInfo wanted({}, queues, {}, features.extensions, &features.core);
         owner = gpu->createDeviceUnique(wanted.setPNext(&features.halves));
         handle = std::make_shared<vk::Device>(*owner);

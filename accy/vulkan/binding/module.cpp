@@ -21,6 +21,7 @@
 #include "Sequence.cpp"
 #include "Tensor.cpp"
 
+#include "full_subgroups.h"
 #include "recording.h"
 #include "shader.h"
 
@@ -74,6 +75,7 @@ static py::dict describe(vk::PhysicalDevice gpu) {
     facts["vendor_id"] = properties.vendorID;
     facts["device_id"] = properties.deviceID;
     facts["driver"] = properties.driverVersion;
+    facts["is_moltenvk"] = features.is_moltenvk;
     facts["threads"] =
         std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
     facts["shared_bytes"] = limits.maxComputeSharedMemorySize;
@@ -81,7 +83,7 @@ static py::dict describe(vk::PhysicalDevice gpu) {
     facts["buffers"] =
         std::min({limits.maxPerStageDescriptorStorageBuffers, limits.maxDescriptorSetStorageBuffers,
                   limits.maxPerStageResources});
-    facts["buffer_bytes"] = limits.maxStorageBufferRange;
+    facts["buffer_bytes"] = features.buffer_bytes;
     facts["memory_bytes"] = memory.memoryHeaps[memory.memoryTypes[local].heapIndex].size;
     facts["allocations"] = limits.maxMemoryAllocationCount;
     facts["tick_nanoseconds"] = limits.timestampPeriod;
@@ -105,10 +107,11 @@ static py::dict devices() {
 }
 
 static std::shared_ptr<Pipeline> build(std::shared_ptr<Device> device, const std::string& spirv,
-                                       uint32_t buffers, uint32_t scalars) {
+                                       uint32_t buffers, uint32_t scalars, bool has_subgroups) {
     Words words(spirv.size() / 4);
     memcpy(words.data(), spirv.data(), 4 * words.size());
     std::shared_ptr<Pipeline> made;
+    next_subgroups = has_subgroups ? std::optional(device->required_lanes) : std::nullopt;
     without_gil([&] { made = std::make_shared<Pipeline>(device, words, buffers, scalars); });
     return made;
 }
@@ -140,7 +143,7 @@ PYBIND11_MODULE(_binding, module) {
         py::make_tuple(GLSLANG_VERSION_MAJOR, GLSLANG_VERSION_MINOR, GLSLANG_VERSION_PATCH);
     module.def("compile", &compile);
     module.def("use_loader", [](const AddressOf& address_of) {
-        VULKAN_HPP_DEFAULT_DISPATCHER = guarded(functions_from(address_of));
+        VULKAN_HPP_DEFAULT_DISPATCHER = guarded(with_subgroup_requests(functions_from(address_of)));
     });
     module.def("devices", &devices);
     Shared<Device>(module, "Device", py::module_local())
@@ -154,7 +157,7 @@ PYBIND11_MODULE(_binding, module) {
         });
     Shared<Pipeline>(module, "Pipeline", py::module_local()).def(py::init(&build));
     Shared<Recording>(module, "Recording", py::module_local())
-        .def(py::init(&make<Recording, DevicePointer, uint32_t, uint32_t>))
+        .def(py::init(&make<Recording, DevicePointer, uint32_t, uint32_t, uint64_t>))
         .def("dispatch", &record<&Recording::dispatch, std::shared_ptr<Pipeline>, Buffers,
                                  kp::Workgroup, Words>)
         .def("clear", &record<&Recording::clear, BufferPointer, uint64_t>)

@@ -36,7 +36,10 @@ struct Pipeline {
     }
 };
 
-// Commands that are submitted together, as often as wanted. It holds all that they use.
+// Commands that are run together, as often as wanted. It holds all that they use.
+//
+// A system resets a GPU whose submission takes seconds. So the commands are cut into submissions,
+// between dispatches, by the bytes that those bind. A barrier also holds across submissions.
 class Recording {
     using Stage = vk::PipelineStageFlagBits;
     using Access = vk::AccessFlagBits;
@@ -51,28 +54,39 @@ class Recording {
     std::shared_ptr<Device> device;
     vk::UniqueDescriptorPool descriptors;
     vk::UniqueQueryPool timestamps;
-    std::shared_ptr<kp::Sequence> sequence;
+    std::vector<std::shared_ptr<kp::Sequence>> submissions;
+    uint64_t most_bytes, bound_bytes;  // For any submission, and so far for the last.
+
+    void start_submission() {
+        submissions.push_back(std::make_shared<kp::Sequence>(device->gpu, device->handle,
+                                                             device->queue, device->family));
+        bound_bytes = 0;
+    }
 
     void add(decltype(Command::body) body) {
         auto command = std::make_shared<Command>();
         command->body = body;
-        sequence->record(command);
+        submissions.back()->record(command);
     }
 
   public:
     // It has room for so many dispatches, with so many buffers between them.
-    Recording(std::shared_ptr<Device> device, uint32_t dispatches, uint32_t buffers)
-        : device(device) {
+    Recording(std::shared_ptr<Device> device, uint32_t dispatches, uint32_t buffers,
+              uint64_t most_bytes)
+        : device(device), most_bytes(most_bytes) {
         const vk::DescriptorPoolSize room(vk::DescriptorType::eStorageBuffer, buffers + dispatches);
         if (dispatches) {
             descriptors = device->handle->createDescriptorPoolUnique({{}, dispatches, room});
         }
-        sequence = std::make_shared<kp::Sequence>(device->gpu, device->handle, device->queue,
-                                                  device->family);
+        start_submission();
     }
 
     void dispatch(std::shared_ptr<Pipeline> pipeline, Buffers buffers, kp::Workgroup grid,
                   Words scalars) {
+        uint64_t bytes = 0;
+        for (const auto& buffer : buffers) bytes += buffer->bytes;
+        if (bound_bytes && bound_bytes + bytes > most_bytes) start_submission();
+        bound_bytes += bytes;
         auto set = device->handle->allocateDescriptorSets({*descriptors, *pipeline->set_layout})[0];
         for (uint32_t k = 0; k < buffers.size(); k++) {
             const vk::DescriptorBufferInfo whole(*buffers[k]->handle, 0, buffers[k]->bytes);
@@ -132,5 +146,12 @@ class Recording {
         return pair[1] - pair[0];
     }
 
-    void run() { sequence->eval(); }
+    // If the first submission is refused, nothing has changed, and the caller may try again. By a
+    // later one, operands may have been overwritten, so the device's arrays are as good as lost.
+    void run() {
+        submissions.front()->eval();
+        if (failure) return;
+        for (size_t k = 1; k < submissions.size() && !failure; k++) submissions[k]->eval();
+        if (failure) failure = VK_ERROR_DEVICE_LOST;
+    }
 };
