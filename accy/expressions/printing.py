@@ -47,6 +47,7 @@ class Printer(ABC):
     bits_of_float64: str
     # The steps that a compiler gets wrong if it knows a float to be zero. See `unforeseen`.
     misjudged: tuple[str, ...] = ()
+    not_finite = "{}"  # How a constant infinity or NaN is written.
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields, self.is_bare = fields, len(fields) == 1
@@ -99,8 +100,10 @@ class Printer(ABC):
         listed, carrier = ", ".join(operands), self.type(step.dtype)
         match step.op:
             case "constant":
-                words = as_words(np.frombuffer(step.detail, numpy_dtype(step.dtype))[0], step.dtype)
-                return f"{CARRIERS[step.dtype]}_of_words({words[0]:#x}u, {words[-1]:#x}u)"
+                value = np.frombuffer(step.detail, numpy_dtype(step.dtype))[0]
+                words = as_words(value, step.dtype)
+                text = f"{CARRIERS[step.dtype]}_of_words({words[0]:#x}u, {words[-1]:#x}u)"
+                return text if np.isfinite(value) else self.not_finite.format(text)
             case "scalar":
                 return scalar_name(step.detail)
             case "of_words":
@@ -159,6 +162,7 @@ class Glsl(Printer):
 
     bits_of_float64 = "words_of"
     misjudged = ("add", "subtract")
+    not_finite = "unforeseen({})"  # See FLOAT32_INFINITY.
 
     def function(self, signature: str, body: str) -> str:
         return f"{signature} {{\n{body}}}"

@@ -7,6 +7,18 @@ from accy.errors import DeviceUnavailable, InvalidArtifact
 from accy.model.kernel import Kernel
 from accy.vulkan.compiler import spirv
 
+# Metal's default is fast math, which ignores infinities and reorders sums. From MSL 3.2 the source
+# can turn that off. Before it, only spirv-cross's slow `optnone` calls keep the order of a sum.
+_PREAMBLE = """\
+#if __METAL_VERSION__ >= 320
+#pragma METAL fp math_mode(safe)
+#pragma METAL fp contract(off)
+#define ACCY_PRECISE
+#else
+#define ACCY_PRECISE [[clang::optnone]]
+#endif
+"""
+
 
 def translate(kernel: Kernel) -> str:
     command = ["spirv-cross", "-", "--msl", "--msl-version", "20000"]
@@ -18,7 +30,8 @@ def translate(kernel: Kernel) -> str:
         ) from error
     if done.returncode:
         raise InvalidArtifact(f"{kernel.target} has no MSL form:\n{done.stderr.decode()}")
-    return done.stdout.decode()
+    arithmetic = r"\[\[clang::optnone\]\](?= T spvF(Add|Sub|Mul)\()"
+    return _PREAMBLE + re.sub(arithmetic, "ACCY_PRECISE", done.stdout.decode())
 
 
 def slot_of(block: str, msl: str) -> int | None:

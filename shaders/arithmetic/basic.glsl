@@ -9,10 +9,10 @@
 #include "arithmetic/float64.glsl"
 #include "arithmetic/conversions.glsl"
 
-// Lavapipe drops a term that it knows to be zero, even from a `precise` sum, though -0 + 0 is 0.
-// No compiler knows that a grid has only two axes.
-float32 unforeseen(float32 a) { return uintBitsToFloat(floatBitsToUint(a) | gl_WorkGroupID.z); }
-float64 unforeseen(float64 a) { return Double(a.bits | uvec2(gl_WorkGroupID.z, 0u)); }
+// These hide a value from the compiler. Lavapipe drops a term that it knows to be zero, even from a
+// `precise` sum, though -0 + 0 is 0.
+float32 unforeseen(float32 a) { return unforeseen_float(floatBitsToUint(a)); }
+float64 unforeseen(float64 a) { return Double(a.bits | uvec2(UNFORESEEN_ZERO, 0u)); }
 
 #define op_not_equal(a, b) (op_equal(a, b) ^ 1u)
 

@@ -6,9 +6,14 @@
 #include "arithmetic/types.glsl"
 #include "arithmetic/words.glsl"
 
+// No compiler knows that a grid has only two axes.
+#define UNFORESEEN_ZERO gl_WorkGroupID.z
+float32 unforeseen_float(uint bits) { return uintBitsToFloat(bits | UNFORESEEN_ZERO); }
+
+// Under fast math, a compiler may put any value in place of one that it knows not to be finite.
 #define FLOAT32_INFINITY_BITS 0x7f800000u
-#define FLOAT32_INFINITY uintBitsToFloat(FLOAT32_INFINITY_BITS)
-#define FLOAT32_NAN uintBitsToFloat(0x7fc00000u)
+#define FLOAT32_INFINITY unforeseen_float(FLOAT32_INFINITY_BITS)
+#define FLOAT32_NAN unforeseen_float(0x7fc00000u)
 
 uint sign_bit_of(float32 a) { return floatBitsToUint(a) & SIGN_BIT; }
 uint magnitude_bits(float32 a) { return floatBitsToUint(a) & ~SIGN_BIT; }
@@ -71,12 +76,20 @@ float32 op_floor(float32 a) {
     return float_is_ordinary(a) ? floor(normal) : a;
 }
 
+// On Metal, each `precise` operation is a call that is never optimised. Sums do without it where
+// the driver keeps their order anyway. Products keep it, so that none is fused with a sum.
+#ifdef NATIVE_ordered_sums
+#define ORDERED
+#else
+#define ORDERED precise
+#endif
+
 float32 op_add(float32 a, float32 b) {
-    precise float32 sum = a + b;
+    ORDERED float32 sum = a + b;
     return sum;
 }
 float32 op_subtract(float32 a, float32 b) {
-    precise float32 difference = a - b;
+    ORDERED float32 difference = a - b;
     return difference;
 }
 
@@ -103,12 +116,13 @@ int32 op_exponent(float32 a) {
 }
 
 // Multiplies a number near 1 by 2^exponent. GLSL's `ldexp` is undefined where it would overflow.
-// The power may not fit in one float, so it is applied as two factors.
+// The power may not fit in one float, so it is applied as two factors. The sign is copied, as
+// Metal gets a `precise` product as a x b + 0, which is never -0 for a zero operand.
 float32 scale_fraction(float32 fraction, int exponent) {
     int bounded = clamp(exponent, -250, 250), first = bounded >> 1, second = bounded - first;
     precise float32 scaled =
         fraction * intBitsToFloat(first + 127 << 23) * intBitsToFloat(second + 127 << 23);
-    return scaled;
+    return with_sign_bit(scaled, sign_bit_of(fraction));
 }
 float32 op_ldexp(float32 a, int32 exponent) {
     return scale_fraction(op_fraction(a), op_exponent(a) + clamp(exponent, -512, 512));
