@@ -3,10 +3,12 @@ import re
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import accy
-from accy.vulkan import compiler
+from accy.vulkan import compiler, msl
+from accy.vulkan.float_controls import with_float_controls
 from tests.gpus import (
     ARITHMETICS,
     MAIN_TYPES,
@@ -92,6 +94,8 @@ FLOAT_CONTROLS = {
     "subnormal_float64": "DenormPreserve 64",
     "special_float32": "SignedZeroInfNanPreserve 32",
     "special_float64": "SignedZeroInfNanPreserve 64",
+    "rounding_float32": "RoundingModeRTE 32",
+    "rounding_float64": "RoundingModeRTE 64",
 }
 
 
@@ -99,10 +103,59 @@ FLOAT_CONTROLS = {
 def test_a_shader_asks_for_each_float_control_that_the_device_has(features):
     gpu = replace(VULKAN_GPU, features=frozenset(["float64", *features]))
     (stage,) = Described(accy.cumsum, blank(9), dtype="float64").plan(gpu).stages
-    binary = compiler.spirv(stage.kernel)
+    binary = with_float_controls(compiler.spirv(stage.kernel), gpu.features)
     tool("spirv-val", "--target-env", compiler.TARGET, binary=binary)
-    modes = re.findall(r"OpExecutionMode %main (\w+Preserve \d+)", tool("spirv-dis", binary=binary))
+    modes = re.findall(r"OpExecutionMode %main (\w+ \d+)\n", tool("spirv-dis", binary=binary))
     assert sorted(modes) == sorted(FLOAT_CONTROLS[each] for each in features)
+    assert with_float_controls(binary, gpu.features) == binary
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Described(accy.cummax, blank(9)),
+        Described(accy.cummin, blank(9, "float16")),
+        Described(accy.segment_max, blank(9), blank(3, "int32"), mode="clip"),
+        Described(accy.fuse(lambda x: np.log(x) / x), blank(9)),
+    ],
+    ids=repr,
+)
+def test_fast_math_finds_no_infinity_or_nan_among_the_constants(call):
+    for kernel in kernels_of(SMALLEST, [call], schedules=1):
+        folding = ["spirv-opt", "-O", "-", "-o", "-"]
+        folded = subprocess.check_output(folding, input=compiler.spirv(kernel))
+        assert not re.findall(r"OpConstant %float \S+p\+128", tool("spirv-dis", binary=folded))
+
+
+def test_exported_metal_turns_fast_math_off_or_else_keeps_its_slow_calls():
+    (stage,) = Described(accy.cumsum, blank(9)).plan(SMALLEST).stages
+    text = re.sub("#include.*", "", msl.translate(stage.kernel)).encode()
+    old, new = (tool("cpp", f"-D__METAL_VERSION__={v}", binary=text) for v in (310, 320))
+    assert re.findall("#pragma METAL fp (.*)", new) == ["math_mode(safe)", "contract(off)"]
+    assert "optnone" not in new
+    assert "#pragma METAL" not in old
+    assert "[[clang::optnone]] T spvFAdd(" in old
+
+
+def test_a_group_that_uses_subgroups_fills_the_widest():
+    gpu = replace(VULKAN_GPU, features=frozenset(["subgroups"]))
+    calls = [Described(accy.sort, blank(9000)), Described(accy.flatnonzero, blank(9000, bool))]
+    kernels = [
+        *every_kernel(gpu, "float32", "float32"),
+        *column_kernels(gpu, "sum", "float64", "float64"),
+        *kernels_of(gpu, calls),
+    ]
+    threads = {k.launch.threads[0] for k in kernels if "FEWEST_LANES" in dict(k.constants)}
+    assert {each % 128 for each in threads} == {0}
+
+
+def test_a_product_keeps_a_negative_zero_on_metal(vulkan, plant_fault):
+    """spirv-cross writes a `precise` product as fma(a, b, 0)."""
+    x = accy.asarray(np.float32([-0.0, 2]), vulkan)
+    product = "intBitsToFloat(second + 127 << 23)"
+    entry = accy.explain(accy.cumprod, x).stages[-1].kernel.entry
+    plant_fault(entry, product, f"{product} + unforeseen_float(0u)")
+    assert np.signbit(accy.cumprod(np.asarray(x), device=vulkan)).all()
 
 
 @pytest.mark.parametrize("name", fused_calls())
