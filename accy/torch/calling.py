@@ -12,6 +12,7 @@ import torch
 from torch import SymFloat, SymInt, Tensor
 
 from accy.arguments.array_like import ArrayLike
+from accy.arguments.segments import OfAFrontEnd
 from accy.arguments.tensors import NOT_IN_ACCY_TORCH
 from accy.operations.declaration import OPERATIONS, Operation, docstring_like
 from accy.operations.operator import Operator
@@ -115,7 +116,7 @@ class _Function:
     def _array(self, name: str, value: object, like: Tensor) -> object:
         if isinstance(value, _AS_THEY_ARE):
             return value
-        if isinstance(value, grouping.Segments):
+        if isinstance(value, grouping.Segments | OfAFrontEnd):
             return on_tensors(value, like.device)
         is_a_factor = name not in ("initial", "where", "q") and like.is_floating_point()
         dtype = torch.int64 if name in _INTEGERS else like.dtype if is_a_factor else None

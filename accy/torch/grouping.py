@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from accy.arguments.array_like import ArrayLike
-from accy.arguments.segments import OfAFrontEnd, Prepared
+from accy.arguments.segments import OfAFrontEnd, Prepared, plain_segments
 from accy.lazy.array import mapped_over
 from accy.lazy.trace import Trace
 from accy.operations.groups import largest_of
@@ -147,10 +147,10 @@ def segments(
         made = _by_keys(offsets, segment_ids=segment_ids, num_segments=num_segments, keys=given)
         return on_tensors(made, first.device if isinstance(first, Tensor) else torch.device("cpu"))
     check_groups("segments", offsets, segment_ids, num_segments)
-    if isinstance(offsets, grouping.Segments):
-        return on_tensors(offsets, torch.device("cpu"))
     if isinstance(offsets, Segments):
         return offsets
+    if isinstance(offsets, grouping.Segments | OfAFrontEnd):
+        return on_tensors(offsets, torch.device("cpu"))
     if offsets is None:
         ids = accept("segments", segment_ids, "segment_ids")
         count = count_of(ids) if num_segments is None else num_segments
@@ -202,8 +202,10 @@ torch.serialization.add_safe_globals([Segments])  # An exported program keeps it
 _converted: WeakKeyDictionary[Prepared, dict[torch.device, Segments]] = WeakKeyDictionary()
 
 
-def _on_tensors(plain: grouping.Segments, device: torch.device) -> Segments:
-    """They are copied once for each device."""
+def _on_tensors(given: object, device: torch.device) -> Segments:
+    """Any other front end's Segments, which are copied once for each device."""
+    plain = plain_segments(given)
+    assert isinstance(plain, grouping.Segments)
 
     def tensor_of(array: HostArray) -> Tensor:
         return torch.tensor(array, device=device) if array.dtype in TORCHS else array
@@ -221,9 +223,7 @@ def _on_tensors(plain: grouping.Segments, device: torch.device) -> Segments:
 
 # The compiler cannot trace these two, and runs them between its graphs.
 _by_keys: Callable[..., grouping.Segments] = torch.compiler.disable(grouping.segments)
-on_tensors: Callable[[grouping.Segments, torch.device], Segments] = torch.compiler.disable(
-    _on_tensors
-)
+on_tensors: Callable[[object, torch.device], Segments] = torch.compiler.disable(_on_tensors)
 
 
 def count_of(ids: Tensor) -> int:

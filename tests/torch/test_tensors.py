@@ -318,3 +318,10 @@ if not os.fork():
 assert os.wait()[1] == 0
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_segments_of_jax_serve():
+    jax = pytest.importorskip("jax")
+    groups = accy.jax.segments(segment_ids=jax.numpy.array([1, 0, 1]), num_segments=2)
+    for given in (groups, at.segments(groups)):
+        assert at.segment_sum(torch.tensor([1, 2, 4]), given).tolist() == [2, 5]
