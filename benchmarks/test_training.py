@@ -146,9 +146,8 @@ def layers(device):
 
 
 @pytest.mark.sweep(name=layers, graph=Values([*GRAPHS], smoke=["new small batches"]))
-def test_an_accelerated_layer(bench, device, place, pyg, pytestconfig, name, graph):
-    if not pyg:
-        pytest.skip("PyTorch Geometric is not among the peers")
+def test_an_accelerated_layer(bench, device, place, pytestconfig, name, graph):
+    pyg = pytest.importorskip("torch_geometric")
     nodes, edges, inputs, outputs = GRAPHS[graph]
     is_new, plain = graph.startswith("new"), _layer(pyg, name, inputs, outputs).to(place)
     models = {"accy": accy.torch.geometric.accelerate(copy.deepcopy(plain)), "PyG": plain}

@@ -226,6 +226,8 @@ REFUSED = [
     "segment_var",
     "top_k",
     "unique",
+    *("rolling", "segment_count", "segment_first", "segment_last", "segment_median"),
+    *("segment_quantile", "segment_shift", "segment_top_k"),
 ]
 # The tests above run these, or others with the same kernels. The long form runs them here too.
 RUN_ABOVE = [name for name in OPERATIONS if re.search("cum|segment|sort|transpose|compress", name)]
