@@ -227,7 +227,7 @@ REFUSED = [
     "top_k",
     "unique",
     *("rolling", "segment_count", "segment_first", "segment_last", "segment_median"),
-    *("segment_quantile", "segment_shift", "segment_top_k"),
+    *("segment_quantile", "segment_shift", "segment_top_k", "segment_std"),
 ]
 # The tests above run these, or others with the same kernels. The long form runs them here too.
 RUN_ABOVE = [name for name in OPERATIONS if re.search("cum|segment|sort|transpose|compress", name)]
