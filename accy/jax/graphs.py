@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from accy.program import building
-from accy.program.batching import batched, batched_check
-from accy.program.checks import Check, NotNegative, Offsets
+from accy.program.batching import batched, batched_checks
+from accy.program.checks import Check, NotNegative
 from accy.program.derivatives import overlaps
 from accy.program.gradients import gradients
 from accy.program.nodes import Input, Node, in_order
@@ -126,19 +126,19 @@ class Batch(NamedTuple):
 
 @lru_cache(512)
 def batch_of(graph: Graph, mapped: tuple[Input, ...], size: int) -> Batch | None:
-    """None, if no one program serves the batch, as when each example has offsets of its own."""
+    """None, if no one program serves the batch, as when each example has Segments of its own."""
     inputs = graph.new_inputs([Layout((size, *each.shape), each.dtype) for each in mapped])
     batches: dict[Node, Node] = dict(zip(mapped, inputs, strict=True))
 
     def varies(node: Node) -> bool:
         return not batches.keys().isdisjoint(in_order([node]))
 
-    if not size or any(type(each.rule) is Offsets and varies(each.node) for each in graph.checks):
+    if not size:
         return None
     varying = [*filter(varies, graph.results)]
     try:
         made = dict(zip(varying, batched(varying, batches), strict=True))
-        checks = (*(batched_check(each, batches) for each in graph.checks),)
+        checks = (*(own for each in graph.checks for own in batched_checks(each, batches)),)
     except NotImplementedError:
         return None
     results = (*(made.get(each, each) for each in graph.results),)

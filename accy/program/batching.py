@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
+import numpy as np
+
+from accy.expressions.tracing import Value, where
 from accy.primitives.sort.segmented import LineSort
 from accy.primitives.sort.sort import Sort
 from accy.program import building
-from accy.program.checks import Check
+from accy.program.checks import Check, NotNegative, Offsets
 from accy.program.derivatives.overlaps import is_in_own_order
 from accy.program.nodes import (
     Accumulate,
     Elementwise,
     Field,
     Gather,
+    Groups,
     Launch,
     Node,
     Pair,
@@ -43,12 +47,42 @@ def batched(roots: Sequence[Node], inputs: Mapping[Node, Node]) -> list[Node]:
     return [batch.whole(each, each.shape) for each in roots]
 
 
-def batched_check(check: Check, inputs: Mapping[Node, Node]) -> Check:
+def batched_checks(check: Check, inputs: Mapping[Node, Node]) -> list[Check]:
     """The same rule, for the elements of all the examples."""
     if inputs.keys().isdisjoint(in_order([check.node])):
-        return check
+        return [check]
     (node,) = batched([check.node], inputs)
-    return check._replace(node=building.reshape(node, (node.size,)))
+    if type(check.rule) is not Offsets:
+        return [check._replace(node=building.reshape(node, (node.size,)))]
+    rows, (size, edges) = check.rule.rows, node.shape
+    ends = (building.sliced(node, 1, range(k, k + 1)) for k in (0, edges - 1))
+    verdicts = building.elementwise(_negative_unless_ends, *ends, building.iota((), rows))
+    message = f"each example's offsets must start at 0, and end at len(x) = {rows}"
+    return [
+        check._replace(node=verdicts, rule=NotNegative(message)),
+        check._replace(node=_end_to_end(node, rows), rule=Offsets(size * rows)),
+    ]
+
+
+def _negative_unless_ends(first: Value, last: Value, rows: Value) -> Value:
+    return where((first == 0) & (last == rows), rows, -1)
+
+
+def _end_to_end(offsets: Node, rows: int) -> Node:
+    """From each example's offsets, those of all the examples' rows in turn."""
+    size, segments = offsets.shape[0], offsets.shape[1] - 1
+    edge = building.iota((size * segments + 1,))
+    example = building.elementwise(np.floor_divide, edge, building.iota((), segments))
+    flat = building.reshape(building.astype(offsets, building.INT64), (offsets.size,))
+    own = building.take(flat, building.elementwise(np.add, edge, example), 0, "clip")
+    return building.elementwise(
+        _shifted, own, example, building.iota((), size), building.iota((), rows)
+    )
+
+
+def _shifted(offset: Value, example: Value, size: Value, rows: Value) -> Value:
+    shifted: Value = where(example < size, offset, 0) + example * rows
+    return shifted
 
 
 class _Batch:
@@ -102,15 +136,32 @@ class _Batch:
         if isinstance(work, Launch):
             return self._of_launch(work)
         assert isinstance(work, Accumulate | Spread)
-        if work.groups and (self.has(work.groups.offsets) or self.has(work.groups.order)):
+        groups = work.groups
+        if groups and (self.has(groups.order) or (self.has(groups.offsets) and not groups.covers)):
             raise NotImplementedError(
-                "the examples of a batch must share their offsets; give each its own segment_ids"
+                "the examples of a batch must share their Segments, the offsets of a window, and "
+                "offsets that are clipped; give each its own segment_ids, or loop over them"
             )
         if isinstance(work, Accumulate):
             return self._of_accumulation(work)
-        tables = building.resized(work.shape, work.axis, work.groups.segments)
-        given = tuple(self.whole(each, tables) for each in work.tables), work.groups
-        return building.spread(work.label, *given, work.axis + 1, work.shape[work.axis])
+        shape, axis, rows = (
+            building.resized(work.shape, work.axis, work.groups.segments),
+            work.axis + 1,
+            work.shape[work.axis],
+        )
+        tables = tuple(self.whole(each, shape) for each in work.tables)
+        if not self.has(work.groups.offsets):
+            return building.spread(work.label, tables, work.groups, axis, rows)
+        merging, groups = Merging(len(shape) + 1, (0, axis)), self._joined(work.groups, rows)
+        tables = tuple(merging.merged(each, each.shape) for each in tables)
+        results = building.spread(work.label, tables, groups, 0, self._size * rows)
+        return [merging.parted(each, (self._size, *work.shape)) for each in results]
+
+    def _joined(self, groups: Groups, rows: int) -> Groups:
+        assert groups.offsets
+        return Groups(
+            self._size * groups.segments, _end_to_end(self._made[groups.offsets][0], rows)
+        )
 
     def _of_accumulation(self, work: Accumulate) -> Sequence[Node]:
         assert isinstance(work, Reduce | Scan)
@@ -119,12 +170,18 @@ class _Batch:
         further = work.starts if isinstance(work, Scan) else work.options
         further = tuple(self.lifted(each, len(work.shape)) for each in further)
         groups, merging, shape = work.groups, None, (self._size, *work.shape)
+        extents = elements[0].shape
         if groups and groups.ids and self.has(groups.ids):  # Each example gets segments of its own.
-            (axis,), extents = axes, elements[0].shape
+            (axis,) = axes
             along = building.along(axis - 1, extents[axis], len(work.extents))
             ids = building.reshape(self._made[groups.ids][0], (self._size, *along))
             merging = Merging.of_ids(ids, axis)
-            groups, axes = merging.groups(ids, axis, groups.segments, covers=False), (merging.axis,)
+            groups = merging.groups(ids, axis, groups.segments, covers=False)
+        elif groups and self.has(groups.offsets):
+            merging = Merging(len(extents), (0, *axes))
+            groups = self._joined(groups, extents[axes[0]])
+        if merging:
+            axes = (merging.axis,)
             elements = [merging.merged(each, extents) for each in elements]
             further = tuple(merging.merged(each, shape) if each.shape else each for each in further)
         given = work.label, work.statistic, tuple(elements), tuple(e.dtype for e in work.layouts)

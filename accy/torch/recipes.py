@@ -32,7 +32,7 @@ import torch
 
 from accy.operations.declaration import public
 from accy.program import building
-from accy.program.batching import batched, batched_check
+from accy.program.batching import batched, batched_checks
 from accy.program.derivatives import overlaps
 from accy.program.gradients import gradients, tangents
 from accy.program.nodes import Gather, Node, Reduce, in_order
@@ -200,7 +200,7 @@ def _batched(
         batches[examples[k].node] = node
     results = inner(examples)
     nodes = batched([each.node for each in results], batches)
-    trace.checks = tuple(batched_check(each, batches) for each in trace.checks)
+    trace.checks = tuple(own for each in trace.checks for own in batched_checks(each, batches))
     return [Typed(node, each.dtype) for node, each in zip(nodes, results, strict=True)]
 
 

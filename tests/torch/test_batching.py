@@ -108,7 +108,8 @@ def test_every_examples_ids_are_checked():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (at.segment_sum, "share their offsets"),
+        (partial(at.segment_sum, mode="clip"), "offsets that are clipped"),
+        (lambda x, offsets: at.rolling("sum", x, 2, offsets), "of a window"),
         (at.repeat, "size would differ"),
         (lambda x, ids: at.segment_sum(x, at.segments(segment_ids=ids)), "share their Segments"),
     ],
@@ -131,3 +132,40 @@ def test_autograds_own_batches_of_cotangents(derivative):
 
     x = torch.tensor([1.0, 2.0, -1.0, 0.5], dtype=torch.float64)
     assert_close(derivative(loss, x, vectorize=True), derivative(loss, x))
+
+
+OWN_OFFSETS = torch.tensor([[0, 2, 2, 5], [0, 0, 4, 5], [0, 5, 5, 5]])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(at.segment_sum, at.segment_softmax, at.segment_cumsum, at.segment_argmax),
+        *(
+            partial(at.segment_max, fill=0),
+            partial(at.segment_mean, fill=1),
+            partial(at.segment_shift, fill=0),
+        ),
+        lambda x, offsets: at.segment_sum(x.T, offsets, axis=1),
+        lambda x, offsets: at.linear_scan(x, x, 0, offsets=offsets, initial=1),
+    ],
+)
+def test_each_example_has_offsets_of_its_own(function):
+    def with_gradient(x, offsets):
+        y = function(x, offsets)
+        return y, torch.func.grad(lambda x: (function(x, offsets) * x[0, 0]).sin().sum())(x)
+
+    x = torch.randn(3, 5, 2, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    expected = [torch.stack(each) for each in zip(*map(with_gradient, x, OWN_OFFSETS), strict=True)]
+    assert_close([*torch.vmap(with_gradient)(x, OWN_OFFSETS)], expected)
+
+
+@pytest.mark.parametrize(
+    "bad", [[1, 2, 2, 5], [0, 2, 2, 4], [0, 3, 2, 5], [0, 2, 6, 5], [0, 2, 2, 6]]
+)
+def test_each_examples_offsets_are_checked(bad):
+    for k in range(3):
+        offsets = OWN_OFFSETS.clone()
+        offsets[k] = torch.tensor(bad)
+        with pytest.raises(ValueError, match="must start at 0"):
+            torch.vmap(at.segment_sum)(torch.ones(3, 5), offsets)
