@@ -1,11 +1,11 @@
 """Print the plan for a call. With no CUDA GPU, --device cuda plans for an H100."""
 
 import argparse
-from dataclasses import asdict
 
 import accy
 from accy.arguments.placement import named_device
 from accy.cli import options
+from accy.model.schedule import as_stored
 from accy.runtime.devices import GPU_KINDS, survey
 from accy.runtime.reference import H100
 
@@ -32,7 +32,7 @@ def run(given: argparse.Namespace) -> int:
                 "name": gpu.name,
                 "present": not absent,
                 "format": plan.format.value,
-                "schedule": asdict(plan.schedule),
+                "schedule": as_stored(plan.schedule),
                 "tuned": plan.tuned,
                 "scratch_bytes": plan.scratch_bytes,
                 "stages": stages,

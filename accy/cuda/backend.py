@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from cupy import RawKernel, ndarray
 
 _KEPT_FUNCTIONS = 1024  # CuPy keeps their modules loaded, so a captured graph outlasts this cache.
+# cupy.asarray pins a copy of the whole array, rounded up to a power of two, and keeps it in a pool.
+_MOST_PINNED_BYTES = 2**25
 
 # A kernel, its grid and threads, the positions of its buffers, and its scalars.
 _Launch = tuple["RawKernel", Triple, Triple, tuple[int, ...], tuple[np.generic, ...]]
@@ -44,6 +46,20 @@ def _overlap(a: ndarray, b: ndarray) -> bool:
     cupy.may_share_memory misses the overlap of two DLPack views of one tensor.
     """
     return bool(a.data.ptr < b.data.ptr + b.nbytes and b.data.ptr < a.data.ptr + a.nbytes)
+
+
+def _can_fill(out: ndarray, plan: Plan, operands: Sequence[ndarray]) -> bool:
+    """Whether `out` overlaps no operand, but for the whole of one that the plan may overwrite."""
+    overlapped = {k for k, each in enumerate(operands) if _overlap(out, each)}
+    if not overlapped or len(plan.stages) != 1:
+        return not overlapped
+    ((kernel, _, positions, _),) = plan.stages
+    names = dict(zip(positions, (each.name for each in kernel.buffers), strict=True))
+    return all(
+        names.get(k) in kernel.in_place
+        and (operands[k].data.ptr, operands[k].nbytes) == (out.data.ptr, out.nbytes)
+        for k in overlapped
+    )
 
 
 def _is_dense(array: ndarray) -> bool:
@@ -79,7 +95,13 @@ class CudaBackend:
 
     def upload(self, array: NDArray[np.generic], *, blocking: bool = False) -> ndarray:
         with self._current():
+            if array.nbytes > _MOST_PINNED_BYTES:
+                return self._upload_unpinned(array)
             if array.ndim:
+                # CuPy first copies an ordinary array, but the device reads a pinned one where it
+                # lies, and the caller could refill that too soon.
+                is_pinned = self._cupy.cuda.pinned_memory.is_memory_pinned
+                blocking = blocking or (array.size > 0 and is_pinned(array.ctypes.data))
                 return self._cupy.asarray(array, blocking=blocking)
             # A 0-d array is set byte by byte with memset. A transfer would wait for the device, and
             # could not be captured in a CUDA graph. CuPy's own fill loses the sign of a zero.
@@ -117,7 +139,7 @@ class CudaBackend:
                     results, scratch = scratch, []
                 elif out is None:
                     results = [*map(self._allocate, plan.results)]
-                elif _is_dense(out) and not any(_overlap(out, each) for each in arrays):
+                elif _is_dense(out) and _can_fill(out, plan, arrays):
                     results = [out]
                 else:
                     results = [cupy.empty(out.shape, out.dtype)]
@@ -146,6 +168,13 @@ class CudaBackend:
             stop.record()
             stop.synchronize()
             return float(self._cupy.cuda.get_elapsed_time(start, stop)) / 1000
+
+    def _upload_unpinned(self, array: NDArray[np.generic]) -> ndarray:
+        """The driver passes the array through its own pinned buffers, which have a fixed size."""
+        resident = self._cupy.empty(array.shape, array.dtype, "F" if array.flags.fnc else "C")
+        resident.set(array)
+        self._cupy.cuda.get_current_stream().synchronize()
+        return resident
 
     def _allocate(self, buffer: PlannedBuffer) -> ndarray:
         cupy = self._cupy

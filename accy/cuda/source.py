@@ -1,5 +1,6 @@
 """The source and options that CuPy compiles for a kernel."""
 
+from functools import partial
 from pathlib import Path
 
 from accy.expressions.dtypes import RECORD
@@ -44,13 +45,13 @@ def source(kernel: Kernel) -> str:
 
 def _entry(kernel: Kernel, elements: list[str]) -> str:
     parameters = [
-        *map(_pointer, kernel.buffers, elements),
+        *map(partial(_pointer, kernel), kernel.buffers, elements),
         *(f"{_PLAIN_TYPES[scalar.dtype]} {scalar.name}" for scalar in kernel.scalars),
     ]
     x, y, z = kernel.launch.threads
     # The blocks that must fit on a multiprocessor at once. Without this bound, the assembler spills
     # registers to fit more.
-    blocks = dict(kernel.constants).get("RESIDENT_BLOCKS", 1)
+    blocks = "that_fit(RESIDENT_BLOCKS)" if "RESIDENT_BLOCKS" in dict(kernel.constants) else "1"
     return (
         f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
         f"{function_name(kernel)}({', '.join(parameters)})"
@@ -61,8 +62,9 @@ def _element(buffer: BufferParameter) -> str:
     return RECORD if buffer.accumulators else _TYPES.get(buffer.dtype, buffer.dtype)
 
 
-def _pointer(buffer: BufferParameter, element: str) -> str:
-    # A buffer that is updated is not __restrict__, because other blocks may write to it.
+def _pointer(kernel: Kernel, buffer: BufferParameter, element: str) -> str:
+    # Other blocks may write to a buffer that is updated, and in place, two buffers are one.
+    is_in_place = buffer.name in kernel.in_place or (kernel.in_place and buffer.access == "write")
     const = "const " if buffer.access == "read" else ""
-    restrict = "" if buffer.access == "update" else " __restrict__"
+    restrict = "" if buffer.access == "update" or is_in_place else " __restrict__"
     return f"{const}{element}*{restrict} {buffer.name}"

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from accy.errors import InvalidArtifact
@@ -11,7 +10,7 @@ from accy.export import artifacts, manifest
 from accy.kernel_cache import digest, replace
 from accy.model.device import ArtifactFormat
 from accy.model.pipeline import Pipeline
-from accy.model.schedule import Schedule
+from accy.model.schedule import Schedule, as_stored
 from accy.model.validation import validate
 
 FORMAT = "accy.export"
@@ -42,7 +41,7 @@ def write(
         "version": VERSION,
         "artifact_format": format.value,
         "operation": operation,
-        "schedule": asdict(schedule),
+        "schedule": as_stored(schedule),
         "pipeline": manifest.write_pipeline(pipeline, scalars),
         "kernels": kernels,
     }

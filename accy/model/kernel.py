@@ -52,6 +52,8 @@ class Kernel:
     fields: tuple[str, ...] = ()  # The dtypes in its accumulator, `Acc`.
     arithmetic: tuple[Routine, ...] = ()  # Functions for the source to call, such as `combine`.
     accesses: tuple[Routine, ...] = ()  # Functions that use its buffers, such as `load`.
+    # The buffers whose very memory its one result may be, as a thread reads only what it writes.
+    in_place: tuple[str, ...] = ()
 
     def __hash__(self) -> int:
         # Every new plan hashes its kernels, and all their fields would take long to hash.

@@ -43,10 +43,7 @@ class Program:
         """
         plan, gpu, arrays = self._check(operands, scalars, device)
         backend, from_host = backend_of(gpu), bool(arrays) and isinstance(arrays[0], np.ndarray)
-        # If nothing is downloaded, the call returns before the device is done. The upload must then
-        # block, or the caller could overwrite a pinned array that is still being read.
-        upload = functools.partial(backend.upload, blocking=not from_host)
-        placed = [upload(each) if isinstance(each, np.ndarray) else each for each in arrays]
+        placed = [backend.upload(each) if isinstance(each, np.ndarray) else each for each in arrays]
         results = backend.run(plan, placed, download=from_host)
         return results[0] if len(results) == 1 else tuple(results)
 

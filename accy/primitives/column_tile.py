@@ -35,10 +35,12 @@ def lanes_within_rows(stages: Stages, most: int, width: Derivation) -> int:
 
 
 def most_lanes(stages: Stages, operator: Monoid, *bindings: Binding) -> int:
+    """The longest vector along the last axis. An array without that axis does not limit it."""
     if stages.gpu.exports:
         return 1
     most = min(max(_MOST_VECTOR_BYTES // bucket(operator.nbytes), 1), 16)
-    return cuda_vector(most, *(b.expression for b in bindings)).lanes if stages.is_cuda else 4
+    arrays = [array for each in bindings for array in each.along_last_axis()]
+    return cuda_vector(most, arrays).lanes if stages.is_cuda else 4
 
 
 def in_row(lanes: int) -> Patch:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from accy.errors import DeviceLimitExceeded
-from accy.expressions.access import NamedArray, Space
+from accy.expressions.access import NamedArray, Space, arrays_of
 from accy.expressions.dtypes import CARRIERS, RECORD
 from accy.expressions.expression import Expression
 from accy.expressions.operators import Monoid
@@ -82,6 +82,15 @@ class Binding(NamedTuple):
     def flattened(self) -> "Binding":
         """The same cells as one column, so that a vector may run on from one row into the next."""
         return self._replace(space=Space(self.space.rows + self.space.columns))
+
+    @property
+    def accessed(self) -> list[NamedArray]:
+        return arrays_of("read", self.expression) + arrays_of("write", self.expression)
+
+    def along_last_axis(self) -> list[NamedArray]:
+        """The arrays that may move in vectors. The others have one element for a whole line."""
+        last = (*self.space.rows, *self.space.columns)[-1:]
+        return [array for array in self.accessed if array.axes[-1:] == last]
 
     def as_run(self) -> Function:
         return self._function(run_routine(self.expression, self.space))
@@ -195,6 +204,7 @@ class Stages:
         fields: Sequence[str] = (),
         arithmetic: Sequence[Routine] = (),
         functions: Sequence[Function] = (),
+        in_place: Sequence[str] = (),
     ) -> None:
         """Launches the kernel `name`, which is given as folder/file.entry.
 
@@ -244,6 +254,7 @@ class Stages:
             fields=tuple(fields),
             arithmetic=tuple(arithmetic),
             accesses=tuple(function.routine for function in functions),
+            in_place=tuple(in_place),
         )
         # The digest tells apart kernels that differ in any way, such as in their loads.
         digest = hashlib.sha256(repr(kernel).encode()).hexdigest()[:8]

@@ -1,14 +1,17 @@
 """The shapes in which kernels take their elements, and the shared memory that those need."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 
-from accy.expressions.access import arrays_of
+from accy.expressions.access import NamedArray
 from accy.expressions.dtypes import RECORD
-from accy.expressions.expression import Expression
 from accy.expressions.routines import Patch
 from accy.model.derivation import Derivation, ceil_div, maximum
+from accy.model.device import ArtifactFormat, Target
 from accy.model.schedule import Schedule
-from accy.primitives.stages import Stages
+from accy.primitives.stages import Binding, Stages
 
 # What a shader's thread moves as one vector, in a flat array.
 QUAD = Patch(rows=4, lanes=4, whole_rows=True, overhangs=True)
@@ -37,12 +40,31 @@ def tile_of(schedule: Schedule) -> int:
     return schedule.items if is_serial(schedule) else schedule.threads * schedule.items
 
 
-def cuda_vector(items: int, *expressions: Expression) -> Patch:
+def launch_bounds(schedule: Schedule, default_threads: int = 0) -> dict[str, int]:
+    """The blocks that a CUDA kernel's registers must leave room for, if that is more than one."""
+    resident = schedule.resident or default_threads // schedule.threads
+    return {"RESIDENT_BLOCKS": resident} if resident > 1 else {}
+
+
+def with_resident(schedules: list[Schedule], gpu: Target, *threads: int) -> list[Schedule]:
+    """The schedules, and on CUDA the first again, with room for each such number of threads."""
+    firsts = schedules[:1] if gpu.format is ArtifactFormat.CUDA_PTX else []
+    return schedules + [replace(s, resident=n // s.threads) for s in firsts for n in threads]
+
+
+def cuda_vector(items: int, arrays: Iterable[NamedArray]) -> Patch:
     """The longest vector that divides a thread's items, and is at most 16 bytes in every array."""
-    arrays = arrays_of("read", *expressions) + arrays_of("write", *expressions)
     widest = max((16 if a.dtype == RECORD else itemsize(a.dtype) for a in arrays), default=4)
     lanes = min(16 // widest, items & -items)
     return Patch(rows=lanes, lanes=lanes, whole_rows=True)
+
+
+def has_lines_of(stages: Stages, load: Binding, lanes: int) -> bool:
+    """Whether a flat load gathers or broadcasts lines whose length is a multiple of `lanes`."""
+    axes = load.space.rows
+    if len(axes) < 2 or all(each.axes == axes for each in load.accessed):
+        return False
+    return bool(stages.observe(lambda n: n > 0 and n % lanes == 0, load.sizes[axes[-1]]))
 
 
 def patch_for(width: int, most_columns: int = 16) -> Patch:

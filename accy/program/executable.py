@@ -276,8 +276,7 @@ class Executable:
         slot, device = self._slot(node), self._request.device
         if slot in self._on_host and isinstance(device, Gpu):
             if slot not in self._resident:
-                # With no download to wait for, the caller could refill a pinned array too soon.
-                uploading = partial(steps.upload, device, not self._request.ends_on_host)
+                uploading = partial(steps.upload, device, False)
                 self._resident[slot] = self._transformed(uploading, slot)
             return self._resident[slot]
         return slot

@@ -15,7 +15,8 @@ class Backend(Protocol):
     def upload(self, array: HostArray, *, blocking: bool = False) -> Array:
         """A resident copy of an array in native byte order, of any layout.
 
-        Unless `blocking`, the device may still be reading a pinned array when this returns.
+        The caller may then change the array. Unless `blocking`, only work on the current stream is
+        sure to see the copy.
         """
 
     def download(self, array: Resident) -> HostArray: ...

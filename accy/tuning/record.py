@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
-from accy.model.schedule import Schedule
+from accy.model.schedule import Schedule, as_stored
 from accy.tuning.key import TuningKey
 
 FORMAT = "accy.tuning-record"
@@ -29,7 +29,8 @@ class Record:
 
 
 def as_json(record: Record) -> dict[str, object]:
-    return {"format": FORMAT, "version": VERSION, **asdict(record), "key": stored_key(record.key)}
+    parts = {"key": stored_key(record.key), "schedule": as_stored(record.schedule)}
+    return {"format": FORMAT, "version": VERSION, **asdict(record), **parts}
 
 
 def stored_key(key: TuningKey) -> dict[str, object]:
@@ -49,8 +50,12 @@ def parse(stored: bytes) -> Record:
         if key.pop("version") != VERSION:
             raise ValueError("its key is of another version")
         key = TuningKey(**key | {"buckets": tuple(key["buckets"])})
+        if "delays" in schedule:
+            first, later = schedule["delays"]
+            schedule["delays"] = first, later
         record = Record(key=key, schedule=Schedule(**schedule), **fields)
         counts = record.schedule.threads, record.schedule.items, *key.buckets
+        counts += schedule.get("resident", 1), *schedule.get("delays", ())
         times = record.seconds, record.runner_up_seconds or 1, record.default_seconds or 1
         names = record.device, record.schedule.algorithm, key.family, key.operation, key.dtype
         if {*map(type, counts)} != {int} or {*map(type, names)} != {str} or not min(times) > 0:

@@ -7,7 +7,7 @@ import pytest
 
 import accy
 from accy.cuda.backend import CudaBackend
-from accy.runtime import devices
+from accy.runtime import devices, planner
 from accy.runtime.devices import survey
 from tests.emulator import cupy as emulated
 from tests.support import assert_cumsum, assert_segment_sum, offsets_of, sample
@@ -199,19 +199,64 @@ def test_missing_cupy(monkeypatch, fresh_survey):
         accy.cumsum([1], device="cuda")
 
 
-def test_an_upload_is_waited_for_if_nothing_else_is(emulator, monkeypatch):
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_an_upload_is_waited_for_only_if_it_is_pinned(emulator, monkeypatch, is_pinned):
+    """The caller could refill a pinned array while the device reads it."""
     out, waited, asarray = accy.asarray(np.zeros(3), emulator), [], emulated.asarray
     monkeypatch.setattr(
         emulated, "asarray", lambda x, blocking: waited.append(blocking) or asarray(x)
     )
+    monkeypatch.setattr(emulated.cuda.pinned_memory, "is_memory_pinned", lambda _: is_pinned)
     accy.cumsum(np.ones(3), out=out, device=emulator)
-    accy.segment_sum(out, [0, 1, 2, 3], out=out, mode="clip")
-    accy.segment_sum(out, segment_ids=[2, 1, 0], num_segments=3, out=out, mode="drop")
+    accy.segment_sum(out, [0, 1, 3], weights=np.ones(3), mode="clip")
+    accy.cumsum(out.reshape((1, 3)), 0, initial=np.ones(3))
     build = accy.pipelines.Builder()
     operands = build.operand("float64", 3), build.operand("int64", 2)
     build.segment_sum(*operands, build.result("float64", 1))
     build.finish("test.sum").run(out, np.int64([0, 3]), scalars=[])
-    assert waited == [True, False, False, True]
+    assert waited == [is_pinned] * 5
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.transpose, np.flipud])
+def test_a_large_upload_pins_no_copy(cupy, monkeypatch, view):
+    x = view(sample((300, 7), "float32"))
+    monkeypatch.setattr("accy.cuda.backend._MOST_PINNED_BYTES", x.nbytes - 1)
+    with monkeypatch.context() as patched:
+        patched.delattr(cupy, "asarray")
+        resident = accy.asarray(x, "cuda")
+    np.testing.assert_array_equal(accy.to_numpy(resident), x)
+
+
+@pytest.mark.parametrize(
+    ("function", "source", "copies"),
+    [
+        (lambda x, y: 2 * x + y, np.s_[:-1], 0),
+        (lambda x, y: 2 * x + y, np.s_[1:], 1),
+        (lambda x, y: x[::-1] + y, np.s_[:-1], 1),
+        (lambda x, y: x + x[::-1], np.s_[:-1], 1),
+        (lambda x, y: x - x[0], np.s_[:-1], 1),
+    ],
+    ids=["in place", "shifted", "reversed", "also reversed", "also broadcast"],
+)
+def test_a_map_overwrites_only_what_it_reads_in_place(cupy, monkeypatch, function, source, copies):
+    host, y, copied, copyto = sample(9001, "int32"), sample(9000, "int32"), [], cupy.copyto
+    monkeypatch.setattr(cupy, "copyto", lambda *pair: copied.append(copyto(*pair)))
+    x = cupy.asarray(host)
+    accy.fuse(function)(x[source], cupy.asarray(y), out=x[:-1])
+    np.testing.assert_array_equal(accy.to_numpy(x)[:-1], function(host[source], y))
+    assert len(copied) == copies
+
+
+@pytest.mark.parametrize(("word", "size"), [("uint32", 12_001), ("uint64", 12_002)])
+def test_a_sort_takes_status_words_of_either_width(cupy, monkeypatch, word, size):
+    """The eight passes wrap the words' tags several times."""
+    if word == "uint64":  # A fresh planner makes the pipeline again, and keeps it from other tests.
+        monkeypatch.setattr("accy.primitives.sort.radix._MOST_FOR_32_BITS", 9000)
+        monkeypatch.setattr(planner, "_planner", planner._planner.__wrapped__)
+    x = np.random.default_rng(0).integers(-(2**63), 2**63, size)
+    kernel = accy.explain(accy.sort, x, device="cuda").stages[-1].kernel
+    assert [each.dtype for each in kernel.buffers if each.name == "tile_status"] == [word]
+    np.testing.assert_array_equal(accy.sort(x, device="cuda"), np.sort(x))
 
 
 def test_a_byte_swapped_view_is_refused(cupy):

@@ -70,10 +70,10 @@ def _pointer_into(memory, offset):
 
 
 class ndarray:
-    def __init__(self, host, slack, device, mem=None):
+    def __init__(self, host, slack, device, mem=None, order="C"):
         """Or, as CuPy's is made: from a shape, a dtype and a pointer."""
         if isinstance(device, MemoryPointer):
-            host, mem = device._host.view(slack).reshape(host), device.mem
+            host, mem = device._host.view(slack).reshape(host, order=order), device.mem
             slack, device = (), device.device.id
         self._host, self._slack = host, slack
         self.device = Device(device)
@@ -101,6 +101,11 @@ class ndarray:
     def get(self):
         return self._host.copy()
 
+    def set(self, host):
+        assert (host.dtype, host.shape) == (self.dtype, self.shape)
+        events.append(("upload", _current.device, _current.stream))
+        self._host[...] = host
+
     def tolist(self):
         return self._host.tolist()
 
@@ -108,7 +113,7 @@ class ndarray:
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
 
-def empty(shape, dtype):
+def empty(shape, dtype, order="C"):
     """Between two guard pages, and as near to the second as 16-byte alignment allows."""
     nbytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
     if nbytes > MEMORY_BYTES:
@@ -116,7 +121,7 @@ def empty(shape, dtype):
     if _current.allocator:
         pointer = _current.allocator(nbytes)
         pointer._host[:] = RUBBISH
-        return ndarray(shape, dtype, pointer)
+        return ndarray(shape, dtype, pointer, order=order)
     page = mmap.PAGESIZE
     mapping = np.frombuffer(mmap.mmap(-1, (-(-nbytes // page) + 2) * page), np.uint8)
     for guard in (mapping[:page], mapping[-page:]):
@@ -125,7 +130,7 @@ def empty(shape, dtype):
     usable[:] = RUBBISH
     start = (usable.size - nbytes) // 16 * 16
     events.append(("allocate", _current.device, _current.stream))
-    host = usable[start : start + nbytes].view(dtype).reshape(shape)
+    host = usable[start : start + nbytes].view(dtype).reshape(shape, order=order)
     return ndarray(host, (usable[:start], usable[start + nbytes :]), _current.device)
 
 
@@ -138,10 +143,7 @@ def zeros(shape, dtype):
 def asarray(host, dtype=None, blocking=False):
     host = np.asarray(host, dtype)
     # Like CuPy, it keeps Fortran order.
-    fortran = host.flags.f_contiguous and not host.flags.c_contiguous
-    array = empty(host.shape[::-1] if fortran else host.shape, host.dtype)
-    if fortran:
-        array = ndarray(array._host.T, array._slack, _current.device)
+    array = empty(host.shape, host.dtype, "F" if host.flags.fnc else "C")
     events.append(("upload", _current.device, _current.stream))
     array._host[...] = 0 if host.ndim == 0 and host == 0 else host  # CuPy takes -0.0 for 0.
     return array
@@ -250,6 +252,7 @@ cuda = SimpleNamespace(
     get_current_stream=lambda: SimpleNamespace(
         is_capturing=lambda: False, record=Event, synchronize=lambda: None
     ),
+    pinned_memory=SimpleNamespace(is_memory_pinned=lambda address: False),
     driver=SimpleNamespace(CUDADriverError=type("CUDADriverError", (RuntimeError,), {})),
     get_elapsed_time=lambda start, stop: 1000 * (stop.time - start.time),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),

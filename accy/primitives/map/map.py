@@ -103,7 +103,8 @@ def add_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -
     count, lanes = rows * width, schedule.items
     stages.build.bound(count, MAX_LENGTH)
     if stages.is_cuda:
-        lanes = cuda_vector(schedule.items, load.expression, store.expression).lanes
+        lanes = cuda_vector(schedule.items, load.accessed + store.accessed).lanes
+    in_place = _overwritable(load, store) if stages.is_cuda else []
     vector = lanes if lanes > 1 else 0
     # If every vector lies within one row, then even gathered and broadcast rows move as vectors.
     by_rows = bool(load.space.columns) and stages.observe(lambda each: each % lanes == 0, width)
@@ -123,4 +124,15 @@ def add_map(stages: Stages, schedule: Schedule, load: Binding, store: Binding) -
         constants={"ITEMS": schedule.items, "VECTOR_ITEMS": lanes, "BY_ROWS": int(by_rows)},
         fields=fields,
         functions=[*map(load.as_load, shapes), *(store.as_store(fields, each) for each in shapes)],
+        in_place=in_place,
     )
+
+
+def _overwritable(load: Binding, store: Binding) -> list[str]:
+    """The arrays of which each element is read only to make the same element of the one result."""
+    axes, reads = (*load.space.rows, *load.space.columns), [*load.expression.details("read")]
+    writes = [(array.axes, indexed) for array, indexed in store.expression.details("write")]
+    if writes != [(axes, ())] or len(store.accessed) > 1:
+        return []
+    strays = {array for array, indexed in reads if indexed or array.axes != axes}
+    return [array.name for array in load.accessed if array not in strays]

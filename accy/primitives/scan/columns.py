@@ -68,6 +68,8 @@ def serial_schedules(width: int) -> list[Schedule]:
 
 def candidates(gpu: Gpu, operator: Monoid, rows: int, width: int) -> list[Schedule]:
     tiled = [Schedule(tiled_algorithm(gpu), *shape) for shape in tile_shapes(gpu, operator.nbytes)]
+    if gpu.format is ArtifactFormat.CUDA_PTX:
+        tiled = look_back.with_variants(tiled, gpu)
     walk = _WALK if rows <= WALKED_ROWS else []
     if gpu.software:
         return serial_schedules(width) + walk + tiled
@@ -148,7 +150,7 @@ class ColumnScan:
             if entry == "look_back":
                 scalars["tree_slots"] = slots = look_back.tree_slots(operator, tiles, columns)
                 buffers = {"tile_status": look_back.tile_status(stages, slots * bands)}
-                constants |= look_back.constants(operator, schedule.threads, columns)
+                constants |= look_back.constants(operator, schedule, columns)
                 shared_bytes += look_back.shared_bytes(operator, columns)
         elif stages.is_cuda:
             assert store  # `column_walk` has one tile, and so no stage that only reduces.

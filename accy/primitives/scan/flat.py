@@ -146,7 +146,8 @@ def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
     # occupancy.
     fallback = [replace(schedule, items=max(16 // bucket(nbytes), 1) * 4) for schedule in _FALLBACK]
     if gpu.format is ArtifactFormat.CUDA_PTX:
-        return [Schedule("look_back", t, _items_in(n, nbytes)) for t, n in _LOOK_BACK] + tiled
+        shapes = [Schedule("look_back", t, _items_in(n, nbytes)) for t, n in _LOOK_BACK]
+        return look_back.with_variants(shapes, gpu) + tiled
     return _SERIAL + tiled[:-1] + fallback + tiled[-1:] if gpu.software else fallback + tiled
 
 
@@ -177,10 +178,10 @@ def _add(
     constants, patch, arithmetic = {"ITEMS": items}, QUAD, []
     shared_bytes = group_scan_bytes(stages, threads, items // 4, nbytes)
     if stages.is_cuda:
-        patch = cuda_vector(items, *(each.expression for each in (load, store) if each))
+        patch = cuda_vector(items, load.accessed + (store.accessed if store else []))
         constants["VECTOR_ITEMS"] = patch.lanes
     if entry == "look_back":
-        constants |= look_back.constants(operator, threads)
+        constants |= look_back.constants(operator, schedule)
         shared_bytes += look_back.shared_bytes(operator)
     if entry == "decoupled_fallback":
         arithmetic = word_routines(operator)

@@ -1,11 +1,17 @@
 """The tile status and the constants of look_back.cuh."""
 
+from dataclasses import replace
+
 from accy.expressions.operators import Monoid
 from accy.model.derivation import Derivation, ceil_div
+from accy.model.device import Target
+from accy.model.schedule import Schedule
 from accy.primitives.stages import Argument, Stages
-from accy.primitives.tiles import segmented_bytes
+from accy.primitives.tiles import launch_bounds, segmented_bytes, with_resident
 
 _MOST_LEVELS = 10
+_DELAYS = (1140, 688)  # CUB's, for a sum of float32 on sm_90.
+_OTHER_DELAYS = [(450, 350), (0, 20)]  # CUB's where it has no tuning, and next to none.
 
 
 def tree_slots(operator: Monoid, tiles: Derivation, columns: int = 1) -> Derivation:
@@ -19,11 +25,19 @@ def tile_status(stages: Stages, slots: Derivation) -> Argument:
     return stages.scratch(slots + 1, "uint64", zeroed=True).updated()
 
 
-def constants(operator: Monoid, threads: int, columns: int = 1) -> dict[str, int]:
+def with_variants(schedules: list[Schedule], gpu: Target) -> list[Schedule]:
+    """The schedules, and the first again with other launch bounds, and with other delays."""
+    delayed = [replace(schedules[0], delays=each) for each in _OTHER_DELAYS]
+    return with_resident(schedules, gpu, 1024) + delayed
+
+
+def constants(operator: Monoid, schedule: Schedule, columns: int = 1) -> dict[str, int]:
     # Several blocks must share a multiprocessor, so that some load while one waits for its prefix.
-    # An operator with several fields needs more registers, so it gets fewer resident threads.
-    resident = 768 if len(operator.fields) == 1 else 512 if operator.nbytes <= 16 else 256
-    return {"FAN": _fan(columns), "RESIDENT_BLOCKS": max(resident // threads, 1)}
+    # As in CUB, one word needs no bound for that. A wider accumulator would take more registers.
+    threads = 768 if len(operator.fields) == 1 else 512 if operator.nbytes <= 16 else 0
+    first, later = schedule.delays or _DELAYS
+    bounds = launch_bounds(schedule, threads if operator.nbytes > 4 else 0)
+    return {"FAN": _fan(columns), "FIRST_DELAY": first, "LATER_DELAY": later} | bounds
 
 
 def shared_bytes(operator: Monoid, columns: int = 1) -> int:

@@ -1,14 +1,18 @@
 """The stages of a segment reduction in which every tile takes an equal share of rows plus ends."""
 
-from dataclasses import replace
 from functools import lru_cache, partial
 
-from accy.expressions.access import arrays_of
 from accy.expressions.routines import Patch
 from accy.model.derivation import ceil_div
 from accy.model.device import Gpu
 from accy.model.schedule import Schedule
-from accy.primitives.column_tile import ColumnTile, in_row, lanes_within_rows, most_lanes
+from accy.primitives.column_tile import (
+    ColumnTile,
+    in_row,
+    lanes_within_rows,
+    most_lanes,
+    tile_columns,
+)
 from accy.primitives.scan import columns
 from accy.primitives.segment.reduction import Reduction
 from accy.primitives.stages import HELPER_THREADS, Argument
@@ -16,14 +20,22 @@ from accy.primitives.tiles import (
     QUAD,
     bound_width,
     group_scan_bytes,
+    has_lines_of,
     is_serial,
+    launch_bounds,
     patch_constants,
     patch_for,
     segmented_bytes,
+    with_resident,
 )
+from accy.tuning.key import bucket
 
 _FLAT = [(256, 16), (128, 16), (128, 8)]
-_FLAT_AND_WIDE = [(128, 4), (64, 4)]  # For an accumulator that would overflow shared memory.
+# With more items, a wide accumulator's registers and shared memory leave room for few groups.
+_FLAT_AND_WIDE = [(128, 4), (64, 4)]
+_BANDS = [(256, 32), (128, 32), (128, 64)]
+_BAND_BYTES = 64  # The most that a lane's vector of accumulators may take.
+_NARROW = 16  # Teams that walk down rows of so few columns would each read a part of a cache line.
 # Each entry is a limit on the mean length of a segment, and the (rows, segment ends) that a serial
 # thread takes in one step below that limit.
 _STEPS = [(1.5, (3, 3)), (6, (4, 2)), (16, (4, 1))]
@@ -31,9 +43,16 @@ _STEPS = [(1.5, (3, 3)), (6, (4, 2)), (16, (4, 1))]
 
 @lru_cache(64)
 def group_schedules(gpu: Gpu, nbytes: int, is_flat: bool) -> list[Schedule]:
-    flat = _FLAT if nbytes <= 8 else _FLAT + _FLAT_AND_WIDE
+    flat = _FLAT if nbytes <= 8 else _FLAT_AND_WIDE + _FLAT
     shapes = flat if is_flat else columns.tile_shapes(gpu, nbytes)
-    return [Schedule("merge_path", *shape) for shape in shapes]
+    return with_resident([Schedule("merge_path", *shape) for shape in shapes], gpu, 1280)
+
+
+def band_schedules(gpu: Gpu, nbytes: int, width: int) -> list[Schedule]:
+    """There are none for an export, whose tiles may not move vectors."""
+    if gpu.exports or width <= _NARROW or 4 * nbytes > _BAND_BYTES:
+        return []
+    return with_resident([Schedule("merge_bands", *shape) for shape in _BANDS], gpu, 256, 1280)
 
 
 def serial_schedules(width: int) -> list[Schedule]:
@@ -48,7 +67,9 @@ class MergePath:
 
     def __init__(self, reduction: Reduction, schedule: Schedule) -> None:
         self.reduction, self.schedule, self.stages = reduction, schedule, reduction.stages
-        if reduction.is_flat and not is_serial(schedule):
+        if schedule.algorithm == "merge_bands":
+            self.tile_items = schedule.threads // self._band()[0] * schedule.items
+        elif reduction.is_flat and not is_serial(schedule):
             # A group's loads start at a multiple of four, up to three rows before its tile.
             self.tile_items = schedule.threads * schedule.items - 4
         else:
@@ -68,6 +89,8 @@ class MergePath:
         buffers = {"splits": self.splits} | {name: each.written() for name, each in left.items()}
         if is_serial(self.schedule):
             self._walk_tiles(buffers)
+        elif self.schedule.algorithm == "merge_bands":
+            self._reduce_bands(buffers)
         else:
             (self._reduce_flat if self.reduction.is_flat else self._reduce_columns)(buffers)
         (self._join_flat if self.reduction.is_flat else self._join_columns)()
@@ -90,7 +113,7 @@ class MergePath:
         nbytes = reduction.operator.nbytes
         tile_bytes = threads * items * (nbytes + 1)  # A total and a flag for each row.
         scan_bytes = group_scan_bytes(self.stages, threads, items // 4, segmented_bytes(nbytes))
-        quad = QUAD._replace(within_line=self._has_lines_of_quads())
+        quad = QUAD._replace(within_line=has_lines_of(self.stages, reduction.load, 4))
         shapes = [quad._replace(overhangs=False), None] if self.stages.is_cuda else [quad]
         reduction.add(
             "merge_path.reduce_tiles",
@@ -99,15 +122,35 @@ class MergePath:
             groups=self.tiles,
             threads=threads,
             shared_bytes=tile_bytes + scan_bytes,
-            constants=self.constants | {"ITEMS": items},
+            constants=self.constants | {"ITEMS": items} | launch_bounds(self.schedule),
         )
 
-    def _has_lines_of_quads(self) -> bool:
-        """Whether the load gathers or broadcasts lines whose length is a multiple of four."""
-        load, axes = self.reduction.load, self.reduction.load.space.rows
-        if len(axes) == 1 or all(each.axes == axes for each in arrays_of("read", load.expression)):
-            return False
-        return bool(self.stages.observe(lambda n: n > 0 and n % 4 == 0, load.sizes[axes[-1]]))
+    def _band(self) -> tuple[int, int]:
+        """The lanes in a team, and the columns in each one's vector."""
+        reduction, stages = self.reduction, self.stages
+        most = most_lanes(stages, reduction.operator, reduction.load, reduction.store)
+        most = min(most, _BAND_BYTES // bucket(reduction.operator.nbytes))
+        lanes = lanes_within_rows(stages, most, reduction.width)
+        return stages.observe(tile_columns, ceil_div(reduction.width, lanes)), lanes
+
+    def _reduce_bands(self, buffers: dict[str, Argument]) -> None:
+        reduction, threads, (team, lanes) = self.reduction, self.schedule.threads, self._band()
+        nbytes = lanes * reduction.operator.nbytes
+        batch = 1 if reduction.is_long else min(max(_BAND_BYTES // nbytes, 2), 8)
+        shapes = [in_row(lanes), None] if self.stages.is_cuda else [in_row(lanes)]
+        constants = {"TEAM": team, "VECTOR_ITEMS": lanes, "BATCH": batch}
+        # Light arithmetic fits the 64 registers that half occupancy leaves. More might spill.
+        is_light = nbytes <= 32 and batch > 1 and len(reduction.load.along_last_axis()) <= 2
+        constants |= launch_bounds(self.schedule, 1024 if is_light else 0)
+        reduction.add(
+            "merge_bands.reduce_bands",
+            buffers,
+            [*map(reduction.load.as_load, shapes), *map(reduction.storing, shapes)],
+            groups=self.tiles * ceil_div(reduction.width, team * lanes),
+            threads=threads,
+            shared_bytes=4 * (self.tile_items + threads // team) + threads * nbytes + 16,
+            constants=self.constants | constants,
+        )
 
     def _reduce_columns(self, buffers: dict[str, Argument]) -> None:
         reduction, schedule, stages = self.reduction, self.schedule, self.stages
@@ -125,7 +168,9 @@ class MergePath:
             shared_bytes=tile.shared_bytes(schedule)
             + self.tile_items // 8
             + 32,  # With head flags.
-            constants=self.constants | tile._replace(stored=stored).constants(schedule),
+            constants=self.constants
+            | tile._replace(stored=stored).constants(schedule)
+            | launch_bounds(schedule),
         )
 
     def _walk_tiles(self, buffers: dict[str, Argument]) -> None:
@@ -166,10 +211,14 @@ class MergePath:
         if is_serial(self.schedule):
             schedule = stages.observe(lambda w: columns.serial_schedules(w)[0], reduction.width)
         else:
-            schedule = replace(self.schedule, algorithm=columns.tiled_algorithm(stages.gpu))
-        shape = self.tiles, reduction.width
+            shape = self.schedule.threads, self.schedule.items
+            if self.schedule.algorithm == "merge_bands":
+                shapes = columns.tile_shapes(stages.gpu, reduction.operator.nbytes)
+                shape = next((each for each in shapes if each[0] == shape[0]), shapes[0])
+            schedule = Schedule(columns.tiled_algorithm(stages.gpu), *shape)
+        extents = self.tiles, reduction.width
         columns.ColumnScan(
-            stages, schedule, reduction.operator, *shape, "words", head_flags=self.tile_heads
+            stages, schedule, reduction.operator, *extents, "words", head_flags=self.tile_heads
         ).add_between(self.carries, prefixes)
         reduction.add(
             "merge_columns.join_tiles",

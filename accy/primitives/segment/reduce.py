@@ -24,6 +24,7 @@ from accy.primitives.segment.lines import add_lines, suits_lines
 from accy.primitives.segment.offsets import flag_decrease
 from accy.primitives.segment.on_cpu import add_merge_path
 from accy.primitives.segment.reduction import Reduction
+from accy.primitives.segment.teams import Lines, team_schedules
 from accy.primitives.stages import Stages
 
 _THREAD = [Schedule("thread", threads) for threads in (128, 256)]
@@ -74,8 +75,15 @@ class SegmentReduce(Fused):
         return int(self.rows(sizes) + sizes["segments"]) * max(self.width(sizes), 1)
 
     def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
-        rows, is_flat = self.rows(sizes), not self.space.columns
-        balanced = merge_path.group_schedules(gpu, self.operator.nbytes, is_flat)
+        rows, is_flat, operator = self.rows(sizes), not self.space.columns, self.operator
+        balanced = merge_path.group_schedules(gpu, operator.nbytes, is_flat)
+        bands = merge_path.band_schedules(gpu, operator.nbytes, self.width(sizes))
+        # Gathered rows come from the cache, which is fast enough for shared memory to hold them up.
+        gathers = any(indexed for _, indexed in self.load.details("read"))
+        balanced = bands + balanced if gathers else balanced + bands
+        if rows and is_flat and operator.commutative and not self.offsets:
+            is_long = self.load.is_long or operator.combine.is_long
+            balanced = team_schedules(gpu, operator.nbytes, is_long) + balanced
         if gpu.software:
             balanced = merge_path.serial_schedules(self.width(sizes)) + balanced
         direct = _THREAD + _WARP if gpu.software else _WARP + _THREAD
@@ -100,7 +108,11 @@ class SegmentReduce(Fused):
             segments=segments,
             width=width,
         )
-        if schedule.algorithm not in LANES:
+        if schedule.algorithm == "teams":
+            length = stages.sizes["length"]
+            lines = Lines(stages, schedule, self.operator, reduction.store, segments, length)
+            lines.reduce(reduction.load, length)
+        elif schedule.algorithm not in LANES:
             decreasing = None if self.ordered else flag_decrease(stages)
             merge_path.MergePath(reduction, schedule).add(decreasing)
             if decreasing:

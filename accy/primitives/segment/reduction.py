@@ -26,6 +26,12 @@ class Reduction:
     def is_flat(self) -> bool:
         return not self.load.space.columns
 
+    @property
+    def is_long(self) -> bool:
+        """Whether each further copy of its arithmetic in a kernel is slow to compile."""
+        parts = self.load.expression, self.operator.combine, self.store.expression
+        return any(each.is_long for each in parts)
+
     def storing(self, patch: Patch | None = None) -> Function:
         return self.store.as_store(self.operator.fields, patch, counted=True)
 

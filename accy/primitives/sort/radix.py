@@ -1,7 +1,7 @@
 """The passes of a stable radix sort, least significant digit first."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,15 @@ from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH
 from accy.primitives.scan.counts import scan_counts
 from accy.primitives.stages import Argument, Stages
-from accy.primitives.tiles import group_scan_bytes, is_serial, itemsize, opaque, tile_of
+from accy.primitives.tiles import (
+    group_scan_bytes,
+    is_serial,
+    itemsize,
+    launch_bounds,
+    opaque,
+    tile_of,
+    with_resident,
+)
 
 DIGIT_BITS = 8
 BINS = 1 << DIGIT_BITS
@@ -24,6 +32,8 @@ _VULKAN = [Schedule("radix", 256, 15), Schedule("radix", 128, 15)]
 _SERIAL = Schedule("radix_serial", 16, 4112)
 # This many groups fill a GPU. More would add work, as each ends with an atomic for every digit.
 _COUNTING_GROUPS = 1024
+# Up to this many keys, a count and its tag fit 32 bits, even with the last tile's empty slots.
+_MOST_FOR_32_BITS = 2**30 - 2**16
 
 # Adds a pass, given its number and the buffers that it reads and writes.
 AddPass = Callable[[int, dict[str, Argument]], None]
@@ -52,7 +62,7 @@ def radix_schedules(gpu: Target, dtype: str, count: int) -> list[Schedule]:
         tiled = [Schedule("radix", threads, items) for threads in (384, 256)]
     in_one_tile = [schedule for schedule in reversed(tiled) if count <= tile_of(schedule)]
     serial = [_SERIAL] if gpu.software else []
-    return [*dict.fromkeys([*in_one_tile, *serial, *tiled])]
+    return [*dict.fromkeys([*in_one_tile, *serial, *with_resident(tiled, gpu, 1152)])]
 
 
 def sort_by_low_bits(
@@ -66,7 +76,7 @@ def sort_by_low_bits(
     # This sort is not tuned, so its schedule must fit every device of its kind.
     schedule = _VULKAN[-1]
     if stages.is_cuda:
-        schedule = radix_schedules(stages.gpu, "uint32", MAX_LENGTH)[0]
+        schedule = replace(radix_schedules(stages.gpu, "uint32", MAX_LENGTH)[0], resident=3)
     elif stages.gpu.software and not stages.is_at_most(count, tile_of(schedule)):
         schedule = _SERIAL
     in_order = stages.scratch(count)
@@ -133,8 +143,10 @@ class Radix:
         self._add(
             "count_all_digits", groups, {"x": x, "counts": counts.updated()}, {}, PASSES=passes
         )
+        is_narrow = not stages.gpu.exports and stages.is_at_most(self.count, _MOST_FOR_32_BITS)
+        word = "uint32" if is_narrow else "uint64"
         # A ticket for each pass, and then a word for each digit in each tile, which passes share.
-        status = stages.scratch(tiles * BINS + passes, "uint64", zeroed=True).updated()
+        status = stages.scratch(tiles * BINS + passes, word, zeroed=True).updated()
         shared = {"counts": counts, "tile_status": status}
         return lambda number, moved: self._add("onesweep", tiles, moved | shared, {"pass": number})
 
@@ -190,7 +202,7 @@ class Radix:
             "BINS": BINS,
             "KEY_BITS": 8 * itemsize(self.dtype),
             # Several blocks share a multiprocessor, so that some load while others rank.
-            "RESIDENT_BLOCKS": 1 if entry == "sort_tile" else 768 // threads,
+            **({} if entry == "sort_tile" else launch_bounds(self.schedule, 768)),
             **{f"HAS_{name}": 1 for name in buffers},
         }
         if np.dtype(self.dtype).kind == "f":

@@ -16,7 +16,7 @@ from accy.model.device import ArtifactFormat, Gpu, Target
 from accy.model.schedule import Schedule
 from accy.primitives.primitive import MAX_LENGTH, HostArrays, Primitive, Sizes
 from accy.primitives.stages import Stages
-from accy.primitives.tiles import itemsize, opaque
+from accy.primitives.tiles import itemsize, launch_bounds, opaque, with_resident
 from accy.primitives.transpose.on_cpu import add_blocks
 from accy.tuning.key import bucket
 
@@ -79,7 +79,7 @@ class Transpose(Primitive):
         rows, columns, depth = self._matrix(*self.extents(sizes))
         if len(self.axes) == 1 or depth > _DEEPEST:  # Both sides have long contiguous runs.
             return naive
-        tiled = _DIRECT + _TILED if gpu.software else _TILED
+        tiled = _DIRECT + _TILED if gpu.software else with_resident(_TILED, gpu, 256, 2048)
         filled = [s for s in tiled if self._area(s, gpu) // bucket(depth) <= rows * columns]
         return filled + naive + [s for s in tiled if s not in filled]
 
@@ -132,7 +132,8 @@ class Transpose(Primitive):
         constants: dict[str, int | str] = {"HEIGHT": height, "WIDTH": width, "DEPTH": depth}
         constants |= {"ROW_AXIS": len(axes) - 1, "COLUMN_AXIS": axes.index(len(axes) - 1)}
         if stages.is_cuda:
-            constants["VECTOR_ITEMS"] = 16 // nbytes
+            # Unbounded, the path for misaligned arrays takes registers that halve the occupancy.
+            constants |= {"VECTOR_ITEMS": 16 // nbytes, **launch_bounds(schedule, 1536)}
             return _Shape(groups, constants, height * width * depth * nbytes)
         # Padding each row avoids bank conflicts when a warp reads down the columns.
         constants["PITCH"] = pitch = (width + max(32 // height, 1)) * depth

@@ -25,12 +25,18 @@ __device__ inline void publish(volatile uint64* nodes, uint32 at, Segmented pair
     }
 }
 
+// Sleeps, so that polls do not crowd the cache that the aggregates must pass through. A small grid
+// makes few polls, and its time is mostly latency, so it hardly sleeps. CUB has the same threshold.
+__device__ inline void back_off(uint32 nanoseconds) {
+    __nanosleep(gridDim.x < 500 ? 0 : nanoseconds);
+}
+
 // Waits for `count` nodes, at most MOST, that lie STRIDE apart from `first`. The rest of `pairs`
 // get the identity.
 template <int STRIDE, int MOST>
 __device__ inline void await(const volatile uint64* nodes, uint32 first, int count,
                              Segmented (&pairs)[MOST]) {
-    for (;; __nanosleep(20)) {
+    for (;; back_off(LATER_DELAY)) {
         uint64 slots[MOST * SLOTS], ready = READY;
 #pragma unroll
         for (int i = 0; i < MOST * SLOTS; i++) {
@@ -88,6 +94,8 @@ __device__ inline Part look_back(volatile uint64* nodes, uint32 tile, uint32 til
     uint32 column = threadIdx.x % WIDTH, levels = 0;
     while (levels < LEVELS && tile >> FAN * levels != 0) levels++;
     if (threadIdx.x < WIDTH) publish(nodes, tile * WIDTH + column, own);
+    // The tiles just before this one publish at about the same time, and that takes a while.
+    if (warp_index() < levels) back_off(FIRST_DELAY);
 #pragma unroll 1
     for (uint32 height = warp_index(); height < levels; height += WARPS) {
         uint32 level = 0;  // The index of this level's first node.

@@ -7,7 +7,8 @@ __device__ inline Acc fold(Element element, uint32 begin, uint32 end) {
 #pragma unroll 1
     for (; at + 15 * STRIDE < end; at += 16 * STRIDE) {
         Acc part = element(at);
-#pragma unroll
+        // Fewer loads of a wide accumulator are in flight, as they would take too many registers.
+#pragma unroll(sizeof(Acc) <= 8 ? 15 : 5)
         for (int k = 1; k < 16; k++) part = combine(part, element(at + k * STRIDE));
         total = combine(total, part);
     }

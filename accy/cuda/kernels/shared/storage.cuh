@@ -27,6 +27,18 @@ __device__ constexpr uint32 ceil_div(uint32 dividend, uint32 divisor) {
 __device__ constexpr uint32 lesser(uint32 a, uint32 b) { return a < b ? a : b; }
 __device__ constexpr uint32 greater(uint32 a, uint32 b) { return a < b ? b : a; }
 
+// As many of these blocks as a multiprocessor can hold. The assembler ignores a bound past that.
+__device__ constexpr uint32 that_fit(uint32 blocks) {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+    constexpr uint32 MOST_THREADS = 2048;
+#elif __CUDA_ARCH__ > 750
+    constexpr uint32 MOST_THREADS = 1536;
+#else
+    constexpr uint32 MOST_THREADS = 1024;
+#endif
+    return lesser(lesser(blocks, MOST_THREADS / THREADS), 16);
+}
+
 template <class T, int N>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
     T at[N];

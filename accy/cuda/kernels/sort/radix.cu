@@ -67,6 +67,9 @@ __device__ inline void load_items(const T* tile, uint32 filled, T (&items)[ITEMS
 }
 
 #ifdef COUNT_ALL_DIGITS
+constexpr int N = lesser(16 / sizeof(Key), 4);
+static_assert(ITEMS % N == 0, "a thread's keys are whole vectors");
+
 // The empty slots of a partial tile are counted too. They have the last digit, so no digit's start
 // moves.
 KERNEL {
@@ -78,7 +81,16 @@ KERNEL {
     for (uint32 tile = block_index(); tile < ceil_div(count, TILE); tile += groups) {
         uint32 filled = lesser(TILE, count - tile * TILE);
         Key keys[ITEMS];
-        load_items(x + tile * TILE, filled, keys);
+        if (filled == TILE && is_aligned<N>(x)) {  // The keys' order does not matter here.
+#pragma unroll
+            for (int i = 0; i < ITEMS; i += N) {
+                const auto vector = load_vector<N>(x + tile * TILE + i * THREADS + threadIdx.x * N);
+#pragma unroll
+                for (int k = 0; k < N; k++) keys[i + k] = vector.at[k];
+            }
+        } else {
+            load_items(x + tile * TILE, filled, keys);
+        }
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++) {
             const Digit digit = DIGIT(pass);
@@ -181,33 +193,37 @@ union TileItems {
 #ifdef ONESWEEP
 #include "shared/ticket.cuh"
 
-// `tile_status` has a ticket for each pass, and then a word for each digit in each tile, with a
-// count in its low half and a tag in its high half. Tags rise from pass to pass, so the words are
-// cleared only once. A volatile access of 64 bits is a relaxed atomic one, and a tag guards no data
-// outside its word, so no fence is needed.
+// `tile_status` has a ticket for each pass, and then a word for each digit in each tile, with a tag
+// in its top two bits and a count in the rest. A pass leaves a prefix in every word, and the next
+// one counts its own tags on from there, so the words are cleared only once. A volatile access of
+// a word is a relaxed atomic one, and a tag guards no data outside its word, so no fence is needed.
 struct DigitStatus {
-    volatile uint64* words;  // The first tile's word for this thread's digit.
-    uint32 pass;
+    using Word = tile_status_Element;
+    static constexpr int COUNT_BITS = 8 * sizeof(Word) - 2;
+    enum State : uint32 { STALE, OWN_COUNT, PREFIX };
 
-    __device__ uint32 tag(bool is_prefix) const { return 2 * pass + 1 + is_prefix; }
+    volatile Word* words;  // The first tile's word for this thread's digit.
+    uint32 pass;
 
     // Publishes the tile's own count of this digit, or with `is_prefix`, the position in y after
     // the last of those keys.
     __device__ void publish(uint32 tile, bool is_prefix, uint32 count) const {
-        words[tile * BINS] = uint64(tag(is_prefix)) << 32 | count;
+        const uint32 tag = PREFIX * pass + (is_prefix ? PREFIX : OWN_COUNT);
+        words[tile * BINS] = Word(tag) << COUNT_BITS | count;
     }
 
     // Looks back for the position in y of the tile's first key with this digit. Tile 0 always
     // publishes a prefix, so the loop ends there at the latest.
     __device__ uint32 place_of(uint32 tile) const {
         for (uint32 sum = 0;;) {
-            uint64 word = words[(tile - 1) * BINS];
-            if (word >> 32 < tag(false)) {
+            const Word word = words[(tile - 1) * BINS];
+            const uint32 state = (uint32(word >> COUNT_BITS) - PREFIX * pass) % 4;
+            if (state == STALE) {
                 __nanosleep(20);
                 continue;
             }
-            sum += uint32(word), tile--;
-            if (word >> 32 == tag(true)) return sum;
+            sum += uint32(word << 2 >> 2), tile--;
+            if (state == PREFIX) return sum;
         }
     }
 };

@@ -1,0 +1,68 @@
+"""The reductions that keep their accumulators in registers, in both languages, at their edges."""
+
+import numpy as np
+import pytest
+
+import accy
+from benchmarks.programs import edge_dot
+from tests.gpus import AFFINE
+from tests.support import offsets_of, sample
+
+TEAMS = accy.Schedule("teams", 256, 16)
+BANDS = accy.Schedule("merge_bands", 256, 32)
+
+
+@pytest.fixture(params=["vulkan", "emulator", "cuda"])
+def gpu(request):
+    return request.getfixturevalue(request.param)
+
+
+def integers(shape):
+    """Their sums are exact in any order, so one that is missed or repeated shows."""
+    return np.random.default_rng(0).integers(-99, 99, shape).astype("float32")
+
+
+@pytest.mark.parametrize("shape", [(777, 3), (301, 48), (5, 1027), (3, 2052), (1, 70_001)], ids=str)
+def test_teams_reduce_each_line(gpu, shape):
+    x = integers(shape)
+    means = accy.fuse(lambda x: x.mean(-1))(x, device=gpu, schedule=TEAMS)
+    np.testing.assert_allclose(means, x.mean(-1, float), 2e-7)
+
+
+def test_teams_reduce_gathered_lines(gpu):
+    z, (source, target) = integers((50, 3, 16)), np.random.default_rng(0).integers(50, size=(2, 99))
+    result = accy.fuse(edge_dot)(z, source, target, device=gpu, schedule=TEAMS)
+    np.testing.assert_array_equal(result, edge_dot(z, source, target))
+
+
+# With 64 columns, a tile has 512 rows and ends, of which a team takes 32.
+LENGTHS = [0, 0, 1, 31, 32, 33, 0, 1500, *[1] * 600, *[0] * 1100, 511, 512, 2, 700, 0]
+
+
+@pytest.mark.parametrize("width", [17, 64, 260])
+def test_bands_reduce_each_segment(gpu, width):
+    offsets = offsets_of(LENGTHS) + 7  # Some rows at each end are in no segment.
+    x = integers((offsets[-1] + 600, width))
+    result = accy.segment_mean(x, offsets, fill=-1, mode="clip", device=gpu, schedule=BANDS)
+    means = [each.mean(0, float) if len(each) else [-1] * width for each in np.split(x, offsets)]
+    np.testing.assert_allclose(result, means[1:-1], 2e-7)
+
+
+def test_bands_keep_the_order_of_the_rows(gpu):
+    offsets = offsets_of(LENGTHS)
+    b = integers((offsets[-1], 20))
+    a = np.where(b[::-1] < 0, np.float32(-1), np.float32(1))
+    _, result = accy.segment_reduce(AFFINE, (a, b), offsets, device=gpu, schedule=BANDS)
+    expected = np.zeros_like(result)
+    for segment, own_a, own_b in zip(np.repeat(range(len(LENGTHS)), LENGTHS), a, b, strict=True):
+        expected[segment] = own_a * expected[segment] + own_b
+    np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("device", ["emulator", "cuda"])
+@pytest.mark.parametrize(("shape", "axis"), [((301, 48), 1), ((1, 70_001), 1), ((1500, 64), 0)])
+def test_alignment_does_not_change_the_bits(request, device, shape, axis):
+    gpu, x = request.getfixturevalue(device), sample(np.prod(shape) + 1, "float32")
+    views = accy.asarray(x[1:], gpu), accy.asarray(x, gpu)[1:]
+    first, second = (accy.to_numpy(accy.sum(each.reshape(shape), axis)) for each in views)
+    assert first.tobytes() == second.tobytes()
