@@ -103,6 +103,15 @@ def plant_fault(monkeypatch):
 
 
 @pytest.fixture
+def sorting_ids(monkeypatch):
+    """CUDA sorts the ids of any number of segments, as Vulkan does, and keeps no tables."""
+    monkeypatch.setattr("accy.program.passes.MOST_WARP_TABLE_BYTES", 0)
+    cache.forget_all()
+    yield
+    cache.forget_all()
+
+
+@pytest.fixture
 def strayed(vulkan, monkeypatch):
     return check_every_access(vulkan, monkeypatch)
 

@@ -175,11 +175,12 @@ def _deep_inputs() -> Iterator[_Input]:
     yield _Input((rows,), {"offsets": offsets, "exclusive": False})
     yield _Input((2, rows, 2), {"offsets": offsets, "axis": 1, **reduced})
     indices, weights = random.integers(-500, 500, rows), Unfilled("numbers", (rows,), "float32")
-    for shape in [(500,), (500, 3)]:
+    for shape in [(500,), (500, 3), (500, 24)]:
         yield _Input(shape, {"offsets": offsets, "indices": indices, "weights": weights})
     ids = random.integers(-1, 300, 30_001)
-    for each in (ids, np.sort(ids[ids >= 0])):
-        by_ids = {"segment_ids": each, "num_segments": 300, "mode": "drop"}
+    # CUDA keeps a table of a few segments, and sorts the ids of many.
+    for each, segments in [(ids, 300), (ids, 4000), (np.sort(ids[ids >= 0]), 4000)]:
+        by_ids = {"segment_ids": each, "num_segments": segments, "mode": "drop"}
         yield _Input(each.shape, by_ids, for_operators=True)
 
     for shape, axes in [((259, 131), (1, 0)), ((7, 9, 11), (1, 0, 2)), ((70, 67, 3), (1, 0, 2))]:

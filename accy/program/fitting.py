@@ -52,6 +52,7 @@ class Fitting:
     label: Label  # For the maps.
     numbers: Sequence[Number]
     history: History | None  # Only a fused function has one.
+    in_warp_tables: Collection[Groups] = ()  # The groups whose ids CUDA need not sort.
 
     @property
     def is_fused(self) -> bool:
@@ -112,7 +113,7 @@ class Fitting:
 
     def _groups(self, works: Sequence[Work]) -> Groups | None:
         groups: Groups | None = getattr(works[0], "groups", None) if works else None
-        if groups is None or groups.ids is None:
+        if groups is None or groups.ids is None or groups in self.in_warp_tables:
             return groups
         reductions = [each for each in works if isinstance(each, Reduce)]
         if self.on_cpu and reductions and suits_tables(reductions, groups):

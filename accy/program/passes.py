@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from accy.expressions.access import NamedArray, Space, clip, index, size
-from accy.expressions.dtypes import INDEX, name_of, part_of
+from accy.expressions.dtypes import INDEX, name_of, part_of, record_bytes
 from accy.expressions.expression import Expression
 from accy.expressions.operators import Monoid
 from accy.expressions.tracing import Value, cast, constant, freeze, inline, parameter, where
@@ -21,10 +21,10 @@ from accy.primitives.scan.axis import AxisScan
 from accy.primitives.scan.flat import FlatScan
 from accy.primitives.scan.windows import MovingWindows
 from accy.primitives.segment import spread
-from accy.primitives.segment.ids_on_cpu import TableReduce
 from accy.primitives.segment.offsets import offsets_array
 from accy.primitives.segment.reduce import SegmentReduce
 from accy.primitives.segment.scan import SegmentScan
+from accy.primitives.segment.tables import MOST_WARP_TABLE_BYTES, TableReduce, reads_count
 from accy.program import places
 from accy.program.building import as_uploaded
 from accy.program.checks import Ids, Indices, Rule
@@ -129,7 +129,7 @@ class Fitter:
         return self._reduction(works, uses, segments, SegmentReduce, space, None, True, segments)
 
     def reduce_in_groups(self, works: Sequence[Reduce], groups: Groups) -> Pass:
-        """By offsets; or by ids, into the CPU's tables."""
+        """By offsets; or by ids, into tables."""
         reader, (axis,), axes = self.reader, works[0].axes, _axes(works[0].extents)
         rows, segments = Axis(axes[axis].extent, False), Axis(groups.segments, False)
         loaded = _place_along(axes, at=axis, digit=self._through_order(groups, rows))
@@ -348,6 +348,17 @@ def suits_tables(works: Sequence[Reduce], groups: Groups) -> bool:
     is_plain = all(each.commutative and not each.in_sequence for each in operators)
     is_one_column = math.prod(extents) == rows > 0 and groups.segments > 0
     return is_plain and is_one_column and bucket(groups.segments) <= min(most, bucket(rows))
+
+
+def suits_warp_tables(works: Sequence[Reduce], groups: Groups) -> bool:
+    """Whether each warp on CUDA can keep such a table, even if the works share a pass."""
+    accumulators = [each.accumulator(False) for each in works]
+    fields = [field for each in accumulators for field in each.operator.fields]
+    fields += ["uint32"] * any(reads_count(each.leave) for each in accumulators)
+    commutes = all(each.operator.commutative for each in accumulators)
+    if not (commutes and all(suits_tables([each], groups) for each in works)):
+        return False
+    return bucket(groups.segments) * record_bytes(tuple(fields)) <= MOST_WARP_TABLE_BYTES
 
 
 @functools.lru_cache(1024)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,9 +15,9 @@ from accy.model.schedule import Schedule
 from accy.program import building
 from accy.program.checks import Check, Ids
 from accy.program.fitting import Fitting
-from accy.program.nodes import Input, Label, Node, Reduce, in_order, is_on_host, storage_of
+from accy.program.nodes import Groups, Input, Label, Node, Reduce, in_order, is_on_host, storage_of
 from accy.program.numbers import History
-from accy.program.passes import Pass
+from accy.program.passes import Pass, suits_warp_tables
 from accy.program.resizing import passes_for
 from accy.runtime.arrays import HostArray
 from accy.runtime.launching import Job, Layout
@@ -53,7 +54,9 @@ class Program:
         self, request: Request, numbers: Sequence[Number], history: History | None = None
     ) -> None:
         self.request = request
-        self.fitting = Fitting(request.device, request.label, numbers, history)
+        self.fitting = Fitting(
+            request.device, request.label, numbers, history, _in_warp_tables(request)
+        )
         self.results = [*map(_moved_as_ticks, _stored_apart(self._in_dtypes_of_outs()))]
         # A direct check looks at its array as soon as that is there. The others are judged together
         # by the verdict, which is a node that is true if any of them fails.
@@ -103,7 +106,8 @@ class Program:
         checks = [each for each in dict.fromkeys(self.request.checks) if each.node.size]
         if not isinstance(self.request.device, Gpu) or not any(type(c.rule) is Ids for c in checks):
             return checks
-        groups = (getattr(each, "groups", None) for each in in_order(self.results))
+        groups = {getattr(each, "groups", None) for each in in_order(self.results)}
+        groups.difference_update(self.fitting.in_warp_tables)
         sorted_ones = {(g.ids, Ids(g.segments)) for g in groups if g and g.covers and g.ids}
         return [c for c in checks if is_on_host(c.node) or c[:2] not in sorted_ones]
 
@@ -120,6 +124,22 @@ def _moved_as_ticks(result: Node) -> Node:
     if not is_time(result.dtype):
         return result
     return building.reinterpret(building.reinterpret(result, building.INT64), result.dtype)
+
+
+def _in_warp_tables(request: Request) -> list[Groups]:
+    """The groups by ids that only reductions use, of which CUDA can keep tables."""
+    device, works = request.device, defaultdict[Groups, list[Node]](list)
+    if not (isinstance(device, Gpu) and device.kind == "cuda") or device.exports:
+        return []
+    for node in in_order([*request.results, *(each.node for each in request.checks)]):
+        if (groups := getattr(node, "groups", None)) and groups.ids:
+            works[groups].append(node)
+    return [
+        groups
+        for groups, own in works.items()
+        if len(reductions := [each for each in own if type(each) is Reduce]) == len(own)
+        and suits_warp_tables(reductions, groups)
+    ]
 
 
 def _stored_apart(results: Sequence[Node]) -> list[Node]:

@@ -24,6 +24,7 @@ def random_ids(rows, low, high):
     "mode", ["raise", pytest.param("drop", marks=pytest.mark.full("emulator"))]
 )
 @pytest.mark.parametrize("arrange", [np.sort, np.asarray], ids=["sorted", "unsorted"])
+@pytest.mark.usefixtures("sorting_ids")
 def test_lengths_around_each_tile_boundary(device, arrange, mode):
     for edge in (2, 4, 8, 1024, 2064, 4112, 6144, 32 * 2064):
         for rows in (edge - 2, edge - 1, edge, edge + 1):
@@ -76,6 +77,7 @@ def test_ids_of_any_integer_dtype(device, dtype, resident):
                 total([bad if i == row else 1 for i in range(5)], num_segments=3)
 
 
+@pytest.mark.usefixtures("sorting_ids")
 def test_the_same_bits_on_every_run_and_by_every_way(gpu, thin):
     x, ids = sample(30_000, "float32"), random_ids(30_000, 0, 300) ** 2 // 300
     order = np.argsort(ids, kind="stable")
@@ -90,6 +92,7 @@ def test_the_same_bits_on_every_run_and_by_every_way(gpu, thin):
         assert_by_id(runs[0], "sum", x, ids, offsets.size - 1)
 
 
+@pytest.mark.usefixtures("sorting_ids")
 def test_only_the_digits_that_are_needed_are_sorted(gpu):
     def passes(segments, mode="raise"):
         rows = np.zeros(2**15, np.int32)  # More than one tile, which would take one launch.
@@ -101,6 +104,7 @@ def test_only_the_digits_that_are_needed_are_sorted(gpu):
     assert passes(256, "drop") == 2
 
 
+@pytest.mark.usefixtures("sorting_ids")
 def test_sorted_ids_are_neither_sorted_nor_gathered(gpu, monkeypatch):
     backend, launched = backend_of(gpu), []
 

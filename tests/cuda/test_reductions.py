@@ -1,4 +1,4 @@
-"""The reductions that keep their accumulators in registers, in both languages, at their edges."""
+"""The reductions that take lines, bands of features and tables of ids, at their edges."""
 
 import numpy as np
 import pytest
@@ -14,6 +14,11 @@ BANDS = accy.Schedule("merge_bands", 256, 32)
 
 @pytest.fixture(params=["vulkan", "emulator", "cuda"])
 def gpu(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["emulator", "cuda"])
+def on_cuda(request):
     return request.getfixturevalue(request.param)
 
 
@@ -59,10 +64,28 @@ def test_bands_keep_the_order_of_the_rows(gpu):
     np.testing.assert_array_equal(result, expected)
 
 
-@pytest.mark.parametrize("device", ["emulator", "cuda"])
 @pytest.mark.parametrize(("shape", "axis"), [((301, 48), 1), ((1, 70_001), 1), ((1500, 64), 0)])
-def test_alignment_does_not_change_the_bits(request, device, shape, axis):
-    gpu, x = request.getfixturevalue(device), sample(np.prod(shape) + 1, "float32")
-    views = accy.asarray(x[1:], gpu), accy.asarray(x, gpu)[1:]
+def test_alignment_does_not_change_the_bits(on_cuda, shape, axis):
+    x = sample(np.prod(shape) + 1, "float32")
+    views = accy.asarray(x[1:], on_cuda), accy.asarray(x, on_cuda)[1:]
     first, second = (accy.to_numpy(accy.sum(each.reshape(shape), axis)) for each in views)
     assert first.tobytes() == second.tobytes()
+
+
+@pytest.mark.parametrize(("segments", "spread"), [(1, 1), (1000, 3), (1000, 1000)])
+def test_tables_reduce_by_few_ids(on_cuda, segments, spread):
+    x, ids = integers(20_001), np.random.default_rng(0).integers(-1, spread + 1, 20_001)
+    by = {"segment_ids": ids, "num_segments": segments, "mode": "drop", "device": on_cuda}
+    plan = accy.explain(accy.segment_mean, x, **by)
+    assert [stage.kernel.entry for stage in plan.stages] == ["fill_tables", "reduce_pieces"]
+    means = [x[ids == s].mean(dtype=float) if s in ids else -1 for s in range(segments)]
+    np.testing.assert_allclose(accy.segment_mean(x, fill=-1, **by), means, 2e-7)
+
+
+def test_tables_give_the_same_bits_in_every_run_and_refuse_a_stray_id(on_cuda):
+    x, ids = sample(20_001, "float32"), np.random.default_rng(0).integers(9, size=20_001)
+    x, ids = accy.asarray(x, on_cuda), accy.asarray(ids, on_cuda)
+    sums = [accy.segment_sum(x, segment_ids=ids, num_segments=9) for _ in range(3)]
+    assert len({accy.to_numpy(each).tobytes() for each in sums}) == 1
+    with pytest.raises(ValueError, match="is 8, but ids must be"):
+        accy.segment_sum(x, segment_ids=ids, num_segments=8)

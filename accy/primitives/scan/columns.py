@@ -43,7 +43,7 @@ def tile_rows(schedule: Schedule, width: int) -> int:
     return schedule.threads // tile_columns(width) * schedule.items
 
 
-def tile_shapes(gpu: Gpu, nbytes: int) -> list[tuple[int, int]]:
+def tile_shapes(gpu: Target, nbytes: int) -> list[tuple[int, int]]:
     """The tiles' (threads, items), the default first. A wide accumulator gets fewer items.
 
     An odd number of items avoids bank conflicts.

@@ -6,7 +6,7 @@ from functools import partial
 from accy.expressions.operators import Monoid
 from accy.expressions.routines import Patch
 from accy.model.derivation import Derivation, ceil_div
-from accy.model.device import ArtifactFormat, Gpu
+from accy.model.device import ArtifactFormat, Target
 from accy.model.schedule import Schedule
 from accy.primitives.column_tile import lanes_within_rows, most_lanes
 from accy.primitives.stages import Binding, Stages, load_from, store_to
@@ -17,7 +17,7 @@ _MOST_LOADS = 16  # Each load that is in flight holds its address in registers.
 _MOST_TURNS = 4  # Each turn is another copy of the store to compile.
 
 
-def team_schedules(gpu: Gpu, nbytes: int, is_long: bool) -> list[Schedule]:
+def team_schedules(gpu: Target, nbytes: int, is_long: bool) -> list[Schedule]:
     """There are none without shuffles, or for an export, which must serve lines of any length."""
     if gpu.exports or not (gpu.format is ArtifactFormat.CUDA_PTX or "subgroups" in gpu.features):
         return []

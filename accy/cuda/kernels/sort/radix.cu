@@ -107,21 +107,9 @@ KERNEL {
 }
 #else
 
-// The lanes that hold this digit. A ballot for each bit takes the same time on any keys, where
-// __match_any_sync slows with the number of distinct values.
-__device__ inline uint32 lanes_with(uint32 digit) {
-    uint32 peers = ALL_LANES;
-#pragma unroll
-    for (int bit = 0; 1 << bit < BINS; bit++) {
-        int32 own = int32(digit << (31 - bit)) >> 31;  // Cheaper than a test and a select.
-        peers &= ~(__ballot_sync(ALL_LANES, own) ^ own);
-    }
-    return peers;
-}
-
 // How many keys with this digit the warp has met, in earlier calls and in earlier lanes.
 __device__ inline uint32 rank_in_warp(uint32 digit, uint32 (&met)[BINS]) {
-    uint32 peers = lanes_with(digit);
+    uint32 peers = lanes_with<BINS>(digit);
     uint32 rank = met[digit] + __popc(peers & ((1u << lane_index()) - 1));
     __syncwarp();
     if (peers >> lane_index() == 1) met[digit] = rank + 1;  // The last of the peers.
