@@ -140,7 +140,7 @@ def fused_calls(rows=10**6):
     flat, wide, edges = blank(rows), blank((rows, 48)), blank(rows // 10 + 1, "int32")
     indices = blank(rows, "int32")
     gathered, by_ids = {"indices": indices, "weights": flat}, {"segment_ids": indices}
-    by_ids |= {"num_segments": 300, "mode": "drop"}
+    by_ids |= {"num_segments": 30_000, "mode": "drop"}
     return {
         "fuse": Described(AXPY, flat, flat, 2.0),
         "take rows": Described(accy.take, wide, indices, 0),
@@ -148,6 +148,8 @@ def fused_calls(rows=10**6):
         "gathered rows": Described(accy.segment_sum, wide, edges, **gathered),
         "mean with a fill": Described(accy.segment_mean, flat, edges, fill=-1),
         "through an order": Described(accy.segment_max, flat, **by_ids),
+        "in tables": Described(accy.segment_mean, flat, **by_ids | {"num_segments": 300}),
+        "lines": Described(accy.sum, wide, 1),
         "affine scan": Described(accy.scan, AFFINE, (flat, flat)),
         "affine columns": Described(accy.scan, AFFINE, (wide, wide), 0),
         "affine segments": Described(accy.segment_reduce, AFFINE, (flat, flat), edges),

@@ -10,6 +10,7 @@ import accy
 from accy.cuda.ptx import compile_ptx
 from accy.cuda.source import function_name, source
 from accy.runtime.reference import H100
+from tests.cuda.costs import occupancy
 from tests.gpus import (
     ARITHMETICS,
     MAIN_TYPES,
@@ -263,8 +264,51 @@ def test_no_width_idles_more_than_a_fifth_of_the_lanes(width):
 
 
 @pytest.mark.parametrize("name", whole_programs())
-def test_a_whole_program_does_not_spill_and_loads_its_features_in_vectors(name):
+def test_a_whole_program_does_not_spill_and_keeps_half_the_occupancy(name):
     for stage in whole_programs()[name].plan(H100).stages:
         assert_builds_cleanly(stage.kernel, "sm_90")
-        if stage.kernel.entry == "reduce_tiles" and name != "forces between pairs":  # Rows of 3.
-            assert set(vector_bytes(build(stage.kernel, "sm_90")[0], "ld")) == {16}, stage.target
+        ptx, log = build(stage.kernel, "sm_90")
+        assert occupancy(stage.kernel, log) >= 0.5, f"{stage.target}\n{log}"
+        if (
+            stage.kernel.entry.startswith("reduce_") and name != "forces between pairs"
+        ):  # Rows of 3.
+            assert set(vector_bytes(ptx, "ld")) == {16}, stage.target
+
+
+def test_a_dot_product_for_each_edge_is_one_launch_that_reduces_by_shuffles():
+    (stage,) = whole_programs()["a dot product for each edge"].plan(H100).stages
+    ptx, _ = build(stage.kernel, "sm_90")
+    assert dict(stage.kernel.constants)["TEAM"] == 64 // 4
+    assert "shfl.sync" in ptx
+    assert ".shared" not in ptx
+
+
+@pytest.mark.parametrize("name", ["attention", "a maximum over edges"])
+def test_gathered_features_stay_in_registers(name):
+    kernel = whole_programs()[name].plan(H100).stages[-3].kernel
+    assert kernel.entry == "reduce_bands"
+    assert kernel.shared_bytes < dict(kernel.constants)["TILE_ITEMS"] * 64 * 4 / 16
+
+
+def test_a_schedules_delays_and_bounds_reach_the_kernel():
+    call, found = Described(accy.cumsum, LARGE), {}
+    for schedule in call.schedules(H100):
+        if (schedule.algorithm, schedule.threads, schedule.items) == ("look_back", 256, 32):
+            ptx, _ = build(call.plan(H100, schedule).stages[0].kernel, "sm_90")
+            delays = {*map(int, re.findall(r"selp\.\w+\s+%r\d+, (?:0, )?(\d\d+),", ptx))}
+            found[str(schedule)] = int(re.search(r"minnctapersm (\d+)", ptx)[1]), delays
+    assert found == {
+        "look_back 256 x 32": (1, {1140, 688}),
+        "look_back 256 x 32, 4 resident": (4, {1140, 688}),
+        "look_back 256 x 32, delays of 450 and 350 ns": (1, {450, 350}),
+        "look_back 256 x 32, delays of 0 and 20 ns": (1, {20}),
+    }
+
+
+def test_a_sort_counts_its_digits_from_vectors():
+    kernel = Described(accy.sort, LARGE).plan(H100).stages[0].kernel
+    assert vector_bytes(build(kernel, "sm_90")[0], "ld") == [16] * 4
+
+
+def test_a_map_that_may_be_in_place_reads_nothing_as_constant():
+    assert ".nc" not in build(fused_kernel(np.add), "sm_90")[0]

@@ -1,5 +1,6 @@
 """The CPU run of the .cu files can fail: each fault planted here must be caught."""
 
+import numpy as np
 import pytest
 
 import accy
@@ -28,6 +29,19 @@ def segment_sum():
     assert_segment_sum(accy.segment_sum(x, offsets, device="cuda"), x, offsets)
 
 
+def gathered_rows():
+    x, offsets = sample((50, 64), "int32"), offsets_of([70] * 50)
+    indices = np.arange(offsets[-1]) % 47
+    result = accy.segment_sum(x, offsets, indices=indices, device="cuda")
+    np.testing.assert_array_equal(result, np.add.reduceat(x[indices], offsets[:-1], dtype=int))
+
+
+def few_ids():
+    x, ids = sample(20_000, "int32"), np.arange(20_000) % 47
+    result = accy.segment_sum(x, segment_ids=ids, device="cuda")
+    np.testing.assert_array_equal(result, [x[ids == each].sum() for each in range(47)])
+
+
 @pytest.mark.parametrize(
     ("run", "entry", "before"),
     [
@@ -38,6 +52,8 @@ def segment_sum():
         (columns, "look_back", "load_cells(tile, access, rows);\n    "),
         (columns, "look_back", "[own_column()] = in_warp;\n    "),
         (columns, "look_back", "before : prefix;\n    }\n    "),
+        (gathered_rows, "reduce_bands", "first_ended != NONE;\n    "),
+        (few_ids, "fill_tables", "cells[b]);\n    }\n    "),
     ],
 )
 def test_a_missing_barrier(plant_fault, run, entry, before):

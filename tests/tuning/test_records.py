@@ -49,6 +49,18 @@ def plan_for(length=100_000):
     return Described(accy.cumsum, blank(length)).plan(H100)
 
 
+@pytest.mark.parametrize("chosen", [{"resident": 4}, {"delays": (450, 350)}, {}], ids=str)
+def test_a_record_keeps_its_bounds_and_delays(records, tmp_path, chosen):
+    """Without them, its schedule is stored as every earlier release stored it."""
+    schedule = accy.Schedule("look_back", 256, 32, **chosen)
+    key = Described(accy.cumsum, blank(100_000)).tuning_key(H100)
+    records.add(accy.Record(key, "a GPU", schedule, 1.0, None, 1.0, 9))
+    stored = json.loads((tmp_path / PATH_1).read_text())["schedule"]
+    assert stored.keys() == {*RECORD_1["schedule"], *chosen}
+    assert [record.schedule for record in records.stored()] == [schedule]
+    assert (plan_for().tuned, plan_for().schedule) == (True, schedule)
+
+
 def test_version_1_opens(records, tmp_path):
     store(tmp_path, RECORD_1)
     assert (plan_for().tuned, plan_for().schedule) == (True, accy.Schedule("look_back", 128, 24))

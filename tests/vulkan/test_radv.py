@@ -39,9 +39,12 @@ def test_the_default_shaders(report):
         assert min(kernel["wide_loads"], kernel["wide_stores"]) > 0, kernel
 
 
-def test_whole_programs_do_not_spill_and_load_their_features_in_vectors(report):
+def test_whole_programs_do_not_spill_and_keep_half_the_occupancy(report):
+    """These chips hold 32 waves."""
     for name in whole_programs():
         for kernel in report[name]:
-            assert kernel["spills"] == 0, (name, kernel)
-            if kernel["entry"] == "reduce_tiles" and name != "forces between pairs":  # Rows of 3.
+            assert (kernel["spills"], kernel["waves"] >= 16) == (0, True), (name, kernel)
+            if kernel["entry"].startswith("reduce_") and name != "forces between pairs":  # 3 wide.
                 assert kernel["wide_loads"] > 0, (name, kernel)
+    entries = [kernel["entry"] for kernel in report["attention"]]
+    assert {"reduce_pieces", "reduce_bands"} <= {*entries}

@@ -25,10 +25,13 @@ def tile_status(stages: Stages, slots: Derivation) -> Argument:
     return stages.scratch(slots + 1, "uint64", zeroed=True).updated()
 
 
-def with_variants(schedules: list[Schedule], gpu: Target) -> list[Schedule]:
-    """The schedules, and the first again with other launch bounds, and with other delays."""
+def with_variants(schedules: list[Schedule], gpu: Target, nbytes: int, most: int) -> list[Schedule]:
+    """The schedules, and the first again with other launch bounds, and with other delays.
+
+    An accumulator of one word tries `most` resident threads, and a wider one tries no bound.
+    """
     delayed = [replace(schedules[0], delays=each) for each in _OTHER_DELAYS]
-    return with_resident(schedules, gpu, 1024) + delayed
+    return with_resident(schedules, gpu, most if nbytes == 4 else schedules[0].threads) + delayed
 
 
 def constants(operator: Monoid, schedule: Schedule, columns: int = 1) -> dict[str, int]:

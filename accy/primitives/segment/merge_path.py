@@ -45,14 +45,14 @@ _STEPS = [(1.5, (3, 3)), (6, (4, 2)), (16, (4, 1))]
 def group_schedules(gpu: Gpu, nbytes: int, is_flat: bool) -> list[Schedule]:
     flat = _FLAT if nbytes <= 8 else _FLAT_AND_WIDE + _FLAT
     shapes = flat if is_flat else columns.tile_shapes(gpu, nbytes)
-    return with_resident([Schedule("merge_path", *shape) for shape in shapes], gpu, 1280)
+    return [Schedule("merge_path", *shape) for shape in shapes]
 
 
 def band_schedules(gpu: Gpu, nbytes: int, width: int) -> list[Schedule]:
     """There are none for an export, whose tiles may not move vectors."""
     if gpu.exports or width <= _NARROW or 4 * nbytes > _BAND_BYTES:
         return []
-    return with_resident([Schedule("merge_bands", *shape) for shape in _BANDS], gpu, 256, 1280)
+    return with_resident([Schedule("merge_bands", *shape) for shape in _BANDS], gpu, 256)
 
 
 def serial_schedules(width: int) -> list[Schedule]:

@@ -26,6 +26,7 @@ from accy.primitives.segment.on_cpu import add_merge_path
 from accy.primitives.segment.reduction import Reduction
 from accy.primitives.segment.teams import Lines, team_schedules
 from accy.primitives.stages import Stages
+from accy.primitives.tiles import with_resident
 
 _THREAD = [Schedule("thread", threads) for threads in (128, 256)]
 _WARP = [Schedule("warp", threads) for threads in (128, 256)]
@@ -77,6 +78,8 @@ class SegmentReduce(Fused):
     def candidates(self, sizes: Sizes, gpu: Gpu) -> list[Schedule]:
         rows, is_flat, operator = self.rows(sizes), not self.space.columns, self.operator
         balanced = merge_path.group_schedules(gpu, operator.nbytes, is_flat)
+        if is_flat and self.casts and operator.nbytes == 4:  # Anything more would spill registers.
+            balanced = with_resident(balanced, gpu, 1280)
         bands = merge_path.band_schedules(gpu, operator.nbytes, self.width(sizes))
         # Gathered rows come from the cache, which is fast enough for shared memory to hold them up.
         gathers = any(indexed for _, indexed in self.load.details("read"))
