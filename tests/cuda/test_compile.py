@@ -299,7 +299,7 @@ def test_a_schedules_delays_and_bounds_reach_the_kernel():
             found[str(schedule)] = int(re.search(r"minnctapersm (\d+)", ptx)[1]), delays
     assert found == {
         "look_back 256 x 32": (1, {1140, 688}),
-        "look_back 256 x 32, 4 resident": (4, {1140, 688}),
+        "look_back 256 x 32, 3 resident": (3, {1140, 688}),
         "look_back 256 x 32, delays of 450 and 350 ns": (1, {450, 350}),
         "look_back 256 x 32, delays of 0 and 20 ns": (1, {20}),
     }

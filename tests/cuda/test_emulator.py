@@ -52,6 +52,8 @@ def few_ids():
         (columns, "look_back", "load_cells(tile, access, rows);\n    "),
         (columns, "look_back", "[own_column()] = in_warp;\n    "),
         (columns, "look_back", "before : prefix;\n    }\n    "),
+        (gathered_rows, "reduce_bands", "[place] = NONE;\n    "),
+        (gathered_rows, "reduce_bands", "origin] = s;\n    }\n    "),
         (gathered_rows, "reduce_bands", "first_ended != NONE;\n    "),
         (few_ids, "fill_tables", "cells[b]);\n    }\n    "),
     ],

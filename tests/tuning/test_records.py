@@ -49,7 +49,7 @@ def plan_for(length=100_000):
     return Described(accy.cumsum, blank(length)).plan(H100)
 
 
-@pytest.mark.parametrize("chosen", [{"resident": 4}, {"delays": (450, 350)}, {}], ids=str)
+@pytest.mark.parametrize("chosen", [{"resident": 3}, {"delays": (450, 350)}, {}], ids=str)
 def test_a_record_keeps_its_bounds_and_delays(records, tmp_path, chosen):
     """Without them, its schedule is stored as every earlier release stored it."""
     schedule = accy.Schedule("look_back", 256, 32, **chosen)
@@ -83,6 +83,8 @@ def test_version_1_opens(records, tmp_path):
         RECORD_1 | {"schedule": None},
         RECORD_1 | {"schedule": RECORD_1["schedule"] | {"threads": [128]}},
         RECORD_1 | {"schedule": RECORD_1["schedule"] | {"threads": 4096}},
+        RECORD_1 | {"schedule": RECORD_1["schedule"] | {"resident": [4]}},
+        RECORD_1 | {"schedule": RECORD_1["schedule"] | {"delays": [450]}},
         RECORD_1 | {"key": RECORD_1["key"] | {"buckets": [64]}},
         RECORD_1 | {"key": RECORD_1["key"] | {"fingerprint": None}},
     ],

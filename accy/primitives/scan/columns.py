@@ -69,7 +69,7 @@ def serial_schedules(width: int) -> list[Schedule]:
 def candidates(gpu: Gpu, operator: Monoid, rows: int, width: int) -> list[Schedule]:
     tiled = [Schedule(tiled_algorithm(gpu), *shape) for shape in tile_shapes(gpu, operator.nbytes)]
     if gpu.format is ArtifactFormat.CUDA_PTX:
-        tiled = look_back.with_variants(tiled, gpu, operator.nbytes, 768)
+        tiled = look_back.with_variants(tiled, gpu, operator.nbytes)
     walk = _WALK if rows <= WALKED_ROWS else []
     if gpu.software:
         return serial_schedules(width) + walk + tiled

@@ -147,7 +147,7 @@ def _tiled_schedules(gpu: Gpu, nbytes: int) -> list[Schedule]:
     fallback = [replace(schedule, items=max(16 // bucket(nbytes), 1) * 4) for schedule in _FALLBACK]
     if gpu.format is ArtifactFormat.CUDA_PTX:
         shapes = [Schedule("look_back", t, _items_in(n, nbytes)) for t, n in _LOOK_BACK]
-        return look_back.with_variants(shapes, gpu, nbytes, 1024) + tiled
+        return look_back.with_variants(shapes, gpu, nbytes) + tiled
     return _SERIAL + tiled[:-1] + fallback + tiled[-1:] if gpu.software else fallback + tiled
 
 

@@ -10,6 +10,7 @@ from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import launch_bounds, segmented_bytes, with_resident
 
 _MOST_LEVELS = 10
+_RESIDENT_THREADS = 768  # A bound of more makes some scans spill.
 _DELAYS = (1140, 688)  # CUB's, for a sum of float32 on sm_90.
 _OTHER_DELAYS = [(450, 350), (0, 20)]  # CUB's where it has no tuning, and next to none.
 
@@ -25,19 +26,21 @@ def tile_status(stages: Stages, slots: Derivation) -> Argument:
     return stages.scratch(slots + 1, "uint64", zeroed=True).updated()
 
 
-def with_variants(schedules: list[Schedule], gpu: Target, nbytes: int, most: int) -> list[Schedule]:
-    """The schedules, and the first again with other launch bounds, and with other delays.
-
-    An accumulator of one word tries `most` resident threads, and a wider one tries no bound.
-    """
+def with_variants(schedules: list[Schedule], gpu: Target, nbytes: int) -> list[Schedule]:
+    """The schedules, and the first again with the other launch bounds, and with other delays."""
     delayed = [replace(schedules[0], delays=each) for each in _OTHER_DELAYS]
-    return with_resident(schedules, gpu, most if nbytes == 4 else schedules[0].threads) + delayed
+    return (
+        with_resident(schedules, gpu, _RESIDENT_THREADS if nbytes == 4 else schedules[0].threads)
+        + delayed
+    )
 
 
 def constants(operator: Monoid, schedule: Schedule, columns: int = 1) -> dict[str, int]:
     # Several blocks must share a multiprocessor, so that some load while one waits for its prefix.
     # As in CUB, one word needs no bound for that. A wider accumulator would take more registers.
-    threads = 768 if len(operator.fields) == 1 else 512 if operator.nbytes <= 16 else 0
+    threads = (
+        _RESIDENT_THREADS if len(operator.fields) == 1 else 512 if operator.nbytes <= 16 else 0
+    )
     first, later = schedule.delays or _DELAYS
     bounds = launch_bounds(schedule, threads if operator.nbytes > 4 else 0)
     return {"FAN": _fan(columns), "FIRST_DELAY": first, "LATER_DELAY": later} | bounds

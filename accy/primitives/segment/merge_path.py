@@ -140,7 +140,7 @@ class MergePath:
         shapes = [in_row(lanes), None] if self.stages.is_cuda else [in_row(lanes)]
         constants = {"TEAM": team, "VECTOR_ITEMS": lanes, "BATCH": batch}
         # Light arithmetic fits the 64 registers that half occupancy leaves. More might spill.
-        is_light = nbytes <= 32 and batch > 1 and len(reduction.load.along_last_axis()) <= 2
+        is_light = nbytes <= 16 and batch > 1 and len(reduction.load.along_last_axis()) <= 2
         constants |= launch_bounds(self.schedule, 1024 if is_light else 0)
         reduction.add(
             "merge_bands.reduce_bands",

@@ -76,7 +76,9 @@ def sort_by_low_bits(
     # This sort is not tuned, so its schedule must fit every device of its kind.
     schedule = _VULKAN[-1]
     if stages.is_cuda:
-        schedule = replace(radix_schedules(stages.gpu, "uint32", MAX_LENGTH)[0], resident=3)
+        schedule = radix_schedules(stages.gpu, "uint32", MAX_LENGTH)[0]
+        if stages.gpu.family == "sm_90":  # There, a third block fits without spills.
+            schedule = replace(schedule, resident=3)
     elif stages.gpu.software and not stages.is_at_most(count, tile_of(schedule)):
         schedule = _SERIAL
     in_order = stages.scratch(count)

@@ -79,7 +79,7 @@ class Transpose(Primitive):
         rows, columns, depth = self._matrix(*self.extents(sizes))
         if len(self.axes) == 1 or depth > _DEEPEST:  # Both sides have long contiguous runs.
             return naive
-        tiled = _DIRECT + _TILED if gpu.software else with_resident(_TILED, gpu, 256, 2048)
+        tiled = _DIRECT + _TILED if gpu.software else with_resident(_TILED, gpu, 256, 1024)
         filled = [s for s in tiled if self._area(s, gpu) // bucket(depth) <= rows * columns]
         return filled + naive + [s for s in tiled if s not in filled]
 
@@ -133,7 +133,8 @@ class Transpose(Primitive):
         constants |= {"ROW_AXIS": len(axes) - 1, "COLUMN_AXIS": axes.index(len(axes) - 1)}
         if stages.is_cuda:
             # Unbounded, the path for misaligned arrays takes registers that halve the occupancy.
-            constants |= {"VECTOR_ITEMS": 16 // nbytes, **launch_bounds(schedule, 1536)}
+            bounds = launch_bounds(schedule, 1536 if nbytes > 1 else 1024)
+            constants |= {"VECTOR_ITEMS": 16 // nbytes, **bounds}
             return _Shape(groups, constants, height * width * depth * nbytes)
         # Padding each row avoids bank conflicts when a warp reads down the columns.
         constants["PITCH"] = pitch = (width + max(32 // height, 1)) * depth
