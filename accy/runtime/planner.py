@@ -120,11 +120,17 @@ class _Planner:
         return self._primitive.candidates(sizes, self._target)
 
     def offered(self, recorded: Schedule, candidates: list[Schedule]) -> Schedule | None:
-        """An accumulator may be wider than when the record was made. A thread then takes fewer."""
+        """An accumulator may be wider than when the record was made. A thread then takes fewer.
+
+        Options such as weights share a record too, and may leave no room for its launch bounds.
+        """
         alike = [
-            s for s in candidates if replace(recorded, items=min(s.items, recorded.items)) == s
+            s
+            for s in candidates
+            if s.resident in (None, recorded.resident)
+            and replace(recorded, items=min(s.items, recorded.items), resident=s.resident) == s
         ]
-        return max(alike, key=lambda schedule: schedule.items, default=None)
+        return max(alike, key=lambda s: (s.items, s.resident or 0), default=None)
 
     def checked_sizes(self, scalars: Scalars) -> Sizes:
         sizes = self._primitive.derive(dict(zip(self._primitive.scalars, scalars, strict=True)))

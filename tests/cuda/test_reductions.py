@@ -53,6 +53,15 @@ def test_bands_reduce_each_segment(gpu, width):
     np.testing.assert_allclose(result, means[1:-1], 2e-7)
 
 
+def test_bands_take_a_wide_accumulator(gpu):
+    offsets = offsets_of([3, 700, 40])
+    x = sample((offsets[-1], 20), "float64")
+    schedules = accy.schedules(accy.segment_var, x, offsets, device=gpu)
+    bands = next(each for each in schedules if each.algorithm == "merge_bands")
+    result = accy.segment_var(x, offsets, device=gpu, schedule=bands)
+    np.testing.assert_allclose(result, [each.var(0) for each in np.split(x, offsets[1:-1])], 1e-12)
+
+
 def test_bands_keep_the_order_of_the_rows(gpu):
     offsets = offsets_of(LENGTHS)
     b = integers((offsets[-1], 20))

@@ -189,3 +189,12 @@ def test_a_record_of_a_narrower_accumulator_still_serves(emulator, records, oper
         old.algorithm,
         128,
     )
+
+
+def test_a_record_serves_without_its_bounds_where_they_would_spill(records):
+    plain = Described(accy.segment_sum, blank(10**5), blank(11, "int32"))
+    weighted = Described(accy.segment_sum, *plain.arguments, weights=blank(10**5))
+    bounded = accy.Schedule("merge_path", 256, 16, resident=5)
+    records.add(accy.Record(plain.tuning_key(H100), "a GPU", bounded, 1.0, None, 1.0, 9))
+    plans = [call.plan(H100) for call in (plain, weighted)]
+    assert [(plan.tuned, plan.schedule.resident) for plan in plans] == [(True, 5), (True, None)]

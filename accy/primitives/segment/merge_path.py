@@ -48,9 +48,9 @@ def group_schedules(gpu: Gpu, nbytes: int, is_flat: bool) -> list[Schedule]:
     return [Schedule("merge_path", *shape) for shape in shapes]
 
 
-def band_schedules(gpu: Gpu, nbytes: int, width: int) -> list[Schedule]:
+def band_schedules(gpu: Gpu, width: int) -> list[Schedule]:
     """There are none for an export, whose tiles may not move vectors."""
-    if gpu.exports or width <= _NARROW or 4 * nbytes > _BAND_BYTES:
+    if gpu.exports or width <= _NARROW:
         return []
     return with_resident([Schedule("merge_bands", *shape) for shape in _BANDS], gpu, 256)
 
@@ -129,8 +129,8 @@ class MergePath:
         """The lanes in a team, and the columns in each one's vector."""
         reduction, stages = self.reduction, self.stages
         most = most_lanes(stages, reduction.operator, reduction.load, reduction.store)
-        most = min(most, _BAND_BYTES // bucket(reduction.operator.nbytes))
-        lanes = lanes_within_rows(stages, most, reduction.width)
+        room = _BAND_BYTES // bucket(reduction.operator.nbytes)  # A shader's vector needs four.
+        lanes = lanes_within_rows(stages, min(most, room) if room >= 4 else 1, reduction.width)
         return stages.observe(tile_columns, ceil_div(reduction.width, lanes)), lanes
 
     def _reduce_bands(self, buffers: dict[str, Argument]) -> None:

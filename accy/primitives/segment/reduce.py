@@ -80,7 +80,7 @@ class SegmentReduce(Fused):
         balanced = merge_path.group_schedules(gpu, operator.nbytes, is_flat)
         if is_flat and self.casts and operator.nbytes == 4:  # Anything more would spill registers.
             balanced = with_resident(balanced, gpu, 1280)
-        bands = merge_path.band_schedules(gpu, operator.nbytes, self.width(sizes))
+        bands = merge_path.band_schedules(gpu, self.width(sizes))
         # Gathered rows come from the cache, which is fast enough for shared memory to hold them up.
         gathers = any(indexed for _, indexed in self.load.details("read"))
         balanced = bands + balanced if gathers else balanced + bands

@@ -67,8 +67,7 @@ __device__ inline void load_items(const T* tile, uint32 filled, T (&items)[ITEMS
 }
 
 #ifdef COUNT_ALL_DIGITS
-constexpr int N = lesser(16 / sizeof(Key), 4);
-static_assert(ITEMS % N == 0, "a thread's keys are whole vectors");
+constexpr int N = lesser(16 / sizeof(Key), ITEMS & -ITEMS);  // A thread's keys are whole vectors.
 
 // The empty slots of a partial tile are counted too. They have the last digit, so no digit's start
 // moves.
