@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import accy
-from benchmarks.programs import edge_dot
+from benchmarks.programs import PROGRAMS, Graph, edge_dot
+from tests.cuda.costs import costs_of
 from tests.gpus import AFFINE
 from tests.support import offsets_of, sample
 
@@ -40,6 +41,15 @@ def test_teams_reduce_gathered_lines(gpu):
     np.testing.assert_array_equal(result, edge_dot(z, source, target))
 
 
+def test_a_dot_product_for_each_edge_waits_once_and_stores_nothing_between(emulator, monkeypatch):
+    graph = Graph(2**6, 2**10)
+    arguments = PROGRAMS["a dot product for each edge"].arguments(graph)
+    counts, _ = costs_of(edge_dot, arguments, monkeypatch)
+    assert counts["waits"] == 1
+    checked = graph.source.nbytes + graph.target.nbytes
+    assert 0 <= counts["moved"] - counts["least"] - checked < 100  # The rest is the verdict.
+
+
 # With 64 columns, a tile has 512 rows and ends, of which a team takes 32.
 LENGTHS = [0, 0, 1, 31, 32, 33, 0, 1500, *[1] * 600, *[0] * 1100, 511, 512, 2, 700, 0]
 
@@ -60,6 +70,13 @@ def test_bands_take_a_wide_accumulator(gpu):
     bands = next(each for each in schedules if each.algorithm == "merge_bands")
     result = accy.segment_var(x, offsets, device=gpu, schedule=bands)
     np.testing.assert_allclose(result, [each.var(0) for each in np.split(x, offsets[1:-1])], 1e-12)
+
+
+def test_a_scan_of_many_columns_takes_a_wide_accumulator(on_cuda):
+    """Its tile has only a few rows, as do those that scan the carries of such bands."""
+    adding = accy.Operator(lambda a, b: tuple(map(np.add, a, b)), identity=(0,) * 6)
+    x = integers((6, 300, 20)).astype("float64")
+    np.testing.assert_array_equal(accy.scan(adding, tuple(x), 0, device=on_cuda), x.cumsum(1))
 
 
 def test_bands_keep_the_order_of_the_rows(gpu):

@@ -52,7 +52,8 @@ def tile_shapes(gpu: Target, nbytes: int) -> list[tuple[int, int]]:
         shapes = [(threads, 15 * 4 // nbytes) for threads in (256, 128)]
         return shapes if nbytes <= 15 * 4 else _SINGLE_ITEMS
     shapes = [(t, items * 4 // nbytes) for t, items in [(256, 31), (256, 15), (128, 31)]]
-    return [(t, items) for t, items in shapes if t * items >= _FULL_TILE] or _SINGLE_ITEMS
+    full = [(t, items) for t, items in shapes if t * items >= _FULL_TILE]
+    return full if nbytes <= 32 else full + _SINGLE_ITEMS  # A full tile of those may not fit.
 
 
 def tiled_algorithm(gpu: Target) -> str:

@@ -212,9 +212,9 @@ class MergePath:
             schedule = stages.observe(lambda w: columns.serial_schedules(w)[0], reduction.width)
         else:
             shape = self.schedule.threads, self.schedule.items
-            if self.schedule.algorithm == "merge_bands":
+            if self.schedule.algorithm == "merge_bands":  # The smallest tile for these threads.
                 shapes = columns.tile_shapes(stages.gpu, reduction.operator.nbytes)
-                shape = next((each for each in shapes if each[0] == shape[0]), shapes[0])
+                shape = min(shapes, key=lambda each: (each[0] != self.schedule.threads, each[1]))
             schedule = Schedule(columns.tiled_algorithm(stages.gpu), *shape)
         extents = self.tiles, reduction.width
         columns.ColumnScan(

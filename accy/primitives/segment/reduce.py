@@ -82,8 +82,9 @@ class SegmentReduce(Fused):
             balanced = with_resident(balanced, gpu, 1280)
         bands = merge_path.band_schedules(gpu, self.width(sizes))
         # Gathered rows come from the cache, which is fast enough for shared memory to hold them up.
+        # And it holds only a few rows of a very wide accumulator.
         gathers = any(indexed for _, indexed in self.load.details("read"))
-        balanced = bands + balanced if gathers else balanced + bands
+        balanced = bands + balanced if gathers or operator.nbytes > 32 else balanced + bands
         if rows and is_flat and operator.commutative and not self.offsets:
             is_long = self.load.is_long or operator.combine.is_long
             balanced = team_schedules(gpu, operator.nbytes, is_long) + balanced

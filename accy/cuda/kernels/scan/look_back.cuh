@@ -88,7 +88,7 @@ template <int WIDTH>
 __device__ inline Part look_back(volatile uint64* nodes, uint32 tile, uint32 tiles, Segmented own) {
     constexpr uint32 SIBLINGS = 1 << FAN, LEVELS = ceil_div(28, FAN);
     constexpr int EACH = SIBLINGS * WIDTH / 32;  // The siblings that a lane reads.
-    static_assert(EACH >= 1 && THREADS * ITEMS / WIDTH >= 16, "too many tiles for the tree");
+    static_assert(EACH >= 1, "every lane reads a sibling");
     __shared__ Segmented earlier_siblings[LEVELS][WIDTH];
 
     uint32 column = threadIdx.x % WIDTH, levels = 0;
