@@ -29,20 +29,16 @@ def tile_status(stages: Stages, slots: Derivation) -> Argument:
 def with_variants(schedules: list[Schedule], gpu: Target, nbytes: int) -> list[Schedule]:
     """The schedules, and the first again with the other launch bounds, and with other delays."""
     delayed = [replace(schedules[0], delays=each) for each in _OTHER_DELAYS]
-    return (
-        with_resident(schedules, gpu, _RESIDENT_THREADS if nbytes == 4 else schedules[0].threads)
-        + delayed
-    )
+    threads = _RESIDENT_THREADS if nbytes == 4 else schedules[0].threads
+    return with_resident(schedules, gpu, threads) + delayed
 
 
 def constants(operator: Monoid, schedule: Schedule, columns: int = 1) -> dict[str, int]:
     # Several blocks must share a multiprocessor, so that some load while one waits for its prefix.
-    # As in CUB, one word needs no bound for that. A wider accumulator would take more registers.
-    threads = (
-        _RESIDENT_THREADS if len(operator.fields) == 1 else 512 if operator.nbytes <= 16 else 0
-    )
+    # As in CUB, one word needs no bound for that. Past four words, a bound would cause spills.
+    threads = _RESIDENT_THREADS if len(operator.fields) == 1 else 512
     first, later = schedule.delays or _DELAYS
-    bounds = launch_bounds(schedule, threads if operator.nbytes > 4 else 0)
+    bounds = launch_bounds(schedule, threads if 4 < operator.nbytes <= 16 else 0)
     return {"FAN": _fan(columns), "FIRST_DELAY": first, "LATER_DELAY": later} | bounds
 
 

@@ -81,8 +81,8 @@ class SegmentReduce(Fused):
         if is_flat and self.casts and operator.nbytes == 4:  # Anything more would spill registers.
             balanced = with_resident(balanced, gpu, 1280)
         bands = merge_path.band_schedules(gpu, self.width(sizes))
-        # Gathered rows come from the cache, which is fast enough for shared memory to hold them up.
-        # And it holds only a few rows of a very wide accumulator.
+        # Shared memory would slow gathered rows, which come from the cache at a higher rate than
+        # memory's. It also holds only a few rows of a very wide accumulator.
         gathers = any(indexed for _, indexed in self.load.details("read"))
         balanced = bands + balanced if gathers or operator.nbytes > 32 else balanced + bands
         if rows and is_flat and operator.commutative and not self.offsets:
