@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from accy.arguments.axis import Axes
-from accy.expressions.dtypes import Dtype, is_time, part_of
+from accy.expressions.dtypes import Dtype, part_of
 from accy.expressions.tracing import clipped_between
 from accy.lazy import times
 from accy.lazy.array import RECORDED, Lazy
@@ -162,7 +162,7 @@ def _diff(a: Lazy, *, axis: int = -1) -> object:
 
 def _filled(value: int) -> Callable[..., object]:
     def like(a: Lazy, dtype: np.dtype[np.generic] | None = None) -> object:
-        if is_time(own := a.dtype if dtype is None else np.dtype(dtype)):
+        if (own := a.dtype if dtype is None else np.dtype(dtype)).kind not in "biufc":
             return None
         number = building.literal(value, own)
         return a._with(building.broadcast(number, a.shape))
