@@ -51,7 +51,7 @@ class Deferring(jax.core.Trace):  # type: ignore[misc]
 
     @property
     def is_current(self) -> bool:
-        """It is not, within an inner `jit`, `grad`, `lax.scan` or the like."""
+        """Whether JAX is using this trace, and not that of an inner `jit`, `grad` or `lax.scan`."""
         with take_current_trace() as current:
             return current is self
 
@@ -89,7 +89,7 @@ class Deferring(jax.core.Trace):  # type: ignore[misc]
         )
 
     def step(self, plain: Function, own: Function, call: Call) -> object:
-        """`plain` does it to lazy arrays, and `own` does the same to JAX's."""
+        """Records the call by `plain`, which takes lazy arrays, or else runs it by JAX's `own`."""
         if not self.is_current:
             return _called(own, self.computed(call))
         checks = self.graph.checks
@@ -104,7 +104,7 @@ class Deferring(jax.core.Trace):  # type: ignore[misc]
             return self.deferred(_called(function, self.computed(call)))
 
     def _recorded(self, plain: Function, own: Function, call: Call) -> object:
-        """It raises if the step cannot be fused. JAX says what the result's dtype is."""
+        """Records the step, with the dtype that JAX would give it. Raises if it cannot be fused."""
 
         def in_jax(*tracers: Array) -> object:
             pending = iter(tracers)
@@ -122,12 +122,17 @@ class Deferring(jax.core.Trace):  # type: ignore[misc]
             typed, dtype = Lazy | np.generic, computed_as(common)
             cast = (e.astype(dtype) if isinstance(e, typed) else e for e in args[first:])
             args = *args[:first], *cast
-        return mapped_over(plain(*args, **named), Lazy, lambda e: Deferred(self, e._node, like))
+
+        def result(made: object) -> object:
+            """A method such as `cumsum` calls accy's operation, which gives a `Deferred`."""
+            return Deferred(self, made._node, like) if isinstance(made, Lazy | Deferred) else made
+
+        return mapped_over(plain(*args, **named), object, result)
 
     def process_primitive(
         self, primitive: Primitive, operands: Sequence[Array], params: Mapping[str, object]
     ) -> object:
-        """JAX's own arithmetic joins work that is pending. Any other is better left to XLA."""
+        """Fuses a primitive only if an operand is pending. XLA is as quick on stored arrays."""
         bind = partial(primitive.bind, **params)
         if not any(self.owns(each) and each.is_pending for each in operands):
             return self._left_to_jax(bind, (operands, {}))
@@ -211,7 +216,7 @@ def _in_jax(function: Function) -> Function:
 
 
 def _as_a_step(function: Function, order: int = 1) -> Function:
-    """For an operator or a method that lazy arrays and JAX's spell alike."""
+    """Makes a method from a function that takes both lazy arrays and JAX's arrays."""
     return lambda *args, **named: args[0]._trace.step(function, function, (args[::order], named))
 
 

@@ -1,4 +1,4 @@
-"""Spells JAX's simplest primitives in NumPy, so that `jnp.exp` or a captured factor is no cut."""
+"""Spells JAX's simplest primitives in NumPy, so that a call such as `jnp.exp` can be fused."""
 
 from collections.abc import Callable, Mapping
 from typing import cast

@@ -1,4 +1,4 @@
-"""A program as a hashable value, which JAX can keep in a jaxpr; and those that derive from it."""
+"""Programs as hashable values that a jaxpr can hold, with their gradients and their batches."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -28,11 +28,11 @@ class Graph:
     checks: tuple[Check, ...]
     numbers: Numbers
     platform: str  # An operation may build other nodes for a GPU than for the CPU.
-    is_derivative: bool = False  # If so, it reads its cotangents' values, yet is linear in them.
+    is_derivative: bool = False  # A derivative is linear in its cotangents, though it tests them.
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
-        """Those that it reads, in the order of the primitive's operands."""
+        """The inputs that the graph reads, in the order of the primitive's operands."""
         nodes = in_order([*self.results, *(each.node for each in self.checks)])
         return (*sorted((e for e in nodes if type(e) is Input), key=lambda each: each.slot),)
 
@@ -45,7 +45,7 @@ class Graph:
         return self
 
     def new_inputs(self, layouts: list[Layout], *others: Input) -> tuple[Input, ...]:
-        """Their slots follow those of its own inputs, and of any others that are in use."""
+        """Makes inputs whose slots come after those of the graph's own inputs and of `others`."""
         first = max((each.slot + 1 for each in (*self.inputs, *others)), default=0)
         on_host = self.platform == "cpu"
         return (*(building.input_at(k, *each, on_host) for k, each in enumerate(layouts, first)),)
@@ -81,7 +81,7 @@ class Transposed:
 
     @cached_property
     def derivative(self) -> Graph:
-        """It may still read the linear inputs, if only to skip those that are zero."""
+        """The graph's gradient, which may still read the linear inputs to skip their zeros."""
         found = gradients(self.graph.results, self.given, self.linear)
         return replace(self.graph, results=(*found,))
 
@@ -126,7 +126,7 @@ class Batch(NamedTuple):
 
 @lru_cache(512)
 def batch_of(graph: Graph, mapped: tuple[Input, ...], size: int) -> Batch | None:
-    """None, if no one program serves the batch, as when each example has Segments of its own."""
+    """The graph for a batch, or None if none serves, as when each has Segments of its own."""
     inputs = graph.new_inputs([Layout((size, *each.shape), each.dtype) for each in mapped])
     batches: dict[Node, Node] = dict(zip(mapped, inputs, strict=True))
 

@@ -37,7 +37,7 @@ class _HostKeys:
 
 
 def _attribute(name: str) -> property:
-    """It is the plain attribute's own program, so inside a fused function it is a lazy array."""
+    """Makes a property that runs the plain attribute's program, so that it can be fused too."""
     body = inspect.unwrap(getattr(grouping.Segments, name).fget)
 
     def read(self: "Segments") -> Array:
@@ -101,7 +101,7 @@ class Segments(OfAFrontEnd, Composite):
         return made
 
     def _plain(self) -> Prepared:
-        """On the host, from where they serve any device."""
+        """The same segments as accy's plain ones. From the host they serve any device."""
         offsets, order = mapped_over([self._offsets, self._order], Array, _on_host)
         if self._rows is None:
             mode: Literal["raise", "clip"] = "raise" if self._covers else "clip"
@@ -119,7 +119,7 @@ class Segments(OfAFrontEnd, Composite):
 
 @dataclass
 class _Whole(Composite):
-    """Segments that stay such, even if their offsets are still to be checked."""
+    """Passes segments to an operation as `Segments`, where unchecked ones would go as offsets."""
 
     segments: Segments
 

@@ -7,7 +7,7 @@ from accy.jax.bridge import CALLBACKS
 
 
 def platform_of(device: jax.Device) -> str:
-    """The device's own attribute says only "gpu", for CUDA and ROCm alike."""
+    """The name of the device's back end. `device.platform` says "gpu" for CUDA and ROCm alike."""
     return str(next(name for name, each in backends().items() if each is device.client))
 
 

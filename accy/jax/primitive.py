@@ -46,7 +46,7 @@ def _shapes(*_: ShapedArray, step: Step) -> list[ShapedArray]:
 
 
 def _eagerly(*operands: Array, step: Step) -> list[Array]:
-    """The CPU needs no XLA program, which would take long to compile, and would wrap any error."""
+    """Runs a step outside `jit`. On the CPU it skips XLA, which is slow and wraps errors."""
     graph, arrays = step.built, _by_input(step.inputs, operands)
     placed = (each for each in operands if isinstance(each, Array) and each.committed)
     device, *others = {e for each in placed for e in each.devices()} or [None]
@@ -98,7 +98,7 @@ def _with_tangents(
 def _transpose(
     cotangents: Sequence[Array | ad.Zero], *operands: Array | ad.UndefinedPrimal, step: Step
 ) -> list[Array | None]:
-    """JAX's cotangent of a complex number is the conjugate of accy's."""
+    """The transpose rule. JAX's complex cotangents are the conjugates of accy's."""
     arrays = _by_input(step.inputs, operands)
     linear = tuple(each for each in step.inputs if ad.is_undefined_primal(arrays[each]))
     given = [_conjugate(each, own) for each, own in zip(cotangents, step.layouts, strict=True)]

@@ -33,7 +33,7 @@ class Composite:
 
 
 def deferring(build: Callable[[Deferring], R]) -> R:
-    """Inside a fused function the results stay lazy. Anywhere else they are computed."""
+    """Calls `build` in a trace, and computes its results unless a fused function is running."""
     with take_current_trace() as outer:
         trace = outer if isinstance(outer, Deferring) else Deferring(outer)
     if trace is outer:
@@ -82,7 +82,7 @@ def _recorded(trace: Deferring, body: Callable[..., R], bound: inspect.BoundArgu
         return lazy.astype(computed_as(common)) if is_weak else lazy
 
     def result(made: Lazy) -> Deferred:
-        """float32 stands for bfloat16, if that is asked for, or is the arguments' float."""
+        """A float32 result becomes bfloat16 if that was asked for, or is the arguments' dtype."""
         dtype = common if made.dtype == computed_as(common) else held_as(made.dtype)
         return Deferred(trace, made._node, ShapedArray(made.shape, dtype))
 

@@ -88,7 +88,7 @@ class GraphTrace(Trace):
             return apply(graph, {each: self.array(each, each.dtype) for each in graph.inputs})
 
     def is_on_host(self, node: Node) -> bool:
-        """An operation would take such an array for a number, and lose a tracer's derivative."""
+        """Only NumPy's arrays count. A 0-d tracer would be read as a number, with no derivative."""
         return isinstance(self.arrays.get(storage_of(node)), np.ndarray)
 
     def can_peek_freely(self, node: Node) -> bool:

@@ -238,3 +238,9 @@ def test_random_programs(seed, x64, monkeypatch):
 
     print(program.source)
     assert_close(transformed(aj.fuse(ours["function"])), transformed(plain["function"]), 1e-9)
+
+
+def test_a_scan_as_a_method_has_the_dtype_that_jax_gives():
+    x = jnp.int8([100, 20, 3])
+    ours, plain = aj.fuse(lambda x: x.cumsum(0))(x), x.cumsum(0)
+    assert (ours.dtype, ours.tolist()) == (plain.dtype, plain.tolist())
