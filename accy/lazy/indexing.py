@@ -35,7 +35,9 @@ def subscript(x: Traced, items: Sequence[Item]) -> Node:
             arrays[len(shape)] = item
             shape.append(math.prod(extents))
         elif isinstance(item, slice):
-            node = building.sliced(node, axis, range(*item.indices(extents[0])))
+            # A whole axis is left alone, since `indices` would freeze a symbolic extent.
+            if not (item.start is item.stop is item.step is None):
+                node = building.sliced(node, axis, range(*item.indices(extents[0])))
             shape.append(node.shape[axis])
         elif -extents[0] <= item < extents[0]:
             node = building.sliced(node, axis, range(item % extents[0], item % extents[0] + 1))

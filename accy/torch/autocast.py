@@ -1,9 +1,12 @@
-"""The functions that autocast runs in float32. They are read from PyTorch's own registrations."""
+"""Tells which functions autocast runs in float32, by reading PyTorch's own registrations.
+
+The sets also hold the matrix products that autocast narrows, which accy never asks about.
+"""
 
 import torch
 from torch import Tensor
 
-# Autocast only makes the dtypes of these agree.
+# Autocast only promotes these functions' operands to a common dtype.
 _PROMOTED = {"atan2", "scatter_add"}
 _IN_FLOAT32 = {
     kind: {
@@ -13,7 +16,7 @@ _IN_FLOAT32 = {
     - _PROMOTED
     for kind in ("cpu", "cuda")
 }
-_NAMESAKES = {"cumulative_sum": "cumsum", "cumulative_prod": "cumprod", "square": "pow"}
+_PYTORCH_NAMES = {"cumulative_sum": "cumsum", "cumulative_prod": "cumprod", "square": "pow"}
 
 
 def is_widened(function: str, x: Tensor) -> bool:
@@ -21,6 +24,5 @@ def is_widened(function: str, x: Tensor) -> bool:
     if x.dtype != torch.float16 and x.dtype != torch.bfloat16:
         return False
     kind, name = x.device.type, function.removeprefix("segment_")
-    return _NAMESAKES.get(name, name) in _IN_FLOAT32.get(kind, ()) and torch.is_autocast_enabled(
-        kind
-    )
+    is_listed = _PYTORCH_NAMES.get(name, name) in _IN_FLOAT32.get(kind, ())
+    return is_listed and torch.is_autocast_enabled(kind)

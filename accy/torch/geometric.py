@@ -10,6 +10,7 @@ from torch.nn import Module
 
 from accy.torch.fusion.deferred import GradientWouldBeLost
 from accy.torch.fusion.recording import recorded
+from accy.torch.fusion.settings import Settings
 from accy.torch.fusion.sorts import Sorts
 from accy.torch.registration import is_eager
 
@@ -17,8 +18,8 @@ __all__ = ["accelerate"]
 
 M = TypeVar("M", bound=Module)
 
-# Below so many elements in its messages, PyTorch does a layer's work in less time than recording it
-# takes. A graph of a new size has its programs built first, and so needs more.
+# A layer is fused only if its messages have this many elements, since recording a smaller one takes
+# longer than it saves. At sizes that the layer has not met, building the programs raises the bar.
 _FEWEST_ELEMENTS, _FEWEST_AT_A_NEW_SIZE = 3 * 2**18, 2**23
 _SIZES_KEPT = 16
 
@@ -54,7 +55,7 @@ def accelerate(model: M) -> M:
 
 
 class _State:
-    """What a layer has learnt from its calls."""
+    """What a layer keeps between calls: its sorts, its recent sizes and whether it can be fused."""
 
     def __init__(self) -> None:
         self.sorts, self.can_fuse = Sorts(), True
@@ -64,7 +65,8 @@ class _State:
         return _State, ()
 
     def gains_on(self, method: str, edge_index: Tensor, kwargs: Mapping[str, object]) -> bool:
-        if not (self.can_fuse and type(edge_index) is Tensor and edge_index.dim() == 2):
+        """Whether fusing this call would save time. It also notes the call's sizes."""
+        if not (type(edge_index) is Tensor and edge_index.dim() == 2):
             return False
         given: list[Tensor] = [
             e for v in kwargs.values() for e in (v if type(v) is tuple else (v,))
@@ -73,18 +75,18 @@ class _State:
         elements = edge_index.shape[1] * max([each[1:].numel() for each in shapes], default=0)
         if elements < _FEWEST_ELEMENTS or not is_eager([edge_index]):
             return False
-        if elements >= _FEWEST_AT_A_NEW_SIZE:
-            return True
-        # A checkpoint calls the layer again, and must meet the same steps as it did at first.
-        if torch._C._autograd._top_saved_tensors_default_hooks(False):
-            return False
+        # A checkpoint calls the layer again and expects the same steps, so history cannot count.
+        if Settings.current().saving_hooks:
+            return bool(elements >= _FEWEST_AT_A_NEW_SIZE)
+        if not self.can_fuse or elements >= _FEWEST_AT_A_NEW_SIZE:
+            return self.can_fuse
         sizes = method, edge_index.shape, shapes
         is_known, self._sizes = sizes in self._sizes, [sizes, *self._sizes[:_SIZES_KEPT]]
         return is_known
 
 
 class _Accelerated(Module):  # type: ignore[misc]
-    """It goes before a layer's own class."""
+    """A mixin that goes before a layer's own class, and fuses its two ways of passing messages."""
 
     _accy_state: _State
     _plain: type
@@ -95,7 +97,7 @@ class _Accelerated(Module):  # type: ignore[misc]
     def edge_updater(self, edge_index: object, *args: object, **kwargs: object) -> object:
         return self._fused(super().edge_updater, edge_index, args, kwargs)
 
-    _jinja_propagate = propagate  # A layer goes back to this once it has been explained.
+    _jinja_propagate = propagate  # An explainer resets `propagate` to this when it finishes.
 
     def _fused(
         self,
@@ -108,20 +110,34 @@ class _Accelerated(Module):  # type: ignore[misc]
         if torch.compiler.is_compiling() or not state.gains_on(method.__name__, edge_index, kwargs):
             return method(edge_index, *args, **kwargs)
         buffers = [(each, each.clone()) for each in self.buffers()]
+        generator = _generator_for(edge_index)
+        random_state = generator.get_state()
         try:
             return recorded(method, (edge_index, *args), kwargs, state.sorts)
         except GradientWouldBeLost:
             state.can_fuse = False
-        for each, before in buffers:  # Such as a normalisation's running statistics.
+        # The call starts again, so undo its dropout's draws and its normalisations' updates.
+        generator.set_state(random_state)
+        for each, before in buffers:
             each.data.copy_(before)
         return method(edge_index, *args, **kwargs)
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
-        """PyTorch Geometric would put its own `propagate` in the place of this one."""
+        """Does nothing, since PyTorch Geometric's version would replace this `propagate`."""
+
+    def __prepare_scriptable__(self) -> Module:
+        """TorchScript cannot compile this class, so it gets a plain layer that shares the rest."""
+        plain: Module = object.__new__(self._plain)
+        vars(plain).update({k: each for k, each in vars(self).items() if k != "_accy_state"})
+        return plain
 
     def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
-        """Pickle could not find this class by its name."""
+        """Pickles the plain class, since this one is made at run time and cannot be imported."""
         return _blank, (self._plain,), self.__getstate__()
+
+
+def _generator_for(x: Tensor) -> torch.Generator:
+    return torch.cuda.default_generators[x.device.index] if x.is_cuda else torch.default_generator
 
 
 @functools.cache

@@ -14,13 +14,17 @@ and never evaluated.
     gradient(RECIPE, inputs=2, wanted=(0,), given=(0,), kept=(1, 3))
     tangent(RECIPE, given=(0,))
 
-In `fused`, each step is followed by the positions of its tensors, among the inputs and then the
-results of the steps. `by_rows` takes one more tensor, which gets the derivatives of the rows that
-are gathered from the `table`. `batched` gives the tensors at the positions `mapped` a leading axis.
-`gradient` gives the cotangents of the tensors that are `wanted`. Its own tensors are the inner
-recipe's `inputs`, then its results, and then the cotangents of the results that are `given`. Of the
-inputs and results, only those at the positions `kept` have been saved. `tangent` takes the inputs,
-and then the tangents of those that are `given`. It gives those of the float and complex results.
+The last five wrap other recipes:
+
+- `fused` runs several steps. Each is followed by the positions of its tensors, in a list that
+  holds the inputs and then the steps' results.
+- `by_rows` takes one more tensor, which gets the derivatives of the rows gathered from `table`.
+- `batched` gives the tensors at the positions `mapped` a leading axis.
+- `gradient` gives the cotangents of the inputs that are `wanted`. It takes the inner recipe's
+  `inputs`, then its results, and then the cotangents of the results that are `given`. Only the
+  inputs and results at the positions `kept` have been saved.
+- `tangent` gives the tangents of the float and complex results. It takes the inputs, and then the
+  tangents of those that are `given`.
 """
 
 import ast

@@ -1,6 +1,6 @@
 """Registers `torch.ops.accy.run`, which runs any recipe, with its derivatives and its batching.
 
-Those are recipes too, so they can be traced, batched and differentiated in turn.
+A recipe's derivatives and batches are recipes too, so they can be transformed in turn.
 """
 
 import functools
@@ -51,7 +51,7 @@ run = register(
 def call(
     recipe: str, tensors: list[Tensor], integers: list[int], numbers: Numbers = None
 ) -> list[Tensor]:
-    """As `run`. Where nothing traces or transforms the call, it spares the dispatcher's time."""
+    """Does what `run` does, but skips the slow dispatcher if nothing traces or transforms it."""
     if torch.compiler.is_compiling() or torch._C._has_torch_function(tensors):
         return [*run(recipe, tensors, integers, numbers)]
     if is_eager(tensors):
@@ -60,7 +60,7 @@ def call(
 
 
 def is_eager(tensors: Sequence[Tensor]) -> bool:
-    """Whether their memory holds their values, and nothing traces or transforms what is done."""
+    """Whether the tensors are plain ones in memory, and no tracer or transform is running."""
     keys = torch._C._dispatch_tls_local_include_set().raw_repr()
     for each in tensors:
         keys |= torch._C._dispatch_keys(each).raw_repr()
@@ -76,7 +76,7 @@ def _are_eager(keys: int) -> bool:
 
 
 class _Call(NamedTuple):
-    """A call of `run`, but for its tensors."""
+    """The arguments of a call of `run`, other than its tensors."""
 
     keys: DispatchKeySet | None  # None if it is eager.
     recipe: str
@@ -99,18 +99,22 @@ def _with_autograd(
     integers: list[int],
     numbers: Numbers = None,
 ) -> list[Tensor]:
-    """`torch.library.register_autograd` is slow, saves every tensor, and has no forward mode."""
+    """The autograd kernel of `run`.
+
+    It is written out because `torch.library.register_autograd` is slow, saves every tensor, and
+    has no forward mode.
+    """
     own = _Call(keys, recipe, integers, numbers)
     modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
     if not (forward_ad._current_level >= 0 or (modes[0] and torch._C._any_requires_grad(tensors))):
         return own.below_autograd(tensors)
     if keys is None:
-        return [*_Recorded.apply(own, modes, *tensors)]
+        return [*_RecipeFunction.apply(own, modes, *tensors)]
     with enable_single_level_autograd_function():  # torch.func calls this once for each level.
-        return [*_Recorded.apply(own, modes, *tensors)]
+        return [*_RecipeFunction.apply(own, modes, *tensors)]
 
 
-class _Recorded(_SingleLevelFunction):  # type: ignore[misc]
+class _RecipeFunction(_SingleLevelFunction):  # type: ignore[misc]
     """A recipe in autograd's graph. It saves only the tensors that its gradient reads."""
 
     @staticmethod
@@ -162,7 +166,7 @@ class _Recorded(_SingleLevelFunction):  # type: ignore[misc]
 
 
 def _still_wanted(ctx: FunctionCtx) -> tuple[int, ...]:
-    """Forces, for one, want only the gradient of the positions, and not those of the parameters."""
+    """The inputs whose gradients this backward pass uses. One for forces skips the parameters."""
     wanted: tuple[int, ...] = ctx.wanted
     if len(wanted) == 1:
         return wanted
@@ -182,7 +186,7 @@ def _positions_of_tensors(given: Sequence[Tensor | None]) -> tuple[int, ...]:
 
 
 def _unread(shape: torch.Size, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """A tensor that tells a program only its shape and dtype, in the memory of one element."""
+    """Stands for a tensor that was not saved. It has the layout, in the memory of one element."""
     return torch.zeros((), dtype=dtype, device=device).expand(shape)
 
 
@@ -213,9 +217,10 @@ def _with_a_batch(
 def _with_a_legacy_batch(
     recipe: str, tensors: list[Tensor], *scalars: list[complex]
 ) -> list[Tensor]:
-    """`is_grads_batched` uses PyTorch's older vmap, which does not say what it has batched.
+    """The batching rule for PyTorch's older vmap, which `is_grads_batched` uses.
 
-    Removing a level that a tensor lacks gives it an axis of the stated length, here 0.
+    That vmap does not say which tensors it has batched, so each level is tried. Removing a level
+    that a tensor lacks gives it an axis of the stated length, here 0, which tells it apart.
     """
     for level in reversed(range(_LEGACY_LEVELS)):
         moved = [torch._remove_batch_dim(each, level, 0, 0) for each in tensors]

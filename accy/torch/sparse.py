@@ -12,7 +12,7 @@ from torch.autograd.function import FunctionCtx
 def with_a_sparse_gradient(
     function: str, flag: object, given: Mapping[str, object], recipe: str, tensors: list[Tensor]
 ) -> tuple[str, list[Tensor]]:
-    """The recipe and its tensors, with one more that stands for the gathered rows."""
+    """Detaches the table, and adds a tensor that takes the gathered rows' gradient in its place."""
     if flag is not True:
         raise TypeError(f"accy.torch.{function}: sparse_grad must be True or False, not {flag!r}")
     x, indices, axis = (
@@ -45,7 +45,7 @@ class _Rows(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(x: Tensor, indices: Tensor, wraps: bool) -> Tensor:
         shape = indices.numel(), *x.shape[1:]
-        # Its tangent gets its layout, and so would have no room in one element.
+        # In forward mode the tangent takes this tensor's strides, so it needs real memory.
         return (
             x.new_zeros(shape) if forward_ad._current_level >= 0 else x.new_zeros(()).expand(shape)
         )
@@ -67,6 +67,7 @@ class _Rows(torch.autograd.Function):  # type: ignore[misc]
 
 
 def _places(ctx: FunctionCtx) -> Tensor:
-    """The rows that the indices have taken. One that was dropped has a cotangent of zero."""
+    """The row that each index took. A dropped index is clamped, as its cotangent is zero."""
     places, rows = ctx.saved_tensors[0].reshape(-1).long(), ctx.shape[0]
+    # The shift and mask add `rows` to each negative index.
     return (places >> 63 & rows).add_(places) if ctx.wraps else places.clamp(0, rows - 1)

@@ -55,6 +55,14 @@ def sharded(**options):
     sums = jax.shard_map(accy.jax.cumsum, mesh=mesh, in_specs=rows, out_specs=rows, **options)
     return jax.jit(jax.grad(lambda x: sums(x).sum()))(x)
 
+def behind_its_back(t, copied):
+    def function():
+        waiting, changed = t * 2 + 1, t.clone() if copied else t
+        with torch._C.DisableTorchFunction():
+            changed.zero_()
+        return waiting
+    return accy.torch.fuse(function)()
+
 def exported(format):
     assert main(["export", "cumsum", "--format", format, "--out", str(folder / format)]) == 0
     return pipelines.load(folder / format)
@@ -72,6 +80,7 @@ ROWS = [
     ("accy.cumsum(t := torch.ones(2, requires_grad=True))", "x.detach()", "accy.cumsum(t.detach())", [1, 2]),
     ("accy.fuse(lambda t: 2 * t)(t := torch.ones(2, requires_grad=True))", "with PyTorch's operations", "torch.autograd.grad((2 * t).sum(), t)[0]", [2, 2]),
     ("accy.cummax(t := torch.ones(1, requires_grad=True))", "use accy.torch.cummax", "torch.autograd.grad(accy.torch.cummax(t, 0).sum(), t)[0]", [1]),
+    ("behind_its_back(torch.ones(2), False)", "change a clone()", "behind_its_back(torch.ones(2), True)", [3, 3]),
     ("accy.cumsum(t := torch.ones(2).bfloat16())", "convert it to float32", "accy.cumsum(t.float())", [1, 2]),
     ("accy.cumsum(t := torch.ones(2).to_sparse())", "x.to_dense()", "accy.cumsum(t.to_dense())", [1, 2]),
     ("accy.cumsum(z, out=torch.tensor(z).conj())", "torch.empty((2,), dtype=torch.complex64)", "accy.cumsum(z, out=torch.empty((2,), dtype=torch.complex64))", [2 + 1j, 3 + 1j]),
@@ -261,7 +270,7 @@ def session(emulator, vulkan, records, registry_restored, tmp_path):
 
 
 def error_of(mistake, session):
-    kinds = accy.AccyError, TypeError, ValueError, IndexError, NotImplementedError
+    kinds = accy.AccyError, TypeError, ValueError, IndexError, RuntimeError
     with pytest.raises(kinds) as raised:
         eval(mistake, session)
     return raised.value

@@ -355,6 +355,7 @@ def test_every_spelling_means_what_pytorch_does():
             lambda x: x.amax(1),
         ),
         *(lambda x: x.norm(dim=1), lambda x: torch.maximum(x, x * 0), lambda x: x.norm(1, 1)),
+        lambda x: x.abs() ** x.abs().flip(1),
         lambda x: x.new_zeros(5, 2).scatter_reduce(
             0, TARGET[:, None].expand(7, 2), x, "amax", include_self=False
         ),

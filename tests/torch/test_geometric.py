@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from accy.torch import geometric, running
 from accy.torch.fusion import sorts
 from accy.torch.geometric import accelerate
+from tests.torch.test_deferring import squashed
 from tests.torch.test_fuse import Reversed
 
 pyg = pytest.importorskip("torch_geometric")
@@ -268,6 +269,38 @@ def test_a_layer_with_its_own_gradient_runs_as_it_did():
     assert_alike(Layer(), rand(NODES, WIDTH), graph())
 
 
+class Restarted(conv.MessagePassing):
+    def __init__(self, activation):
+        super().__init__()
+        self.activation, self.linear = activation, nn.Linear(WIDTH, WIDTH)
+
+    def forward(self, x, edge_index):
+        return self.propagate(edge_index, x=x)
+
+    def message(self, x_i, x_j):
+        return self.activation(nn.functional.dropout(self.linear(x_i).sin()) * x_j)
+
+
+class Checkpointed(nn.Sequential):
+    def forward(self, *given):
+        return checkpoint(self[0], *given, use_reentrant=False)
+
+
+def test_a_call_that_starts_again_draws_the_same_numbers_and_meets_a_checkpoint():
+    layer = Restarted(lambda x: Reversed.apply(x, torch.sin).exp())
+    assert_alike(layer, rand(NODES, WIDTH), graph())
+    assert_alike(Checkpointed(layer), rand(NODES, WIDTH), graph())
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+def test_torchscript():
+    scripted = torch.jit.script(squashed)
+    assert_alike(Restarted(lambda x: scripted(x)), rand(NODES, WIDTH), graph())
+    ours = accelerate(copy.deepcopy(plain := MAIN["GraphSAGE"]()))
+    given = rand(NODES, WIDTH), graph()
+    assert_close(torch.jit.script(ours)(*given), plain(*given))
+
+
 def test_an_explanation(recipes):
     def masks(model):
         torch.manual_seed(0)
@@ -377,9 +410,5 @@ def test_a_small_graph_is_left_to_pytorch(monkeypatch, recipes):
 @pytest.mark.parametrize("fewest", [0, 2**20])
 def test_a_checkpoint_meets_the_same_steps_again(fewest, monkeypatch):
     monkeypatch.setattr(geometric, "_FEWEST_AT_A_NEW_SIZE", fewest)
-
-    class Checkpointed(nn.Sequential):
-        def forward(self, *given):
-            return checkpoint(self[0], *given, use_reentrant=False)
 
     assert_alike(Checkpointed(MAIN["GAT"]()), rand(NODES, WIDTH), graph())

@@ -1,4 +1,9 @@
-"""A user's PyTorch function, as a few programs with nothing large between them."""
+"""`accy.torch.fuse`, which runs a PyTorch function without storing its large intermediates.
+
+`recording` sees each call that the function makes. `spellings` reduces the call to one of
+`accy.torch.namesakes`, and it becomes one of the `steps`, whose results are `deferred` tensors.
+When values are needed, `computing` writes the waiting steps as a recipe, and runs that.
+"""
 
 import functools
 from collections.abc import Callable
@@ -38,13 +43,13 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
     def fused(*args: P.args, **kwargs: P.kwargs) -> R:
         if not torch.compiler.is_dynamo_compiling():
             return recorded(function, args, kwargs)
-        # The compiler makes a graph of the function, with what it captures among the arguments.
-        # That graph is then recorded as the function itself would be.
+        # Dynamo cannot trace the recording. So it traces the function into a graph, whose arguments
+        # include the captured tensors, and that graph is recorded in the function's place.
         results: R = dynamo_bypassing_wrapper(_recording, lambda: function(*args, **kwargs))
         return results
 
     if not torch.compiler.is_dynamo_compiling():
-        # The compiler counts the times that it has compiled each code object, up to a limit.
+        # Dynamo limits the compilations of each code object, so each function gets its own.
         fused.__code__ = fused.__code__.replace()  # type: ignore[attr-defined]
     return fused
 

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from accy.lazy.array import mapped_over
 from accy.torch.fusion.computing import compute, is_transformed
-from accy.torch.fusion.steps import Result, steps_behind
+from accy.torch.fusion.settings import Settings
+from accy.torch.fusion.steps import MOST_STEPS, Result, size_of, steps_behind
 from accy.torch.fusion.writes import may_read, may_write
 
 T = TypeVar("T")
@@ -20,8 +21,8 @@ Kwargs = Mapping[str, object]
 _ATTRIBUTES = "shape", "dtype", "device", "ndim", "layout", "requires_grad", "itemsize", "nbytes"
 _FLAGS = "is_cpu", "is_cuda", "is_meta", "is_sparse", "is_nested", "is_quantized"
 _METHODS = "size", "dim", "numel", "__len__", "is_floating_point", "is_complex", "element_size"
-# A deferred tensor answers these as the real one would, with no values.
-QUESTIONS = frozenset(
+# These need no values, so a deferred tensor answers them without being computed.
+LAYOUT_QUERIES = frozenset(
     [
         *(getattr(Tensor, each).__get__ for each in (*_ATTRIBUTES, *_FLAGS)),
         *(getattr(Tensor, each) for each in _METHODS),
@@ -38,31 +39,35 @@ class GradientWouldBeLost(RuntimeError):
 class Deferred(Tensor):  # type: ignore[misc]
     """A tensor with a layout and no values. Once those are computed, it becomes a real tensor."""
 
-    result: Result
-    backlog: "Backlog"
+    _result: Result
+    _backlog: "Backlog"
 
     @classmethod
     def __torch_function__(
         cls, function: Function, types: object, args: Args = (), kwargs: Kwargs | None = None
     ) -> object:
-        """Only a call that nothing records comes here."""
-        if function in QUESTIONS:
+        """Handles a call from outside the recording, such as one from another thread."""
+        if function in LAYOUT_QUERIES:
             return as_plain_tensors(function, args, kwargs)
-        return found_in((args, kwargs), Deferred)[0].backlog.call(function, args, kwargs or {})
+        return found_in((args, kwargs), Deferred)[0]._backlog.call(function, args, kwargs or {})
 
     @classmethod
     def __torch_dispatch__(
         cls, function: Function, types: object, args: Args = (), kwargs: Kwargs | None = None
     ) -> object:
-        """Native code has got hold of the tensor, below autograd."""
+        """Handles a call from native code, such as TorchScript, that autograd has already seen."""
         check_no_gradient_flows(deferred := found_in((args, kwargs), Deferred))
-        return deferred[0].backlog.call(function, args, kwargs or {})
+        with torch._C.DisableTorchFunction():  # The recording is still on.
+            with torch.overrides.enable_reentrant_dispatch():  # Other steps may need autograd.
+                args, kwargs = deferred[0]._backlog.prepared(function, args, kwargs or {})
+            return function(*args, **kwargs)
 
 
 class PartlyFused(Tensor):  # type: ignore[misc]
-    """A real tensor that an earlier program has worked out again for itself, without storing it.
+    """A tensor that was stored only after a program had computed it on the fly.
 
-    Gradients flow through both. But a gradient by this tensor would miss that program's part.
+    Gradients reach its sources rightly. A gradient with respect to this tensor would miss that
+    program's share, so this class refuses it.
     """
 
     @classmethod
@@ -78,32 +83,60 @@ class Backlog:
 
     def __init__(self) -> None:
         self._made: list[weakref.ref[Deferred]] = []
-        # A tracer knows each tensor by its identity, so under one a deferred tensor stays as it is.
+        self.settings = Settings.current()
+        self.refusal: GradientWouldBeLost | None = None  # TorchScript would hide this error.
+        # A tracer knows each tensor by its identity, so under one no tensor may become real.
         self._is_traced = bool(torch._C._len_torch_dispatch_stack())
 
     def add(self, result: Result) -> Deferred:
         shape, dtype, device = result.layout
         made: Deferred = Tensor._make_wrapper_subclass(
-            Deferred, shape, dtype=dtype, device=device, requires_grad=result.requires_grad
+            Deferred,
+            shape,
+            result.strides,
+            dtype=dtype,
+            device=device,
+            requires_grad=result.requires_grad,
         )
-        made.result, made.backlog = result, self
+        made._result, made._backlog = result, self
         self._made.append(weakref.ref(made))
         return made
 
+    def limit(self, operands: list[Tensor]) -> None:
+        """Computes a new step's operands if its program would otherwise grow too long."""
+        for each in operands:
+            if type(each) is Deferred and (step := each._result.step).size >= MOST_STEPS:
+                step.size = size_of(each._result)
+                if step.size >= MOST_STEPS:
+                    self._compute([each])
+
     def call(self, function: Function, args: Args, kwargs: Kwargs) -> object:
         """Calls one of PyTorch's functions, after computing all that must come before it."""
+        args, kwargs = self.prepared(function, args, kwargs)
+        return function(*args, **kwargs)
+
+    def prepared(self, function: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+        """Computes what the call reads, and what reads the memory that it may write."""
         if targets := _differentiated_by(function, args, kwargs):
             _check_not_fused(targets)
             self._compute(found_in(targets, Deferred))
-        if deferred := found_in((args, kwargs), Deferred):
+        writes = may_write(function, kwargs)
+        changing = found_in(kwargs.get("out", args[:1]), Tensor) if writes else []
+        if deferred := found_in(changing, Deferred):
             self._compute(deferred)
+            changing = mapped_over(changing, Deferred, _value_of)
+        if deferred := found_in((args, kwargs), Deferred):
+            self._compute(deferred, changing, for_one_call=True)
             args, kwargs = mapped_over((args, kwargs), Deferred, _value_of)
         if function in _BACKWARDS:  # It may add to any tensor's `grad`.
             self._compute(self._waiting())
-        elif may_write(function, kwargs):
-            written = found_in((args, kwargs), Tensor)
-            self._compute([each for each in self._waiting() if may_read(each.result, written)])
-        return function(*args, **kwargs)
+        elif writes:
+            written, readers = found_in((args, kwargs), Tensor), self._waiting()
+            # Searching a long backlog at each write would take quadratic time.
+            if len(readers) <= MOST_STEPS:
+                readers = [each for each in readers if may_read(each._result, written)]
+            self._compute(readers, changing)
+        return args, kwargs
 
     def finished(self, returned: T) -> T:
         """Computes whatever the function returns, or has kept anywhere else."""
@@ -111,26 +144,35 @@ class Backlog:
         return mapped_over(returned, Deferred, _value_of) if self._is_traced else returned
 
     def _waiting(self) -> list[Deferred]:
-        """The tensors that anything still holds, and that have no values."""
+        """The deferred tensors that are still referred to, and have no values."""
         held = (each for ref in self._made if type(each := ref()) is Deferred)
-        waiting = [each for each in held if each.result.value is None]
+        waiting = [each for each in held if each._result.value is None]
         self._made = [*map(weakref.ref, waiting)]
         return waiting
 
-    def _compute(self, deferred: Iterable[Deferred]) -> None:
-        """A pass on the way is stored too if its tensor is still held, so as not to run twice."""
-        waiting, wanted = self._waiting(), {each.result: None for each in deferred}
+    def _compute(
+        self,
+        deferred: Iterable[Deferred],
+        changing: Sequence[Tensor] = (),
+        for_one_call: bool = False,
+    ) -> None:
+        """Computes the tensors, and any pass on the way that is still held and would run again."""
+        if not (wanted := {each._result: None for each in deferred}):
+            return
+        waiting = self._waiting()
         # An autograd.Function holds on to its arguments, even if its `forward` never reads them.
         check_no_gradient_flows(each for each in waiting if each._use_count() > 1)
-        held = {each.result for each in waiting}
+        held = {each._result for each in waiting}
         while wanted := {each: None for each in wanted if each.value is None}:
             operands = (e for step in steps_behind(wanted) for e in step.operands)
             pending = (e for e in operands if type(e) is Result and e.value is None)
             stored = [e for e in pending if e in wanted or (e in held and e.step.takes_a_pass)]
-            # A gradient may be taken by one of those, so the others have to be computed from it.
-            compute([e for e in stored if e.requires_grad][:1] or [*wanted, *stored])
+            # The user may ask for a stored tensor's gradient, so the rest must be computed from it.
+            first = [e for e in stored if e.requires_grad][:1] or [*wanted, *stored]
+            with self.settings.restored():
+                compute(first, changing, for_one_call)
         for each in () if self._is_traced else waiting:
-            if each.result.value is not None:
+            if each._result.value is not None:
                 _become_real(each)
 
 
@@ -146,16 +188,19 @@ def found_in(value: object, kind: type[T]) -> list[T]:
 
 
 def check_no_gradient_flows(deferred: Iterable[Deferred]) -> None:
-    """For tensors that autograd has taken as they are, with no link to what they are made from."""
-    if any(each.result.requires_grad or is_transformed() for each in deferred):
-        raise GradientWouldBeLost(
-            "accy.torch.fuse: an autograd.Function cannot take a tensor that is not computed yet; "
-            "call the tensor's retain_grad() first, which computes it"
-        )
+    """Refuses tensors that autograd has got hold of. It takes them for leaves, with no sources."""
+    for each in deferred:
+        if each._result.requires_grad or is_transformed():
+            each._backlog.refusal = GradientWouldBeLost(
+                "accy.torch.fuse: an autograd.Function, a checkpoint, a transform or TorchScript "
+                "cannot take a tensor that is not computed yet; "
+                "call the tensor's retain_grad() first, which computes it"
+            )
+            raise each._backlog.refusal
 
 
 def _differentiated_by(function: Function, args: Args, kwargs: Kwargs) -> list[Tensor]:
-    """The tensors whose own gradients the call asks for."""
+    """The tensors with respect to which the call asks for gradients."""
     if function in (Tensor.register_hook, Tensor.retain_grad):
         return found_in(args[0], Tensor)
     if function is torch.autograd.grad:
@@ -164,7 +209,9 @@ def _differentiated_by(function: Function, args: Args, kwargs: Kwargs) -> list[T
 
 
 def _check_not_fused(tensors: Iterable[Tensor]) -> None:
-    if any(type(e) is PartlyFused or (type(e) is Deferred and e.result.was_fused) for e in tensors):
+    if any(
+        type(e) is PartlyFused or (type(e) is Deferred and e._result.was_fused) for e in tensors
+    ):
         raise GradientWouldBeLost(
             "accy.torch.fuse: a gradient is wanted by a tensor that has been fused into others; "
             "call its retain_grad() as soon as it is made"
@@ -172,13 +219,16 @@ def _check_not_fused(tensors: Iterable[Tensor]) -> None:
 
 
 def _value_of(deferred: Deferred) -> Tensor:
-    return deferred.result.value
+    return deferred._result.value
 
 
 def _become_real(deferred: Deferred) -> None:
-    """Whatever holds the tensor then holds an ordinary one, with its place in autograd's graph."""
-    result = deferred.result
-    del deferred.result, deferred.backlog
-    torch._C._swap_tensor_impl(deferred, result.value)
+    """Turns the object itself into its value, so that whatever holds it has an ordinary tensor."""
+    result, backlog = deferred._result, deferred._backlog
+    del deferred._result, deferred._backlog
+    shell: Tensor = result.value
+    torch._C._swap_tensor_impl(deferred, shell)
     deferred.__class__ = PartlyFused if result.was_fused and result.requires_grad else Tensor
     result.value = deferred
+    # Native code may still hold the empty tensor, which the swap has put in the other object.
+    shell.__class__, shell._result, shell._backlog = Deferred, result, backlog

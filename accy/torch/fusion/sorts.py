@@ -1,4 +1,4 @@
-"""Keeps the sorts of the indices that a layer has met lately, and knows them again by their values.
+"""Keeps the sorts of the indices that a layer has met lately, and finds them by their values.
 
 A layer that adds self loops makes a new tensor of the same graph at each call, and a user may
 change a graph in place. Comparing the values serves both, and costs far less than a sort.
@@ -12,8 +12,8 @@ from torch import Tensor
 
 from accy.torch.grouping import segments
 
-_KEPT = 4  # A layer keeps this many of its largest sorts, or as many ids in smaller ones.
-_FEWEST_IDS_KEPT = 2**20
+_KEPT = 4  # A layer keeps at most this many times as many ids as its largest sort has.
+_FEWEST_IDS_KEPT = 2**20  # It may always keep this many.
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ _SHARED = weakref.WeakValueDictionary[int, Sort]()
 
 
 class Sorts:
-    """Those of one layer. A copy of it, or one that is loaded, starts with none."""
+    """The sorts that one layer keeps. A copied or loaded layer starts with none."""
 
     def __init__(self) -> None:
         self._recent: list[Sort] = []
@@ -40,7 +40,7 @@ class Sorts:
         return Sorts, ()
 
     def of(self, index: Tensor, extent: int) -> Sort | None:
-        """None, if it is no 1-D index into an axis of that extent."""
+        """The index's sort, or None unless it is a 1-D index into an axis of that extent."""
         if index.dim() != 1 or index.dtype not in (torch.int32, torch.int64) or not len(index):
             return None
         known = (each for ref in _SHARED.valuerefs() if (each := ref()))

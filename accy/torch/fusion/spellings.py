@@ -1,4 +1,4 @@
-"""The many ways in which PyTorch spells a call, each as a call of one namesake."""
+"""Reduces PyTorch's many spellings of a call, such as `a + b` and `a.add_(b)`, to one namesake."""
 
 import functools
 from collections.abc import Callable
@@ -6,21 +6,25 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.nn import functional
 
+from accy.torch.fusion.strides import is_permuted
 from accy.torch.namesakes import NAMESAKES
 
 Function = Callable[..., object]
 
 
 class Spelled(NamedTuple):
+    """A call, with the name and the parameters of its namesake."""
+
     name: str
     args: tuple[object, ...]
     kwargs: dict[str, object]
     in_place: bool = False  # Whether the result replaces the first argument's values.
 
 
-# Each takes a call's arguments. It gives None, or raises a TypeError, if the namesake would differ.
+# A spelling takes a call's arguments. It gives None, or raises a TypeError, if no namesake fits.
 SPELLINGS: dict[Function, Callable[..., Spelled | None]] = {}
 
 _SYNONYMS = {
@@ -35,20 +39,21 @@ _OPERATORS = {
     **{name: f"bitwise_{name}" for name in ("and", "or", "xor")},
     **{"truediv": "div", "mod": "remainder", "invert": "bitwise_not"},
 }
-_OFF_IF_NONE = "dtype", "out", "rounding_mode"
-# These have spellings of their own below, or none.
+_OFF_IF_NONE = "dtype", "out", "rounding_mode"  # No namesake takes these, so None is dropped.
+# PyTorch's functions of these names take other parameters than the namesakes do.
 _NOT_BY_NAME = "embedding", "full", "index_reduce", "slice", "index", "to", "where"
 
 
 def in_pytorch(name: str) -> Callable[..., Tensor]:
-    """PyTorch's function with the parameters of that namesake."""
+    """The function of PyTorch that the namesake stands for."""
     places = Tensor, torch, functional, torch.linalg
     return _IN_PYTORCH.get(name) or next(getattr(e, name) for e in places if hasattr(e, name))
 
 
 _IN_PYTORCH: dict[str, Callable[..., Tensor]] = {
     **{name: getattr(torch, name) for name in ("where", "pow", "sub", "div", "remainder")},
-    "slice": Tensor.__getitem__,
+    **dict.fromkeys(("slice", "index"), Tensor.__getitem__),
+    "embedding": functional.embedding,
 }
 
 
@@ -56,7 +61,7 @@ def _spells(*functions: Function) -> Callable[[Callable[..., Spelled | None]], N
     return lambda spelling: SPELLINGS.update(dict.fromkeys(functions, spelling))
 
 
-def _as_it_is(name: str, in_place: bool, /, *args: object, **kwargs: object) -> Spelled:
+def _with_same_arguments(name: str, in_place: bool, /, *args: object, **kwargs: object) -> Spelled:
     in_place |= bool(kwargs.pop("inplace", False))
     for numpys, own in [("axis", "dim"), ("keepdims", "keepdim")] if kwargs else ():
         if numpys in kwargs and own not in kwargs:
@@ -84,11 +89,11 @@ def _add_spelling(
 
 for _own, _name in {**{each: each for each in NAMESAKES}, **_SYNONYMS}.items():
     for _owner in () if _own in _NOT_BY_NAME else (torch, Tensor, functional, torch.linalg):
-        _add_spelling(_owner, _own, _as_it_is, _name, False)
-        _add_spelling(_owner, f"{_own}_", _as_it_is, _name, True)
+        _add_spelling(_owner, _own, _with_same_arguments, _name, False)
+        _add_spelling(_owner, f"{_own}_", _with_same_arguments, _name, True)
 for _own, _name in _OPERATORS.items():
-    _add_spelling(Tensor, f"__{_own}__", _as_it_is, _name, False)
-    _add_spelling(Tensor, f"__i{_own}__", _as_it_is, _name, True)
+    _add_spelling(Tensor, f"__{_own}__", _with_same_arguments, _name, False)
+    _add_spelling(Tensor, f"__i{_own}__", _with_same_arguments, _name, True)
     _add_spelling(Tensor, f"__r{_own}__", _reflected, _name)
 for _dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64):
     _method = {torch.float16: "half", torch.float32: "float", torch.float64: "double"}
@@ -131,7 +136,7 @@ def _dropout(
 def _norm(
     x: Tensor, p: object = None, dim: object = None, keepdim: bool = False, **others: object
 ) -> Spelled | None:
-    """Along several axes, some orders mean the norm of a matrix."""
+    """Spells a vector norm. Along several axes some orders mean a matrix norm, which is refused."""
     is_plain = p in (None, "fro") and not isinstance(dim, tuple | list)
     if any(each is not None for each in others.values()) or not (is_plain or isinstance(dim, int)):
         return None
@@ -139,7 +144,7 @@ def _norm(
 
 
 def _extreme(name: str, x: Tensor, other: object = None) -> Spelled | None:
-    """Along an axis it also gives indices."""
+    """Spells `max` or `min`, except along an axis, where PyTorch also gives indices."""
     if isinstance(other, Tensor):
         return Spelled(f"{name}imum", (x, other), {})
     return Spelled(f"a{name}", (x,), {}) if other is None else None
@@ -168,12 +173,14 @@ def _embedding(
 def _scatter(
     in_place: bool, x: Tensor, dim: int, index: Tensor, src: Tensor, *args: object, **kwargs: object
 ) -> Spelled | None:
-    """Only an index that is broadcast from one axis makes it a segment reduction."""
+    """Spells a scatter as a segment reduction, if its index is broadcast from one axis."""
     if not isinstance(src, Tensor) or index.shape != src.shape or not -src.dim() <= dim < src.dim():
         return None
     axis, layout = dim % src.dim(), zip(index.shape, index.stride(), strict=True)
     if not src.numel() or any(k != axis and n != 1 and step for k, (n, step) in enumerate(layout)):
         return None
+    if forward_ad._current_level >= 0 and not kwargs.get("include_self", True):
+        return None  # PyTorch's gradient counts an excluded x among the ties. Its tangent does not.
     ids = index[tuple(slice(None) if k == axis else 0 for k in range(src.dim()))]
     name = "index_reduce" if args or kwargs else "index_add"
     return Spelled(name, (x, dim, ids, src, *args), kwargs, in_place)
@@ -197,12 +204,16 @@ def _full(
         return None
     if like is not None:
         dtype, device = dtype or like.dtype, like.device if device is None else device
-    sample = torch.empty(0, dtype=dtype, device=device)  # It has the defaults.
+    sample = torch.empty(0, dtype=dtype, device=device)  # PyTorch fills in the defaults.
     return Spelled(
         "full",
         (size, float(fill_value) if sample.is_floating_point() else fill_value),
         {"dtype": sample.dtype, "device": sample.device},
     )
+
+
+def _full_like(x: Tensor, fill_value: object, **options: object) -> Spelled | None:
+    return None if is_permuted(x) else _full(x.shape, fill_value, x, **options)
 
 
 def _size_of(given: tuple[object, ...]) -> object:
@@ -217,10 +228,10 @@ for _name, _value in {"zeros": 0.0, "ones": 1.0}.items():
         lambda x, *size, _value=_value, **options: _full(_size_of(size), _value, x, **options)
     )
     _spells(getattr(torch, f"{_name}_like"))(
-        lambda x, *, _value=_value, **options: _full(x.shape, _value, x, **options)
+        lambda x, *, _value=_value, **options: _full_like(x, _value, **options)
     )
 _spells(torch.full)(lambda size, fill_value, **options: _full(size, fill_value, None, **options))
 _spells(Tensor.new_full)(
     lambda x, size, fill_value, **options: _full(size, fill_value, x, **options)
 )
-_spells(torch.full_like)(lambda x, fill_value, **options: _full(x.shape, fill_value, x, **options))
+_spells(torch.full_like)(_full_like)

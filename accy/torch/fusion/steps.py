@@ -14,10 +14,12 @@ from accy.torch.sizes import symbol_of
 from accy.torch.trace import TensorLayout
 
 _LITERALS = bool, str, torch.dtype, type(None)
+# A long loop is cut into programs of this many steps, so that their derivatives still compile.
+MOST_STEPS = 64
 
 
 class Call(NamedTuple):
-    """A recipe, but for its tensors."""
+    """A recipe with its integers and numbers. Its tensors are kept apart."""
 
     recipe: str
     integers: list[int]
@@ -29,37 +31,84 @@ class Step:
     call: Call
     kind: Kind
     operands: list["Tensor | Result"]
-    # The same in PyTorch, from the operands' values. It is None if PyTorch would be no quicker.
+    # PyTorch's own function of the operands' values. One of accy's operations has none.
     in_pytorch: Callable[..., Tensor] | None
     records_gradients: bool = field(default_factory=torch.is_grad_enabled)
     results: int = 1
+    size: int = field(init=False)  # An upper bound on `size_of` this step.
+    versions: list[int | None] = field(init=False)  # Those of the operands, when it was recorded.
+
+    def __post_init__(self) -> None:
+        self.size = 1 + sum([e.step.size for e in self.operands if type(e) is Result])
+        self.versions = [_version_of(stored(each)) for each in self.operands]
 
     @property
     def takes_a_pass(self) -> bool:
+        """Whether it needs a loop of its own, which a later step's loop cannot absorb."""
         return self.kind in (Kind.REDUCTION, Kind.SCATTER, Kind.ACCY)
+
+    def check_operands(self) -> None:
+        """Catches the writes that no recorded call shows, such as TorchScript's or a thread's."""
+        for each, version in zip(self.operands, self.versions, strict=True):
+            known = each.version if version is None and type(each) is Result else version
+            if _version_of(stored(each)) != known:
+                raise RuntimeError(
+                    "accy.torch.fuse: a tensor was changed in place, out of the function's sight, "
+                    "before the steps that read it had run; change a clone() of it"
+                )
+
+
+@dataclass(eq=False, slots=True)
+class Result:
+    """One of a step's results. It has a value once it has been stored."""
+
+    step: Step
+    position: int
+    layout: TensorLayout
+    requires_grad: bool
+    strides: tuple[int, ...] | None = None  # None if it is contiguous.
+    value: Tensor | None = None
+    version: int | None = None  # That of the value, when it was stored.
+    is_viewed: bool = False  # Whether a view of it has been taken.
+    # Whether a program has computed it without storing it. That program's gradient bypasses it.
+    was_fused: bool = False
+
+    def fill(self, value: Tensor) -> None:
+        """Stores the value, and drops the step so that its operands can be freed."""
+        self.value, self.version, self.step = value, _version_of(value), _DONE
 
 
 _DONE = Step(Call("", [], []), Kind.CONSTANT, [], None)
 
 
-@dataclass(eq=False, slots=True)
-class Result:
-    step: Step
-    position: int
-    layout: TensorLayout
-    requires_grad: bool
-    value: Tensor | None = None
-    is_viewed: bool = False  # Whether a view of it has been taken.
-    # Whether a program has worked it out without storing it, so that gradients pass it by.
-    was_fused: bool = False
+def stored(operand: Tensor | Result) -> Tensor | None:
+    """The operand's value, or None if that has yet to be computed."""
+    return operand.value if type(operand) is Result else operand
 
-    def fill(self, value: Tensor) -> None:
-        """It lets go of its step, and so of all that it was computed from."""
-        self.value, self.step = value, _DONE
+
+def _version_of(x: Tensor | None) -> int | None:
+    return None if x is None or x.is_inference() else x._version
+
+
+def size_of(result: Result) -> int:
+    """The steps that a program would run for the result.
+
+    A step counts once for each chain of views and gathers that leads to it, since each chain reads
+    it at other positions. The count would otherwise double, unseen, at each turn of a stencil.
+    """
+    chains: dict[Step, set[tuple[Step, ...]]] = {result.step: {()}}
+    for step in reversed(steps_behind([result])):
+        own = {(step,)} if step.takes_a_pass else chains[step]
+        if step.kind in (Kind.VIEW, Kind.GATHER):
+            own = {(*each, step) for each in own}
+        for each in step.operands:
+            if type(each) is Result and each.value is None:
+                chains.setdefault(each.step, set()).update(own)
+    return sum([1 if step.takes_a_pass else len(own) for step, own in chains.items()])
 
 
 def steps_behind(results: Iterable[Result]) -> list[Step]:
-    """Those that have yet to be computed for the results, each after those that it reads."""
+    """The steps that the results still need, each after the steps that it reads."""
     done: dict[Step, None] = {}
     pending = [each.step for each in results][::-1]
     while pending:
@@ -74,7 +123,7 @@ def steps_behind(results: Iterable[Result]) -> list[Step]:
     return [*done]
 
 
-class Writer:
+class RecipeWriter:
     """Writes a call of a namesake as a recipe, and collects its tensors."""
 
     def __init__(self, name: str, kind: Kind) -> None:
@@ -99,7 +148,7 @@ class Writer:
         if isinstance(value, int | float) and (
             self._name == "pow" or self._kind is not Kind.ARITHMETIC
         ):
-            return f"number({str(float(value))!r})"  # The builder looks at its value.
+            return f"number({str(float(value))!r})"  # The program depends on its value.
         if isinstance(value, int | float | SymInt | SymFloat) and self._name != "pow":
             self._numbers.append(float(value) if isinstance(value, float) else value)
             return "number"
@@ -109,7 +158,7 @@ class Writer:
             return repr(str(value))
         if isinstance(value, slice):
             return f"slice{self._text((value.start, value.stop, value.step))}"
-        return "'?'"  # No builder takes a string for it.
+        return "'?'"  # Every builder refuses this, so PyTorch computes the call.
 
 
 _Outline = list[tuple[tuple[int, ...], torch.dtype]]

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 from torch import Tensor
 
-from accy.torch.fusion.steps import Result, steps_behind
+from accy.torch.fusion.steps import Result, steps_behind, stored
 
 _OPERATORS = "add sub mul div truediv floordiv mod pow and or xor lshift rshift"
-# Beside those whose names end in one underscore. NumPy's view of a tensor may be written later.
+# These write too, beside the functions whose names end in one underscore. The normalisations
+# update their running statistics, and NumPy's view of a tensor may be written later.
 _WRITERS = {
-    *("__setitem__", "__set__", "numpy", "__array__", "batch_norm", "instance_norm"),
+    *("__setitem__", "__set__", "numpy", "__array__"),
+    *("batch_norm", "native_batch_norm", "instance_norm"),
     *(f"__i{name}__" for name in _OPERATORS.split()),
 }
 
@@ -22,19 +24,22 @@ def may_write(function: Callable[..., object], kwargs: Mapping[str, object]) -> 
         return True
     if kwargs.get("inplace") or any(kwargs.get(k) is not None for k in ("out", "max_norm")):
         return True
-    return bool(getattr(getattr(function, "_schema", None), "is_mutable", False))
+    if isinstance(function, torch._ops.OpOverloadPacket):
+        return any(each.is_mutable for each in function._schemas.values())
+    return isinstance(function, torch._ops.OpOverload) and function._schema.is_mutable
 
 
 def may_read(result: Result, written: Sequence[Tensor]) -> bool:
     """Whether computing the result may read the memory of one of those tensors."""
-    operands = (each for step in steps_behind([result]) for each in step.operands)
-    values = (each.value if type(each) is Result else each for each in operands)
-    read = [each for each in values if each is not None]
-    if not all(map(_has_own_memory, (*read, *written))):
-        return True
-    return any(torch._C._is_alias_of(a, b) for a in read for b in written)
+    values = (stored(each) for step in steps_behind([result]) for each in step.operands)
+    return any(may_share(each, written) for each in values if each is not None)
 
 
-def _has_own_memory(x: Tensor) -> bool:
+def may_share(x: Tensor, others: Sequence[Tensor]) -> bool:
+    """Whether x may share memory with any of the others. A wrapper hides whether it does."""
+    return any(_is_wrapper(x) or _is_wrapper(e) or torch._C._is_alias_of(x, e) for e in others)
+
+
+def _is_wrapper(x: Tensor) -> bool:
     is_plain = type(x) in (Tensor, torch.nn.Parameter) and x.layout == torch.strided
-    return is_plain and not torch._C._functorch.is_functorch_wrapped_tensor(x)
+    return not is_plain or torch._C._functorch.is_functorch_wrapped_tensor(x)

@@ -1,7 +1,8 @@
-"""PyTorch's own functions that `fuse` records, each as a builder of nodes.
+"""accy's own versions of the PyTorch functions that `fuse` records. Each is called a namesake.
 
-A builder has its namesake's parameters, dtypes and gradients. It raises one of `REFUSALS` for any
-call that it does not serve. PyTorch then computes that call, or raises its own error.
+A namesake builds a program's nodes, with the parameters, dtypes and gradients of PyTorch's function
+of that name. It raises one of `REFUSALS` for a call that it does not serve. PyTorch then computes
+that call, or raises its own error.
 """
 
 from accy.torch.namesakes import arithmetic, indexing, reductions, views  # noqa: F401

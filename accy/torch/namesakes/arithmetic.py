@@ -97,7 +97,7 @@ def _at_most(x: Value, bound: Value) -> Value:
 
 @dataclass(frozen=True)
 class _Power:
-    """As in PyTorch, the usual exponents take no logarithm."""
+    """Raises to a common exponent by products and square roots, as PyTorch does."""
 
     exponent: float
 
@@ -109,11 +109,17 @@ class _Power:
         return 1 / power if self.exponent < 0 else power
 
 
+def _to_a_tensor(x: Value, exponent: Value) -> Value:
+    """As in PyTorch, the exponent gets no gradient from `0 ** 0`."""
+    power: Value = x ** where((x == 0) & (exponent == 0), 0, exponent)
+    return power
+
+
 @_arithmetic()
 def _pow(x: Operand, exponent: Operand) -> Typed:
     if isinstance(exponent, int | float) and exponent in (-2, -1, -0.5, 0.5, 1, 2, 3, 4):
         return _applied(_Power(exponent), x)
-    return _applied(np.power, x, exponent)
+    return _applied(_to_a_tensor if isinstance(exponent, Typed) else np.power, x, exponent)
 
 
 @_arithmetic("leaky_relu")

@@ -15,6 +15,7 @@ from accy.program.rewriting import surrogate
 from accy.statistics.folds import MAX, MIN, SUM, Fold
 from accy.torch.dtypes import Typed
 from accy.torch.namesakes.table import Kind, axis_of, namesake, require, rounded_to, working
+from accy.torch.sizes import Size
 from accy.torch.trace import TensorTrace
 
 _INDEX_DTYPES = torch.int32, torch.int64
@@ -28,7 +29,7 @@ def _trace() -> TensorTrace:
 
 @namesake(Kind.VIEW)
 def _sorted_ids(ids: Typed, offsets: Typed, order: Typed | None) -> Typed:
-    """Ids that have been checked, and their sort. Only `accelerate` records this."""
+    """Gives the ids back, and tells the trace of their sort. Only `accelerate` records this."""
     _trace().sorts[ids.node] = Groups(offsets.node.size - 1, offsets.node, order and order.node)
     return ids
 
@@ -57,24 +58,36 @@ def _embedding(index: Typed, weight: Typed) -> Typed:
 @namesake(Kind.GATHER, "index")
 @namesake(Kind.VIEW, "slice")
 def _subscript(x: Typed, key: tuple[object, ...]) -> Typed:
-    """As in NumPy, but for what PyTorch does otherwise or refuses."""
+    """Indexes as NumPy does, and refuses the keys that PyTorch treats differently."""
     tensors = [each for each in key if isinstance(each, Typed)]
     require(all(each.dtype in _INDEX_DTYPES and each.node.shape for each in tensors))
     require(not any(type(e) in (bool, tuple) or (tensors and hasattr(e, "__index__")) for e in key))
     require(all(e.step is None or e.step > 0 for e in key if isinstance(e, slice)))
+    require(not _slices_by_a_symbol(x.node.shape, [each for each in key if each is not None]))
     items = tuple(Lazy(_trace(), each.node) if isinstance(each, Typed) else each for each in key)
     return x._replace(node=Lazy(_trace(), x.node)[items]._node)
 
 
+def _slices_by_a_symbol(shape: tuple[int, ...], items: list[object]) -> bool:
+    """Whether a slice's length depends on a dynamic size, which recording it would freeze."""
+    ellipsis = next((k for k, each in enumerate(items) if each is ...), len(items))
+    return any(
+        isinstance(size, Size)
+        for k, each in enumerate(items)
+        if isinstance(each, slice) and each != slice(None)
+        for size in (shape[k if k < ellipsis else k - len(items)], each.start, each.stop, each.step)
+    )
+
+
 def _rows(x: Typed, dim: int, index: Typed, source: Typed) -> tuple[Rows, Node, Node]:
-    """The source's rows by their ids; and the nodes of x and of the source, widened."""
+    """The source's rows grouped by the index, then x and the source in the working dtype."""
     require(x.dtype.is_floating_point and isinstance(source, Typed) and x.dtype == source.dtype)
     segments, shape = x.node.shape[axis := axis_of(x, dim)], source.node.shape
     ids = _checked(index, segments)
     require(len(ids.shape) == 1 and shape == building.resized(x.node.shape, axis, ids.size))
     require(source.node.size != 0)
     start, elements = (building.astype(each.node, working(x.dtype)) for each in (x, source))
-    # A GPU's sort would report a stray id before the check does, and as another error.
+    # A GPU's sort must drop stray ids, or it would raise its own error before the check does.
     covers = _trace().on_cpu or ids in _trace().sorts
     return Rows(shape, axis, Groups(segments, ids=ids, covers=covers)), start, elements
 
@@ -113,7 +126,7 @@ def _index_reduce(
 
 
 def _mean_of_ties(tied: Value, ties: Value, start: Value, peak: Value, counts: Value) -> Value:
-    """Only its derivatives are used."""
+    """The mean of the rows that tie for the peak. It stands in for the peak in derivatives."""
     is_tied = start == peak
     mean: Value = (tied + where(is_tied & counts, start, 0)) / where(is_tied, ties + 1, ties)
     return mean

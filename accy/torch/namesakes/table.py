@@ -21,15 +21,13 @@ REFUSALS = TypeError, ValueError, IndexError, OverflowError
 
 
 class Kind(Enum):
-    ARITHMETIC = (
-        auto()
-    )  # Its numbers are values. For every other kind, an int is a size or an axis.
+    ARITHMETIC = auto()  # Its ints are values. Those of every other kind are sizes or axes.
     CONSTANT = auto()
     VIEW = auto()  # In PyTorch, its result shares its operand's memory.
     REDUCTION = auto()
     GATHER = auto()
     SCATTER = auto()
-    ACCY = auto()  # No namesake, but one of accy's own operations.
+    ACCY = auto()  # This is one of accy's own operations, and not a namesake.
 
 
 class Namesake(NamedTuple):
@@ -50,12 +48,13 @@ def namesake(kind: Kind, *names: str) -> Callable[[Builder], Builder]:
 
 
 def require(condition: object) -> None:
+    """Leaves the call to PyTorch unless the condition holds. No user sees this error."""
     if not condition:
         raise TypeError("accy.torch.fuse does not record this call")
 
 
 def promoted(*operands: Operand) -> torch.dtype:
-    """The float dtype that they meet in. A tensor with axes outranks one with none."""
+    """The float dtype that PyTorch promotes the operands to. Tensors with axes outrank 0-d ones."""
     require(all(isinstance(each, Typed | int | float) for each in operands))
     floats = [each for each in operands if isinstance(each, Typed) and each.dtype.is_floating_point]
     require(floats)
@@ -64,7 +63,7 @@ def promoted(*operands: Operand) -> torch.dtype:
 
 
 def working(dtype: torch.dtype) -> Dtype:
-    """As in PyTorch, a step on narrow floats is worked out in float32."""
+    """The dtype that a step computes in. As in PyTorch, that is float32 for narrower floats."""
     return np.promote_types(computed_as(dtype), np.float32)
 
 
