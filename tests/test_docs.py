@@ -67,9 +67,8 @@ def test_a_front_end_lists_its_functions_with_the_plain_parameters(module, page,
     listed = re.findall(r"`(\w+)`", (ROOT / "docs" / page).read_text())
     for name, function in functions(getattr(accy, module)).items():
         assert name in listed
-        assert parameters(function, {"dim", "sparse_grad"}) == parameters(
-            getattr(accy, name), lacks
-        )
+        own = parameters(function, {"dim", "sparse_grad"})
+        assert own == parameters(getattr(accy, name), lacks)
 
 
 def test_the_stand_ins_for_torch_scatter_have_their_parameters():
