@@ -31,7 +31,7 @@ WORKERS := -n auto --maxprocesses 4 --dist worksteal
 SWEEP ?= default
 RESULTS := $(or $(OUT),.benchmarks)
 
-.PHONY: demo test test-full stress lint bench gpu-check check-wine setup system-packages \
+.PHONY: demo test test-full stress lint docs bench gpu-check check-wine setup system-packages \
 	test-packages no-binding
 
 demo: $(INSTALLED)
@@ -53,6 +53,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/mkdocs build --strict
 
 # The report is written even if a case fails. ARGS goes to pytest.
 bench: setup

@@ -1,4 +1,4 @@
-"""The manual's examples run, its signatures are true, and its links lead somewhere."""
+"""The manual's examples run, it names every function, and its links lead somewhere."""
 
 import inspect
 import re
@@ -10,17 +10,29 @@ import accy
 from accy.cli import main
 from tests.support import NO_GPU, ROOT, run_cleanly
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    *ROOT.glob("*.md"),
+    *ROOT.glob("docs/**/*.md"),
+    *ROOT.glob("accy/**/*.md"),
+    ROOT / "tests/README.md",
+]
+PAGES.sort()
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def programs(page):
+    """A guide is one job, and any other example stands by itself."""
+    own = blocks(page, "python")
+    return ["".join(own)] if page.parent.name == "guides" else own
+
+
 EXAMPLES = [
-    pytest.param(page, code, device, id=f"{page.name} {number} {device}")
+    pytest.param(page, code, device, id=f"{page.relative_to(ROOT)} {number} {device}")
     for page in PAGES
-    for number, code in enumerate(blocks(page, "python"))
+    for number, code in enumerate(programs(page))
     for device in (["emulator", "cuda"] if "import cupy" in code else ["vulkan"])
 ]
 
@@ -44,37 +56,33 @@ def functions(module):
 
 
 def parameters(function, without=()):
-    """As the manual prints them."""
     own = inspect.signature(function).parameters.values()
-    kept = [each.replace(annotation=each.empty) for each in own if each.name not in without]
-    text = str(inspect.Signature(kept))[1:-1].replace("<class 'float'>", "float")
-    return text.replace("'", '"').removesuffix(", *")
+    return [(each.name, each.kind, each.default) for each in own if each.name not in without]
 
 
 @pytest.mark.parametrize("name", functions(accy))
-def test_a_function_has_its_signature_and_an_example(name):
-    shared = () if name == "asarray" else ("device", "schedule")
-    manual = " ".join(word for page in PAGES for word in page.read_text().split())
-    assert f" {name}({parameters(getattr(accy, name), shared)}) " in manual
-    assert any(f"accy.{name}(" in code for page in PAGES for code in blocks(page, "python"))
+def test_the_manual_leads_to_a_function(name):
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    assert re.search(rf"[`.]{name}[`(]", manual)
 
 
 @pytest.mark.parametrize(
-    ("module", "page", "lacks"),
-    [("torch", "torch.md", {"device", "schedule"}), ("dask", "large-data.md", {"out", "schedule"})],
+    ("module", "lacks"),
+    [
+        ("torch", {"device", "schedule"}),
+        ("jax", {"device", "schedule", "out"}),
+        ("dask", {"out", "schedule"}),
+    ],
 )
-def test_a_front_end_lists_its_functions_with_the_plain_parameters(module, page, lacks):
-    listed = re.findall(r"`(\w+)`", (ROOT / "docs" / page).read_text())
+def test_a_front_end_has_the_plain_parameters(module, lacks):
     for name, function in functions(getattr(accy, module)).items():
-        assert name in listed
-        own = parameters(function, {"dim", "sparse_grad"})
-        assert own == parameters(getattr(accy, name), lacks)
-
-
-def test_the_stand_ins_for_torch_scatter_have_their_parameters():
-    rows = re.findall(r"^\| (`.*`) \| `(src, .*)` \|$", (ROOT / "docs/torch.md").read_text(), re.M)
-    listed = {name: own for names, own in rows for name in re.findall(r"\w+", names)}
-    assert listed == {name: parameters(f) for name, f in functions(accy.torch.scatter).items()}
+        own, plain = (
+            parameters(function, {"dim", "sparse_grad"}),
+            parameters(getattr(accy, name), lacks),
+        )
+        if module == "jax":  # Its ids are dropped by default.
+            own, plain = ([each for each in both if each[0] != "mode"] for both in (own, plain))
+        assert own == plain
 
 
 def test_a_console_example_prints_what_it_shows():
@@ -83,7 +91,7 @@ def test_a_console_example_prints_what_it_shows():
     assert run_cleanly("-m", *shlex.split(command), **NO_GPU) == shown
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

@@ -16,7 +16,7 @@ from accy.jax.grouping import Segments, segments
 globals().update(FUNCTIONS)
 
 __all__ = ["Segments", "fuse", "segments"]
-__all__ += FUNCTIONS
+globals()["__all__"] += FUNCTIONS  # Tools that read the source take only plain names above.
 
 
 def __dir__() -> list[str]:

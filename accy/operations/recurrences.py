@@ -95,6 +95,9 @@ def linear_scan(
 ) -> Array:
     """The recurrence h[t] = a[t] * h[t - 1] + b[t], in one pass, with no division.
 
+    For real numbers it has the plain loop's infinities and NaNs, but where that loop overflows and
+    then decays, it may give the true, finite value. Not even a NaN crosses into the next segment.
+
     Parameters
     ----------
     a, b

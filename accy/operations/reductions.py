@@ -66,6 +66,9 @@ def min(
 ) -> Array:
     """The least of `x`, as `numpy.min`. A NaN wins.
 
+    If every element is skipped, it gives inf, or the dtype's greatest value. `from accy import *`
+    leaves out `sum`, `min` and `max`.
+
     Parameters
     ----------
     x, axis, keepdims, where, skipna, device, schedule
@@ -92,6 +95,8 @@ def max(
     schedule: Schedule | None = None,
 ) -> Array:
     """The greatest of `x`, as `numpy.max`. A NaN wins.
+
+    If every element is skipped, it gives -inf, or the dtype's least value.
 
     Parameters
     ----------

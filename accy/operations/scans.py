@@ -56,10 +56,13 @@ def cumsum(
 
     If no element is negative they never fall, and a zero leaves them exactly as they were.
 
+    The same holds for `cumulative_sum` and `segment_cumsum`, so sampling by these sums never picks
+    a weight of zero.
+
     Parameters
     ----------
     x
-        A NumPy, CuPy or Vulkan array. The result is where it is.
+        A NumPy, CuPy or Vulkan array. The result is on its device.
     axis
         The axis to scan along. With None, `x` is flattened.
     dtype
@@ -112,6 +115,9 @@ def cumprod(
     schedule: Schedule | None = None,
 ) -> Array:
     """The prefix products of `x`, as `numpy.cumprod`.
+
+    A float result is the exact product, rounded. So it comes back into range where that does, and a
+    zero makes it 0 even after an overflow.
 
     Parameters
     ----------
@@ -279,7 +285,7 @@ def scan(
         As for `cumsum`. With `reverse`, the earlier element is the one at the higher index.
     initial
         What goes before the first element, in the form of `x`. It broadcasts against `x` less its
-        axis.
+        axis. A number that would wrap is a ValueError.
 
     Examples
     --------

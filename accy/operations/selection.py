@@ -41,7 +41,7 @@ def compress(
     mask
         A 1-D array of the axis's full length. Any number but zero is true.
     x
-        A NumPy, CuPy or Vulkan array. The result is where it is.
+        A NumPy, CuPy or Vulkan array. The result is on its device.
     axis
         The axis to select along. With None, `x` is flattened.
     device, schedule
@@ -76,7 +76,7 @@ def flatnonzero(
     Parameters
     ----------
     mask
-        Bools, or numbers of which any but zero is true. The result is where it is.
+        Bools, or numbers of which any but zero is true. The result is on its device.
     device, schedule
         As for `cumsum`.
 
@@ -105,7 +105,7 @@ def take(
     Parameters
     ----------
     x
-        A NumPy, CuPy or Vulkan array. The result is where it is.
+        A NumPy, CuPy or Vulkan array. The result is on its device.
     indices
         Integers of any shape. Those on the host are uploaded.
     axis

@@ -29,7 +29,7 @@ def transpose(
     Parameters
     ----------
     x
-        A NumPy, CuPy or Vulkan array. The result is where it is.
+        A NumPy, CuPy or Vulkan array. The result is on its device.
     axes
         The axis of `x` for each of the result's. By default, they are reversed.
     out

@@ -45,6 +45,8 @@ def register_kernel(
     `buffers` gives each name a dtype and "read", "write" or "update". `scalars` gives each name
     uint32, int32 or float32. `groups` is derived from those scalars: `Scalar(0)` is the first.
     `shared_bytes` is the shared memory that the source declares, to hold to the device's limit.
+    `threads` are those in a group. There may be 32 scalars. A process can register each `target`
+    and `version` once for each language.
     """
     codes = {ArtifactFormat.CUDA_PTX: cuda, ArtifactFormat.VULKAN_SPIRV: glsl}
     if not any(codes.values()) or not all(isinstance(c, str | None) for c in codes.values()):

@@ -39,7 +39,8 @@ class Program:
     ) -> Array | tuple[Array, ...]:
         """The pipeline's result as a flat array, or a tuple if it has several.
 
-        They are NumPy arrays if the first operand is one, and are resident otherwise.
+        It runs where its resident operands are, or else on `device`. The results are NumPy arrays
+        if the first operand is one, and are resident otherwise.
         """
         plan, gpu, arrays = self._check(operands, scalars, device)
         backend, from_host = backend_of(gpu), bool(arrays) and isinstance(arrays[0], np.ndarray)

@@ -17,7 +17,7 @@ from accy.torch.grouping import Segments, segments
 globals().update(FUNCTIONS)
 
 __all__ = ["Segments", "fuse", "geometric", "scatter", "segments"]
-__all__ += FUNCTIONS
+globals()["__all__"] += FUNCTIONS  # Tools that read the source take only plain names above.
 
 
 def __dir__() -> list[str]:

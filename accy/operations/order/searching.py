@@ -59,7 +59,7 @@ def searchsorted(
     side
         Whether to go before the elements that are equal, or after them.
     sorter
-        The indices that put `a` in order, if it is not.
+        The indices that put `a` in order, if it is not. One out of range is a ValueError.
     device, schedule
         As for `cumsum`.
 
@@ -131,7 +131,7 @@ def unique(
     Parameters
     ----------
     x
-        Real numbers or times, which are flattened. The results are where it is.
+        Real numbers or times, which are flattened. The results are on its device.
     return_index
         Also give the first place of each in `x`.
     return_inverse

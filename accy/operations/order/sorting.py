@@ -49,7 +49,7 @@ def sort(
     Parameters
     ----------
     x
-        Real numbers, or on the host, times. The result is where it is.
+        Real numbers, or on the host, times. The result is on its device.
     axis
         The axis to sort along. None flattens `x`.
     descending

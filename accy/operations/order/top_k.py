@@ -53,7 +53,7 @@ def top_k(
     Parameters
     ----------
     x
-        Real numbers. The results are where it is.
+        Real numbers. The results are on its device.
     k
         From 0 up to the length of the axis. If it is small, little of `x` is sorted.
     axis

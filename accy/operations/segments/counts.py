@@ -101,7 +101,7 @@ def bincount(
     Parameters
     ----------
     x
-        1-D integers that are not negative. The result is where it is.
+        1-D integers that are not negative. The result is on its device.
     weights
         What each element adds, in place of 1. The result is then float64, and not int64.
     minlength
@@ -165,7 +165,7 @@ def repeat(
     Parameters
     ----------
     x
-        A NumPy, CuPy or Vulkan array. The result is where it is.
+        A NumPy, CuPy or Vulkan array. The result is on its device.
     repeats
         A count, or one for each slice. Those on the host are uploaded.
     axis

@@ -228,7 +228,8 @@ def segments(
 def from_lists(lists: object) -> tuple[HostArray, Segments]:
     """The values of a column of lists, end to end, and their `Segments`. A null list is empty.
 
-    Values that lie together are not copied. If any is a null, they are a masked array.
+    Contiguous values are not copied, except from a Polars column with null lists. If any value is a
+    null, they are a masked array.
 
     Parameters
     ----------

@@ -63,6 +63,8 @@ def segment_quantile(
 ) -> Array:
     """A quantile of each segment, which is linear between its elements, as in `numpy.quantile`.
 
+    Unlike in NumPy, a quantile between a number and an infinity is that infinity.
+
     Parameters
     ----------
     x, offsets, segment_ids, num_segments, axis, mode, where, skipna, device, schedule
@@ -98,7 +100,7 @@ def segment_median(
     device: DeviceLike = None,
     schedule: Schedule | None = None,
 ) -> Array:
-    """The median of each segment: its quantile at a half.
+    """The median of each segment: its quantile at 0.5.
 
     Parameters
     ----------

@@ -39,10 +39,13 @@ def segment_sum(
 ) -> Array:
     """The sum of each segment of the rows of `x`. An empty one is 0.
 
+    With `weights`, each product is made in the result's dtype if that is wider, and in float32 for
+    float16. So a sum of int32 products is exact in int64.
+
     Parameters
     ----------
     x
-        A NumPy, CuPy or Vulkan array. The result is where it is.
+        A NumPy, CuPy or Vulkan array. The result is on its device.
     offsets
         Segment `i` is the rows from `offsets[i]` up to `offsets[i + 1]`. Or what `accy.segments`
         has made.
@@ -186,6 +189,8 @@ def segment_min(
 ) -> Array:
     """The least of each segment of the rows of `x`. A NaN wins.
 
+    With `weights`, the result has NumPy's dtype for `x * weights`, and integer products wrap.
+
     Parameters
     ----------
     x, offsets, segment_ids, num_segments, indices, weights, axis, dtype, out, mode
@@ -225,6 +230,8 @@ def segment_max(
     schedule: Schedule | None = None,
 ) -> Array:
     """The greatest of each segment of the rows of `x`. A NaN wins.
+
+    With `weights`, the result has NumPy's dtype for `x * weights`, and integer products wrap.
 
     Parameters
     ----------

@@ -102,6 +102,8 @@ def segment_var(
 ) -> Array:
     """The variance of each segment, which stays accurate far from zero. An empty one is NaN.
 
+    That holds for 64-bit integers too. The result is finite if it fits its dtype.
+
     Parameters
     ----------
     x, offsets, segment_ids, num_segments, indices, weights, axis, mode, where, skipna
@@ -142,6 +144,8 @@ def segment_std(
     schedule: Schedule | None = None,
 ) -> Array:
     """The standard deviation of each segment: the square root of `segment_var`.
+
+    As in NumPy, a variance that overflows gives inf.
 
     Parameters
     ----------
@@ -249,6 +253,9 @@ def segment_softmax(
     schedule: Schedule | None = None,
 ) -> Array:
     """exp(x) over its sum within each segment, in the shape of `x`. It is finite for finite `x`.
+
+    A segment that holds a NaN or inf, or only -inf, gives all NaN. The memory that it takes follows
+    the number of rows, however large an id is.
 
     Parameters
     ----------

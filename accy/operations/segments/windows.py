@@ -81,6 +81,8 @@ def segment_shift(
 ) -> Array:
     """For each row, the one so many earlier in its segment, in the shape of `x`.
 
+    It takes no nulls, so make them NaN first.
+
     Parameters
     ----------
     x, offsets, axis, device, schedule
@@ -133,6 +135,8 @@ def rolling(
 
     Its cost does not grow with the window. It never subtracts, so a huge value or a NaN touches
     only the windows that hold it.
+
+    A row that is in no segment has an empty window.
 
     Parameters
     ----------
