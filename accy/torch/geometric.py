@@ -20,7 +20,7 @@ M = TypeVar("M", bound=Module)
 
 # A layer is fused only if its messages have this many elements, since recording a smaller one takes
 # longer than it saves. At sizes that the layer has not met, building the programs raises the bar.
-_FEWEST_ELEMENTS, _FEWEST_AT_A_NEW_SIZE = 3 * 2**18, 2**23
+_FEWEST_ELEMENTS, _FEWEST_AT_A_NEW_SIZE = 2**21, 2**23
 _SIZES_KEPT = 16
 
 
@@ -73,6 +73,7 @@ class _State:
         ]
         shapes = [each.shape for each in given if isinstance(each, Tensor)]
         elements = edge_index.shape[1] * max([each[1:].numel() for each in shapes], default=0)
+        elements *= 4 if method == "edge_updater" else 1  # A softmax there takes many passes.
         if elements < _FEWEST_ELEMENTS or not is_eager([edge_index]):
             return False
         # A checkpoint calls the layer again and expects the same steps, so history cannot count.
