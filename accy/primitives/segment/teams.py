@@ -43,7 +43,7 @@ class Lines:
         if not stages.is_at_most(self.count, 1):  # Every line must start with a vector.
             lanes = lanes_within_rows(stages, lanes, length)
         loads = min(schedule.items // lanes, _MOST_LOADS)
-        widest = 32 if stages.is_cuda else stages.fewest_lanes
+        widest = 32 if stages.is_cuda else stages.fewest_lanes(schedule.threads)
         team, steps = stages.observe(partial(_piece, widest, loads), ceil_div(length, lanes))
         turns, pieces = min(loads // steps, _MOST_TURNS), ceil_div(length, team * steps * lanes)
         rows, is_whole = self.count * pieces, stages.is_at_most(pieces, 1)
