@@ -290,6 +290,16 @@ def test_gathered_features_stay_in_registers(name):
     assert kernel.shared_bytes < dict(kernel.constants)["TILE_ITEMS"] * 64 * 4 / 16
 
 
+@pytest.mark.parametrize(("fields", "width"), [(3, 17), (3, 18), (5, 17)])
+def test_bands_take_accumulators_whose_size_is_not_a_power_of_two(fields, width):
+    adding = accy.Operator(lambda a, b: tuple(map(np.add, a, b)), identity=(0,) * fields)
+    rows = (blank((5000, width), "float32"),) * fields
+    call = Described(accy.segment_reduce, adding, rows, blank(9, "int32"))
+    kernel = call.plan(H100, accy.Schedule("merge_bands", 256, 32)).stages[-3].kernel
+    assert kernel.entry == "reduce_bands"
+    assert_builds_cleanly(kernel, "sm_90")
+
+
 def test_a_schedules_delays_and_bounds_reach_the_kernel():
     call, found = Described(accy.cumsum, LARGE), {}
     for schedule in call.schedules(H100):

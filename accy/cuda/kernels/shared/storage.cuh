@@ -39,8 +39,10 @@ __device__ constexpr uint32 that_fit(uint32 blocks) {
     return lesser(lesser(blocks, MOST_THREADS / THREADS), 16);
 }
 
+// The alignment is the greatest power of two, up to 16, that divides the size. So a vector has no
+// padding, even if it holds accumulators of 12 or 20 bytes.
 template <class T, int N>
-struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
+struct alignas(lesser(sizeof(T) * N & -(sizeof(T) * N), 16)) Vector {
     T at[N];
 };
 
