@@ -101,8 +101,11 @@ class CudaBackend:
                 # CuPy first copies an ordinary array, but the device reads a pinned one where it
                 # lies, and the caller could refill that too soon.
                 is_pinned = self._cupy.cuda.pinned_memory.is_memory_pinned
-                blocking = blocking or (array.size > 0 and is_pinned(array.ctypes.data))
-                return self._cupy.asarray(array, blocking=blocking)
+                address = array.ctypes.data
+                blocking = blocking or (array.size > 0 and is_pinned(address))
+                resident = self._cupy.asarray(array, blocking=blocking)
+                # With CUPY_ENABLE_UMP set, CuPy makes no copy, and gives a view of the array.
+                return self._upload_unpinned(array) if resident.data.ptr == address else resident
             # A 0-d array is set byte by byte with memset. A transfer would wait for the device, and
             # could not be captured in a CUDA graph. CuPy's own fill loses the sign of a zero.
             number = self._cupy.empty(1, array.dtype)
@@ -171,8 +174,10 @@ class CudaBackend:
 
     def _upload_unpinned(self, array: NDArray[np.generic]) -> ndarray:
         """The driver passes the array through its own pinned buffers, which have a fixed size."""
+        # The transfer may outlast `set`, which would free a contiguous copy of its own too soon.
+        contiguous = array if array.flags.fnc else np.ascontiguousarray(array)
         resident = self._cupy.empty(array.shape, array.dtype, "F" if array.flags.fnc else "C")
-        resident.set(array)
+        resident.set(contiguous)
         self._cupy.cuda.get_current_stream().synchronize()
         return resident
 

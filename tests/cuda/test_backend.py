@@ -227,6 +227,15 @@ def test_a_large_upload_pins_no_copy(cupy, monkeypatch, view):
     np.testing.assert_array_equal(accy.to_numpy(resident), x)
 
 
+def test_an_upload_is_a_copy_where_cupy_gives_a_view(emulator, monkeypatch):
+    """CuPy does so if CUPY_ENABLE_UMP is set."""
+    monkeypatch.setattr(emulated, "asarray", lambda x, blocking: emulated.ndarray(x, (), 0))
+    x = np.ones(3)
+    resident = accy.asarray(x, emulator)
+    x[:] = 2
+    assert resident.tolist() == [1, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("function", "source", "copies"),
     [

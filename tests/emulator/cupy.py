@@ -103,6 +103,8 @@ class ndarray:
 
     def set(self, host):
         assert (host.dtype, host.shape) == (self.dtype, self.shape)
+        is_alike = host.flags.c_contiguous if self.flags.c_contiguous else host.flags.f_contiguous
+        assert is_alike, "CuPy would copy the array, and free that copy during the transfer"
         events.append(("upload", _current.device, _current.stream))
         self._host[...] = host
 
