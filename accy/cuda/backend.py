@@ -49,7 +49,10 @@ def _overlap(a: ndarray, b: ndarray) -> bool:
 
 
 def _can_fill(out: ndarray, plan: Plan, operands: Sequence[ndarray]) -> bool:
-    """Whether `out` overlaps no operand, but for the whole of one that the plan may overwrite."""
+    """Whether the plan can write straight to `out`.
+
+    It can if each operand that `out` overlaps is exactly `out`, and may be overwritten in place.
+    """
     overlapped = {k for k, each in enumerate(operands) if _overlap(out, each)}
     if not overlapped or len(plan.stages) != 1:
         return not overlapped

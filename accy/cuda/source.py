@@ -51,7 +51,8 @@ def _entry(kernel: Kernel, elements: list[str]) -> str:
     x, y, z = kernel.launch.threads
     # The blocks that must fit on a multiprocessor at once. Without this bound, the assembler spills
     # registers to fit more.
-    blocks = "that_fit(RESIDENT_BLOCKS)" if "RESIDENT_BLOCKS" in dict(kernel.constants) else "1"
+    is_bounded = "RESIDENT_BLOCKS" in dict(kernel.constants)
+    blocks = "capped_blocks(RESIDENT_BLOCKS)" if is_bounded else "1"
     return (
         f'#define KERNEL extern "C" __global__ void __launch_bounds__({x * y * z}, {blocks}) '
         f"{function_name(kernel)}({', '.join(parameters)})"
@@ -63,7 +64,8 @@ def _element(buffer: BufferParameter) -> str:
 
 
 def _pointer(kernel: Kernel, buffer: BufferParameter, element: str) -> str:
-    # Other blocks may write to a buffer that is updated, and in place, two buffers are one.
+    # Two kinds of buffer are not __restrict__: one that is updated, as other blocks may write to
+    # it, and an input or result of a kernel that may run in place, as those may be the same memory.
     is_in_place = buffer.name in kernel.in_place or (kernel.in_place and buffer.access == "write")
     const = "const " if buffer.access == "read" else ""
     restrict = "" if buffer.access == "update" or is_in_place else " __restrict__"

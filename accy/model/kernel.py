@@ -52,7 +52,7 @@ class Kernel:
     fields: tuple[str, ...] = ()  # The dtypes in its accumulator, `Acc`.
     arithmetic: tuple[Routine, ...] = ()  # Functions for the source to call, such as `combine`.
     accesses: tuple[Routine, ...] = ()  # Functions that use its buffers, such as `load`.
-    # The buffers whose very memory its one result may be, as a thread reads only what it writes.
+    # The kernel's one result may overwrite these inputs, as a thread reads only where it writes.
     in_place: tuple[str, ...] = ()
 
     def __hash__(self) -> int:

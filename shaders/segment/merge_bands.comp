@@ -1,7 +1,8 @@
 // Merge path's tiles for wide rows, with the accumulators in registers. A team of TEAM lanes lies
 // across a band of columns, with a vector for each lane, and walks down its share of the tile's
-// rows. It stores each segment that lies within that share. Only what it leaves open passes through
-// shared memory. The tile leaves what merge_columns.comp's does, for the same later stages.
+// rows. The team stores each segment that lies within that share. Only the aggregate of the rows
+// after its last segment's end, which it leaves open, passes through shared memory. The tile writes
+// `first_parts`, `carries` and `tile_heads` as merge_columns.comp does, for the same later stages.
 
 #include "segment/merge_tile.glsl"
 

@@ -129,7 +129,8 @@ class MergePath:
         """The lanes in a team, and the columns in each one's vector."""
         reduction, stages = self.reduction, self.stages
         most = most_lanes(stages, reduction.operator, reduction.load, reduction.store)
-        room = _BAND_BYTES // bucket(reduction.operator.nbytes)  # A shader's vector needs four.
+        # `room` accumulators fit in a lane's vector. A shader's vector has four columns, or one.
+        room = _BAND_BYTES // bucket(reduction.operator.nbytes)
         lanes = lanes_within_rows(stages, min(most, room) if room >= 4 else 1, reduction.width)
         return stages.observe(tile_columns, ceil_div(reduction.width, lanes)), lanes
 

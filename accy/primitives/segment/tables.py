@@ -29,11 +29,11 @@ from accy.tuning.key import bucket
 
 # Four warps' tables fill the 48 KiB of shared memory that a CUDA block may declare.
 MOST_WARP_TABLE_BYTES = 12 * 1024
-# An entry of a table takes one addition for each item, and a float32 sum of 256 stays accurate.
+# A table's entry adds up to `items` values in sequence, and a float32 sum of 256 stays accurate.
 _ON_CUDA = [Schedule("tables", 128, items) for items in (64, 16, 256)]
 
-# Each part of the rows has this many for each cell of its table, so that the table costs little
-# beside them.
+# On the CPU, each part of the input has about this many rows for each cell of its table, so that
+# the table costs little beside the rows.
 _ROWS_A_CELL = 8
 _STRIPE = 256
 _LARGE_TABLE = 2**17

@@ -34,7 +34,7 @@ class Lines:
     operator: Monoid
     store: Binding
     count: Derivation
-    combined: Derivation  # The number of elements that the store is told of.
+    combined: Derivation  # The store gets this as each line's count, by which a mean divides.
 
     def reduce(self, load: Binding, length: Derivation) -> None:
         """If a line has several pieces, their aggregates are a shorter line, reduced next."""

@@ -86,6 +86,7 @@ __device__ inline Segmented total_of(const Segmented (&siblings)[EACH]) {
 // level of the tree, so that the waits overlap, and no wait holds up a node of a lower level.
 template <int WIDTH>
 __device__ inline Part look_back(volatile uint64* nodes, uint32 tile, uint32 tiles, Segmented own) {
+    // The tree has enough levels for 2^28 tiles, and no plan has more.
     constexpr uint32 SIBLINGS = 1 << FAN, LEVELS = ceil_div(28, FAN);
     constexpr int EACH = SIBLINGS * WIDTH / 32;  // The siblings that a lane reads.
     static_assert(EACH >= 1, "every lane reads a sibling");

@@ -1,7 +1,8 @@
 // Merge path's tiles for wide rows, with the accumulators in registers. A team of TEAM lanes lies
 // across a band of columns, with a vector for each lane, and walks down its share of the tile's
-// rows. It stores each segment that lies within that share. Only what it leaves open passes through
-// shared memory. The tile leaves what merge_columns.cu's does, for the same later stages.
+// rows. The team stores each segment that lies within that share. Only the aggregate of the rows
+// after its last segment's end, which it leaves open, passes through shared memory. The tile writes
+// `first_parts`, `carries` and `tile_heads` as merge_columns.cu does, for the same later stages.
 
 #include "segment/merge_tile.cuh"
 
@@ -21,7 +22,7 @@ __device__ inline Cells combine(Cells earlier, const Cells& later) {
     return earlier;
 }
 
-// A lane's own columns, and what it has made of the rows that it has walked.
+// A Walk holds one lane's columns, and its aggregates of the rows that it has taken so far.
 struct Walk {
     Access access;
     uint32 column;
@@ -39,7 +40,7 @@ struct Walk {
         for (int k = 0; k < N; k++) access.store(segment, column + k, totals.at[k], count);
     }
 
-    // Takes in a row, which is the last of the segment `ended`, if that is not NONE.
+    // Adds a row to `open`. `ended` is the segment whose last row this is, or NONE.
     __device__ void take(const Cells& row, uint32 ended) {
         open = combine(open, row);
         if (ended == NONE) return;
@@ -98,7 +99,7 @@ KERNEL {
     __syncthreads();
 
     if (!walk.is_inside) return;
-    // What the teams before `later` leave open, back to the last one in which a segment ends.
+    // Combines what the teams before `later` leave open, back to the last team that ends a segment.
     auto open_before = [&](uint32 later) {
         Cells total = no_cells();
 #pragma unroll 1

@@ -1,7 +1,7 @@
 // The first stage of a reduction by ids, for so few segments that each warp has a table of them in
 // shared memory. A warp adds its rows in their order, with no atomics, so every run gives the same
-// bits. The block then joins its tables, and `parts` gets a line of the tiles' totals for each
-// segment. Rows whose ids are out of range are left out.
+// bits. The block then joins its tables into one column of `parts`, which is [segments, groups].
+// A row whose id is out of range gets the key SLOTS, and is left out.
 
 #include "shared/group.cuh"
 

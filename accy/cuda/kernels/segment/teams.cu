@@ -25,7 +25,8 @@ KERNEL {
         totals[turn] = identity();
     }
 
-    // Only a lone line may end within a vector. Both branches combine in the same order.
+    // The lines' length is a multiple of N, unless there is only one line. Both branches combine in
+    // the same order, so alignment does not change the result's bits.
     if (access.load_patch_is_aligned() && ends[TURNS - 1] % N == 0) {
 #pragma unroll
         for (int i = 0; i < TURNS * STEPS; i++) {

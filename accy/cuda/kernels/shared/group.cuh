@@ -19,21 +19,23 @@ __device__ inline Acc shuffle(Acc value, uint32 from_lane) {
     return value;
 }
 
-// The lanes that hold this key, of so many KEYS. A ballot for each bit takes the same time on any
-// keys, where __match_any_sync slows with the number of distinct values.
+// Returns the mask of the lanes whose key equals this lane's. Every key is below KEYS. A ballot for
+// each bit takes the same time on any keys, where __match_any_sync slows with the number of
+// distinct values.
 template <int KEYS>
 __device__ inline uint32 lanes_with(uint32 key) {
     uint32 peers = ALL_LANES;
 #pragma unroll
     for (int bit = 0; 1 << bit < KEYS; bit++) {
-        int32 own = int32(key << (31 - bit)) >> 31;  // Cheaper than a test and a select.
+        // This copies the key's bit to all 32 places, which is cheaper than a test and a select.
+        int32 own = int32(key << (31 - bit)) >> 31;
         peers &= ~(__ballot_sync(ALL_LANES, own) ^ own);
     }
     return peers;
 }
 
-// An inclusive scan among the lanes that are a multiple of STRIDE apart. Only the first WIDTH lanes
-// get a valid result. It is Sklansky's scan: each step adds the last prefix in the first half of a
+// An inclusive scan among the lanes that are a multiple of STRIDE apart. Each run of WIDTH lanes is
+// scanned on its own. It is Sklansky's scan: each step adds the last prefix in the first half of a
 // stretch to all of its second half. In that order, rounding never makes a sum of non-negative
 // values decrease.
 template <int WIDTH = 32, int STRIDE = 1, class Item>

@@ -27,8 +27,9 @@ __device__ constexpr uint32 ceil_div(uint32 dividend, uint32 divisor) {
 __device__ constexpr uint32 lesser(uint32 a, uint32 b) { return a < b ? a : b; }
 __device__ constexpr uint32 greater(uint32 a, uint32 b) { return a < b ? b : a; }
 
-// As many of these blocks as a multiprocessor can hold. The assembler ignores a bound past that.
-__device__ constexpr uint32 that_fit(uint32 blocks) {
+// Caps a launch bound at the number of blocks that a multiprocessor can hold, as the assembler
+// ignores a greater bound.
+__device__ constexpr uint32 capped_blocks(uint32 blocks) {
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
     constexpr uint32 MOST_THREADS = 2048;
 #elif __CUDA_ARCH__ > 750

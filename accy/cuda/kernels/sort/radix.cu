@@ -181,9 +181,10 @@ union TileItems {
 #include "shared/ticket.cuh"
 
 // `tile_status` has a ticket for each pass, and then a word for each digit in each tile, with a tag
-// in its top two bits and a count in the rest. A pass leaves a prefix in every word, and the next
-// one counts its own tags on from there, so the words are cleared only once. A volatile access of
-// a word is a relaxed atomic one, and a tag guards no data outside its word, so no fence is needed.
+// in its top two bits and a count in the rest. The tag is (2 * pass + state) % 4. A pass leaves
+// PREFIX in every word, and the next pass reads that tag as STALE, so the words are cleared only
+// once. A volatile access of a word is a relaxed atomic one, and a tag guards no data outside its
+// word, so no fence is needed.
 struct DigitStatus {
     using Word = tile_status_Element;
     static constexpr int COUNT_BITS = 8 * sizeof(Word) - 2;
