@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 # Before the first Vulkan instance, and inherited by the programs that tests start.
 os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
@@ -34,9 +33,10 @@ from benchmarks.gpu_check.apart import allocate_apart
 from tests.bounds import check_every_access
 from tests.emulator import cupy as emulated_cupy
 from tests.emulator import launcher
+from tests.properties import settings
 from tests.support import validation_messages
 
-pytest_plugins = ["tests.forms"]
+pytest_plugins = ["tests.forms", "tests.optional"]
 
 GPUS = ["vulkan", "plain_vulkan", "emulator", "cuda"]
 
@@ -51,7 +51,7 @@ def pytest_configure(config):
         deadline=None,
         max_examples=40 if config.getoption("--full") else 12,  # Many need kernels of their own.
         database=None,
-        suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+        suppress_health_check=["function_scoped_fixture", "too_slow"],
     )
     settings.load_profile("seeded")
 

@@ -10,8 +10,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from accy.cli.examples import AFFINE
@@ -19,6 +17,7 @@ from accy.program.chunks import stream, streaming
 from accy.program.chunks.work import Work
 from accy.runtime.devices import backend_of
 from tests.chunks.cases import BY_IDS, CASES, OFFSETS, ROWS, WIDE, X, assert_right, call, cases
+from tests.properties import given, st
 from tests.support import offsets_of, run_cleanly
 from tests.weights import WALKS, assert_never_falls, weights
 

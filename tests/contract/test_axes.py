@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from accy.primitives.scan.columns import WALKED_ROWS, tile_rows
 from tests.layouts import LAYOUTS
 from tests.oracle import assert_scan
+from tests.properties import given, st
 from tests.support import REAL_DTYPES, every_schedule, factors, sample
 
 

@@ -2,13 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import accy
 from accy.primitives.tiles import tile_of
 from accy.runtime import planner
 from tests.gpus import Described, blank
+from tests.properties import given, settings, st
 from tests.support import every_schedule, run_plan
 
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from tests.contract.checks import assert_same, some, whole_numbers
+from tests.properties import given, st
 from tests.support import sample
 
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
+from tests.properties import given, st
 from tests.support import MAIN_DTYPES, OTHER_DTYPES, assert_cumsum, every_schedule, sample
 
 

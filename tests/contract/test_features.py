@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from accy.primitives.scan.columns import tile_rows
@@ -11,6 +9,7 @@ from accy.primitives.segment.direct import RUN, SHORT_ROWS
 from tests.forms import covering
 from tests.layouts import LAYOUTS
 from tests.oracle import assert_reduction
+from tests.properties import given, st
 from tests.support import REAL_DTYPES, every_schedule, offsets_of, sample
 
 random = np.random.default_rng(0)

@@ -4,13 +4,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from accy.operations.inspection import dry_run
 from tests.contract.checks import assert_same, some, watch
 from tests.forms import covering
+from tests.properties import given, st
 from tests.support import REAL_DTYPES, every_schedule, offsets_of, sample
 
 NAN, INF = np.nan, np.inf

@@ -5,11 +5,10 @@ from itertools import accumulate, product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from tests.contract.checks import assert_same, some
+from tests.properties import given, st
 from tests.support import every_schedule
 
 pytestmark = pytest.mark.quick("compiled")

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from accy.primitives.scan.columns import tile_rows
 from tests.oracle import assert_segment_scan
+from tests.properties import given, st
 from tests.support import every_schedule, offsets_of, sample
 
 ZIPF = np.random.default_rng(0).zipf(1.7, 700).clip(max=9000) - 1

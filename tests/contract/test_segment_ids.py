@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from accy.runtime.devices import backend_of
 from tests.emulator import cupy as emulated_cupy
 from tests.oracle import assert_reduction
+from tests.properties import given, st
 from tests.support import offsets_of, sample
 
 

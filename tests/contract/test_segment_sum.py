@@ -2,11 +2,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
 from accy.primitives.segment.direct import RUN, SHORT_ROWS
+from tests.properties import given, st
 from tests.support import OTHER_DTYPES, assert_segment_sum, every_schedule, offsets_of, sample
 
 random = np.random.default_rng(0)

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import accy
 from accy.model.resolver import Resolver
@@ -13,6 +11,7 @@ from accy.primitives.sort.radix import radix_schedules, sort_by_low_bits
 from accy.primitives.stages import Argument, Stages
 from accy.primitives.tiles import tile_of
 from tests.gpus import Described, blank
+from tests.properties import given, settings, st
 from tests.support import every_schedule, run_plan
 
 REAL_DTYPES = [np.dtype(char).name for char in "?bBhHiIqQefd"]

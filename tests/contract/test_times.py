@@ -3,7 +3,6 @@
 import datetime
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import accy
@@ -98,6 +97,8 @@ def test_fused_functions(device, name):
 
 
 def test_gaps_between_events_are_one_program(device):
+    import pandas as pd
+
     @accy.fuse
     def long_gaps(t, groups):
         gap = t - accy.segment_shift(t, groups)
@@ -143,4 +144,6 @@ def test_a_difference_that_fits_though_an_operand_does_not(device):
 
 @pytest.mark.parametrize("times", [DAYS, HOURS])
 def test_the_nat_of_pandas_fills_either_kind(times):
+    import pandas as pd
+
     assert_same(accy.segment_shift(times, [0, 5], fill=pd.NaT), accy.segment_shift(times, [0, 5]))

@@ -7,12 +7,10 @@ import operator
 from functools import partial
 from types import SimpleNamespace
 
-import dask.array as da
 import numpy as np
 import pytest
 
 import accy
-import accy.dask
 from accy.operations.inspection import dry_run
 from accy.program import compiling as programs
 from accy.runtime import cache, planner
@@ -274,6 +272,10 @@ def test_nothing_that_an_operator_captures_is_stale(device):
 
 
 def test_an_operator_on_dask_has_the_values_at_the_time_of_the_call():
+    import dask.array as da
+
+    import accy.dask
+
     capped, results = accy.Operator(lambda a, b: np.minimum(a + b, most), 0), []
     for most in (2, 3):  # noqa: B007
         results.append(accy.dask.scan(capped, da.ones(4, chunks=2)))

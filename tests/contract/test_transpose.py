@@ -2,10 +2,9 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import accy
+from tests.properties import given, st
 from tests.support import every_schedule
 
 ONE_OF_EACH_SIZE = ["uint8", "float16", "float32", "int64", "complex128"]
