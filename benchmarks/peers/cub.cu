@@ -20,7 +20,8 @@ PEER(sort_keys, const float* x, float* y) {
     return cub::DeviceRadixSort::SortKeys(scratch, *bytes, x, y, count, 0, 32, stream);
 }
 
-PEER(sort_pairs, const float* x, float* y, const long long* positions, long long* order) {
+// The positions have 32 bits, as those have that accy's passes move.
+PEER(sort_pairs, const float* x, float* y, const unsigned* positions, unsigned* order) {
     return cub::DeviceRadixSort::SortPairs(scratch, *bytes, x, y, positions, order, count, 0, 32,
                                            stream);
 }

@@ -33,7 +33,7 @@ def sort(x):
 
 
 def argsort(x):
-    positions = cupy.arange(x.size, dtype="int64")
+    positions = cupy.arange(x.size, dtype="uint32")
 
     def arrays():
         return [cupy.empty_like(x), positions, cupy.empty_like(positions)]
