@@ -1,6 +1,7 @@
 """The sweeps' options and fixtures, and what their JSON says of the run."""
 
 import itertools
+import json
 import math
 import os
 from collections import Counter
@@ -28,6 +29,7 @@ def pytest_addoption(parser):
     group.addoption("--rounds", type=int, help="so many of every call, however long they take")
     group.addoption("--device", action="append", help="may be repeated; default: every device")
     group.addoption("--peer", action="append", choices=peers.NAMES, help="default: every peer")
+    group.addoption("--rows", help="a file to which each row is added as JSON, once it is timed")
 
 
 def pytest_configure(config):
@@ -103,6 +105,9 @@ def bench(benchmark, device, pytestconfig):
     with current:
         yield Bench(benchmark, device, effort, option.peer or peers.NAMES)
     _peer_failures.update(benchmark.extra_info.get("failures", {}).items())
+    if option.rows and benchmark.extra_info:
+        with open(option.rows, "a") as file:
+            print(json.dumps(benchmark.extra_info), file=file)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -98,6 +98,15 @@ class ByReduceat:
         return powers / ByReduceat.segment_sum(powers, groups)[groups.ids]
 
 
+def resident(arguments, device):
+    def placed(each):
+        if isinstance(each, accy.Segments):
+            return accy.segments(accy.asarray(each.offsets, device))
+        return accy.asarray(each, device) if isinstance(each, np.ndarray) else each
+
+    return [*map(placed, arguments)]
+
+
 def _by_heads(g):
     return g.values(g.nodes, HEADS, g.features // HEADS)
 

@@ -7,19 +7,10 @@ import pytest
 
 import accy
 from benchmarks import programs
-from benchmarks.programs import PROGRAMS, Graph
+from benchmarks.programs import PROGRAMS, Graph, resident
 from benchmarks.selection import Values
 
 GRAPHS = Values([(2**16, 2**20)], smoke=[(2**6, 2**10)])
-
-
-def resident(arguments, device):
-    def placed(each):
-        if isinstance(each, accy.Segments):
-            return accy.segments(accy.asarray(each.offsets, device))
-        return accy.asarray(each, device) if isinstance(each, np.ndarray) else each
-
-    return [*map(placed, arguments)]
 
 
 @pytest.mark.sweep(size=GRAPHS, name=Values([*PROGRAMS], smoke=[*PROGRAMS]))

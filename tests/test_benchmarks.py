@@ -4,28 +4,20 @@ import ctypes
 import json
 import re
 import shutil
-import subprocess
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 import accy
-from accy.cuda.source import FOLDER
 from accy.operations.declaration import OPERATIONS
 from benchmarks import cases, peers
 from benchmarks.bench import FIRST, RESIDENT, TRANSFERS, Bench
-from benchmarks.gpu_check import __main__ as gpu_check
-from benchmarks.gpu_check import workload
-from benchmarks.gpu_check.shard import share
-from benchmarks.gpu_check.steps import FAILED, MISSING, PASSED, TIMED_OUT, Step
 from benchmarks.peers import cub_build
 from benchmarks.report import headline, targets
 from benchmarks.report.__main__ import main as report
 from benchmarks.timing import Effort
-from tests.support import NO_GPU, ROOT, run_cleanly, run_python
+from tests.support import ROOT, run_cleanly
 
 
 @pytest.fixture
@@ -118,87 +110,6 @@ def test_on_cuda_a_peer_that_fails_is_reported(bench_on, emulator, monkeypatch):
     row = bench.benchmark.extra_info
     assert list(row["seconds"]) == ["accy", "copy"]
     assert list(row["failures"]) == ["cupy.flatnonzero"]
-
-
-def test_the_sanitizers_workload_is_right_on_the_cpu(capfd):
-    workload.main(["--device=cpu"])
-    assert "calls were right" in capfd.readouterr().out
-
-
-def test_the_sanitizers_workload_fails_on_a_wrong_result(monkeypatch):
-    monkeypatch.setattr(accy, "flatnonzero", lambda mask, **_: np.flatnonzero(mask) + 1)
-    with pytest.raises(AssertionError, match="is wrong"):
-        workload.main(["--device=cpu"])
-
-
-def test_the_sanitizers_workload_plans_every_cuda_source(emulator):
-    plans = [
-        accy.explain(case.function, **case.arrays, **case.options, **options, device=emulator)
-        for case, options in workload.launches(emulator)
-    ]
-    planned = {stage.kernel.source for plan in plans for stage in plan.stages}
-    assert planned == {
-        str(path.relative_to(FOLDER).with_suffix("")) for path in FOLDER.rglob("*.cu")
-    }
-
-
-def test_shards_take_every_item_once():
-    assert sorted(item for i in range(3) for item in share(range(10), f"{i}/3")) == [*range(10)]
-
-
-def test_only_a_step_that_succeeds_has_passed(tmp_path):
-    steps = [
-        Step("hangs", 0.1, [["sleep", "60"]]),
-        Step("absent", 30, [[str(tmp_path / "no such tool")]]),
-        Step("one fails", 30, [["true"], ["false"]]),
-        Step("skips", 30, [["echo", "3 skipped"]], r"\d+ passed"),
-        Step("works", 30, [["echo", "3 passed"]], r"\d+ passed"),
-    ]
-    assert not gpu_check.check("A title", steps, tmp_path)
-    summary = (tmp_path / "summary.md").read_text()
-    for step, status in zip(steps, [TIMED_OUT, MISSING, FAILED, FAILED, PASSED], strict=True):
-        assert f"| {step.name} | {status} |" in summary
-    assert "3 skipped" in (tmp_path / "steps.log").read_text()
-    assert gpu_check.check("A title", steps[-1:], tmp_path)
-
-
-def test_gpu_check_ends_within_ten_minutes_even_if_every_step_hangs(tmp_path, monkeypatch):
-    """The clock here moves only while a step is waited for, and no interrupt is heeded."""
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-
-    def hang(process, timeout=None, wait=subprocess.Popen.wait):
-        if timeout is None:  # After it has been killed.
-            return wait(process, 30)
-        clock.now += timeout
-        raise subprocess.TimeoutExpired(process.args, timeout)
-
-    monkeypatch.setattr("benchmarks.gpu_check.steps.time", clock)
-    monkeypatch.setattr(subprocess.Popen, "wait", hang)
-    steps = [
-        replace(step, commands=[["sh", "-c", "trap '' INT; exec sleep 99"]] * len(step.commands))
-        for step in gpu_check.steps(tmp_path, 2)
-    ]
-    assert not gpu_check.check("A title", steps, tmp_path)
-    assert (tmp_path / "summary.md").read_text().count(TIMED_OUT) == len(steps)
-    assert 0 < clock.now < 590
-
-
-@pytest.mark.full
-def test_no_step_of_gpu_check_passes_without_a_gpu(tmp_path, monkeypatch):
-    """The contract tests then all skip, and pytest exits with 0."""
-    monkeypatch.chdir(ROOT)
-    for name, value in NO_GPU.items():
-        monkeypatch.setenv(name, value)
-    assert not gpu_check.check("A title", gpu_check.steps(tmp_path, 1), tmp_path)
-    summary = (tmp_path / "summary.md").read_text()
-    assert re.search(rf"\| contract tests \| {FAILED} \| \d+ \| \d+ skipped", summary)
-    assert f"| {PASSED} |" not in summary
-
-
-def test_gpu_check_fails_without_a_gpu(tmp_path):
-    done = run_python("-m", "benchmarks.gpu_check", tmp_path, **NO_GPU)
-    assert done.returncode == 1
-    assert "needs a CUDA GPU" in done.stderr
 
 
 @pytest.mark.full

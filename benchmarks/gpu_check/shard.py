@@ -1,11 +1,17 @@
-"""A pytest plugin that shares tests among processes: -p benchmarks.gpu_check.shard --shard 0/16"""
+"""A pytest plugin for a run that is shared among processes, and that may be cut short.
+
+Use it so: -p benchmarks.gpu_check.shard --shard 0/16
+"""
+
+from collections import defaultdict
+from itertools import count
 
 import pytest
 
 
 def share(items, shard):
-    index, count = map(int, shard.split("/"))
-    return items[index::count]
+    index, shards = map(int, shard.split("/"))
+    return items[index::shards]
 
 
 def pytest_addoption(parser):
@@ -14,4 +20,17 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(trylast=True)  # After -m has chosen.
 def pytest_collection_modifyitems(config, items):
-    items[:] = share(items, config.option.shard)
+    """Every test has its first case run before any has its second."""
+    turns = defaultdict(count)
+    in_turns = sorted(items, key=lambda item: next(turns[item.path, item.originalname]))
+    items[:] = share(in_turns, config.option.shard)
+
+
+def pytest_report_collectionfinish(items):
+    return f"{len(items)} chosen"
+
+
+def pytest_runtest_logreport(report):
+    """A failure is told at once, since the process may not live to give its summary."""
+    if report.failed:
+        print(f"\nFAILED {report.nodeid}\n{report.longreprtext}")

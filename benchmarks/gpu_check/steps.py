@@ -3,16 +3,17 @@
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-PASSED, FAILED, TIMED_OUT, MISSING = "passed", "FAILED", "TIMED OUT", "MISSING TOOL"
+FAILED, TIMED_OUT, PASSED_SO_FAR, PASSED = "FAILED", "TIMED OUT", "passed so far", "passed"
+LEFT_OUT, RUNNING = "left out", "UNFINISHED"
 GRACE_SECONDS = 8  # For an interrupted pytest to save what it has measured.
+_PULSE_SECONDS = 5
+_PYTEST_WAS_INTERRUPTED = 2
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Step:
     seconds: float
     commands: list[list[str]]  # They run side by side.
     proof: str = ""  # A pattern that each must print, besides exiting with 0.
+    fills_its_time: bool = False  # Whether it is a pytest that may have more to do than fits.
+    obstacle: str | None = None  # Why this machine cannot run it.
 
 
 @dataclass(frozen=True)
@@ -28,48 +31,59 @@ class Outcome:
     name: str
     status: str
     seconds: float
-    detail: str = ""
+    outputs: list[str]  # Of each process, the worst first; or the obstacle.
 
 
-def run_all(steps, log):
-    """Yields each step's outcome. The time that a step leaves goes to the next."""
+def run_all(steps, folder):
+    """Yields a step's outcome as it runs, and at its end. The time it leaves goes to the next."""
     deadline = time.monotonic()
     for step in steps:
         deadline += step.seconds
-        start = time.monotonic()
-        status, detail = _run(step, deadline, log)
-        yield Outcome(step.name, status, time.monotonic() - start, detail)
+        if step.obstacle:
+            yield Outcome(step.name, LEFT_OUT, 0, [step.obstacle])
+        else:
+            yield from _run(step, deadline, folder)
 
 
-def _run(step, deadline, log):
-    for program, *_ in step.commands:
-        if not shutil.which(program):
-            return MISSING, f"{program} is not on PATH"
+def _run(step, deadline, folder):
+    start = time.monotonic()
+    logs = [folder / f"{step.name}-{index}.log" for index in range(len(step.commands))]
     with ExitStack() as stack:
-        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in step.commands]
-        processes = [_start(*each, stack) for each in zip(step.commands, files, strict=True)]
-        late = _unfinished(processes, deadline)
+        processes = [_start(*each, stack) for each in zip(step.commands, logs, strict=True)]
+        late = processes
+        while late and (now := time.monotonic()) < deadline:
+            yield Outcome(step.name, RUNNING, now - start, [*map(_output, logs)])
+            late = _unfinished(late, min(now + _PULSE_SECONDS, deadline))
         for process in late:
             _signal(process, signal.SIGINT)
         _unfinished(late, time.monotonic() + GRACE_SECONDS)
-        outputs = [_read(file) for file in files]
-    verdicts = []
-    for command, process, output in zip(step.commands, processes, outputs, strict=True):
-        print(f"==== {step.name}: {shlex.join(command)}\n{output}", file=log, flush=True)
-        right = process.returncode == 0 and re.search(step.proof, output)
-        status = TIMED_OUT if process in late else PASSED if right else FAILED
-        verdicts.append((status, output.strip().rpartition("\n")[2][:200] or "no output"))
-    status, last_line = min(verdicts, key=lambda each: (FAILED, TIMED_OUT, PASSED).index(each[0]))
-    passed = sum(each[0] == PASSED for each in verdicts)
-    share = f"{passed} of {len(verdicts)} processes passed; one ends: "
-    return status, (share if len(verdicts) > 1 else "") + last_line
+    verdicts = [
+        (_status(step, process.returncode, output, process in late), output)
+        for process, output in zip(processes, map(_output, logs), strict=True)
+    ]
+    verdicts.sort(key=lambda each: (FAILED, TIMED_OUT, PASSED_SO_FAR, PASSED).index(each[0]))
+    statuses, outputs = zip(*verdicts, strict=True)
+    yield Outcome(step.name, statuses[0], time.monotonic() - start, [*outputs])
 
 
-def _start(command, output, stack):
+def _status(step, code, output, is_late):
+    is_proven = re.search(step.proof, output)
+    if not is_late:
+        return PASSED if code == 0 and is_proven else FAILED
+    if re.search(r"^(FAILED|ERROR) ", output, re.MULTILINE):
+        return FAILED
+    # A process that a kernel holds does not heed the interrupt, and has been killed.
+    has_stopped = code in (0, _PYTEST_WAS_INTERRUPTED)
+    return PASSED_SO_FAR if step.fills_its_time and has_stopped and is_proven else TIMED_OUT
+
+
+def _start(command, log, stack):
     """In a group of its own, so that its children end with it."""
-    process = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
-    )
+    with log.open("w") as file:
+        print(shlex.join(command), file=file, flush=True)
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, process_group=0
+        )
     stack.callback(process.wait)
     stack.callback(_signal, process, signal.SIGKILL)
     return process
@@ -87,6 +101,6 @@ def _signal(process, number):
         os.killpg(process.pid, number)
 
 
-def _read(file):
-    file.seek(0)
-    return file.read().decode(errors="replace")
+def _output(log):
+    """A log's first line is its command."""
+    return log.read_text(errors="replace").partition("\n")[2]

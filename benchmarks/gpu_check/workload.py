@@ -1,14 +1,18 @@
-"""Launches every family of kernels with every schedule, on little data, and checks the results."""
+"""Runs every family of kernels with every schedule, and the fused programs, and checks them."""
 
 import argparse
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+import accy
 from accy.arguments.placement import named_device
 from accy.cuda import backend
 from benchmarks import cases
 from benchmarks.gpu_check.apart import allocate_apart
 from benchmarks.gpu_check.shard import share
+from benchmarks.programs import PROGRAMS, Graph, resident
 
 LENGTH = 40_003  # Several tiles of every schedule, and a part of one.
 
@@ -69,6 +73,20 @@ def _compress_rows():
     return replace(case, arrays=case.arrays | {"x": cases.transpose(LENGTH, shape=(-1, 3)).data})
 
 
+def _check_case(case, options, device):
+    print(case.operation, case.data.dtype, case.data.shape, options, flush=True)
+    case.check(partial(case.resident(device), **options))
+
+
+def _check_program(name, device):
+    print(name, flush=True)
+    program = PROGRAMS[name]
+    arguments = program.arguments(Graph(nodes=203, edges=3001))
+    result = accy.fuse(program.function)(*resident(arguments, device), device=device)
+    answer = program.answer(*arguments)
+    np.testing.assert_allclose(accy.to_numpy(result), answer, 2e-5, 2e-5 * abs(answer).max())
+
+
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
@@ -81,10 +99,11 @@ def main(argv=None):
 
         cupy.cuda.set_allocator(None)
         backend.allocate = allocate_apart
-    chosen = share(launches(device), given.shard)
-    for case, options in chosen:
-        print(case.operation, case.data.dtype, case.data.shape, options, flush=True)
-        case.check(partial(case.resident(device), **options))
+    checks = [partial(_check_case, *each) for each in launches(device)]
+    checks += [partial(_check_program, name) for name in PROGRAMS]
+    chosen = share(checks, given.shard)
+    for check in chosen:
+        check(device)
     print(f"{len(chosen)} calls were right")
 
 

@@ -17,7 +17,7 @@ import numpy as np
 BY_DEVICE = {
     "cpu": ["numpy", "scipy", "torch", "pyg", "jax", "numba"],
     "vulkan": ["numpy", "scipy", "torch", "pyopencl"],
-    "cuda": ["cupy", "cub", "torch", "pyg", "jax"],
+    "cuda": ["cupy", "cub", "torch", "torch_eager", "pyg", "jax"],
 }
 NAMES = sorted({name for names in BY_DEVICE.values() for name in names})
 

@@ -124,6 +124,10 @@ class _BySegments:
         return powers / _BySegments.segment_sum(powers, groups)[groups.ids]
 
 
+def eager(lines):
+    return lines.using(_Arithmetic, _BySegments)
+
+
 def program(lines):
     torch.compiler.reset()  # Code compiled earlier from these lines has other globals.
-    return "torch.compile", torch.compile(lines.using(_Arithmetic, _BySegments), dynamic=False)
+    return "torch.compile", torch.compile(eager(lines), dynamic=False)
