@@ -12,11 +12,12 @@ import pytest
 
 import accy
 from accy.cuda.source import FOLDER
+from benchmarks import peers
 from benchmarks.gpu_check import __main__ as gpu_check
 from benchmarks.gpu_check import plan, summary, workload
 from benchmarks.gpu_check.shard import share
 from benchmarks.gpu_check.steps import FAILED, LEFT_OUT, PASSED, PASSED_SO_FAR, TIMED_OUT, Step
-from benchmarks.programs import PROGRAMS, Program
+from benchmarks.programs import PROGRAMS, Graph, Program
 from tests.support import NO_GPU, ROOT, run_python
 
 
@@ -93,15 +94,19 @@ def test_only_a_step_that_succeeds_has_passed(check):
 
 @pytest.mark.parametrize(("answer", "status"), [(2, PASSED_SO_FAR), (3, FAILED)])
 def test_tests_that_outlast_their_time(check, work, monkeypatch, answer, status):
-    """The time is up once the slow case has begun, which is after the first case of every test."""
+    """The time is up once a slow case has begun, which is after the first case of every test.
+
+    That case waits in a finalizer, where Python swallows the interrupt.
+    """
     begun = work / "begun"
     (work / "test_some.py").write_text(f"""
 import time, pytest
-@pytest.mark.parametrize("is_slow", [False, True])
-def test_slow(is_slow):
-    if is_slow:
+class Slow:
+    def __del__(self):
         open("{begun}", "w").close()
         time.sleep(60)
+@pytest.mark.parametrize("make", [int, Slow, Slow])
+def test_slow(make): make()
 def test_sum(): assert 1 + 1 == {answer}
 def test_absent(): pytest.skip("needs a package")
 """)
@@ -111,7 +116,7 @@ def test_absent(): pytest.skip("needs a package")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     command = [sys.executable, "-m", "pytest", "-rs", "-p", "benchmarks.gpu_check.shard", str(work)]
     passed, page = check(Step("tests", 30, [command], r"\d+ passed", fills_its_time=True))
-    assert f"| tests | {status} | 60 | 4 chosen, " in page
+    assert f"| tests | {status} | 60 | 5 chosen, " in page
     assert "test_some.py: needs a package" in page
     assert passed == ("- the rest of tests: the time ran out" in page) == (answer == 2)
     assert ("test_some.py::test_sum" in page) == (answer == 3)
@@ -158,6 +163,15 @@ def test_every_aim_and_program_gets_its_figure(check, work, monkeypatch):
     assert page.count("| level with CUB |") == page.count("| level with cuSPARSE |") == 2
     assert re.search(r"\| attention \|.*\| 3 times PyTorch's gather and scatter \|", page)
     assert all(f"| {name} |" in page for name in PROGRAMS)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_pytorchs_gather_and_scatter_gives_a_programs_answer(name, cpu, monkeypatch):
+    monkeypatch.setitem(peers.BY_DEVICE, "cpu", ["torch_eager"])
+    program = PROGRAMS[name]
+    arguments = program.arguments(Graph(8, 64))
+    entries = peers.enter_program(program, arguments, program.answer(*arguments), cpu)
+    assert ([*entries.calls], entries.inexact) == (["torch gather and scatter"], [])
 
 
 def test_gpu_check_ends_within_ten_minutes_even_if_every_step_hangs(check, work, monkeypatch):

@@ -24,18 +24,19 @@ def test_every_optional_package_is_installed():
     assert [name for name in PACKAGES if not find_spec(name)] == []
 
 
-def test_without_them_every_module_is_collected_or_skipped():
-    output = pytest_without_them("--collect-only", "-m", "gpu", ROOT / "tests")
-    skipped = re.findall(r"^SKIPPED \S+ (\S+):1: needs \w+$", output, re.MULTILINE)
-    assert "tests/chunks/test_dask.py" in skipped
-    assert not [each for each in skipped if each.startswith(("tests/contract", "tests/cuda"))]
-    assert "test_streaming.py::" in output
-    assert "test_more_ufuncs.py::" in output
+def test_without_them_every_module_is_imported_or_skipped():
+    """It looks for no test but one, since making all their cases is slow."""
+    only = "-o", "python_classes=None", "-o", "python_functions=test_links"
+    output = pytest_without_them("--collect-only", *only, ROOT / "tests")
+    skipped = re.findall(r"^SKIPPED \S+ tests/(\S+):1: needs \w+$", output, re.MULTILINE)
+    assert "chunks/test_dask.py" in skipped
+    for_a_gpu = "contract/", "cuda/", "stress/", "chunks/test_streaming", "expressions/test_more"
+    assert not [each for each in skipped if each.startswith(for_a_gpu)]
 
 
 def test_without_them_only_the_tests_that_need_them_are_skipped():
     modules = [ROOT / "tests/contract" / name for name in ("test_times.py", "test_counts.py")]
-    output = pytest_without_them(*modules, "-k", "cpu or pandas")
+    output = pytest_without_them(*modules, "-k", "pandas or (cpu and (difference or any_counts))")
     needed = re.findall(r"^SKIPPED .*: needs (.*)", output, re.MULTILINE)
     assert {*needed} == {
         "pandas",

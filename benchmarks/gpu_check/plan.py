@@ -10,7 +10,8 @@ from benchmarks.gpu_check.steps import Step
 
 ROWS = "aims.jsonl"
 _PYTHON = [sys.executable, "-u", "-m"]
-_PYTEST = [*_PYTHON, "pytest", "-q", "-rsfE", "--tb=short", "-p", "no:cacheprovider"]
+# With -v, the log of a process that hangs ends with the name of its test.
+_PYTEST = [*_PYTHON, "pytest", "-v", "-rsfE", "--tb=short", "-p", "no:cacheprovider"]
 _IN_TURNS = ["-p", "benchmarks.gpu_check.shard"]
 _WORKLOAD = [*_PYTHON, "benchmarks.gpu_check.workload"]
 _SWEEPS = ["shapes", "distributions", "schedules", "fusion", "sizes", "programs"]
@@ -31,7 +32,7 @@ def steps(folder, cores):
         program = _in_the_toolkit("compute-sanitizer")
         command = [program, "--tool", tool, "--error-exitcode=1", "--report-api-errors=no"]
         proof = r"(?s)calls were right.*SUMMARY: 0 (errors|hazards)"
-        obstacle = None if program else "compute-sanitizer is not installed"
+        obstacle = None if shutil.which(program) else "compute-sanitizer is not installed"
         commands = shared([*command, *_WORKLOAD, *options], 8)
         return Step(tool, seconds, commands, proof, obstacle=obstacle)
 
@@ -70,4 +71,4 @@ def _vulkans_obstacle():
 
 def _in_the_toolkit(name):
     toolkit = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"), "bin")
-    return shutil.which(name) or shutil.which(name, path=toolkit)
+    return shutil.which(name) or shutil.which(name, path=toolkit) or name

@@ -3,6 +3,7 @@
 Use it so: -p benchmarks.gpu_check.shard --shard 0/16
 """
 
+import signal
 from collections import defaultdict
 from itertools import count
 
@@ -16,6 +17,14 @@ def share(items, shard):
 
 def pytest_addoption(parser):
     parser.addoption("--shard", default="0/1", help="INDEX/COUNT")
+
+
+def pytest_sessionstart(session):
+    def stop(*_):
+        session.shouldstop = "interrupted"  # A finalizer would swallow the exception alone.
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, stop)
 
 
 @pytest.hookimpl(trylast=True)  # After -m has chosen.

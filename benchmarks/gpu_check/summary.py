@@ -21,7 +21,7 @@ def has_passed(outcomes):
 def page(title, outcomes, rows, is_finished):
     """The rows are the benchmarks', as `Bench` saves them."""
     steps = [(each.name, each.status, f"{each.seconds:.0f}", detail(each)) for each in outcomes]
-    figures = [_figure(row) for row in rows]
+    figures = [_figure(row) for row in sorted(rows, key=lambda r: (r["device"], "aim" not in r))]
     columns = "device", "work", "elements", "ms", "times as fast as", "aim on an H100", "result"
     sections = {
         "Steps": _table(["step", "result", "seconds", "detail"], steps),
@@ -90,7 +90,7 @@ def _left_out(outcomes, rows):
             places[reason].add(file)
     for row in rows:
         for peer, error in row["failures"].items():
-            places[error].add(f"{peer}, as a rival")
+            places[error].add(f"the rival {peer}")
     return [f"{', '.join(sorted(names))}: {reason}" for reason, names in places.items()]
 
 
