@@ -89,6 +89,7 @@ FUNCTIONS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The 'generic' unit")  # NumPy 2.5 says so of a date plus 1.
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_fused_functions(device, name):
