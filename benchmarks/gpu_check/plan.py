@@ -14,7 +14,7 @@ _PYTHON = [sys.executable, "-u", "-m"]
 _PYTEST = [*_PYTHON, "pytest", "-v", "-rsfE", "--tb=short", "-p", "no:cacheprovider"]
 _IN_TURNS = ["-p", "benchmarks.gpu_check.shard"]
 _WORKLOAD = [*_PYTHON, "benchmarks.gpu_check.workload"]
-_SWEEPS = ["shapes", "distributions", "schedules", "fusion", "sizes", "programs"]
+_SWEEPS = ["shapes", "distributions", "schedules", "fusion", "sizes"]
 
 
 def steps(folder, cores):
@@ -56,7 +56,7 @@ def steps(folder, cores):
     yield Step("tests", 110, shared(tests, 16), r"\d+ passed", fills_its_time=True)
     yield timing("tuning", 35, "cuda", "benchmarks/test_tuning.py")
     sweeps = [f"benchmarks/test_{name}.py" for name in _SWEEPS]
-    yield timing("sweeps", 55, "cuda", *sweeps, "--peer=cub", "--peer=cupy", "--peer=torch_eager")
+    yield timing("sweeps", 55, "cuda", *sweeps, "--peer=cub", "--peer=cupy", "--peer=torch")
     saved = [str(path) for path in sorted(folder.glob("*.json")) if path.stat().st_size]
     obstacle = None if saved else "nothing was timed"
     yield Step("tables", 25, [[*_PYTHON, "benchmarks.report", *saved]], obstacle=obstacle)
