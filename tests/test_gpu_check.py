@@ -199,7 +199,7 @@ def test_gpu_check_ends_within_ten_minutes_even_if_every_step_hangs(check, work,
 
 @pytest.mark.full
 def test_no_step_of_gpu_check_passes_without_a_gpu(check, work, monkeypatch, fresh_survey):
-    """The tests then all skip, and pytest exits with 0."""
+    """The tests that need one then skip, and pytest exits with 0."""
     for name, value in NO_GPU.items():
         monkeypatch.setenv(name, value)
     passed, page = check(*plan.steps(work, 1))

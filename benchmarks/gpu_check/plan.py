@@ -53,7 +53,9 @@ def steps(folder, cores):
     yield sanitizer("racecheck", 45)
     yield sanitizer("synccheck", 25)
     tests = [*_PYTEST, *_IN_TURNS, "-m", "gpu", "--continue-on-collection-errors", "tests"]
-    yield Step("tests", 110, shared(tests, 16), r"\d+ passed", fills_its_time=True)
+    # A few of them pass with no GPU, while the others skip.
+    proof = r"(?s)\A(?!.*no CUDA GPU).*\d+ passed"
+    yield Step("tests", 110, shared(tests, 16), proof, fills_its_time=True)
     yield timing("tuning", 35, "cuda", "benchmarks/test_tuning.py")
     sweeps = [f"benchmarks/test_{name}.py" for name in _SWEEPS]
     yield timing("sweeps", 55, "cuda", *sweeps, "--peer=cub", "--peer=cupy", "--peer=torch")
