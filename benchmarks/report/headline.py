@@ -17,7 +17,7 @@ _CHOSEN = {
     "sort by size": None,
     "argsort by size": None,
     "compress by size": None,
-    "graph layers, forward and backward": None,
+    "training, forward and backward": None,
     "fused programs": None,
     targets.TABLE: [
         *(f"a sparse matrix times {each}" for each in ("a vector", "16 features", "64 features")),
