@@ -85,7 +85,7 @@ class _Function:
         """`Signature.bind` is slow, so it only words the error."""
         given = dict(zip(self.positional, args, strict=False))
         given.update(kwargs)
-        is_whole = len(given) == len(args) + len(kwargs) and given.keys() >= self.required
+        is_whole = len(given) == len(args) + len(kwargs) and self.required.issubset(given)
         if not (is_whole and kwargs.keys() <= self.keywords):
             self.signature.bind(*args, **kwargs)
         if (dim := given.pop("dim", None)) is not None:

@@ -5,9 +5,13 @@ from collections.abc import Callable
 from typing import cast
 
 from torch import SymInt
-from torch.fx.experimental.symbolic_shapes import guard_int, has_guarding_hint, optimization_hint
+from torch.fx.experimental import symbolic_shapes
 
 from accy.arguments.sizes import SymbolicSize
+
+# The second name of each is PyTorch 2.11's, which machines for `make gpu-check` may have.
+has_guarding_hint = getattr(symbolic_shapes, "has_guarding_hint", None) or symbolic_shapes.has_hint
+optimization_hint = getattr(symbolic_shapes, "optimization_hint", None) or symbolic_shapes.size_hint
 
 _IF_UNKNOWN = 2**20  # What a size that depends on the data is taken to be, in an inequality.
 
@@ -43,7 +47,7 @@ class Size(SymbolicSize):
         return _example(self).bit_length()
 
     def __index__(self) -> int:
-        return int(guard_int(self.symbol))
+        return int(symbolic_shapes.guard_int(self.symbol))
 
     def __format__(self, format: str) -> str:
         return f"{_example(self):{format}}"

@@ -10,10 +10,10 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
-from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 from accy.torch.namesakes import Kind
 from accy.torch.registration import is_eager
+from accy.torch.sizes import optimization_hint
 
 
 def strides_of(
