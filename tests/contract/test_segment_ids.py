@@ -161,7 +161,8 @@ def test_bad_ids(device, ids, options, error, message):
             accy.segment_sum([1, 2, 3], segment_ids=placed, **options, device=device)
 
 
-def test_tuning_by_ids_serves_offsets_too(emulator, records):
+@pytest.mark.usefixtures("sorting_ids")
+def test_tuning_by_ids_that_are_sorted_serves_offsets_too(emulator, records):
     x, ids = sample(900, "float32"), random_ids(900, 0, 30)
     record = accy.tune(accy.segment_sum, x, segment_ids=ids, device=emulator)
     for marks in ({"segment_ids": ids}, {"offsets": offsets_of([30] * 30)}):

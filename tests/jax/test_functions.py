@@ -1,7 +1,5 @@
 """Each function under JAX's transformations, against the same in plain JAX."""
 
-import re
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +8,6 @@ import pytest
 import accy
 import accy.jax as aj
 from tests.jax.cases import BY_IDS, CASES, IDS, OFFSETS, arrays, assert_close, quick, reduced
-from tests.support import ROOT
 
 
 def loss_of(function):
@@ -21,8 +18,8 @@ def test_every_function_has_a_case():
     assert {*CASES} == {*aj.__all__} - {"Segments", "segments", "fuse"}
 
 
-def test_the_manual_lists_every_function():
-    assert {*aj.__all__} <= {*re.findall(r"`(\w+)`", (ROOT / "docs/jax.md").read_text())}
+def test_it_has_the_functions_of_accy_torch():
+    assert {*aj.__all__} == {*accy.torch.__all__} - {"geometric", "scatter"}
 
 
 @pytest.mark.parametrize("name", CASES)
