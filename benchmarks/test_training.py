@@ -189,7 +189,8 @@ def test_a_potential_that_is_trained_on_forces(bench, device, place, edges, pote
     position, weights = random_tensors(place, (atoms, 3), 16)
 
     def energies():
-        r = (position.index_select(0, source) - position.index_select(0, target)).norm(dim=-1)
+        gaps = position.index_select(0, source) - position.index_select(0, target)
+        r = gaps.square().sum(-1).sqrt()  # PyTorch's second gradient of `norm` is slower.
         if potential == "Morse":
             terms = weights[0] * (1 - torch.exp(-weights[1].abs() * (r - weights[2]))).square()
         else:

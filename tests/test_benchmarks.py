@@ -71,7 +71,7 @@ def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     assert re.search(r"## cpu: Targets\n\n(\|.*\n)+\| cumsum \| .* \| copy \| 0.80", page)
     assert all(
         f"| {work} | 2^10 " in page
-        for work in ("cumsum", "bincount")
+        for work in ("cumsum", "training: a sum by Segments, as in GCN", "bincount")
     )
 
 

@@ -18,6 +18,12 @@ _CHOSEN = {
     "argsort by size": None,
     "compress by size": None,
     "training, forward and backward": None,
+    "accelerated layers, forward and backward": [
+        f"{layer}Conv, {graph}"
+        for layer in ("GCN", "GAT")
+        for graph in ("200,000 edges", "new small batches")
+    ],
+    "graph layers in JAX, forward and backward": ["GCN by ids, fixed weights"],
     "fused programs": None,
     targets.TABLE: [
         *(f"a sparse matrix times {each}" for each in ("a vector", "16 features", "64 features")),
@@ -25,6 +31,7 @@ _CHOSEN = {
         "sum by 100,000 shuffled ids",
         "three statistics by 100,000 ids",
         "PageRank",
+        *("sum by 100,000 sparse keys", "median and deviation by 100,000 keys", "rolling mean"),
     ],
     "Dask, in 16 chunks": None,
 }
