@@ -1,8 +1,8 @@
 """Asks a driver for IEEE 754's rounding, subnormals and special values, where it has them.
 
 GLSL has no names for these execution modes, and through GL_EXT_spirv_intrinsics glslang keeps
-only one width for each. So they are added to the SPIR-V as a pipeline is built, which also serves
-users' kernels and exports.
+only one float width for each mode. So accy adds the modes to the SPIR-V when it builds a pipeline.
+Users' kernels, and exported kernels that accy runs, get them in the same way.
 """
 
 from array import array
@@ -28,7 +28,7 @@ def with_float_controls(binary: bytes, features: frozenset[str]) -> bytes:
     if not wanted or _EXTENSION_NAME.tobytes() in binary:
         return binary
     words = array("I", binary)
-    # SPIR-V starts with its capabilities and then its extensions, and has modes after the entry.
+    # SPIR-V lists capabilities first and extensions next. Execution modes follow the entry point.
     entry = _first(words, _ENTRY_POINT)
     after_entry, function = entry + (words[entry] >> 16), words[entry + 2]
     for _, mode, bits in wanted:

@@ -8,15 +8,16 @@ import sys
 from accy.errors import DeviceUnavailable
 from accy.vulkan.extension import binding
 
-# With this setting, MoltenVK turns fast math off for a shader that keeps infinities and NaNs. It is
-# the default from version 1.4. Earlier ones offer that mode, and by default ignore it.
+# With this setting, MoltenVK turns fast math off for a shader that asks to keep infinities and
+# NaNs. The setting is the default from version 1.4. By default, earlier versions accept the
+# shader's request and then ignore it.
 FAST_MATH, ON_DEMAND = "MVK_CONFIG_FAST_MATH_ENABLED", "2"
 
 if sys.platform == "win32":
     LIBRARIES = ["vulkan-1.dll"]
     GET_A_DRIVER = "install the newest driver from your GPU's maker"
 elif sys.platform == "darwin":
-    # MoltenVK also serves with no loader. The system does not search Homebrew's folders.
+    # MoltenVK can be opened in place of a loader. macOS does not search Homebrew's folders.
     LIBRARIES = [
         folder + name
         for name in ("libvulkan.1.dylib", "libMoltenVK.dylib")
@@ -32,7 +33,7 @@ else:
 
 @functools.cache
 def open_loader() -> None:
-    """The binding needs this for everything except compiling shaders."""
+    """Gives the binding the loader's functions, which it needs for all but compiling shaders."""
     if sys.platform == "darwin":
         os.environ.setdefault(FAST_MATH, ON_DEMAND)
     binding().use_loader(functools.partial(_address, _first_library()))

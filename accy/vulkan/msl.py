@@ -35,9 +35,9 @@ def translate(kernel: Kernel) -> str:
 
 
 def slot_of(block: str, msl: str) -> int | None:
-    """A block's buffer index in the MSL, or None.
+    """The index of a block's buffer in the MSL, or None if the MSL has no such buffer.
 
-    spirv-cross renumbers them, and drops unused ones.
+    spirv-cross renumbers the buffers, and drops those that the kernel does not use.
     """
     found = re.search(rf"\b{block}& \w+ \[\[buffer\((\d+)\)\]\]", msl)
     return int(found[1]) if found else None

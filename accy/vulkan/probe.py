@@ -11,7 +11,8 @@ from accy.model.foreign import Foreign
 from accy.vulkan.extension import binding
 from accy.vulkan.loader import FAST_MATH, GET_A_DRIVER, ON_DEMAND, open_loader
 
-PADDING_BYTES = 256  # Every buffer is a multiple of this: more than storage.glsl's 16 elements.
+# A buffer's size is a multiple of this, which covers the padding to 16 elements in storage.glsl.
+PADDING_BYTES = 256
 
 _FAMILIES = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}  # VkPhysicalDeviceType
 
@@ -52,7 +53,7 @@ def open_device(gpu: VulkanGpu) -> object:
 
 
 def _check_address_space(gpu: VulkanGpu) -> None:
-    """Raises an error if `ulimit -v` leaves no room for the driver's threads, as it would crash."""
+    """Raises if `ulimit -v` leaves no room for the driver's threads. The driver would crash."""
     threads = 2 * min(os.cpu_count() or 1, 16) if gpu.software else 0
     needed = (256 + 72 * threads) * 2**20  # A thread maps a stack, and an arena for malloc.
     try:
@@ -65,9 +66,10 @@ def _check_address_space(gpu: VulkanGpu) -> None:
 
 
 def _keeps_order(facts: dict[str, Foreign]) -> bool:
-    """Whether the driver never reorders a sum that is not `precise`, as Metal's safe math does not.
+    """Whether the driver keeps the order of additions even where they are not marked `precise`.
 
-    A MoltenVK before 1.4 may have read its settings before accy gave them.
+    MoltenVK does so when it uses Metal's safe math. Versions before 1.4 are not trusted, because
+    they default to fast math and may have read their settings before accy changed that default.
     """
     is_on_demand = os.environ.get(FAST_MATH, ON_DEMAND) == ON_DEMAND
     is_asked = "special_float32" in facts["features"]

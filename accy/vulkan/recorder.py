@@ -21,8 +21,9 @@ from accy.vulkan.float_controls import with_float_controls
 from accy.vulkan.probe import VulkanGpu, open_device
 
 _KEPT = 256  # The most recordings, and the most pipelines, that are cached.
-# The bytes that one submission's stages bind, unless one stage binds more. A slow integrated GPU
-# moves these in a fraction of a second, and a fast GPU loses little by waiting so often.
+# The stages of one submission bind at most this many bytes, unless a single stage binds more. A
+# slow integrated GPU moves that much in a fraction of a second, and a fast GPU loses little by
+# waiting between submissions.
 SUBMISSION_BYTES = 2**30
 
 
@@ -47,7 +48,7 @@ Step = tuple[Plan | Copy, tuple[Block, ...]]
 
 
 class _Recording(Protocol):
-    """Commands, from binding/recording.h. Buffers and pipelines are the binding's too."""
+    """The command list of binding/recording.h. It takes the binding's buffers and pipelines."""
 
     def dispatch(
         self, pipeline: object, buffers: list[object], grid: Triple, words: list[int], /
@@ -86,7 +87,7 @@ class Recorder:
     def submit(self) -> None:
         """Runs the queued steps, and waits.
 
-        A failure keeps them, as some may be another thread's.
+        After a failure the steps stay queued, because another thread may have added some of them.
         """
         if not (steps := self.steps):
             return

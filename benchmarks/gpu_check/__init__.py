@@ -1,1 +1,1 @@
-"""Everything worth doing on a CUDA machine, from a bare checkout, in under ten minutes."""
+"""Tests and times accy on a CUDA machine, from a bare checkout, in under ten minutes."""

@@ -20,7 +20,10 @@ SUMMARY, ARCHIVE = "summary.md", "gpu-check.zip"
 
 
 def check(title, steps, work, folder):
-    """Whether all passed. The report is rewritten every few seconds, in case the run is cut off."""
+    """Runs the steps, and returns whether all that ran have passed.
+
+    The report is rewritten every few seconds, in case the run is cut off.
+    """
     outcomes = {}
 
     def publish(is_finished=False):
@@ -42,7 +45,7 @@ def check(title, steps, work, folder):
 
 
 def _rows(file):
-    """The last line may be only partly written."""
+    """Reads the benchmarks' rows, and leaves out a last line that is only partly written."""
     return [*map(json.loads, file.read_text().split("\n")[:-1])] if file.exists() else []
 
 
@@ -58,7 +61,8 @@ def main(argv=None):
     os.chdir(ROOT)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So the steps' processes end too.
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as work:
-        os.environ["ACCY_CACHE_DIR"] = cache  # No tuning records, and no need of platformdirs.
+        # A new cache has no tuning records, and accy needs no platformdirs to find it.
+        os.environ["ACCY_CACHE_DIR"] = cache
         title = f"gpu-check on {gpu.name} ({gpu.family}), driver {gpu.driver}"
         steps = plan.steps(Path(work), len(os.sched_getaffinity(0)))
         return int(not check(title, steps, Path(work), folder))

@@ -1,4 +1,4 @@
-"""The benchmarks that have an aim on an H100, and the other fused programs. Run it with pytest."""
+"""Times the work that has a speed target on an H100, and every fused program. pytest runs it."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,8 +16,8 @@ TABLE = "aims"
 
 class Aim(NamedTuple):
     words: str
-    times: float  # How many times as fast as the rival to be.
-    rival: str  # The start of its name.
+    times: float  # accy should be this many times as fast as the rival.
+    rival: str  # The rival's name starts with this.
 
 
 COPY = Aim("90% of a copy", 0.9, "copy")
@@ -27,12 +27,13 @@ SCATTER = Aim("3 times PyTorch's gather and scatter", 3, "torch gather and scatt
 
 
 def sparse_product(n, features):
-    """It gathers `n` elements in all, and a row of its matrix has about 16 entries."""
+    """A sparse product that gathers `n` elements in all, with about 16 entries in each row."""
     edges = n // features
     return cases.sparse_product(Graph(edges // 16, edges), features)
 
 
-# Each is a case, an aim, and a size well past the cache whose answer NumPy gives in seconds.
+# Each entry has a case, an aim and a size. The size is well past the GPU's cache, but small enough
+# for NumPy to compute the expected answer in seconds.
 WORK = {
     "cumsum": (cases.cumsum, COPY, 2**28),
     "segment_sum": (cases.segment_sum, COPY, 2**28),
@@ -45,7 +46,10 @@ WORK = {
 
 
 def beside(bench, *peers):
-    """Vulkan's peers run on the CPU, where these sizes would take too long."""
+    """Returns the bench with these peers on CUDA, and with no peers on Vulkan.
+
+    Vulkan's peers would run on the CPU, where these sizes take too long.
+    """
     return replace(bench, chosen_peers=peers if bench.device.kind == "cuda" else [])
 
 

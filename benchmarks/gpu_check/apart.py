@@ -1,4 +1,4 @@
-"""Scratch as separate allocations, in which a sanitizer or the emulator sees each overrun."""
+"""Allocates each scratch buffer separately, so that a sanitizer or the emulator sees overruns."""
 
 
 def allocate_apart(cupy, layout):

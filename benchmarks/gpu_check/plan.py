@@ -18,9 +18,11 @@ _SWEEPS = ["shapes", "distributions", "schedules", "fusion", "sizes"]
 
 
 def steps(folder, cores):
-    """The most telling come first. The budgets add up to 570 s, and each gets what is left over.
+    """Yields the steps, with the most informative first.
 
-    A step is made only when its turn comes, so Vulkan's driver cannot spoil CUDA's figures.
+    The budgets add up to 570 s, and a step also gets the time that earlier steps did not use.
+    A step is made only when its turn comes, so Vulkan's driver is not loaded until CUDA's aims
+    have been timed, and cannot spoil those figures.
     """
 
     def shared(command, most):
@@ -28,7 +30,7 @@ def steps(folder, cores):
         return [[*command, f"--shard={index}/{count}"] for index in range(count)]
 
     def sanitizer(tool, seconds, *options):
-        # CuPy raises on an error from the API, except on those that it expects.
+        # The sanitizer need not report CUDA's API errors, because CuPy raises on unexpected ones.
         program = _in_the_toolkit("compute-sanitizer")
         command = [program, "--tool", tool, "--error-exitcode=1", "--report-api-errors=no"]
         proof = r"(?s)calls were right.*SUMMARY: 0 (errors|hazards)"
@@ -53,7 +55,7 @@ def steps(folder, cores):
     yield sanitizer("racecheck", 45)
     yield sanitizer("synccheck", 25)
     tests = [*_PYTEST, *_IN_TURNS, "-m", "gpu", "--continue-on-collection-errors", "tests"]
-    # A few of them pass with no GPU, while the others skip.
+    # A few tests pass even with no GPU, so the proof requires that none skipped for lack of one.
     proof = r"(?s)\A(?!.*no CUDA GPU).*\d+ passed"
     yield Step("tests", 110, shared(tests, 16), proof, fills_its_time=True)
     yield timing("tuning", 35, "cuda", "benchmarks/test_tuning.py")

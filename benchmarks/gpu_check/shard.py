@@ -21,15 +21,16 @@ def pytest_addoption(parser):
 
 def pytest_sessionstart(session):
     def stop(*_):
-        session.shouldstop = "interrupted"  # A finalizer would swallow the exception alone.
+        # Python discards an exception that is raised inside a finalizer, so a flag is set too.
+        session.shouldstop = "interrupted"
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, stop)
 
 
-@pytest.hookimpl(trylast=True)  # After -m has chosen.
+@pytest.hookimpl(trylast=True)  # This hook runs after -m has selected the tests.
 def pytest_collection_modifyitems(config, items):
-    """Every test has its first case run before any has its second."""
+    """Puts every test's first case before any test's second case, and keeps this shard's share."""
     turns = defaultdict(count)
     in_turns = sorted(items, key=lambda item: next(turns[item.path, item.originalname]))
     items[:] = share(in_turns, config.option.shard)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 FAILED, TIMED_OUT, PASSED_SO_FAR, PASSED = "FAILED", "TIMED OUT", "passed so far", "passed"
 LEFT_OUT, RUNNING = "left out", "UNFINISHED"
-GRACE_SECONDS = 8  # For an interrupted pytest to save what it has measured.
+GRACE_SECONDS = 8  # An interrupted pytest has this long to save what it has measured.
 _PULSE_SECONDS = 5
 _PYTEST_WAS_INTERRUPTED = 2
 
@@ -21,8 +21,8 @@ class Step:
     name: str
     seconds: float
     commands: list[list[str]]  # They run side by side.
-    proof: str = ""  # A pattern that each must print, besides exiting with 0.
-    fills_its_time: bool = False  # Whether it is a pytest that may have more to do than fits.
+    proof: str = ""  # Each command must print a match for this pattern, and exit with 0.
+    fills_its_time: bool = False  # Whether the step is a pytest run that may stop at its deadline.
     obstacle: str | None = None  # Why this machine cannot run it.
 
 
@@ -31,11 +31,14 @@ class Outcome:
     name: str
     status: str
     seconds: float
-    outputs: list[str]  # Of each process, the worst first; or the obstacle.
+    outputs: list[str]  # Each process's output, worst status first; or a left-out step's obstacle.
 
 
 def run_all(steps, folder):
-    """Yields a step's outcome as it runs, and at its end. The time it leaves goes to the next."""
+    """Yields each step's outcome every few seconds while it runs, and once more when it ends.
+
+    Time that a step does not use goes to the next step.
+    """
     deadline = time.monotonic()
     for step in steps:
         deadline += step.seconds
@@ -72,13 +75,13 @@ def _status(step, code, output, is_late):
         return PASSED if code == 0 and is_proven else FAILED
     if re.search(r"^(FAILED|ERROR) ", output, re.MULTILINE):
         return FAILED
-    # A process that a kernel holds does not heed the interrupt, and has been killed.
+    # A process that is stuck in a GPU kernel ignores the interrupt, so it was killed instead.
     has_stopped = code in (0, _PYTEST_WAS_INTERRUPTED)
     return PASSED_SO_FAR if step.fills_its_time and has_stopped and is_proven else TIMED_OUT
 
 
 def _start(command, log, stack):
-    """In a group of its own, so that its children end with it."""
+    """Starts the command in its own process group, so that its children can be ended with it."""
     with log.open("w") as file:
         print(shlex.join(command), file=file, flush=True)
         process = subprocess.Popen(
@@ -102,5 +105,5 @@ def _signal(process, number):
 
 
 def _output(log):
-    """A log's first line is its command."""
+    """Reads a log without its first line, which holds the command."""
     return log.read_text(errors="replace").partition("\n")[2]

@@ -19,7 +19,7 @@ def has_passed(outcomes):
 
 
 def page(title, outcomes, rows, is_finished):
-    """The rows are the benchmarks', as `Bench` saves them."""
+    """Returns the page as Markdown. `rows` holds the benchmarks' results, as `Bench` saves them."""
     steps = [(each.name, each.status, f"{each.seconds:.0f}", detail(each)) for each in outcomes]
     figures = [_figure(row) for row in sorted(rows, key=lambda r: (r["device"], "aim" not in r))]
     columns = "device", "work", "elements", "ms", "times as fast as", "aim on an H100", "result"
@@ -35,10 +35,14 @@ def page(title, outcomes, rows, is_finished):
 
 
 def detail(outcome):
-    """The counts of all its processes, and the last words of one that has none or went wrong."""
+    """Adds up the counts, such as "12 passed", that a step's processes have printed.
+
+    If there are no counts, or the step failed or timed out, the text ends with the last line that
+    the worst process printed.
+    """
     counts = Counter()
     for output in outcome.outputs:
-        # Of a process's counts, only the last of each kind is pytest's own.
+        # The last count of each kind is kept, because pytest prints its summary last.
         counts.update({kind: int(number) for number, kind in _COUNT.findall(output)})
     total = ", ".join(f"{number} {kind}" for kind, number in counts.items())
     if total and outcome.status not in (FAILED, TIMED_OUT):
@@ -80,7 +84,7 @@ def _failures(outcomes):
 
 
 def _left_out(outcomes, rows):
-    places = defaultdict(set)  # By the reason.
+    places = defaultdict(set)  # This maps each reason to what was left out for it.
     for each in outcomes:
         if each.status == LEFT_OUT:
             places[each.outputs[0]].add(each.name)

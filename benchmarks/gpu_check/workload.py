@@ -18,7 +18,7 @@ LENGTH = 40_003  # Several tiles of every schedule, and a part of one.
 
 
 def launches(device):
-    """Each is a case, and more options for its call."""
+    """Returns the calls to check, as pairs of a case and the extra options for its call."""
     skewed = partial(cases.segment_sum, LENGTH, distribution="one huge among tiny")
     every_schedule = [
         cases.cumsum(LENGTH),
