@@ -131,6 +131,9 @@ def _in_warp_tables(request: Request) -> list[Groups]:
     device, works = request.device, defaultdict[Groups, list[Node]](list)
     if not (isinstance(device, Gpu) and device.kind == "cuda") or device.exports:
         return []
+    # `schedules` lists those of a sort where it cannot know that the segments are few.
+    if request.schedule and request.schedule.algorithm != "tables" and not request.needs_main:
+        return []
     for node in in_order([*request.results, *(each.node for each in request.checks)]):
         if (groups := getattr(node, "groups", None)) and groups.ids:
             works[groups].append(node)

@@ -115,3 +115,11 @@ def test_tables_give_the_same_bits_in_every_run_and_refuse_a_stray_id(on_cuda):
     assert len({accy.to_numpy(each).tobytes() for each in sums}) == 1
     with pytest.raises(ValueError, match="is 8, but ids must be"):
         accy.segment_sum(x, segment_ids=ids, num_segments=8)
+
+
+def test_the_schedules_of_a_resident_bincount_serve_few_counts(emulator):
+    values = np.arange(20_000) % 7
+    x = accy.asarray(values, emulator)
+    for schedule in accy.schedules(accy.bincount, x)[:2]:
+        counts = accy.to_numpy(accy.bincount(x, schedule=schedule))
+        assert counts.tolist() == np.bincount(values).tolist()
