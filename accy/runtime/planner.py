@@ -7,7 +7,6 @@ import functools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from accy.errors import DeviceLimitExceeded, TooLarge
 from accy.model.derivation import Calculator
@@ -120,17 +119,29 @@ class _Planner:
         return self._primitive.candidates(sizes, self._target)
 
     def offered(self, recorded: Schedule, candidates: list[Schedule]) -> Schedule | None:
-        """An accumulator may be wider than when the record was made. A thread then takes fewer.
+        """The nearest candidate, as an accumulator may be wider than when the record was made.
 
         Options such as weights share a record too, and may leave no room for its launch bounds.
         """
+        if recorded.threads > self._target.limits.threads:
+            return None
         alike = [
             s
             for s in candidates
-            if s.resident in (None, recorded.resident)
-            and replace(recorded, items=min(s.items, recorded.items), resident=s.resident) == s
+            if (s.algorithm, s.delays) == (recorded.algorithm, recorded.delays)
+            and s.resident in (None, recorded.resident)
         ]
-        return max(alike, key=lambda s: (s.items, s.resident or 0), default=None)
+
+        def distance(s: Schedule) -> tuple[int, ...]:
+            more_items = s.items - recorded.items
+            return (
+                abs(s.threads - recorded.threads),
+                more_items > 0,
+                abs(more_items),
+                not s.resident,
+            )
+
+        return min(alike, key=distance, default=None)
 
     def checked_sizes(self, scalars: Scalars) -> Sizes:
         sizes = self._primitive.derive(dict(zip(self._primitive.scalars, scalars, strict=True)))

@@ -34,8 +34,8 @@ def keys_for(key: TuningKey) -> list[TuningKey]:
     result, _, role = rest.partition("_")
     if key.operation not in _FOLDS or source != result or result not in _TAGS:
         return [key]
-    # It filed a fold that narrows its elements under the result's dtype alone, if that fold selects
-    # or gives bools or float16.
+    # For a minimum, a maximum, or a result of bools or float16, release 0.2 left a wider input's
+    # dtype out of the key. So the record serves each input dtype that it could stand for.
     selects = key.operation.removesuffix("_of_gathered").endswith(("min", "max"))
     narrowing = [tag for tag, dtype in _TAGS.items() if not np.can_cast(dtype, _TAGS[result])]
     sources = [source, *(narrowing if selects or result in ("b8", "f16") else [])]
