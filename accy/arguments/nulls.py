@@ -8,6 +8,8 @@ from accy.arguments.advice import Given
 from accy.arguments.libraries import Library
 from accy.model.foreign import Foreign
 
+BY_SKIPNA = "to leave them out, and NaNs too, pass skipna=True"
+
 _BY_ROW = ("x", "segment_ids", "indices", "weights", "where")
 _SKIPPED = re.compile(r"(x|y|a|b|weights)\b")  # The arguments whose nulls `skipna` leaves out.
 # These give the same for the other rows, if some are left out. A shift would pair other rows.
@@ -36,7 +38,7 @@ def way_out(library: Library, value: Foreign, argument: str, operation: str, giv
     if argument == "indices" and operation == "take":
         return f"to take nothing for them, pass {x}={library.dropped.format(x=x)}"
     if given.get("skipna") is False and _SKIPPED.match(argument):
-        return "to leave them out, and NaNs too, pass skipna=True"
+        return BY_SKIPNA
     is_in_x = re.match(r"x\b", argument) and "operator" not in given
     if not _WITHOUT_ROWS.fullmatch(operation) or not (is_in_x or argument in _BY_ROW):
         return f"fill in the value that they stand for, as by {filled('value')}"

@@ -20,12 +20,12 @@ _THREE_VALUED = (np.bitwise_and, np.bitwise_or, np.logical_and, np.logical_or)
 class WithNulls(Lazy):
     """Arithmetic passes nulls on, and `skipna` leaves them out. Anything else raises."""
 
-    __slots__ = ("_argument", "_is_computed", "_source", "is_null", "values")
+    __slots__ = ("_is_computed", "_source", "argument", "is_null", "values")
     _has_nulls = True
 
     def __init__(self, source: object, argument: str, values: Lazy, is_null: Lazy | None) -> None:
         """`is_null` is None if each null is a None or a NaN among the values."""
-        self._source, self._argument, self.values, self.is_null = source, argument, values, is_null
+        self._source, self.argument, self.values, self.is_null = source, argument, values, is_null
         self._trace, self._is_computed = values._trace, False
 
     @property
@@ -40,7 +40,7 @@ class WithNulls(Lazy):
         self.refuse()
 
     def refuse(self) -> NoReturn:
-        exact.read(self._source, self._argument)
+        exact.read(self._source, self.argument)
         raise AssertionError("reading an array with nulls raises")
 
     def __array_ufunc__(
@@ -54,7 +54,7 @@ class WithNulls(Lazy):
         values = ufunc(*(e.values if isinstance(e, WithNulls) else e for e in inputs))
         either = functools.reduce(operator.or_, masks)
         is_null = cast(Lazy, np.broadcast_to(either, values.shape))
-        result = WithNulls(self._source, self._argument, values, is_null)
+        result = WithNulls(self._source, self.argument, values, is_null)
         result._is_computed = True
         return result
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from accy.arguments import nulls
 from accy.arguments.array_like import ArrayLike
 from accy.arguments.placement import DeviceLike
 from accy.lazy.accepting import arrays_together, first_array, further_array
@@ -64,7 +65,9 @@ def split_off_nulls(value: ArrayLike, skipna: object, argument: str) -> tuple[ob
     """An argument's values, and any mask of its nulls. Without `skipna`, they stay and raise."""
     if not isinstance(skipna, bool | np.bool_):
         raise TypeError(f"skipna must be True or False, not {skipna!r}")
-    if skipna and isinstance(value, WithNulls):
+    if isinstance(value, WithNulls):
+        if not skipna:
+            raise TypeError(f"{value.argument} has nulls; {nulls.BY_SKIPNA}")
         return value.values, value.is_null
     return active().split_off_nulls(value, argument) if skipna else (value, None)
 
