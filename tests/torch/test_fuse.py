@@ -366,6 +366,14 @@ def test_gradients_at_kinks_and_ties_are_pytorchs(function):
     assert_alike(lambda x: function(x[SOURCE]), x)
 
 
+def test_derivatives_that_pytorch_gives_as_zero_are_the_true_ones():
+    x, y = torch.tensor([2.0], requires_grad=True), torch.tensor([0.0], requires_grad=True)
+    clamped = at.fuse(lambda x, y: (-x).clamp(y, y).sum())(x, y)
+    assert torch.autograd.grad(clamped, y)[0].tolist() == [1]
+    (slope,) = torch.autograd.grad(at.fuse(lambda x, y: (x**y).sum())(x, y), x, create_graph=True)
+    assert torch.autograd.grad(slope, y)[0].tolist() == [0.5]
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
 def test_dtypes_are_pytorchs(dtype):
     def function(x, wide):
