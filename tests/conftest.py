@@ -20,6 +20,8 @@ os.environ.pop("ACCY_DEVICE", None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import gc
+
 import accy
 from accy.cpu.probe import CPU, processor
 from accy.cuda import backend as cuda_backend
@@ -54,6 +56,10 @@ def pytest_configure(config):
         suppress_health_check=["function_scoped_fixture", "too_slow"],
     )
     settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk all the tests, and all that they import.
 
 
 @pytest.fixture(autouse=True)

@@ -180,6 +180,7 @@ def die_once(block, marker, block_id=None):
     return block
 
 
+@pytest.mark.full
 def test_a_cluster_that_loses_a_worker_gives_the_same_bits(tmp_path):
     values = sample(16 * 20_000, "float64")
     x = da.from_array(values, 20_000)

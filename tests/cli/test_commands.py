@@ -92,6 +92,7 @@ def test_ctrl_c_keeps_what_is_finished_and_a_terminal_gets_a_bar(vulkan, records
     assert 2 <= len(records.stored()) < 15
 
 
+@pytest.mark.full
 def test_check_passes_with_no_compiler():
     assert command("check --device cpu", PATH="", CXX="c++").endswith("All checks passed.\n")
 

@@ -15,6 +15,7 @@ from accy.primitives.segment import screen
 from accy.primitives.segment.ids_on_cpu import SortIds
 from accy.primitives.segment.slots import FindSlots
 from accy.runtime import planner
+from tests.forms import covering
 
 # How each library starts, and the bytes that name its processor, with their offset.
 FORMATS = {
@@ -72,8 +73,11 @@ def test_the_calls_reach_every_file_of_kernels():
     assert FORMATS.keys() == toolchain.TRIPLES.keys()
 
 
-@pytest.mark.parametrize("platform", FORMATS, ids="-".join)
-def test_every_kernel_builds(platform, monkeypatch):
+@pytest.mark.parametrize(
+    ("system", "architecture"), covering(["linux", "win32", "darwin"], ["aarch64", "x86_64"])
+)
+def test_every_kernel_builds(system, architecture, monkeypatch):
+    platform = Platform(system, architecture)
     monkeypatch.delenv("CXX", raising=False)
     monkeypatch.delenv("ACCY_CXXFLAGS", raising=False)
     bundled, (magic, offset, machine) = toolchain.chosen_compiler(), FORMATS[platform]

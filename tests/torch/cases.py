@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import torch
 
 import accy
@@ -360,3 +361,12 @@ CASES |= {
         [(7,), (4,)],
     ),
 }
+
+# With their gradients, these call every registered operation.
+EVERY_OPERATION = [
+    *("max-gathered", "cumprod-initial", "linear_scan-broadcast", "held", "softmax"),
+    *("segment_reduce", "take", "repeat", "segment_sort", "top_k"),
+    *("scatter_log_softmax", "scatter_softmax-stray", "scatter_max"),
+    *("median-skipping", "rolling-mean", "segment_shift", "segment_top_k-2"),
+]
+NAMES = [pytest.param(n, marks=() if n in EVERY_OPERATION else pytest.mark.full) for n in CASES]

@@ -12,7 +12,18 @@ from torch.utils._pytree import tree_leaves
 import accy
 import accy.torch as at
 from accy.torch import scatter
-from tests.torch.cases import AFFINE, CASES, IDS, INDICES, OFFSETS, Case, recurred, reduced, scanned
+from tests.torch.cases import (
+    AFFINE,
+    CASES,
+    IDS,
+    INDICES,
+    NAMES,
+    OFFSETS,
+    Case,
+    recurred,
+    reduced,
+    scanned,
+)
 
 # The emulator compiles each kernel, so the quick form gives it one case of each mechanism.
 _EMULATED = ("max-gathered", "linear_scan-broadcast", "held", "softmax", "scan", "take")
@@ -35,7 +46,7 @@ def test_against_plain_pytorch(name, place):
     assert_close(ours, result_and_gradients(case.plain, case.inputs()), check_device=False)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", NAMES)
 def test_by_differences(name):
     case = CASES[name]
     assert gradcheck(case.ours, case.inputs(), fast_mode=True, check_forward_ad=True)

@@ -16,18 +16,10 @@ from torch.utils._pytree import tree_map_only
 import accy
 import accy.torch as at
 from accy.torch import autocast, scatter
-from tests.torch.cases import CASES
+from tests.torch.cases import CASES, EVERY_OPERATION, NAMES
 from tests.torch.test_gradients import result_and_gradients
 
-# With their gradients, these call every registered operation.
-_EVERY_OPERATION = [
-    *("max-gathered", "cumprod-initial", "linear_scan-broadcast", "held", "softmax"),
-    *("segment_reduce", "take", "repeat", "segment_sort", "top_k"),
-    *("scatter_log_softmax", "scatter_softmax-stray", "scatter_max"),
-    *("median-skipping", "rolling-mean", "segment_shift", "segment_top_k-2"),
-]
 _SIZED_BY_VALUES = ("held", "repeat", "scatter_softmax-stray")
-NAMES = [pytest.param(n, marks=() if n in _EVERY_OPERATION else pytest.mark.full) for n in CASES]
 
 
 @pytest.fixture(autouse=True)
@@ -57,15 +49,15 @@ def calls_of(names):
 
 def test_the_quick_cases_call_every_operation():
     registered = {name for name in torch._C._dispatch_get_all_op_names() if name[:6] == "accy::"}
-    assert {each.name() for each, _ in calls_of(_EVERY_OPERATION)} == registered
+    assert {each.name() for each, _ in calls_of(EVERY_OPERATION)} == registered
 
 
 def test_no_operation_is_captured_in_a_cuda_graph():
-    assert all(torch.Tag.cudagraph_unsafe in each.tags for each, _ in calls_of(_EVERY_OPERATION))
+    assert all(torch.Tag.cudagraph_unsafe in each.tags for each, _ in calls_of(EVERY_OPERATION))
 
 
 @pytest.mark.parametrize(
-    "names", [_EVERY_OPERATION, *(pytest.param([n], marks=pytest.mark.full, id=n) for n in CASES)]
+    "names", [EVERY_OPERATION, *(pytest.param([n], marks=pytest.mark.full, id=n) for n in CASES)]
 )
 def test_opcheck(names, monkeypatch):
     # An empty segment's mean is NaN, which opcheck takes to differ from itself.

@@ -6,7 +6,7 @@ from torch import func
 from torch.testing import assert_close
 
 import accy.torch as at
-from tests.torch.cases import CASES
+from tests.torch.cases import CASES, NAMES
 
 
 def _total(function):
@@ -50,7 +50,7 @@ def by_autograd(name, function, inputs):
     return derivative(lambda x: own(x, *rest), first)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", NAMES)
 def test_every_case_under_every_transform(name):
     case = CASES[name]
     inputs = [each.detach() for each in case.inputs()]
