@@ -71,7 +71,7 @@ from accy.runtime.arrays import Array
 from accy.tuning.record import Record
 from accy.vulkan.array import VulkanArray
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AccyError",
