@@ -89,6 +89,7 @@ ROWS = [
     ("accy.cumsum(torch.ones(2, device='meta'))", "in memory", "accy.cumsum(torch.ones(2))", [1, 2]),
     ("accy.cumsum(OnHost(x, __dlpack_device__=lambda: (8, 0)))", "copy it to the CPU", "accy.cumsum(OnHost(x))", [1, 3, 7]),
     ("accy.cumsum(a := pa.array([1, None]))", "pass skipna=True", "accy.cumsum(a, skipna=True)", [1, 1]),
+    ("f(lambda x, a: accy.cumsum(2 * a), a := pa.array([1, None]))", "pass skipna=True", "f(lambda x, a: accy.cumsum(2 * a, skipna=True), a)", [2, 2]),
     ("accy.cumsum(a := pa.array([True, None]))", "pass skipna=True", "accy.cumsum(a, skipna=True)", [1, 1]),
     ("accy.cumsum(a := np.ma.array(x, mask=[0, 1, 0]))", "pass skipna=True", "accy.cumsum(a, skipna=True)", [1, 1, 5]),
     ("accy.cumsum([[1], [2, 4]])", "one flat array, with offsets", "accy.segment_cumsum([1, 2, 4], [0, 1, 3])", [1, 2, 6]),

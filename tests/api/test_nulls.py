@@ -200,16 +200,6 @@ def test_a_fused_function_loses_no_null(function):
         accy.fuse(function)(pl.Series([0.5, None]))
 
 
-def test_a_fused_function_is_advised_to_skip_nulls():
-    @accy.fuse
-    def total(price, skipna):
-        return accy.segment_sum(2 * price, [0, 2], skipna=skipna)
-
-    with pytest.raises(TypeError, match=r"argument 0 has nulls; .* pass skipna=True"):
-        total(pl.Series([0.5, None]), False)
-    assert total(pl.Series([0.5, None]), True).tolist() == [1]
-
-
 def test_a_masked_number_is_not_read_as_zero():
     with pytest.raises(TypeError, match="fill is a masked"):
         accy.segment_max([1.0], [0, 0, 1], fill=np.ma.masked)
