@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from accy.expressions.operators import Monoid
 from accy.model.derivation import Derivation, ceil_div
 from accy.model.device import Target
@@ -36,7 +38,8 @@ def with_variants(schedules: list[Schedule], gpu: Target, nbytes: int) -> list[S
 def constants(operator: Monoid, schedule: Schedule, columns: int = 1) -> dict[str, int]:
     # Several blocks must share a multiprocessor, so that some load while one waits for its prefix.
     # As in CUB, one word needs no bound for that. Past four words, a bound would cause spills.
-    threads = _RESIDENT_THREADS if len(operator.fields) == 1 else 512
+    is_light = len(operator.fields) == 1 and operator.ufunc is not np.multiply
+    threads = _RESIDENT_THREADS if is_light else 512
     first, later = schedule.delays or _DELAYS
     bounds = launch_bounds(schedule, threads if 4 < operator.nbytes <= 16 else 0)
     return {"FAN": _fan(columns), "FIRST_DELAY": first, "LATER_DELAY": later} | bounds
