@@ -9,7 +9,7 @@ import accy
 from accy.operations.inspection import dry_run
 from accy.program import resizing
 from accy.program.chunks import stream, streaming
-from accy.runtime import cache
+from accy.runtime import cache, planner
 from accy.runtime.reference import H100
 from benchmarks import programs as graphs
 from tests.contract.checks import Kernels, assert_resident, assert_same, some, whole_numbers
@@ -33,7 +33,8 @@ def passes_of(function, *arguments, **options):
     return accy.explain(accy.fuse(function), *arguments, **options).passes
 
 
-def test_random_programs_in_numpy(full):
+def test_random_programs_in_numpy(full, monkeypatch):
+    monkeypatch.setattr(planner, "_SMALL", 2**17)  # Or thousands of these would compile kernels.
     for seed in range(20_000 if full else 600):
         assert_as_undecorated(RandomProgram(seed, 1 + seed % 9), "cpu")
 
