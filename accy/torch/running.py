@@ -7,12 +7,16 @@ import numpy as np
 import torch
 from torch import SymFloat, SymInt, Tensor
 
+from accy.cpu.probe import CPU
+from accy.model.device import Device
 from accy.program.compiling import Caller
 from accy.program.fitting import with_known_sorts
 from accy.program.numbers import bits_of
 from accy.program.rewriting import without_surrogates
 from accy.runtime.cache import Cache
-from accy.torch.bridge import Bridge
+from accy.runtime.reference import H100
+from accy.torch import cuda
+from accy.torch.bridge import SIDES, Bridge
 from accy.torch.dtypes import Typed, is_inexact
 from accy.torch.recipes import DECREASING, TRANSFORMS, built, gradient_of
 from accy.torch.sizes import extent_of, symbol_of
@@ -107,11 +111,11 @@ def tensors_to_save(
     answer serves all extents from 2 up.
     """
     sizes = [*integers, *[extent for each in layouts for extent in each[0]]]
-    key = None
+    key, device = None, _device_like(layouts)  # A GPU's gradient may read more.
     if {*map(type, sizes)} <= {int}:
         axes, extents = sizes[: len(integers)], sizes[len(integers) :]
         kinds = [(len(shape), dtype) for shape, dtype, _ in layouts]
-        key = recipe, wanted, given, *kinds, *map(min, axes, repeat(_MOST_AXES))
+        key = recipe, device.kind, wanted, given, *kinds, *map(min, axes, repeat(_MOST_AXES))
         key += (*map(min, extents, repeat(2)),)
     if key is None or (saved := _saved.get(key)) is None:
         results = layouts[inputs:]
@@ -120,10 +124,15 @@ def tensors_to_save(
             return ()
         gradient = gradient_of(recipe, inputs, wanted, given)
         every = [*layouts, *(results[k] for k in given)]
-        trace, found = outline(gradient, every, integers, numbers)
+        trace, found = outline(gradient, every, integers, numbers, device=device)
         read = trace.tensors_read_by([*(e.node for e in found), *trace.overlaps, *trace.peeked])
         saved = _saved[key] = tuple(k for k in read if k < len(layouts))
     return saved
+
+
+def _device_like(layouts: list[TensorLayout]) -> Device:
+    """One of the call's kind. The real one need not be present while a graph is traced."""
+    return H100 if any(SIDES.get(device.type) is cuda for *_, device in layouts) else CPU
 
 
 def unknown_size(function: str, way_out: str) -> SymInt:
@@ -140,10 +149,16 @@ def unknown_size(function: str, way_out: str) -> SymInt:
 
 
 def outline(
-    recipe: str, layouts: list[TensorLayout], integers: list[int], numbers: Numbers, guess: int = 2
+    recipe: str,
+    layouts: list[TensorLayout],
+    integers: list[int],
+    numbers: Numbers,
+    guess: int = 2,
+    device: Device = CPU,
 ) -> tuple[TensorTrace, list[Typed]]:
     """A program with no values. No shape depends on a number, so zero stands for a symbol."""
-    trace, numbers = TensorTrace(layouts, guess=guess), [*map(_concrete, numbers or ())]
+    trace = TensorTrace(layouts, guess=guess, assumed=device)
+    numbers = [*map(_concrete, numbers or ())]
     return trace, built(recipe, trace, [*map(extent_of, integers)], numbers)
 
 

@@ -42,7 +42,8 @@ class Reading(NamedTuple):
 class TensorTrace(Trace):
     """Its first inputs stand for the tensors, which it reads only if a size depends on them.
 
-    With no bridge there are no values, and it takes each that it is asked for to be `guess`.
+    With no bridge there are no values, and it takes each that it is asked for to be `guess`. It
+    then builds the program for the device that is `assumed`.
     """
 
     is_placed = is_transformed = True
@@ -53,10 +54,11 @@ class TensorTrace(Trace):
         tensors: Sequence[Tensor] = (),
         bridge: Bridge | None = None,
         guess: int = 0,
+        assumed: Device = CPU,
     ) -> None:
         super().__init__()
         self._tensors, self._bridge, self._guess = tensors, bridge, guess
-        self.device = bridge.side.found(bridge.device) if bridge else CPU
+        self.device = bridge.side.found(bridge.device) if bridge else assumed
         self.from_host = self.on_cpu
         self.peeked: list[Node] = []
         self.rereads: list[tuple[Reading, bytes]] = []  # What it has read of the tensors.
@@ -65,7 +67,8 @@ class TensorTrace(Trace):
         self.tensors: list[Typed] = []
         for k, (shape, dtype, _) in enumerate(layouts):
             layout = Layout(tuple(map(extent_of, shape)), stored_as(dtype))
-            memory = self.blank(layout, self.device if bridge and bridge.has(tensors[k]) else CPU)
+            is_on_device = bridge.has(tensors[k]) if bridge else bool(layout.shape)
+            memory = self.blank(layout, self.device if is_on_device else CPU)
             self.tensors.append(Typed.loaded(memory, dtype))
 
     @property
@@ -99,7 +102,10 @@ class TensorTrace(Trace):
             raise NotImplementedError("the result's size would differ between a batch's examples")
         self.peeked.append(node)
         if not self.tensors_read_by([node]):
-            return super().peek(node)
+            if self._bridge or self.on_cpu:
+                return super().peek(node)
+            # The GPU is only assumed, so nothing can run there.
+            return np.asarray(self.run(self._prepared(Request((node,), CPU, download=True)))[0])
         if self._bridge is None:
             return np.full(node.shape, self._guess, node.dtype)
         run = self._prepared(Request((node,), self.device, download=True))

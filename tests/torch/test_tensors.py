@@ -15,12 +15,13 @@ import accy
 import accy.torch as at
 from accy.cpu.probe import processor
 from accy.runtime.devices import backend_of
+from accy.torch import running
 from tests.emulator import cupy
 from tests.support import run_cleanly
 from tests.torch.cases import CASES
 from tests.torch.test_gradients import result_and_gradients
 
-_EMULATED = ("sum-gathered", "cumsum")
+_EMULATED = ("sum-gathered", "cumsum", "rolling-mean")
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,13 @@ def test_bfloat16_is_float32_rounded_once(name, place):
     assert_close(y, expected.bfloat16(), rtol=0, atol=0)
     ours, expected = (torch.autograd.grad(a.sum(), b) for a, b in ((y, narrow), (expected, wide)))
     assert_close(ours, [each.bfloat16() for each in expected], rtol=2**-6, atol=2**-5)
+
+
+def test_what_cuda_must_save_is_known_with_no_gpu():
+    forward = at.repeat(torch.ones(4, requires_grad=True), 2).grad_fn
+    layouts = [(shape, dtype, torch.device("cuda")) for shape, dtype, _ in forward.layouts]
+    _, recipe, *scalars = forward.call
+    assert running.tensors_to_save(recipe, layouts, 1, (0,), *scalars) == ()
 
 
 def test_bfloat16_sums_do_not_stall(place):
@@ -168,11 +176,12 @@ def test_one_element_has_pytorchs_shapes_and_values(name, shape):
         assert_close(*(torch.autograd.grad(each.sum(), x) for each in (ours, theirs)))
 
 
+@pytest.mark.quick("compiled")
 def test_the_cpu_uses_pytorchs_memory_and_threads(compiled, monkeypatch):
     x, backend, threads = torch.ones(2**20), backend_of(processor()), []
     at.cumsum(x[1:])
     launch = backend._entry
-    monkeypatch.setattr(backend, "_entry", lambda *a: threads.append(a[-1]) or launch(*a))
+    monkeypatch.setattr(backend, "_entry", lambda *a: threads.append(a[2]) or launch(*a))
     monkeypatch.setenv("ACCY_DEVICE", "vulkan")  # A CPU tensor stays on the CPU.
     before = torch.get_num_threads()
     tracemalloc.start()  # It sees NumPy's allocations, and not PyTorch's.
