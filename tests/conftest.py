@@ -47,6 +47,8 @@ def pytest_configure(config):
     if not config.getoption("--full"):  # lavapipe then compiles faster. Most shaders run briefly.
         os.environ.setdefault("GALLIVM_PERF", "nopt")
         planner._SMALL = 2**17  # Or a test of any middling size would compile for the CPU too.
+        launcher._KERNEL_FLAGS.append("-Og")  # Most take longer to compile than to run.
+        gc.set_threshold(20_000)
     settings.register_profile(
         "seeded",
         derandomize=True,

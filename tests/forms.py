@@ -23,14 +23,24 @@ import pytest
 
 
 def covering(*axes):
-    """Every combination, of which the quick form takes just enough to have each value."""
+    """Every combination, of which the quick form takes just enough to have each value.
+
+    On the CPU it takes them all; or a third, if there are hundreds.
+    """
     quick = {tuple(i % len(axis) for axis in axes) for i in range(max(map(len, axes)))}
+    every = [*itertools.product(*(range(len(axis)) for axis in axes))]
+
+    def marks(indices):
+        if indices in quick:
+            return []
+        is_spare = len(every) > 200 and sum(indices) % 3
+        return [pytest.mark.full, pytest.mark.full("cpu")] if is_spare else [pytest.mark.full]
+
     return [
         pytest.param(
-            *(axis[i] for axis, i in zip(axes, indices, strict=True)),
-            marks=() if indices in quick else pytest.mark.full,
+            *(axis[i] for axis, i in zip(axes, indices, strict=True)), marks=marks(indices)
         )
-        for indices in itertools.product(*(range(len(axis)) for axis in axes))
+        for indices in every
     ]
 
 

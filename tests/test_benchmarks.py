@@ -29,6 +29,7 @@ def bench_on():
     return bench_on
 
 
+@pytest.mark.full
 def test_the_sweeps_and_their_report(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # pytest-benchmark would do nothing.
     saved = tmp_path / "smoke.json"

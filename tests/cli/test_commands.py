@@ -99,7 +99,9 @@ def test_check_passes_with_no_compiler():
 
 # In the quick form, the next test runs the checks of the scans on Vulkan.
 @pytest.mark.full("vulkan", "emulator")
-def test_check_passes(device, capfd):
+def test_check_passes(device, capfd, full, monkeypatch):
+    if not full and device.kind == "cpu":
+        monkeypatch.setattr(check, "cases_for", lambda cpu: [*cases.cases_for(cpu)][::3])
     assert main(["check", "--device", str(device)]) == 0
     output = capfd.readouterr().out
     assert device.name in output

@@ -10,6 +10,7 @@ import accy
 from accy.cuda.ptx import compile_ptx
 from accy.cuda.source import function_name, source
 from accy.runtime.reference import H100
+from tests.contract.checks import some
 from tests.cuda.costs import occupancy
 from tests.gpus import (
     ARITHMETICS,
@@ -186,7 +187,7 @@ DEFAULT_CALLS = [
 ]
 
 
-@pytest.mark.parametrize("call", DEFAULT_CALLS, ids=repr)
+@pytest.mark.parametrize("call", some(DEFAULT_CALLS[::2], DEFAULT_CALLS[1::2]), ids=repr)
 def test_a_large_call_neither_spills_nor_flushes_subnormals(call, full):
     for stage in call.plan(H100).stages:
         assert_builds_cleanly(stage.kernel, "sm_90")
