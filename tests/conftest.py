@@ -1,5 +1,6 @@
 """Devices for the tests, and the validation layer that watches every Vulkan call."""
 
+import gc
 import os
 import sys
 import zlib
@@ -19,8 +20,6 @@ os.environ.pop("ACCY_DEVICE", None)
 # Or each program that a test starts would compile accy again, and spin up threads for BLAS.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
-import gc
 
 import accy
 from accy.cpu.probe import CPU, processor

@@ -38,6 +38,7 @@ def with_variants(schedules: list[Schedule], gpu: Target, nbytes: int) -> list[S
 def constants(operator: Monoid, schedule: Schedule, columns: int = 1) -> dict[str, int]:
     # Several blocks must share a multiprocessor, so that some load while one waits for its prefix.
     # As in CUB, one word needs no bound for that. Past four words, a bound would cause spills.
+    # A 64-bit product needs more registers than the tighter bound leaves, as several fields do.
     is_light = len(operator.fields) == 1 and operator.ufunc is not np.multiply
     threads = _RESIDENT_THREADS if is_light else 512
     first, later = schedule.delays or _DELAYS
